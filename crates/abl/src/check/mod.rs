@@ -1,0 +1,96 @@
+//! Checks that need a whole agent, or the whole project.
+
+mod code;
+mod crossings;
+pub(crate) mod names;
+
+use std::collections::{HashMap, HashSet};
+
+use crate::diagnostic::Diagnostics;
+use crate::program::{Agent, Route};
+use crate::{Program, Span};
+
+/// Checks every agent, and returns the name of the entry agent.
+pub(crate) fn project(program: &Program, settings_file: usize, report: &mut Diagnostics) -> String {
+    let entry = entry_agent(program, settings_file, report);
+    let read_by_callers = names::read_by_callers(program);
+    let mut read_only: HashMap<&str, bool> = HashMap::new();
+    for agent in program.agents.values() {
+        let is_entry = agent.name == entry || program.is_entry_point(&agent.name);
+        names::check(agent, is_entry, read_by_callers.get(agent.name.as_str()), report);
+        code::check(program, agent, is_entry, report);
+        crossings::check(program, agent, report);
+        for variable in agent.memory.session.values().filter(|variable| !variable.hidden) {
+            if *read_only.entry(&variable.name).or_insert(variable.read_only) != variable.read_only {
+                let message =
+                    format!("agents disagree on whether `{}` is read-only, so it is for all of them", variable.name);
+                report
+                    .warning("SESSION_READONLY_DECLARATION_MISMATCH", variable.span, message)
+                    .help("declare it the same way everywhere");
+            }
+        }
+    }
+    entry
+}
+
+fn entry_agent(program: &Program, settings_file: usize, report: &mut Diagnostics) -> String {
+    let settings = &program.settings;
+    for name in settings.entry.iter().chain(&settings.entry_points) {
+        let span = Span { file: settings_file, start: name.span().start, end: name.span().end };
+        find_agent(program, name.get_ref(), span, "INVALID_SETTINGS", report);
+    }
+    if let Some(entry) = &settings.entry {
+        return entry.get_ref().clone();
+    }
+    let agents = || program.agents.values();
+    let edges: HashSet<(&str, &str)> =
+        agents().flat_map(|agent| targets(agent).map(|to| (agent.name.as_str(), to))).collect();
+    // Of two agents that target each other, the hand-back is the route to the supervisor or to the waiting parent.
+    let is_hand_back = |from: &str, to: &str| {
+        let (Some(child), Some(parent)) = (program.agents.get(from), program.agents.get(to)) else { return false };
+        let waits = |route: &Route| route.returns && route.to.name == from;
+        let outranks = (parent.is_supervisor, parent.routes.len()) > (child.is_supervisor, child.routes.len());
+        edges.contains(&(to, from)) && (outranks || parent.routes.iter().any(waits))
+    };
+    let targeted: HashSet<&str> =
+        edges.iter().filter(|(from, to)| from != to && !is_hand_back(from, to)).map(|(_, to)| *to).collect();
+    let roots: Vec<&Agent> = agents().filter(|agent| !targeted.contains(agent.name.as_str())).collect();
+    let supervisors: Vec<&Agent> = agents().filter(|agent| agent.is_supervisor).collect();
+    if let ([entry], _) | (_, [entry]) = (roots.as_slice(), supervisors.as_slice()) {
+        return entry.name.clone();
+    }
+    let candidates = if roots.is_empty() { agents().collect() } else { roots };
+    let names: Vec<&str> = candidates.iter().take(20).map(|agent| agent.name.as_str()).collect();
+    report
+        .error(
+            "AMBIGUOUS_ENTRY",
+            candidates[0].span,
+            format!("a conversation could start at any of: {}", names.join(", ")),
+        )
+        .help(format!("put `entry = \"{}\"` in baton.toml", names[0]));
+    names[0].into()
+}
+
+fn targets(agent: &Agent) -> impl Iterator<Item = &str> {
+    let listed = agent.routes.iter().map(|route| &route.to).chain(agent.delegates.iter().map(|delegate| &delegate.to));
+    listed.map(|to| to.name.as_str()).chain(agent.code.iter().filter_map(|instruction| match &instruction.op {
+        crate::program::Op::Handoff(to) | crate::program::Op::Delegate { to, .. } => Some(to.as_str()),
+        _ => None,
+    }))
+}
+
+fn find_agent<'a>(
+    program: &'a Program,
+    name: &str,
+    span: Span,
+    code: &'static str,
+    report: &mut Diagnostics,
+) -> Option<&'a Agent> {
+    let agent = program.agents.get(name);
+    if agent.is_none() {
+        report
+            .error(code, span, format!("there is no agent `{name}` in this project"))
+            .suggest(name, program.agents.keys().map(String::as_str));
+    }
+    agent
+}

@@ -1,0 +1,129 @@
+//! A project's files to a [`Program`].
+
+use std::collections::BTreeMap;
+
+use crate::diagnostic::{Diagnostics, locate};
+use crate::read::{Surroundings, documents, read};
+use crate::settings::Settings;
+use crate::{Located, Program, Severity, Span, check, limits, pattern, syntax};
+
+/// A project's text, by path from its folder with `/` between the parts.
+pub type Sources = BTreeMap<String, String>;
+
+pub struct Compilation {
+    /// Usable even with errors, so that a stored version always loads.
+    pub program: Program,
+    pub diagnostics: Vec<Located>,
+}
+
+impl Compilation {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+}
+
+/// Whether a file is part of a project. Hidden files and editors' backups are not.
+pub fn is_source_path(path: &str) -> bool {
+    let path = path.to_lowercase();
+    let hidden = path.split('/').any(|part| part.starts_with(['.', '#', '~']));
+    !hidden
+        && (path == "baton.toml" || [".abl", ".agent.yaml", ".agent.yml"].iter().any(|ending| path.ends_with(ending)))
+}
+
+pub fn compile(sources: &Sources) -> Compilation {
+    let files: Vec<(&str, &str)> =
+        sources.iter().map(|(path, text)| (path.as_str(), text.trim_start_matches('\u{feff}'))).collect();
+    let mut report = Diagnostics::default();
+    let whole_project = Span { file: files.len(), start: 0, end: 0 };
+    let mut program = Program::default();
+    if files.len() > limits::PROJECT_FILES
+        || files.iter().map(|(_, text)| text.len()).sum::<usize>() > limits::PROJECT_BYTES
+    {
+        let message = format!(
+            "a project may have at most {} files and {} MiB",
+            limits::PROJECT_FILES,
+            limits::PROJECT_BYTES >> 20
+        );
+        report.error("LIMIT_EXCEEDED", whole_project, message);
+        return Compilation { program, diagnostics: locate(report.0, &files) };
+    }
+
+    let (mut libraries, mut agents, mut settings_file) = (BTreeMap::new(), Vec::new(), whole_project.file);
+    for (file, &(path, text)) in files.iter().enumerate() {
+        let (start, name) = (Span { file, start: 0, end: 0 }, path.to_lowercase());
+        if text.len() > limits::FILE_BYTES {
+            report.error("LIMIT_EXCEEDED", start, format!("a file may have at most {} MiB", limits::FILE_BYTES >> 20));
+        } else if let Some(at) = text.find('\0') {
+            report
+                .error("SYNTAX", Span { file, start: at, end: at }, "this file holds a NUL character")
+                .help("save it as UTF-8");
+        } else if name == "baton.toml" {
+            settings_file = file;
+            read_settings(file, text, &mut program, &mut report);
+        } else if name.ends_with(".tools.abl") {
+            libraries.insert(path, syntax::parse(file, text, &mut report));
+        } else if name.ends_with(".abl") {
+            let lines = syntax::parse(file, text, &mut report);
+            agents.extend(documents(lines, &mut report).into_iter().map(|document| (path, document)));
+        } else {
+            report.error(
+                "UNSUPPORTED",
+                start,
+                "Baton reads `*.agent.abl`, `*.tools.abl` and `baton.toml`, not the YAML form of agents",
+            );
+        }
+    }
+
+    let surroundings = |path, known| Surroundings { path, libraries: &libraries, known };
+    let readings: Vec<_> = agents.iter().map(|(path, document)| read(document, surroundings(path, None))).collect();
+    let known = check::names::known_variables(&readings.iter().map(|reading| &reading.agent).collect::<Vec<_>>());
+    for ((reading, (path, document)), known) in readings.into_iter().zip(&agents).zip(&known) {
+        let mut reading = if reading.guessed { read(document, surroundings(path, Some(known))) } else { reading };
+        reading.agent.known = known.clone();
+        report.0.append(&mut reading.diagnostics.0);
+        if program.agents.contains_key(&reading.agent.name) {
+            report.error(
+                "DUPLICATE_AGENT",
+                reading.agent.span,
+                format!("another agent is also named `{}`", reading.agent.name),
+            );
+        } else {
+            program.agents.insert(reading.agent.name.clone(), reading.agent);
+        }
+    }
+    if !program.agents.is_empty() {
+        program.entry = check::project(&program, settings_file, &mut report);
+    } else if report.0.is_empty() {
+        report
+            .error("NO_AGENTS", whole_project, "this project has no agents")
+            .help("put them in `agents/NAME.agent.abl`");
+    }
+    Compilation { program, diagnostics: locate(report.0, &files) }
+}
+
+fn read_settings(file: usize, text: &str, program: &mut Program, report: &mut Diagnostics) {
+    let span = |range: std::ops::Range<usize>| Span { file, start: range.start, end: range.end };
+    match toml::from_str::<Settings>(text) {
+        Ok(settings) => program.settings = settings,
+        Err(error) => _ = report.error("INVALID_SETTINGS", span(error.span().unwrap_or_default()), error.message()),
+    }
+    if let Some(policy) = &program.settings.policy {
+        report
+            .error("UNSUPPORTED", span(policy.span()), "Baton does not check policies yet")
+            .help("remove `[[policy.never]]`");
+    }
+    for (kind, source) in &program.settings.pii.patterns {
+        let named = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let compiled = if named {
+            pattern::compile(source.get_ref())
+        } else {
+            Err("its name may hold letters, digits and `_`".into())
+        };
+        match compiled {
+            Ok(pattern) => program.pii_patterns.push((kind.clone(), pattern)),
+            Err(reason) => {
+                _ = report.error("INVALID_SETTINGS", span(source.span()), format!("invalid pattern: {reason}"))
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Expressions: one grammar for conditions, assignments and template placeholders.
+
+mod eval;
+mod format;
+mod functions;
+mod lexer;
+mod parser;
+
+use chrono::{DateTime, Utc};
+pub use format::mask_middle;
+pub use functions::Function;
+pub use parser::{Parsed, SyntaxError, parse};
+use regex::Regex;
+
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub enum Expr {
+    Literal(Value),
+    /// A dotted path; `a[0].b` is held as `a.0.b`.
+    Path(String),
+    List(Vec<Expr>),
+    Object(Vec<(String, Expr)>),
+    Member(Box<Expr>, Box<Expr>),
+    Not(Box<Expr>),
+    IsSet(Box<Expr>),
+    Binary(Operator, Box<Expr>, Box<Expr>),
+    Matches(Box<Expr>, Regex),
+    All(Vec<Expr>),
+    Any(Vec<Expr>),
+    /// Condition, value if true, value if false.
+    Choice(Box<[Expr; 3]>),
+    Call(&'static Function, Vec<Expr>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+    Contains,
+    StartsWith,
+    EndsWith,
+}
+
+/// Messages never hold a value, since they reach traces and logs.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct EvalError(pub String);
+
+/// What an expression may ask of its surroundings.
+pub trait Scope {
+    /// Null when the path has no value.
+    fn get(&mut self, path: &str) -> Value;
+    fn now(&mut self) -> DateTime<Utc>;
+    fn random(&mut self) -> u64;
+    /// The kind and byte range of each protected value in `text`, in order.
+    fn find_pii(&mut self, text: &str) -> Vec<(String, std::ops::Range<usize>)>;
+    /// Receives the groups of a successful `matches`.
+    fn matched(&mut self, _groups: Value) {}
+    /// Told when an ordering was false because a side was missing or not comparable.
+    fn unordered(&mut self) {}
+}
+
+impl Expr {
+    /// Visits this expression and every one inside it.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        visit(self);
+        match self {
+            Expr::Literal(_) | Expr::Path(_) => {}
+            Expr::Not(inner) | Expr::IsSet(inner) | Expr::Matches(inner, _) => inner.walk(visit),
+            Expr::Member(left, right) | Expr::Binary(_, left, right) => {
+                left.walk(visit);
+                right.walk(visit);
+            }
+            Expr::List(items) | Expr::All(items) | Expr::Any(items) | Expr::Call(_, items) => {
+                items.iter().for_each(|item| item.walk(visit));
+            }
+            Expr::Object(entries) => entries.iter().for_each(|(_, value)| value.walk(visit)),
+            Expr::Choice(parts) => parts.iter().for_each(|part| part.walk(visit)),
+        }
+    }
+
+    pub fn paths(&self) -> Vec<&str> {
+        let mut paths = Vec::new();
+        self.walk(&mut |expr| paths.extend(expr.as_path()));
+        paths
+    }
+
+    pub fn as_path(&self) -> Option<&str> {
+        if let Expr::Path(path) = self { Some(path) } else { None }
+    }
+
+    pub fn is_true(&self) -> bool {
+        matches!(self, Expr::Literal(Value::Bool(true)))
+    }
+
+    /// The paths that the expression expects may be absent: `IS NOT SET`, `== null`, `!= true`, `!= false`.
+    pub fn absence_tests(&self) -> Vec<&str> {
+        let mut paths = Vec::new();
+        self.walk(&mut |expr| match expr {
+            Expr::Not(inner) => {
+                if let Expr::IsSet(tested) = &**inner {
+                    paths.extend(tested.as_path());
+                }
+            }
+            Expr::Binary(operator, left, right) => {
+                if let (Operator::Equal, Expr::Literal(Value::Null))
+                | (Operator::NotEqual, Expr::Literal(Value::Bool(_))) = (operator, &**right)
+                {
+                    paths.extend(left.as_path());
+                }
+            }
+            _ => {}
+        });
+        paths
+    }
+
+    /// The strings that `path` is tested against with `==`, `!=` or `IN`.
+    pub fn compared_with(&self, path: &str) -> Vec<&str> {
+        let mut found = Vec::new();
+        self.walk(&mut |expr| {
+            let Expr::Binary(Operator::Equal | Operator::NotEqual | Operator::In, a, b) = expr else { return };
+            for (_, other) in [(a, b), (b, a)].into_iter().filter(|(side, _)| side.as_path() == Some(path)) {
+                other.walk(&mut |part| {
+                    if let Expr::Literal(Value::String(text)) = part {
+                        found.push(text.as_str());
+                    }
+                });
+            }
+        });
+        found
+    }
+}

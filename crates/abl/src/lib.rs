@@ -1,0 +1,20 @@
+//! Compiles ABL text to a checked, immutable [`Program`]. Knows nothing of conversations or I/O.
+//!
+//! Text goes through `syntax` (lines to a tree), `read` (the tree to agents) and `check` (agents to a project).
+
+mod check;
+mod compile;
+mod diagnostic;
+pub mod expr;
+pub mod limits;
+pub mod pattern;
+pub mod program;
+mod read;
+pub mod settings;
+mod syntax;
+pub mod template;
+pub mod value;
+
+pub use compile::{Compilation, Sources, compile, is_source_path};
+pub use diagnostic::{Diagnostic, Located, Severity, Span};
+pub use program::Program;

@@ -1,0 +1,16 @@
+//! Bounds on what a project may hold and compute. Tenants share a server, so everything has one.
+
+pub const FILE_BYTES: usize = 1 << 20;
+pub const PROJECT_BYTES: usize = 16 << 20;
+pub const PROJECT_FILES: usize = 10_000;
+/// Levels of indentation, brackets, calls or template blocks.
+pub const NESTING: usize = 32;
+pub const ARITHMETIC_OPERATORS: usize = 100;
+pub const PATTERN_CHARS: usize = 500;
+pub const COMPILED_PATTERN_BYTES: usize = 2 << 20;
+/// The longest string that an expression or a template may produce.
+pub const STRING_CHARS: usize = 100_000;
+/// The total size of the values that one expression may read and build.
+pub const EVALUATION_BYTES: usize = 32 << 20;
+/// Placeholders and loop rounds in one rendering of a template.
+pub const TEMPLATE_STEPS: usize = 50_000;

@@ -1,0 +1,219 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+
+use super::*;
+use crate::value::root;
+
+#[derive(Clone, Debug, Default)]
+pub struct Agent {
+    pub name: String,
+    pub span: Span,
+    pub is_supervisor: bool,
+    pub role: Option<Role>,
+    pub language: Option<String>,
+    pub brief: Brief,
+    pub execution: Execution,
+    pub intents: IndexMap<String, Intent>,
+    pub keyword_use: KeywordUse,
+    pub multi_intent: Option<MultiIntent>,
+    pub gather: Vec<Field>,
+    pub accepts: Option<Vec<Field>>,
+    pub memory: Memory,
+    pub messages: BTreeMap<String, Template>,
+    pub tools: IndexMap<String, Tool>,
+    pub routes: Vec<Route>,
+    pub delegates: Vec<Delegate>,
+    pub escalate: Option<Escalate>,
+    pub completions: Vec<Completion>,
+    pub constraints: Vec<Constraint>,
+    pub guardrails: Vec<Guardrail>,
+    pub flow: Option<Flow>,
+    pub on_start: Option<Block>,
+    pub hooks: BTreeMap<HookPoint, Hook>,
+    pub error_handlers: Vec<ErrorHandler>,
+    pub action_handlers: Vec<ActionHandler>,
+    /// Every scripted action of the agent. Steps, hooks and handlers each start at a [`Block`] in it.
+    pub code: Vec<Instruction>,
+    pub reads: Vec<Read>,
+    pub writes: Vec<Named>,
+    /// The variables that the agent declares, assigns or can be handed.
+    pub known: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Router,
+    Orchestrator,
+    Assistant,
+}
+
+/// What the agent's model is told about itself.
+#[derive(Clone, Debug, Default)]
+pub struct Brief {
+    pub goal: Template,
+    pub persona: Option<Template>,
+    pub instructions: Option<Template>,
+    pub system_prompt: Option<Template>,
+    pub limitations: Vec<String>,
+    pub glossary: Vec<String>,
+}
+
+/// One place where the agent's text reads a variable.
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub path: String,
+    pub purpose: Purpose,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Test,
+    Print,
+    Compute,
+    /// In a tool's binding, the only place that may read configuration and secrets.
+    Bind,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Intent {
+    pub description: String,
+    pub examples: Vec<String>,
+    pub keywords: Vec<String>,
+}
+
+/// When an intent's keywords decide.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum KeywordUse {
+    Never,
+    #[default]
+    WhenUnavailable,
+    Always,
+}
+
+#[derive(Clone, Debug)]
+pub struct MultiIntent {
+    pub strategy: Strategy,
+    pub max_intents: usize,
+    pub confidence_threshold: f32,
+    pub queue_max_age_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    PrimaryQueue,
+    Sequential,
+    Parallel,
+    Disambiguate,
+}
+
+#[derive(Clone, Debug)]
+pub struct Execution {
+    pub model: Option<String>,
+    /// Models for single operations, such as `extraction`.
+    pub models: BTreeMap<String, String>,
+    pub fallback_model: Option<String>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub thinking_budget: Option<u32>,
+    pub tool_timeout_ms: u64,
+    pub model_timeout_ms: u64,
+    pub max_reasoning_iterations: usize,
+    pub max_flow_iterations: usize,
+    /// How many of a thread's newest messages its model sees.
+    pub history_window: usize,
+    /// Withholds tools from the model until the required fields are filled.
+    pub inline_gather: bool,
+    pub pipeline: Option<Pipeline>,
+}
+
+impl Default for Execution {
+    fn default() -> Self {
+        Execution {
+            model: None,
+            models: BTreeMap::new(),
+            fallback_model: None,
+            temperature: None,
+            max_tokens: None,
+            thinking_budget: None,
+            tool_timeout_ms: 30_000,
+            model_timeout_ms: 30_000,
+            max_reasoning_iterations: 10,
+            max_flow_iterations: 100,
+            history_window: 40,
+            inline_gather: false,
+            pipeline: None,
+        }
+    }
+}
+
+impl Execution {
+    pub fn model_names(&self) -> impl Iterator<Item = &String> {
+        self.model.iter().chain(self.models.values()).chain(&self.fallback_model)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    /// The confidence from which the classifier routes without the model. `None` turns that off.
+    pub short_circuit: Option<f32>,
+    pub veto_keywords: Vec<String>,
+    /// The confidence from which the model is told the classifier's guess.
+    pub guided_threshold: Option<f32>,
+    pub max_tools: Option<usize>,
+    pub declines_out_of_scope: bool,
+    pub reports_several_intents: bool,
+    /// The confidence from which a change of topic sends a child back to this agent.
+    pub parent_return: f32,
+}
+
+impl Agent {
+    /// A router asks only for what its chosen route needs.
+    pub fn is_router(&self) -> bool {
+        self.role == Some(Role::Router) || (self.is_supervisor && !self.routes.is_empty())
+    }
+
+    /// A property of the agent's text, whether or not a model is configured.
+    pub fn runs_on_model(&self) -> bool {
+        self.flow.is_none() || self.code.iter().any(|instruction| matches!(instruction.op, Op::Reason(_)))
+    }
+
+    /// Whether the agent can do nothing useful with no model.
+    pub fn needs_model(&self) -> bool {
+        let escalates_on_entry = self.escalate.as_ref().is_some_and(|escalate| escalate.triggers.is_empty());
+        let only_a_goal = self.gather.is_empty() && self.routes.is_empty() && self.completions.is_empty();
+        self.runs_on_model() && (self.flow.is_some() || (only_a_goal && !escalates_on_entry))
+    }
+
+    /// Top-level fields, then those of flow steps.
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        let in_steps = self.code.iter().flat_map(|instruction| match &instruction.op {
+            Op::Gather(form) => form.fields.as_slice(),
+            _ => &[],
+        });
+        self.gather.iter().chain(in_steps)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields().find(|field| field.name == name)
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&Variable> {
+        self.memory.session.get(name)
+    }
+
+    /// Such an agent's conversation is kept out of its parent's history.
+    pub fn gathers_sensitive(&self) -> bool {
+        self.fields().any(|field| field.secrecy.is_some())
+    }
+
+    /// Whether one of the agent's conditions reads `name`.
+    pub fn tests(&self, name: &str) -> bool {
+        self.reads.iter().any(|read| read.purpose == Purpose::Test && root(&read.path) == name)
+    }
+
+    pub fn is_hidden(&self, path: &str) -> bool {
+        self.variable(root(path)).is_some_and(|variable| variable.hidden)
+    }
+}

@@ -1,0 +1,114 @@
+//! The compiled form of a project. It is immutable, and shared by all its conversations.
+
+mod agent;
+mod field;
+mod flow;
+mod memory;
+mod route;
+mod rule;
+mod schema;
+mod tool;
+
+use indexmap::IndexMap;
+use regex::Regex;
+
+pub use self::{agent::*, field::*, flow::*, memory::*, route::*, rule::*, schema::*, tool::*};
+use crate::Span;
+use crate::expr::Expr;
+use crate::settings::Settings;
+use crate::template::Template;
+
+#[derive(Debug, Default)]
+pub struct Program {
+    pub agents: IndexMap<String, Agent>,
+    pub entry: String,
+    pub settings: Settings,
+    /// The project's own kinds of protected value.
+    pub pii_patterns: Vec<(String, Regex)>,
+}
+
+impl Program {
+    pub fn is_entry_point(&self, agent: &str) -> bool {
+        self.settings.entry_points.iter().any(|name| name.get_ref() == agent)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub expr: Expr,
+    pub source: String,
+    pub span: Span,
+}
+
+/// A condition that may be, or end with, a sentence for a model to judge. Both parts must hold.
+#[derive(Clone, Debug)]
+pub struct When {
+    pub expr: Option<Expr>,
+    pub phrase: Option<String>,
+    pub source: String,
+    pub span: Span,
+    pub tests_intent: bool,
+}
+
+impl When {
+    pub fn is_fallback(&self) -> bool {
+        self.phrase.is_none() && self.expr.as_ref().is_some_and(Expr::is_true)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Computed {
+    Expr(Expr),
+    Text(Template),
+}
+
+impl Computed {
+    pub fn paths(&self) -> Vec<&str> {
+        match self {
+            Computed::Expr(expr) => expr.paths(),
+            Computed::Text(template) => template.paths().into_iter().map(|(path, _)| path).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub target: String,
+    pub value: Computed,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Named {
+    pub name: String,
+    pub span: Span,
+}
+
+/// Copies `from` on one side of a boundary to `to` on the other.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    pub from: String,
+    pub to: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub text: Template,
+    /// Names an entry of `MESSAGES` that replaces the text.
+    pub message_key: Option<String>,
+    pub controls: Vec<Control>,
+    /// The same reply in other formats, such as `markdown`.
+    pub formats: Vec<(String, Template)>,
+}
+
+/// A button, a list to choose from, or an input box.
+#[derive(Clone, Debug)]
+pub struct Control {
+    pub kind: &'static str,
+    pub id: String,
+    pub label: Template,
+    pub value: Option<Template>,
+    /// Each option's value and label.
+    pub options: Vec<(String, String)>,
+}

@@ -1,0 +1,159 @@
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+#[derive(Clone, Debug, Default)]
+pub struct Tool {
+    pub name: String,
+    pub span: Span,
+    pub description: String,
+    pub parameters: Vec<Parameter>,
+    pub returns: Type,
+    pub binding: Binding,
+    pub headers: Vec<(String, Template)>,
+    pub auth: Auth,
+    pub timeout_ms: Option<u64>,
+    pub retry: Retry,
+    /// Failures in a row after which calls are refused, and for how many milliseconds.
+    pub breaker: Option<(u32, u64)>,
+    /// Whether repeating a call is harmless.
+    pub read_only: bool,
+    pub confirm: bool,
+    pub pii_access: PiiAccess,
+    pub store_result: bool,
+    pub provides: Vec<String>,
+    pub on_result: Option<Block>,
+    pub on_error: Option<Block>,
+    pub before: Process,
+    pub after: Process,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Parameter {
+    pub name: String,
+    pub kind: Type,
+    pub description: Option<String>,
+    pub required: bool,
+    pub default: Option<Computed>,
+    /// A model neither sees nor supplies it.
+    pub hidden: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Binding {
+    /// Bound by name in `baton.toml`.
+    #[default]
+    Project,
+    Http(HttpBinding),
+    Mcp {
+        server: String,
+        tool: String,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct HttpBinding {
+    pub endpoint: Template,
+    pub method: &'static str,
+    pub query: Vec<(String, Template)>,
+    pub body_kind: BodyKind,
+    pub body: Option<Template>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BodyKind {
+    None,
+    Json,
+    Form,
+    Xml,
+    Text,
+}
+
+/// How a request signs in. Secrets are named here and only opened as the request leaves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Auth {
+    #[default]
+    None,
+    Bearer {
+        secret: String,
+    },
+    /// Pairs of a header and the secret that fills it.
+    Headers(Vec<(String, String)>),
+    ClientCredentials {
+        token_url: String,
+        client_id: String,
+        secret: String,
+        scopes: Vec<String>,
+    },
+}
+
+impl Auth {
+    /// The secret in `header`, or else as a bearer token.
+    pub fn with(secret: Option<&str>, header: Option<&str>) -> Auth {
+        match (secret, header) {
+            (None, _) => Auth::None,
+            (Some(secret), None) => Auth::Bearer { secret: secret.into() },
+            (Some(secret), Some(header)) => Auth::Headers(vec![(header.into(), secret.into())]),
+        }
+    }
+
+    pub fn secrets(&self) -> Vec<&str> {
+        match self {
+            Auth::None => Vec::new(),
+            Auth::Bearer { secret } | Auth::ClientCredentials { secret, .. } => vec![secret],
+            Auth::Headers(headers) => headers.iter().map(|(_, secret)| secret.as_str()).collect(),
+        }
+    }
+}
+
+/// The form in which a tool receives protected values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PiiAccess {
+    #[default]
+    Plain,
+    Masked,
+    Redacted,
+    Tokens,
+}
+
+/// Work on a tool's arguments before the call, or on its result after it.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub compute: Vec<(String, Computed)>,
+    pub require: Vec<Condition>,
+    pub message: Option<Template>,
+    /// A failed requirement is only recorded.
+    pub proceeds: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Retry {
+    pub count: u32,
+    pub delay_ms: u64,
+    pub max_delay_ms: Option<u64>,
+    pub backoff: Backoff,
+    pub jitter: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub enum Backoff {
+    #[default]
+    Fixed,
+    Linear,
+    Exponential(f64),
+}
+
+impl Retry {
+    /// The pause before each retry, in milliseconds.
+    pub fn delays(self) -> impl Iterator<Item = u64> {
+        const LONGEST_MS: u64 = 60_000;
+        (0..self.count).map(move |attempt| {
+            let factor = match self.backoff {
+                Backoff::Fixed => 1.0,
+                Backoff::Linear => f64::from(attempt + 1),
+                Backoff::Exponential(multiplier) => multiplier.powf(attempt.into()),
+            };
+            ((self.delay_ms as f64 * factor) as u64).min(self.max_delay_ms.unwrap_or(LONGEST_MS))
+        })
+    }
+}

@@ -1,0 +1,358 @@
+//! Scripted actions, compiled to instructions. Steps, branches, hooks and handlers all use these.
+
+use super::Reader;
+use super::keys::{Entries, Keys, find_key};
+use super::scalars::{bare, first_word, is_name};
+use crate::Span;
+use crate::program::*;
+use crate::syntax::{Node, split_top_level};
+use crate::template::Template;
+
+const ACTION: Keys = Keys::known(
+    "SET CLEAR LOG RESPOND|PRESENT MESSAGE_KEY ACTIONS FORMATS|RICH_CONTENT CALL WITH AS CHECK ON_SUCCESS ON_FAILURE|ON_FAIL \
+     ON_RESULT ON_INPUT BRANCHES TRANSFORM GATHER|COLLECT PROMPT COMPLETE_WHEN CORRECTIONS DO DELEGATE RETURN ON_RETURN \
+     HANDOFF ESCALATE COMPLETE THEN|GOTO|TRANSITION RESUME RETRY SET_INTERACTION_LANGUAGE CLEAR_INTERACTION_LANGUAGE",
+)
+.unsupported("AWAIT_ATTACHMENT SECURE_INPUT PARALLEL")
+.cosmetic("VOICE STEP_CONSTRAINTS");
+
+/// Keys that qualify an action rather than being one, with the actions they can follow.
+const QUALIFIERS: [(&str, &[&str]); 4] = [
+    ("WITH AS ON_SUCCESS ON_FAILURE", &["CALL"]),
+    ("ON_FAILURE", &["CHECK"]),
+    ("RETURN ON_RETURN", &["DELEGATE"]),
+    ("ACTIONS FORMATS MESSAGE_KEY", &["RESPOND"]),
+];
+
+struct Action<'n> {
+    key: &'static str,
+    node: Node<'n>,
+    qualifiers: Entries<'n>,
+}
+
+impl Reader<'_> {
+    pub(super) fn emit(&mut self, op: Op, span: Span) -> Block {
+        self.agent.code.push(Instruction { op, span });
+        self.agent.code.len() - 1
+    }
+
+    /// Points the jump at `from` to the next instruction.
+    pub(super) fn land(&mut self, from: Block) {
+        let here = self.agent.code.len();
+        match &mut self.agent.code[from].op {
+            Op::Jump(to) | Op::JumpUnless(_, to) => *to = here,
+            Op::Call(call) => call.on_failure = Some(here),
+            _ => {}
+        }
+    }
+
+    /// Compiles a hook or a handler.
+    pub(super) fn block_of(&mut self, span: Span, body: impl FnOnce(&mut Self)) -> Block {
+        let start = self.agent.code.len();
+        body(self);
+        self.emit(Op::End, span);
+        start
+    }
+
+    /// Compiles keys or dash items in written order, except that branches and `THEN` come last.
+    pub(super) fn actions(&mut self, nodes: Vec<Node>) {
+        let nodes = nodes.into_iter().flat_map(|node| if node.is_item() { node.as_map() } else { vec![node] });
+        let mut actions = self.group(nodes.collect());
+        actions.sort_by_key(|action| ["ON_RESULT", "ON_INPUT", "THEN"].iter().position(|late| *late == action.key));
+        let asks = |key| actions.iter().any(|action| action.key == key);
+        if let Some(input) = actions.iter().find(|action| action.key == "ON_INPUT" && asks("GATHER")) {
+            self.warning(
+                "FLOW_ON_INPUT_GATHER_ORDER_AMBIGUITY",
+                input.node.name_span(),
+                "`ON_INPUT` here tests the message that completed `GATHER`",
+            )
+            .help("move it to a step of its own");
+        }
+        let (gathers, moves_on) = (asks("GATHER"), asks("THEN"));
+        let form_keys = ["PROMPT", "COMPLETE_WHEN", "CORRECTIONS"];
+        let form_settings = actions.extract_if(.., |action| gathers && form_keys.contains(&action.key));
+        let form_settings = Entries(form_settings.map(|action| (action.key, action.node)).collect());
+        for action in actions {
+            match action.key {
+                "GATHER" => {
+                    let form = self.form_with(action.node, &form_settings);
+                    self.emit(Op::Gather(form), action.node.span());
+                }
+                "ON_INPUT" => self.on_input(action.node, !gathers, moves_on),
+                _ => self.action(action),
+            }
+        }
+    }
+
+    fn group<'n>(&mut self, nodes: Vec<Node<'n>>) -> Vec<Action<'n>> {
+        let mut actions: Vec<Action> = Vec::new();
+        for node in nodes {
+            // `- RESUME` and `- COMPLETE` need no colon.
+            let bare_word =
+                ["RESUME", "COMPLETE", "ESCALATE"].into_iter().find(|word| node.text().eq_ignore_ascii_case(word));
+            let Some(key) = bare_word.or_else(|| self.recognise(node, ACTION)) else { continue };
+            let owners = QUALIFIERS.iter().filter(|(keys, _)| keys.split(' ').any(|qualifier| qualifier == key));
+            let owners: Vec<&str> = owners.flat_map(|(_, owners)| *owners).copied().collect();
+            match actions.iter_mut().rev().find(|action| owners.contains(&action.key)) {
+                Some(owner) => owner.qualifiers.0.push((key, node)),
+                None if owners.is_empty() => actions.push(Action { key, node, qualifiers: Entries::default() }),
+                None if owners == ["RESPOND"] => {
+                    actions.push(Action { key: "EXTRAS", node, qualifiers: Entries(vec![(key, node)]) })
+                }
+                None => {
+                    self.error(
+                        "UNKNOWN_KEY",
+                        node.name_span(),
+                        format!("`{}` must follow {}", node.name(), owners.join(" or ")),
+                    );
+                }
+            }
+        }
+        actions
+    }
+
+    pub(super) fn form_with(&mut self, node: Node, settings: &Entries) -> Form {
+        let mut form = self.form(node);
+        form.prompt = settings.get("PROMPT").map(|node| self.reply(node)).or(form.prompt);
+        form.complete_when = settings.get("COMPLETE_WHEN").map(|node| self.condition(node));
+        form.corrections = self.flag_or(settings.get("CORRECTIONS"), false);
+        form
+    }
+
+    fn action(&mut self, Action { key, node, qualifiers }: Action) {
+        let span = node.span();
+        let switched_on = |reader: &mut Self| node.key().is_none() || node.value().is_empty() || reader.flag(node);
+        let op = match key {
+            "SET" => return self.assignments([node]).into_iter().for_each(|set| _ = self.emit(Op::Set(set), span)),
+            "CLEAR" => {
+                let paths = self.paths(Some(node));
+                paths.iter().for_each(|path| self.note_write(&path.name, path.span));
+                Op::Clear(paths.into_iter().map(|path| path.name).collect())
+            }
+            "LOG" => self.log(node),
+            "RESPOND" | "PROMPT" | "EXTRAS" => {
+                let mut reply = if key == "EXTRAS" { Reply::default() } else { self.reply(node) };
+                self.add_extras(&mut reply, &qualifiers);
+                Op::Say(reply)
+            }
+            "CALL" => return self.call(node, qualifiers),
+            "CHECK" => return self.check(node, qualifiers.get("ON_FAILURE")),
+            "DO" => return self.contents(node).into_iter().for_each(|item| self.actions(vec![item])),
+            "BRANCHES" | "ON_RESULT" => return self.branches(node),
+            "TRANSFORM" => return self.transform(node),
+            "DELEGATE" => return self.delegate_action(node, qualifiers),
+            "HANDOFF" => Op::Handoff(self.word(node).into()),
+            "THEN" => {
+                self.word(node);
+                return self.transition(node.value(), node.value_span());
+            }
+            "ESCALATE" => self.escalation(if node.key().is_some() { node.value() } else { "" }, span),
+            "COMPLETE" if switched_on(self) => Op::Complete,
+            "RETRY" if switched_on(self) => Op::RetryStep,
+            "RESUME" if switched_on(self) => Op::End,
+            "COMPLETE" | "RETRY" | "RESUME" => return,
+            "SET_INTERACTION_LANGUAGE" if is_name(&node.value().replace('-', "")) && node.value().len() <= 5 => {
+                Op::SetLanguage(Some(Computed::Text(Template::literal(node.value()))))
+            }
+            "SET_INTERACTION_LANGUAGE" => Op::SetLanguage(Some(self.computed_value(node))),
+            "CLEAR_INTERACTION_LANGUAGE" => Op::SetLanguage(None),
+            _ => {
+                return self
+                    .error("UNKNOWN_KEY", node.name_span(), format!("`{key}` needs a `GATHER` in the same step"))
+                    .help("add one");
+            }
+        };
+        self.emit(op, span);
+    }
+
+    fn log(&mut self, node: Node) -> Op {
+        if !node.has_children() {
+            return Op::Log { message: self.template(node), level: "info".into() };
+        }
+        let entries = self.block(node, Keys::known("MESSAGE LEVEL"));
+        let message =
+            self.required(&entries, "MESSAGE", node.span()).map(|node| self.template(node)).unwrap_or_default();
+        Op::Log { message, level: entries.get("LEVEL").map_or("info", |node| self.word(node)).to_lowercase() }
+    }
+
+    /// The value of `THEN`: a step, or an ending such as `COMPLETE` or `HANDOFF Name`.
+    pub(super) fn transition(&mut self, text: &str, span: Span) {
+        let is_step = self.agent.flow.as_ref().is_some_and(|flow| flow.steps.contains_key(bare(text)));
+        let (word, rest) = first_word(bare(text));
+        let op = match word.to_uppercase().as_str() {
+            _ if is_step => Op::Goto(bare(text).into()),
+            "COMPLETE" => Op::Complete,
+            "ESCALATE" => self.escalation(rest, span),
+            "HANDOFF" => {
+                Op::Handoff(bare(rest.strip_prefix("to ").or(rest.strip_prefix("TO ")).unwrap_or(rest)).into())
+            }
+            "GOTO" => Op::Goto(bare(rest).into()),
+            "RETRY_STEP" | "RETRY" => Op::RetryStep,
+            "BACKTRACK" => Op::Backtrack,
+            "CONTINUE" | "RESUME" => return,
+            _ => Op::Goto(bare(text).into()),
+        };
+        self.emit(op, span);
+    }
+
+    /// `[WITH] [REASON: "text"] [PRIORITY: level]`, or a bare reason.
+    pub(super) fn escalation(&mut self, text: &str, span: Span) -> Op {
+        fn after<'t>(keyword: &str, text: &'t str) -> &'t str {
+            Some(first_word(text)).filter(|(word, _)| word.eq_ignore_ascii_case(keyword)).map_or(text, |(_, rest)| rest)
+        }
+        let text = after("with", text);
+        let outside_quotes = |(_, level): &(&str, &str)| !level.trim_matches([':', ' ', '"']).contains([' ', '"']);
+        let (reason, priority) = text.rsplit_once("PRIORITY").filter(outside_quotes).unwrap_or((text, ""));
+        let priority = priority.trim_start_matches([':', ' ']);
+        Op::Escalate {
+            reason: self.quoted_template(after("reason", reason).trim_end_matches([' ', ',']), span),
+            priority: (!priority.is_empty()).then(|| self.priority(priority, span)),
+        }
+    }
+
+    fn branches(&mut self, node: Node) {
+        self.branches_with(node, Self::actions, |_| {});
+    }
+
+    /// `- IF:` items and a final `- ELSE:`. `unmatched` compiles what happens when none holds.
+    pub(super) fn branches_with(
+        &mut self,
+        node: Node,
+        chosen: impl Fn(&mut Self, Vec<Node>),
+        unmatched: impl FnOnce(&mut Self),
+    ) {
+        let mut exits = Vec::new();
+        for item in self.dashed(node) {
+            let mut body = item.as_map();
+            let test = body
+                .iter()
+                .position(|entry| find_key("IF|CONDITION|WHEN|ELSE", *entry).is_some() || entry.text() == "ELSE");
+            let test = test.map(|at| body.remove(at)).filter(|test| !test.name().eq_ignore_ascii_case("else"));
+            let skip = test.map(|test| {
+                let condition = self.condition(test);
+                self.emit(Op::JumpUnless(condition, 0), test.span())
+            });
+            chosen(self, body);
+            exits.push(self.emit(Op::Jump(0), item.span()));
+            skip.into_iter().for_each(|skip| self.land(skip));
+        }
+        unmatched(self);
+        exits.into_iter().for_each(|exit| self.land(exit));
+    }
+
+    fn on_input(&mut self, node: Node, waits: bool, moves_on: bool) {
+        let span = node.span();
+        let first = (!waits).then(|| self.emit(Op::Jump(0), span));
+        let listen = self.emit(Op::Listen, span);
+        first.into_iter().for_each(|first| self.land(first));
+        self.branches(node);
+        if !moves_on {
+            self.emit(Op::Jump(listen), span);
+        }
+    }
+
+    /// A block of actions, a list of branches, or the name of a step.
+    pub(super) fn outcome(&mut self, node: Node) {
+        let is_branch = |item: Node| item.is_item() && find_key("IF|CONDITION|ELSE", item).is_some();
+        if node.children().next().is_some_and(is_branch) {
+            self.branches(node);
+        } else if node.has_children() {
+            let body = self.contents(node);
+            self.actions(body);
+        } else {
+            self.one_line_outcome(node.value(), node.value_span());
+        }
+    }
+
+    pub(super) fn one_line_outcome(&mut self, text: &str, span: Span) {
+        let spoken = match first_word(text) {
+            ("RESPOND" | "respond" | "BLOCK", rest) => rest,
+            _ if bare(text) != text && !is_name(bare(text)) => text,
+            _ => return self.transition(text, span),
+        };
+        if let Some(text) = self.quoted_template(spoken, span) {
+            self.emit(Op::Say(Reply { text, ..Reply::default() }), span);
+        }
+    }
+
+    fn check(&mut self, node: Node, on_fail: Option<Node>) {
+        let condition = self.condition(node);
+        let failed = self.emit(Op::JumpUnless(condition, 0), node.span());
+        let passed = self.emit(Op::Jump(0), node.span());
+        self.land(failed);
+        on_fail.into_iter().for_each(|node| self.outcome(node));
+        self.emit(Op::Halt, node.span());
+        self.land(passed);
+    }
+
+    fn call<'n>(&mut self, node: Node<'n>, mut qualifiers: Entries<'n>) {
+        qualifiers
+            .0
+            .extend(self.entries(node.children().collect(), Keys::known("WITH AS ON_SUCCESS ON_FAILURE|ON_FAIL")).0);
+        let span = node.value_span();
+        let (tool, inline) =
+            node.value().strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((node.value(), ""));
+        let mut call = Call { tool: bare(tool.trim()).into(), ..Call::default() };
+        for (_, argument) in split_top_level(inline, ',') {
+            let named =
+                argument.split_once(['=', ':']).filter(|(name, value)| is_name(name.trim()) && !value.starts_with('='));
+            let (name, source) =
+                named.map_or((None, argument), |(name, value)| (Some(name.trim().into()), value.trim()));
+            call.arguments.push((name, self.computed(source, span)));
+        }
+        call.arguments
+            .extend(self.computed_by_name(qualifiers.get("WITH")).into_iter().map(|(name, value)| (Some(name), value)));
+        if let Some(node) = qualifiers.get("AS") {
+            let name = self.word(node);
+            self.note_write(name, node.value_span());
+            call.result_name = Some(name.into());
+        }
+        let at = self.emit(Op::Call(call), span);
+        qualifiers.all("ON_SUCCESS").for_each(|node| self.outcome(node));
+        if let Some(on_failure) = qualifiers.get("ON_FAILURE") {
+            let succeeded = self.emit(Op::Jump(0), span);
+            self.land(at);
+            self.outcome(on_failure);
+            self.land(succeeded);
+        }
+    }
+
+    fn delegate_action<'n>(&mut self, node: Node<'n>, mut qualifiers: Entries<'n>) {
+        qualifiers.0.extend(self.entries(node.children().collect(), Keys::known("RETURN ON_RETURN")).0);
+        self.flag_or(qualifiers.get("RETURN"), true);
+        let on_return = self.optional_block(&qualifiers, "ON_RETURN", Keys::known("MAP"));
+        let map = self.mappings(on_return.get("MAP"));
+        self.emit(Op::Delegate { to: bare(node.value()).into(), map }, node.value_span());
+    }
+
+    /// `list AS item INTO out`, or the same as keys.
+    fn transform(&mut self, node: Node) {
+        let entries = self.entries(node.children().collect(), Keys::known("SOURCE AS INTO FILTER MAP SORT_BY LIMIT"));
+        let inline =
+            node.value().split_once(" AS ").and_then(|(source, rest)| Some((source, rest.split_once(" INTO ")?)));
+        let keyed =
+            || Some((entries.get("SOURCE")?.value(), (entries.get("AS")?.value(), entries.get("INTO")?.value())));
+        let Some((source, (item, into))) = inline.or_else(keyed) else {
+            return self.invalid(node, "`list AS item INTO result`");
+        };
+        let (item, into, span) = (item.trim(), into.trim(), node.value_span());
+        self.note_write(item, span);
+        self.note_write(into, span);
+        let transform = Transform {
+            source: self.computed(source.trim(), span),
+            item: item.into(),
+            into: into.into(),
+            filter: entries.get("FILTER").map(|node| self.condition(node)),
+            map: entries.get("MAP").map(|node| self.computed_value(node)),
+            sort: entries.get("SORT_BY").map(|node| {
+                let (key, direction) = self.word(node).split_once(' ').unwrap_or((node.value(), "asc"));
+                if !["asc", "desc"].contains(&direction.trim().to_lowercase().as_str()) {
+                    self.invalid(node, "a key, then `asc` or `desc`");
+                }
+                (crate::value::below(key, item).unwrap_or(key).into(), direction.trim().eq_ignore_ascii_case("desc"))
+            }),
+            limit: self.count(entries.get("LIMIT"), 0..=1_000_000).map(|limit| limit as usize),
+        };
+        self.emit(Op::Transform(transform.into()), span);
+    }
+}

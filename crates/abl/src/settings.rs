@@ -1,0 +1,77 @@
+//! A project's `baton.toml`.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::value::Value;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub name: Option<String>,
+    pub entry: Option<Spanned<String>>,
+    pub entry_points: Vec<Spanned<String>>,
+    pub config: serde_json::Map<String, Value>,
+    pub model: ModelSettings,
+    pub pii: PiiSettings,
+    pub tools: BTreeMap<String, Endpoint>,
+    pub mcp: BTreeMap<String, Endpoint>,
+    pub remote: BTreeMap<String, Endpoint>,
+    pub desk: Desk,
+    /// Outside desks, by the name that `ESCALATE` gives as its `connection`.
+    pub connections: BTreeMap<String, Desk>,
+    pub(crate) policy: Option<Spanned<toml::Table>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    #[serde(rename = "use")]
+    pub usage: ModelUse,
+    pub aliases: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelUse {
+    #[default]
+    WhenNeeded,
+    Always,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PiiSettings {
+    /// Credentials and `SENSITIVE` fields are protected even when this is off.
+    pub detect: bool,
+    pub patterns: BTreeMap<String, Spanned<String>>,
+}
+
+impl Default for PiiSettings {
+    fn default() -> Self {
+        PiiSettings { detect: true, patterns: BTreeMap::new() }
+    }
+}
+
+/// Where a tool, an MCP server or a remote agent is, and how to sign in to it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Endpoint {
+    pub url: Option<String>,
+    /// The name of one of the tenant's secrets, sent as a bearer token unless `header` is set.
+    pub secret: Option<String>,
+    pub header: Option<String>,
+    /// Protected fields that a remote agent receives in plain form.
+    pub reveal: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Desk {
+    pub webhook: Option<String>,
+    /// The name of the secret that signs each webhook.
+    pub secret: Option<String>,
+    pub reveal: Vec<String>,
+}

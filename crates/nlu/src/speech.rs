@@ -1,0 +1,84 @@
+//! What kind of thing a message is: a question, a refusal, assent, a correction.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::text::pattern;
+
+macro_rules! patterns {
+    ($($name:ident = $source:literal;)*) => {
+        $(static $name: LazyLock<Regex> = LazyLock::new(|| pattern(&concat!("(?i)", $source).replace('\'', "['’]?")));)*
+    };
+}
+
+patterns! {
+    QUESTION = r"[?？]\s*$|^\W*(?:(?:what|why|how|who|where|when|which)(?:'s| (?:is|are|was|do|does|did|can|could|should|would|will|much|many|long))|(?:can|could|would|will|do|does|should|may|is|are) (?:you|i|we|this|that|there))(?-u:\b)";
+    REFUSAL = r"^\W*(?:(?:no|sorry|um+|hmm+|well)\W+)?(?:(?:i )?(?:really )?(?:don't|do not|dont) (?:know|have|remember)(?: (?:it|that|one|yet|sorry|(?:it|that) (?:on me|handy|with me|right now)))?\W*$|(?:i )?(?:don't|do not) want to (?:say|tell|share|give|answer)|(?:i'd|i would|i) (?:rather|prefer) not|(?:i )?(?:won't|will not|refuse to|can't|cannot) (?:say|tell|share|give|answer|remember|recall)|none of your|(?:i have )?no idea|(?:i'm )?not sure\W*$|(?:skip(?: it| this| that)?|pass|never ?mind|forget it|no thanks|no thank you|dunno|idk|i forgot)\W*$)";
+    TOPIC_CHANGE = r"^\W*(?:(?:actually|wait|instead|forget (?:it|that)|never ?mind|by the way|btw|on second thoughts?)\W+(?:i (?:want|need|would like|'d like|have a)|i'd|can|could|let's|tell|show)|(?:let's|i (?:want|need|would like) to|i'd like to) (?:talk|speak|ask|chat) (?:about|to|with)|(?:let's )?change (?:the )?(?:subject|topic)|(?:a |one )?(?:different|another|other) question|tell me (?:about|a |the |my ))";
+    SMALL_TALK = r"^\W*(?:hi|hello|hey|hiya|howdy|good (?:morning|afternoon|evening)|thanks|thank you|thx|bye|goodbye|help|um+|hmm+|huh|wait|what|sorry|(?:one|just a) (?:moment|sec|second|minute)|hold on)(?: there| again)?\W*$";
+    CLOSING = r"^\W*(?:(?:ok|okay|great|perfect|no)\W+)?(?:thanks|thank you|thx|cheers|bye|goodbye|that's all|that is all)(?: (?:a lot|so much|very much))?(?:\W+(?:bye|goodbye|thanks))?\W*$";
+    YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:y|1|true|yes+|yep|yup|yeah?|ya|aye|sure|ok|okay|alright|all right|fine|correct|right|exactly|indeed|absolutely|definitely|certainly|of course|affirmative|confirm(?:ed)?|approved?|agreed?|i (?:do|am|agree|confirm)|it is|please(?: do)?\W*$|go ahead|do it|proceed|sounds good|that's (?:right|correct|fine)|why not|no problem|s[ií]|oui|ja)(?:$|\W)";
+    NO = r"^\W*(?:(?:well|oh|um+|uh|sorry|please|absolutely|definitely|certainly|of course)\W+)?(?:n|0|false|no+|nope|nah|not|never|negative|wrong|incorrect|cancel|stop|don't|do not|i (?:don't|do not|am not|disagree)|i'm not|it (?:isn't|is not)|that's (?:wrong|not|incorrect)|non|nein)(?:$|\W)";
+    HEDGE = r"(?-u:\b)(?:but|not sure|maybe|perhaps|unless|only if|except|wait|don't know|do not know|no idea|and no|or no|actually no|instead)(?-u:\b)";
+    CORRECTION = r"(?-u:\b)(?:actually|sorry|oops|i meant?|make (?:it|that)|correction|scratch that|no wait|should (?:be|have been)|change (?:it|that|my|the)|instead|rather)(?-u:\b)|(?:^|[,.;-]\s*)no[,.!]";
+    NEGATION = r"(?-u:\b)(?:not|no|never|neither|without|don't|didn't|doesn't|isn't|wasn't|won't|nothing to)(?-u:\b)";
+    DECLINES = r"(?-u:\b)(?:(?:don't|do not|didn't|no longer|never) (?:want|need|wish|ask)|(?:is|'s|am|'m) not (?:about|an?|here|calling|looking|trying|asking|interested)|no need|nothing to do with)(?-u:\b)|^\W*(?:not|no) ";
+    CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
+}
+
+pub fn is_question(text: &str) -> bool {
+    QUESTION.is_match(text)
+}
+
+pub fn is_refusal(text: &str) -> bool {
+    REFUSAL.is_match(text)
+}
+
+/// A question, a refusal, small talk or a change of topic answers nothing.
+pub fn is_non_answer(text: &str) -> bool {
+    is_question(text) || is_refusal(text) || TOPIC_CHANGE.is_match(text) || is_small_talk(text)
+}
+
+pub fn is_small_talk(text: &str) -> bool {
+    SMALL_TALK.is_match(text)
+}
+
+pub fn is_closing(text: &str) -> bool {
+    CLOSING.is_match(text)
+}
+
+/// Yes or no. `None` for anything hedged or unclear.
+pub fn assent(text: &str) -> Option<bool> {
+    if HEDGE.is_match(text) || (text.contains('?') && text.split_whitespace().count() > 1) {
+        return None;
+    }
+    let is_digit_of_longer = text.trim().starts_with(['0', '1']) && text.trim().len() > 1;
+    match (YES.find(text), NO.find(text)) {
+        _ if is_digit_of_longer => None,
+        (Some(yes), Some(no)) => Some(yes.len() > no.len()),
+        (Some(yes), None) => (!NO.is_match(&text[yes.end()..])).then_some(true),
+        (None, no) => no.map(|_| false),
+    }
+}
+
+/// Where the last word that takes something back ends.
+pub fn correction_end(text: &str) -> Option<usize> {
+    CORRECTION.find_iter(text).last().map(|cue| cue.end())
+}
+
+pub fn has_negation(text: &str) -> bool {
+    NEGATION.is_match(text)
+}
+
+/// Whether a clause turns its subject down, as "I don't want a refund" does.
+pub fn declines(clause: &str) -> bool {
+    DECLINES.is_match(clause)
+}
+
+/// The byte ranges of a message's clauses.
+pub fn clauses(text: &str) -> Vec<std::ops::Range<usize>> {
+    let mut start = 0;
+    let breaks = CLAUSE_BREAK.find_iter(text).map(|found| found.range()).chain(std::iter::once(text.len()..text.len()));
+    breaks.map(|gap| std::mem::replace(&mut start, gap.end)..gap.start).filter(|clause| !clause.is_empty()).collect()
+}

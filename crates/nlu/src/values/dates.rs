@@ -1,0 +1,144 @@
+//! Dates and times, written or spoken.
+
+use std::sync::LazyLock;
+
+use chrono::{Datelike, Days, Month, NaiveDate, NaiveTime, TimeZone, Weekday};
+use chrono_tz::Tz;
+use regex::{Captures, Regex};
+
+use super::{Found, Kind, Locale, Wanted};
+use crate::text::pattern;
+
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let month = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
+    let weekday = "(?:mon|tues|wednes|thurs|fri|satur|sun)day";
+    let count = "[0-9]{1,3}|an?|one|two|three|four|five|six|seven|eight|nine|ten";
+    pattern(&format!(
+        r"(?xi-u)\b(?:
+          (?<iso>[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}})(?:T|\b)
+        | (?<first>[0-9]{{1,2}})(?:/(?<second>[0-9]{{1,2}})(?:/(?<year1>[0-9]{{4}}|[0-9]{{2}}))? | (?<dot>[.-])(?<second2>[0-9]{{1,2}})[.-](?<year2>[0-9]{{4}}))\b
+        | (?:{weekday},?\ (?:the\ )?)?
+          (?: (?<month1>{month})\.?\ (?:the\ )?(?<day1>[0-9]{{1,2}})(?:st|nd|rd|th)? | (?<day2>[0-9]{{1,2}})(?:st|nd|rd|th|\.)?\ (?:of\ )?(?<month2>{month}) )
+          (?:,?\ (?<year3>[0-9]{{4}}))?\b
+        | (?<near>day\ after\ tomorrow|day\ before\ yesterday|today|tonight|tomorrow|yesterday)\b
+        | (?:(?<which>next|last|this|coming)\ )?(?<weekday>{weekday})(?<week>\ (?:next|last)\ week)?\b
+        | (?:in\ (?<count1>{count})\ (?<unit1>day|week|month|year)s? | (?<count2>{count})\ (?<unit2>day|week|month|year)s?\ (?<way>ago|from\ (?:now|today)))\b
+        )"
+    ))
+});
+static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i-u)(?:\b|T)(?:(?<hour>[0-9]{1,2})(?:(?::(?<minute>[0-9]{2}))? ?(?<half>[ap])\.?m\b|:(?<minute24>[0-9]{2})(?::[0-9]{2})?)|(?<noon>noon|midday|midnight))",
+    )
+});
+
+pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
+    let zone: Tz = locale.timezone.and_then(|zone| zone.parse().ok()).unwrap_or(Tz::UTC);
+    let today = locale.now.with_timezone(&zone).date_naive();
+    let read = |found: Captures| {
+        let day = day(&found, today, wanted.in_the_past, locale);
+        let range = found.get_match().range();
+        let value = match wanted.kind {
+            Kind::DateTime => {
+                let stamp = text[range.start..]
+                    .split_whitespace()
+                    .next()
+                    .and_then(|word| chrono::DateTime::parse_from_rfc3339(word).ok());
+                let spoken =
+                    || zone.from_local_datetime(&day?.and_time(time(text)?)).single().map(|time| time.fixed_offset());
+                stamp.or_else(spoken).map(|time| time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true))
+            }
+            _ => day.map(|day| day.to_string()),
+        };
+        // "Today" in "how are you today" is no date for a form.
+        Found {
+            value: value.into(),
+            evident: !text[range.clone()].eq_ignore_ascii_case("today") || range.len() + 2 > text.trim().len(),
+            range,
+        }
+    };
+    DATE.captures_iter(text).map(read).collect()
+}
+
+fn time(text: &str) -> Option<NaiveTime> {
+    let found = TIME.captures(text)?;
+    if let Some(noon) = found.name("noon") {
+        return NaiveTime::from_hms_opt(if noon.as_str().eq_ignore_ascii_case("midnight") { 0 } else { 12 }, 0, 0);
+    }
+    let hour: u32 = found["hour"].parse().ok()?;
+    let minute =
+        found.name("minute").or(found.name("minute24")).map_or(Ok(0), |minute| minute.as_str().parse()).ok()?;
+    let hour = match found.name("half").map(|half| half.as_str().eq_ignore_ascii_case("p")) {
+        Some(afternoon) if hour <= 12 => hour % 12 + 12 * u32::from(afternoon),
+        // "3:30" may be either half of the day.
+        None if found["hour"].len() == 1 && hour < 8 => return None,
+        _ => hour,
+    };
+    NaiveTime::from_hms_opt(hour, minute, 0)
+}
+
+/// `None` for a day that does not exist, or that has two readings.
+fn day(found: &Captures, today: NaiveDate, in_the_past: bool, locale: &Locale) -> Option<NaiveDate> {
+    let part = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|part| part.as_str().to_lowercase());
+    let number = |names: &[&str]| part(names)?.parse::<u32>().ok();
+    let on = |month: u32, day: u32| match number(&["year1", "year2", "year3"]).map(|year| year as i32) {
+        Some(year @ 100..) => NaiveDate::from_ymd_opt(year, month, day),
+        Some(year) => {
+            NaiveDate::from_ymd_opt(2000 + year - if 2000 + year > today.year() + 20 { 100 } else { 0 }, month, day)
+        }
+        None => {
+            let years = (0..=4).map(|away| today.year() + if in_the_past { -away } else { away });
+            years
+                .filter_map(|year| NaiveDate::from_ymd_opt(year, month, day))
+                .find(|day| *day == today || (*day < today) == in_the_past)
+        }
+    };
+    if let Some(iso) = part(&["iso"]) {
+        return NaiveDate::parse_from_str(&iso.replace('/', "-"), "%Y-%m-%d").ok();
+    }
+    if let Some((first, second)) = number(&["first"]).zip(number(&["second", "second2"])) {
+        let month_first = match locale.region() {
+            _ if first > 12 || second > 12 || first == second => first <= 12,
+            _ if part(&["dot"]).as_deref() == Some(".") => false,
+            Some(region) => region == "US",
+            None => locale.language.filter(|language| !language.starts_with("en")).map(|_| false)?,
+        };
+        return if month_first { on(first, second) } else { on(second, first) };
+    }
+    if let Some(month) = part(&["month1", "month2"]) {
+        return on(month[..3].parse::<Month>().ok()?.number_from_month(), number(&["day1", "day2"])?);
+    }
+    if let Some(weekday) = part(&["weekday"]) {
+        let ahead = u64::from(weekday.parse::<Weekday>().ok()?.days_since(today.weekday()));
+        let this_week = today.week(Weekday::Mon).first_day()
+            + Days::new(weekday.parse::<Weekday>().ok()?.num_days_from_monday().into());
+        return match (part(&["week"]).as_deref(), part(&["which"]).as_deref()) {
+            (Some(" next week"), _) => this_week.checked_add_days(Days::new(7)),
+            (Some(_), _) => this_week.checked_sub_days(Days::new(7)),
+            (_, Some("this")) if ahead == 0 => Some(today),
+            (_, Some("last")) => today.checked_sub_days(Days::new(7 - ahead)),
+            (_, None | Some("this")) if in_the_past => today.checked_sub_days(Days::new(7 - ahead)),
+            _ => today.checked_add_days(Days::new(if ahead == 0 { 7 } else { ahead })),
+        };
+    }
+    let spoken = match part(&["near"]).as_deref() {
+        Some("day after tomorrow") => "2 days".into(),
+        Some("day before yesterday") => "2 days ago".into(),
+        Some("tonight") => "today".into(),
+        Some(near) => near.into(),
+        None => {
+            let count = part(&["count1", "count2"])?;
+            let words = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
+            let count = count
+                .parse()
+                .unwrap_or_else(|_| words.iter().position(|word| *word == count).map_or(1, |index| index + 1));
+            format!(
+                "{count} {}s {}",
+                part(&["unit1", "unit2"])?,
+                part(&["way"]).filter(|way| way == "ago").unwrap_or_default()
+            )
+        }
+    };
+    let noon = today.and_hms_opt(12, 0, 0)?.and_utc();
+    interim::parse_date_string(spoken.trim(), noon, interim::Dialect::Us).ok().map(|time| time.date_naive())
+}

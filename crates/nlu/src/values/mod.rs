@@ -1,0 +1,276 @@
+//! Reads typed values from what people write. When a message can be read two ways, it gives neither.
+
+mod choices;
+mod contacts;
+mod dates;
+mod numbers;
+mod words;
+
+use std::ops::Range;
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+pub use words::{Cues, free_text};
+
+use crate::speech;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    FreeText,
+    /// One code or reference, kept as typed.
+    Identifier,
+    /// One amount or count, kept as typed.
+    Figure {
+        money: bool,
+    },
+    Integer,
+    Number,
+    Currency,
+    Boolean,
+    Date,
+    DateTime,
+    Email,
+    Phone,
+    Choice,
+}
+
+pub struct Wanted<'a> {
+    pub kind: Kind,
+    pub cues: &'a Cues,
+    /// Each option's value, and every way to say it.
+    pub options: &'a [(String, Vec<String>)],
+    /// The currency that an amount must be in.
+    pub unit: Option<&'a str>,
+    /// A date with no year, or a bare weekday, is the last such day rather than the next.
+    pub in_the_past: bool,
+    /// The author's own test, which makes a value recognisable by its form.
+    pub pattern: Option<&'a regex::Regex>,
+}
+
+/// Where and when the user is.
+pub struct Locale<'a> {
+    pub now: DateTime<Utc>,
+    pub timezone: Option<&'a str>,
+    /// A BCP 47 tag.
+    pub language: Option<&'a str>,
+}
+
+impl Locale<'_> {
+    fn region(&self) -> Option<String> {
+        self.language?.split(['-', '_']).skip(1).find(|part| part.len() == 2).map(str::to_uppercase)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Found {
+    /// Null for text that is of the wanted kind but has no single reading, such as 03/04/2027.
+    pub value: Value,
+    pub range: Range<usize>,
+    /// Its form alone shows what it is, as a currency sign does.
+    pub evident: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reading {
+    Value(Found),
+    Ambiguous,
+    Nothing,
+}
+
+/// A message, with full-width and other compatibility forms read as their plain ones.
+pub struct Message<'a> {
+    original: &'a str,
+    plain: std::borrow::Cow<'a, str>,
+    /// The original offset of each byte of `plain`, when the two differ.
+    offsets: Vec<usize>,
+}
+
+impl<'a> Message<'a> {
+    pub fn new(original: &'a str) -> Message<'a> {
+        let plain_form = |c: char| match c {
+            '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
+            '٠'..='٩' | '۰'..='۹' => char::from(b'0' + (u32::from(c) & 0xF) as u8),
+            '\u{a0}' | '\u{202f}' | '\u{3000}' => ' ',
+            '‐' | '‑' | '−' => '-',
+            '’' => '\'',
+            c => c,
+        };
+        if original.chars().all(|c| plain_form(c) == c) {
+            return Message { original, plain: original.into(), offsets: Vec::new() };
+        }
+        let (mut plain, mut offsets) = (String::new(), Vec::new());
+        for (at, c) in original.char_indices() {
+            plain.push(plain_form(c));
+            offsets.resize(plain.len(), at);
+        }
+        Message { original, plain: plain.into(), offsets }
+    }
+
+    fn original_range(&self, range: &Range<usize>) -> Range<usize> {
+        let at = |offset: usize| self.offsets.get(offset).copied().unwrap_or(self.original.len());
+        if self.offsets.is_empty() { range.clone() } else { at(range.start)..at(range.end) }
+    }
+
+    fn located(&self, found: Found) -> Found {
+        Found { range: self.original_range(&found.range), ..found }
+    }
+
+    /// Everything of the wanted kind that is not negated and lies outside `taken`.
+    fn candidates(&self, wanted: &Wanted, locale: &Locale, taken: &[Range<usize>]) -> Vec<Found> {
+        let text = &*self.plain;
+        let mut found = match wanted.kind {
+            Kind::FreeText | Kind::Identifier => words::identifiers(text, wanted.pattern),
+            Kind::Figure { .. } | Kind::Integer | Kind::Number | Kind::Currency => numbers::find(text, wanted, locale),
+            Kind::Boolean => Vec::new(),
+            Kind::Date | Kind::DateTime => dates::find(text, wanted, locale),
+            Kind::Email => contacts::emails(text),
+            Kind::Phone => contacts::phones(text, locale),
+            Kind::Choice => choices::find(text, wanted.options),
+        };
+        found.retain(|found| {
+            let range = self.original_range(&found.range);
+            !words::is_negated(text, found.range.start)
+                && !taken.iter().any(|other| other.start < range.end && range.start < other.end)
+        });
+        found
+    }
+
+    /// Reads the message as the answer to a question about `wanted`.
+    pub fn answer(&self, wanted: &Wanted, locale: &Locale, taken: &[Range<usize>]) -> Reading {
+        let text = &*self.plain;
+        let whole = |value: Value| Reading::Value(Found { value, range: 0..self.original.len(), evident: true });
+        if wanted.kind == Kind::Boolean {
+            return speech::assent(text).map_or(Reading::Nothing, |yes| whole(yes.into()));
+        }
+        let mut found = self.candidates(wanted, locale, taken);
+        let mut prefer = |test: &dyn Fn(&Found) -> bool| {
+            if found.len() > 1 && found.iter().any(test) {
+                found.retain(test);
+            }
+        };
+        prefer(&|found| speech::correction_end(text).is_some_and(|end| found.range.start >= end));
+        prefer(&|found| wanted.cues.announce(text, &found.range));
+        prefer(&|found| found.evident);
+        match found.as_slice() {
+            [] if wanted.kind == Kind::Choice => {
+                choices::by_position(text, wanted.options).map_or(Reading::Nothing, whole)
+            }
+            [] if wanted.kind == Kind::Identifier => {
+                words::lone_word(text).map_or(Reading::Nothing, |found| Reading::Value(self.located(found)))
+            }
+            [] => Reading::Nothing,
+            // "Is it 12 digits?" holds a number but gives none. "AC-7?" does.
+            [_, ..]
+                if speech::is_question(text)
+                    && text.split_whitespace().count() > 2
+                    && !words::offers(text, &found[0], wanted) =>
+            {
+                Reading::Nothing
+            }
+            [first, rest @ ..] if !first.value.is_null() && rest.iter().all(|other| other.value == first.value) => {
+                Reading::Value(self.located(first.clone()))
+            }
+            _ => Reading::Ambiguous,
+        }
+    }
+
+    /// Every value of a field that takes a list.
+    pub fn all(&self, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
+        let found = if wanted.kind == Kind::FreeText {
+            words::items(&self.plain)
+        } else {
+            self.candidates(wanted, locale, &[])
+        };
+        found.into_iter().map(|found| self.located(found)).collect()
+    }
+
+    /// A value for a field that was not asked for, when a cue in the message names the field.
+    pub fn cued(&self, wanted: &Wanted, locale: &Locale, taken: &[Range<usize>]) -> Option<Found> {
+        if !wanted.cues.occur_in(&self.plain) {
+            return None;
+        }
+        if wanted.kind == Kind::FreeText && wanted.pattern.is_none() {
+            return words::named_text(&self.plain, wanted.cues).map(|found| self.located(found));
+        }
+        // "dispute 2 charges" gives no dispute number.
+        let plausible = |found: &Found| wanted.kind != Kind::Identifier || found.range.len() >= 3;
+        self.only(self.candidates(wanted, locale, taken), |found| {
+            plausible(found) && wanted.cues.announce(&self.plain, &found.range)
+        })
+    }
+
+    /// A value for a field that was not asked for, when its form shows what it is.
+    /// With `any_number`, a bare number counts: the caller has only one field that takes numbers.
+    pub fn evident(&self, wanted: &Wanted, locale: &Locale, taken: &[Range<usize>], any_number: bool) -> Option<Found> {
+        if matches!(wanted.kind, Kind::FreeText | Kind::Identifier) && wanted.pattern.is_none() {
+            return None;
+        }
+        let is_bare = |found: &Found| any_number && !found.evident && numbers::stands_alone(&self.plain, &found.range);
+        self.only(self.candidates(wanted, locale, taken), |found| found.evident || is_bare(found))
+    }
+
+    fn only(&self, mut found: Vec<Found>, keep: impl Fn(&Found) -> bool) -> Option<Found> {
+        found.retain(keep);
+        if let Some(end) =
+            speech::correction_end(&self.plain).filter(|end| found.iter().any(|found| found.range.start >= *end))
+        {
+            found.retain(|found| found.range.start >= end);
+        }
+        let first = found
+            .first()
+            .filter(|first| !first.value.is_null() && found.iter().all(|other| other.value == first.value))?;
+        Some(self.located(first.clone()))
+    }
+}
+
+/// What a plain `string` field asks for, judged by its name and its prompt.
+pub fn kind_asked_by(name: &str, prompt: &str) -> Kind {
+    let name = crate::text::name_as_words(name);
+    let (named, asked) = (
+        |words: &[&str]| name.split(' ').next_back().is_some_and(|last| words.contains(&last)),
+        |phrases: &[&str]| phrases.iter().any(|phrase| crate::has_phrase(prompt, phrase)),
+    );
+    if named(&[
+        "reason",
+        "details",
+        "description",
+        "notes",
+        "note",
+        "comment",
+        "comments",
+        "summary",
+        "message",
+        "name",
+        "address",
+        "issue",
+        "problem",
+    ]) {
+        Kind::FreeText
+    } else if named(&["amount", "price", "cost", "total", "fee", "balance", "budget"])
+        || asked(&["how much", "what amount", "the amount"])
+    {
+        Kind::Figure { money: true }
+    } else if named(&["count", "quantity", "qty"]) || asked(&["how many", "number of"]) {
+        Kind::Figure { money: false }
+    } else if named(&[
+        "id",
+        "number",
+        "no",
+        "num",
+        "code",
+        "ref",
+        "reference",
+        "zip",
+        "postcode",
+        "sku",
+        "pin",
+        "last4",
+        "barcode",
+        "isbn",
+    ]) || asked(&["number", "id", "code", "digits", "reference", "postcode", "pin"])
+    {
+        Kind::Identifier
+    } else {
+        Kind::FreeText
+    }
+}

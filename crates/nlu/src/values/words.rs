@@ -1,0 +1,239 @@
+//! Identifiers, free text, and the cue words that name a field.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Found;
+use crate::speech;
+use crate::text::{fold, is_stop_word, name_as_words, pattern, stem, words};
+
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[$€£¥₹]?[\p{L}\p{N}](?:[\p{L}\p{N}_./@+-]*[\p{L}\p{N}]|,[0-9]+)*"));
+static NOT_AN_IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?i)(?:[$€£¥₹].*|[0-9,]+\.[0-9]{2}|[0-9]+(?:st|nd|rd|th|am|pm)|[0-9]{4}-[0-9]{2}-[0-9]{2})$")
+});
+static UNIT_AFTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?i) ?(?:[$€£%]|(?:dollars?|bucks|euros?|pounds?|usd|eur|gbp|days?|weeks?|months?|years?|hours?|minutes?|times|items?|digits)(?-u:\b))",
+    )
+});
+static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?i)\s*(?:(?:sure|ok|okay|yes|oh|well|um)[,. ]+)?(?:i think )?(?:it'?s|it is|that'?s|that is|this is)\s+",
+    )
+});
+static NAME_LEAD_IN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?i)\s*(?:(?:hi|hello|sure|ok|yes)[,.! ]+)?(?:i'?m|i am|this is|it'?s|call me)\s+"));
+static NEGATED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)(?:(?-u:\b)(?:not|no|never|except|without|instead of|rather than|other than)|n'?t(?: want| need| like)?) (?:(?:the|an?|on|for) )?$",
+    )
+});
+static AGE: LazyLock<(Regex, Regex)> = LazyLock::new(|| {
+    (pattern(r"(?i)(?-u:\b)(?:i am|i'?m|aged|turned) $"), pattern(r"^(?i)[ -](?:years?|yrs?)[ -]old"))
+});
+static MONEY_VERB: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)(?-u:\b)(?:need|borrow|pay|send|transfer|owe|withdraw|deposit) (?:about |around )?$")
+});
+static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s*(?:,\s*(?:and )?|;| and |\n)\s*"));
+
+/// Words that may stand between a cue and its value, as in "my account number is".
+const LINKS: [&str; 17] = [
+    "is", "was", "s", "number", "no", "num", "nr", "id", "code", "of", "it", "be", "should", "to", "actually",
+    "address", "are",
+];
+
+/// The words by which a message can name a field.
+#[derive(Clone, Debug, Default)]
+pub struct Cues {
+    stems: Vec<String>,
+}
+
+impl Cues {
+    pub fn of(field_name: &str) -> Cues {
+        let name = name_as_words(field_name);
+        let telling: Vec<&str> = words(&name).filter(|word| !LINKS.contains(word)).collect();
+        let mut stems: Vec<String> =
+            telling.iter().filter(|word| !is_stop_word(word) || telling.len() == 1).map(|word| stem(word)).collect();
+        stems.extend(name.contains("passcode").then(|| "pin".into()));
+        Cues { stems }
+    }
+
+    /// Adds the word before "number" or "ID" in a prompt: "case" in "What is your case number?".
+    pub fn with_prompt(mut self, prompt: &str) -> Cues {
+        let prompt = fold(prompt);
+        let prompt: Vec<&str> = words(&prompt).collect();
+        let named =
+            prompt.windows(2).filter(|pair| ["number", "id", "code"].contains(&pair[1]) && !is_stop_word(pair[0]));
+        self.stems.extend(named.map(|pair| stem(pair[0])));
+        self
+    }
+
+    /// Drops the cues that name another field too: "account" in `source_account` and `target_account`.
+    pub fn apart_from<'a>(mut self, others: impl Iterator<Item = &'a Cues> + Clone) -> Cues {
+        self.stems.retain(|stem| !others.clone().any(|other| other.has(stem)));
+        self
+    }
+
+    fn has(&self, stem: &str) -> bool {
+        self.stems.iter().any(|own| own == stem)
+    }
+
+    fn names(&self, word: &str) -> bool {
+        self.stems.iter().any(|own| word.chars().next() == own.chars().next() && stem(word) == *own)
+    }
+
+    fn is_money(&self) -> bool {
+        self.has("amount")
+    }
+
+    pub(super) fn occur_in(&self, text: &str) -> bool {
+        self.has("age") || self.is_money() || words(&fold(text)).any(|word| self.names(word))
+    }
+
+    /// Whether a cue stands right before the value, or right after it as in "4 guests".
+    pub(super) fn announce(&self, text: &str, value: &Range<usize>) -> bool {
+        let (lead, rest) = (lead(text, value.start), &text[value.end..text.floor_char_boundary(value.end + 40)]);
+        let (before, after) = (fold(lead.rsplit([',', ';']).next().unwrap_or(lead)), fold(rest));
+        let preceding: Vec<&str> = words(&before).collect();
+        let is_count = text[value.clone()].len() < 3 || !text[value.clone()].contains(char::is_numeric);
+        let mut following = words(&after).filter(|_| rest.starts_with(' '));
+        let named_after = match following.next() {
+            Some("is") => {
+                following.find(|word| !["my", "the", "our"].contains(word)).is_some_and(|word| self.names(word))
+            }
+            next => is_count && next.is_some_and(|word| self.names(word)),
+        };
+        preceding
+            .iter()
+            .rev()
+            .find(|word| self.names(word) || !LINKS.contains(word))
+            .is_some_and(|word| self.names(word))
+            || named_after
+            || (self.has("age") && (AGE.0.is_match(lead) || AGE.1.is_match(rest)))
+            || (self.is_money() && MONEY_VERB.is_match(lead) && super::numbers::stands_alone(text, value))
+    }
+}
+
+fn lead(text: &str, start: usize) -> &str {
+    &text[text.ceil_char_boundary(start.saturating_sub(48))..start]
+}
+
+pub(super) fn is_negated(text: &str, start: usize) -> bool {
+    start > 0 && NEGATED.is_match(lead(text, start))
+}
+
+/// Whether a message that asks something also gives this value.
+pub(super) fn offers(text: &str, found: &Found, wanted: &super::Wanted) -> bool {
+    let clause = speech::clauses(text)
+        .into_iter()
+        .find(|clause| clause.contains(&found.range.start))
+        .map_or(text, |clause| &text[clause]);
+    let proposes = ["how about", "what about", "can we do", "can i do", "could we do", "can you do"]
+        .iter()
+        .any(|phrase| crate::has_phrase(clause, phrase));
+    proposes || !speech::is_question(clause) || wanted.cues.announce(text, &found.range)
+}
+
+fn typed(text: &str, range: Range<usize>, evident: bool) -> Found {
+    Found { value: text[range.clone()].into(), range, evident }
+}
+
+fn trimmed(text: &str, range: Range<usize>) -> Range<usize> {
+    let part = &text[range.clone()];
+    let start = range.end - part.trim_start().len();
+    start..start + part.trim().len()
+}
+
+/// Words with a digit in them, or that match the author's pattern. "SW1A 1AA" and "AB 1234" are one each.
+pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
+    let is_code = |word: &str| word.contains(char::is_numeric) && !NOT_AN_IDENTIFIER.is_match(word);
+    let is_prefix = |word: &str| {
+        (2..=4).contains(&word.len())
+            && word.bytes().all(|byte| byte.is_ascii_uppercase())
+            && !is_stop_word(&fold(word))
+            && !LINKS.contains(&&*fold(word))
+    };
+    let tokens: Vec<regex::Match> =
+        WORD.find_iter(text).filter(|word| !UNIT_AFTER.is_match(&text[word.end()..])).collect();
+    let joined = |a: &regex::Match, b: &regex::Match| {
+        &text[a.end()..b.start()] == " " && (is_code(a.as_str()) || is_prefix(a.as_str())) && is_code(b.as_str())
+    };
+    let runs = tokens
+        .chunk_by(joined)
+        .filter(|run| run.iter().any(|word| is_code(word.as_str())))
+        .map(|run| run[0].start()..run[run.len() - 1].end());
+    let Some(pattern) = pattern else { return runs.map(|range| typed(text, range, false)).collect() };
+    // An ordinary word can match a loose pattern, so only one with a digit or a symbol shows itself.
+    let matching = |range: Range<usize>| {
+        let word = &text[range.clone()];
+        pattern.is_match(word).then(|| typed(text, range, !word.chars().all(char::is_alphabetic)))
+    };
+    let spaced: Vec<Found> = runs.filter_map(matching).collect();
+    if spaced.is_empty() { tokens.iter().filter_map(|word| matching(word.range())).collect() } else { spaced }
+}
+
+/// An answer of one word with no digit, such as a user name.
+pub(super) fn lone_word(text: &str) -> Option<Found> {
+    let rest = trimmed(
+        text,
+        LEAD_IN.find(text).map_or(0, |lead| lead.end())..text.trim_end().trim_end_matches(['.', '!']).len(),
+    );
+    let word = text.get(rest.clone())?;
+    let says_something = !speech::is_non_answer(text) && speech::assent(word).is_none() && !is_stop_word(&fold(word));
+    (says_something
+        && WORD.find(word).is_some_and(|found| found.len() == word.len())
+        && !NOT_AN_IDENTIFIER.is_match(word))
+    .then(|| typed(text, rest, false))
+}
+
+/// The rest of a clause such as "my name is Ada Byron".
+pub(super) fn named_text(text: &str, cues: &Cues) -> Option<Found> {
+    speech::clauses(text).into_iter().find_map(|clause| {
+        let part = &text[clause.clone()];
+        let (at, link) = [" is ", ": "].into_iter().filter_map(|link| Some((part.find(link)?, link))).min()?;
+        let subject = fold(&part[..at]);
+        let subject: Vec<&str> = words(&subject).filter(|word| !["my", "the", "our", "and"].contains(word)).collect();
+        let range = trimmed(
+            text,
+            clause.start + at + link.len()..clause.start + part.trim_end_matches(['.', '!']).len().max(at + link.len()),
+        );
+        let names_field = subject.len() <= 2
+            && subject.last().is_some_and(|word| cues.stems.last().is_some_and(|last| *last == stem(word)));
+        (names_field && !range.is_empty() && !speech::is_question(part)).then(|| typed(text, range, true))
+    })
+}
+
+/// What a free-text field takes: the message, less the clauses that gave other fields their values.
+pub fn free_text(text: &str, cues: &Cues, taken: &[Range<usize>]) -> Option<Found> {
+    if speech::is_non_answer(text) {
+        return None;
+    }
+    let is_name = cues.has("name");
+    if let Some(named) = named_text(text, cues).filter(|_| is_name || !taken.is_empty()) {
+        return Some(named);
+    }
+    let mut range = 0..text.len();
+    if let Some(first) = taken.iter().min_by_key(|range| range.start) {
+        let is_free =
+            |clause: &Range<usize>| !taken.iter().any(|other| other.start < clause.end && clause.start < other.end);
+        let clauses = speech::clauses(text);
+        let free: Vec<&Range<usize>> =
+            clauses.iter().skip_while(|clause| !is_free(clause)).take_while(|clause| is_free(clause)).collect();
+        let before_it = (is_name && !words(&fold(&text[..first.start])).any(is_stop_word)).then_some(0..first.start);
+        range = free.first().zip(free.last()).map(|(first, last)| first.start..last.end).or(before_it)?;
+    }
+    if is_name {
+        range.start += NAME_LEAD_IN.find(&text[range.clone()]).map_or(0, |lead| lead.end());
+    }
+    Some(trimmed(text, range)).filter(|range| !range.is_empty()).map(|range| typed(text, range, false))
+}
+
+pub(super) fn items(text: &str) -> Vec<Found> {
+    let mut start = 0;
+    let gaps = ITEM.find_iter(text).map(|gap| gap.range()).chain(std::iter::once(text.len()..text.len()));
+    let ranges = gaps.map(|gap| trimmed(text, std::mem::replace(&mut start, gap.end)..gap.start));
+    ranges.filter(|range| !range.is_empty()).map(|range| typed(text, range, false)).collect()
+}

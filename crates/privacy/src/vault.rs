@@ -1,0 +1,297 @@
+//! One conversation's protected values.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::text::{Piece, Text, Token, any_string, map_strings, pieces, rewrite};
+use crate::{Detector, Found};
+
+pub const REDACTED: &str = "[REDACTED]";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The kind of value, or the name of the sensitive field.
+    pub label: String,
+    pub value: Value,
+    /// What the user sees in its place. `None` restores the value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+    /// Erased when its agent finishes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub transient: bool,
+}
+
+impl Entry {
+    pub fn detected(kind: &str, value: Value) -> Entry {
+        let shown = match kind {
+            "card" => Some(format!("****{}", last_digits(&plain_text(&value), 4))),
+            "credential" => Some(REDACTED.into()),
+            _ => None,
+        };
+        Entry { label: kind.into(), value, shown, sensitive: false, transient: false }
+    }
+
+    pub fn secret(label: &str, value: Value, shown: String) -> Entry {
+        Entry { label: label.into(), value, shown: Some(shown), sensitive: true, transient: false }
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        plain_text(&self.value)
+    }
+
+    fn identity(&self) -> blake3::Hash {
+        blake3::hash(&serde_json::to_vec(self).unwrap_or_default())
+    }
+}
+
+fn plain_text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+}
+
+fn last_digits(text: &str, count: usize) -> String {
+    let digits: Vec<char> = text.chars().filter(|c| c.is_numeric()).collect();
+    digits[digits.len().saturating_sub(count)..].iter().collect()
+}
+
+/// A stored value with the entries that it refers to, so that it can move to another conversation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Portable {
+    pub value: Value,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub entries: BTreeMap<u32, Entry>,
+}
+
+#[derive(Default)]
+struct Contents {
+    entries: BTreeMap<u32, Entry>,
+    ids: HashMap<blake3::Hash, u32>,
+    /// Sensitive values that are looked for in later text, by id.
+    secrets: BTreeMap<u32, String>,
+    last_id: u32,
+    committed_id: u32,
+    erased: Vec<u32>,
+}
+
+/// Parallel branches of a turn share one vault, so it locks for itself.
+#[derive(Default)]
+pub struct Vault(Mutex<Contents>);
+
+impl Vault {
+    /// `last_id` is the highest id ever given out, so that an erased entry's is never used again.
+    pub fn restore(entries: impl IntoIterator<Item = (u32, Entry)>, last_id: u32) -> Vault {
+        let mut contents = Contents { last_id, committed_id: last_id, ..Contents::default() };
+        entries.into_iter().for_each(|(id, entry)| contents.insert(id, entry));
+        Vault(contents.into())
+    }
+
+    pub fn last_id(&self) -> u32 {
+        self.0.lock().last_id
+    }
+
+    /// One value has one token.
+    pub fn keep(&self, entry: Entry) -> Text {
+        let known = self.0.lock().ids.get(&entry.identity()).copied();
+        match known {
+            Some(id) => Token { label: &entry.label, id, sensitive: entry.sensitive }.into(),
+            None => self.keep_apart(entry),
+        }
+    }
+
+    /// A token of its own, which does not reveal that the value was seen before.
+    pub fn keep_apart(&self, entry: Entry) -> Text {
+        let mut contents = self.0.lock();
+        contents.last_id += 1;
+        let id = contents.last_id;
+        let text = Token { label: &entry.label, id, sensitive: entry.sensitive }.into();
+        contents.insert(id, entry);
+        text
+    }
+
+    pub fn entry(&self, id: u32) -> Option<Entry> {
+        self.0.lock().entries.get(&id).cloned()
+    }
+
+    /// What the detector finds, and exact copies of the conversation's sensitive values.
+    pub fn find(&self, text: &str, detector: &Detector) -> Vec<Found> {
+        let mut found = Vec::new();
+        for (id, secret) in &self.0.lock().secrets {
+            let ranges = text.match_indices(secret).map(|(start, _)| start..start + secret.len());
+            let alone = |range: &std::ops::Range<usize>| {
+                !text[..range.start].ends_with(char::is_alphanumeric)
+                    && !text[range.end..].starts_with(char::is_alphanumeric)
+            };
+            found.extend(ranges.filter(alone).map(|range| Found { kind: "secret".into(), range, copy_of: Some(*id) }));
+        }
+        found.extend(detector.find(text));
+        Found::without_overlaps(found)
+    }
+
+    /// Whether a known sensitive value has a space in it, and so may straddle words in a stream.
+    pub fn has_spaced_secret(&self) -> bool {
+        self.0.lock().secrets.values().any(|secret| secret.contains(char::is_whitespace))
+    }
+
+    pub fn entry_for(&self, text: &str, found: &Found) -> Entry {
+        let copied = found.copy_of.and_then(|id| self.entry(id));
+        copied.unwrap_or_else(|| Entry::detected(&found.kind, text[found.range.clone()].into()))
+    }
+
+    /// `text` with each span, in order, swapped for a token.
+    pub fn swap(&self, text: &str, spans: &[Found]) -> Text {
+        let (mut stored, mut copied) = (Text::default(), 0);
+        for found in spans {
+            stored.push_literal(&text[copied..found.range.start]);
+            stored.push(&self.keep(self.entry_for(text, found)));
+            copied = found.range.end;
+        }
+        stored.push_literal(&text[copied..]);
+        stored
+    }
+
+    pub fn protect_text(&self, text: &str, detector: &Detector) -> Text {
+        self.swap(text, &self.find(text, detector))
+    }
+
+    /// A plain value in stored form. A key such as `password` or `phone` says what its value is.
+    pub fn protect(&self, value: &Value, detector: &Detector) -> Value {
+        match value {
+            Value::String(text) => self.protect_text(text, detector).into(),
+            Value::Array(items) => items.iter().map(|item| self.protect(item, detector)).collect(),
+            Value::Object(entries) => {
+                let entry = |(key, value): (&String, &Value)| {
+                    let named = detector
+                        .kind_of_key(key, value)
+                        .map(|kind| self.keep(Entry::detected(kind, value.clone())).into());
+                    (
+                        self.protect_text(key, detector).into_stored(),
+                        named.unwrap_or_else(|| self.protect(value, detector)),
+                    )
+                };
+                entries.iter().map(entry).collect()
+            }
+            Value::Number(number) if detector.is_card_number(number) => {
+                self.keep(Entry::detected("card", value.clone())).into()
+            }
+            other => other.clone(),
+        }
+    }
+
+    pub fn open_text<'a>(&self, stored: &'a str) -> Cow<'a, str> {
+        rewrite(stored, |token, out| out.extend(self.0.lock().entries.get(&token.id).map(Entry::text)))
+    }
+
+    /// The real value. A string that is one token gives that entry's value, with its type.
+    pub fn open(&self, stored: &Value) -> Value {
+        map_strings(stored, &mut |text| {
+            let mut parts = pieces(text);
+            match (parts.next(), parts.next()) {
+                (Some(Piece::Token(token)), None) => self.entry(token.id).map(|entry| entry.value).into(),
+                _ => self.open_text(text).into(),
+            }
+        })
+    }
+
+    /// What the conversation's user sees: their own values, with cards and sensitive fields masked.
+    pub fn show<'a>(&self, stored: &'a str) -> Cow<'a, str> {
+        rewrite(stored, |token, out| match self.0.lock().entries.get(&token.id) {
+            Some(Entry { shown: Some(shown), .. }) => *out += shown,
+            Some(entry) => *out += &entry.text(),
+            None => *out += REDACTED,
+        })
+    }
+
+    pub fn export(&self, stored: &Value) -> Portable {
+        let mut entries = BTreeMap::new();
+        any_string(stored, &mut |text| {
+            rewrite(text, |token, _| entries.extend(self.entry(token.id).map(|entry| (token.id, entry))));
+            false
+        });
+        Portable { value: stored.clone(), entries }
+    }
+
+    pub fn import(&self, portable: &Portable) -> Value {
+        map_strings(&portable.value, &mut |stored| {
+            let mut text = Text::default();
+            for piece in pieces(stored) {
+                match piece {
+                    Piece::Literal(literal) => text.push_literal(literal),
+                    Piece::Token(token) => portable
+                        .entries
+                        .get(&token.id)
+                        .into_iter()
+                        .for_each(|entry| text.push(&self.keep(entry.clone()))),
+                }
+            }
+            text.into()
+        })
+    }
+
+    /// Erases the transient entries with this label.
+    pub fn erase_transient(&self, label: &str) {
+        let mut contents = self.0.lock();
+        let ids = contents.entries.iter().filter(|(_, entry)| entry.transient && entry.label == label);
+        for id in ids.map(|(id, _)| *id).collect::<Vec<_>>() {
+            contents.remove(id);
+            contents.erased.push(id);
+        }
+    }
+
+    /// The entries added and the ids erased since the last commit.
+    pub fn changes(&self) -> (Vec<(u32, Entry)>, Vec<u32>) {
+        let contents = self.0.lock();
+        let added = contents.entries.range(contents.committed_id + 1..).map(|(id, entry)| (*id, entry.clone()));
+        (added.collect(), contents.erased.clone())
+    }
+
+    pub fn commit(&self) {
+        let mut contents = self.0.lock();
+        contents.committed_id = contents.last_id;
+        contents.erased.clear();
+    }
+
+    /// Undoes an attempt at a turn. False if it erased something, which only a reload brings back.
+    pub fn roll_back(&self) -> bool {
+        let mut contents = self.0.lock();
+        (contents.committed_id + 1..=contents.last_id).for_each(|id| contents.remove(id));
+        contents.last_id = contents.committed_id;
+        contents.erased.is_empty()
+    }
+}
+
+impl Contents {
+    fn insert(&mut self, id: u32, entry: Entry) {
+        /// Shorter values, such as "no" or "12", occur in ordinary text.
+        const SHORTEST_SOUGHT: usize = 3;
+        const MOST_SOUGHT: usize = 256;
+        self.ids.entry(entry.identity()).or_insert(id);
+        if entry.sensitive
+            && !entry.value.is_boolean()
+            && entry.text().trim().len() >= SHORTEST_SOUGHT
+            && !entry.label.starts_with('_')
+        {
+            self.secrets.insert(id, entry.text().trim().into());
+            if self.secrets.len() > MOST_SOUGHT {
+                self.secrets.pop_first();
+            }
+        }
+        self.entries.insert(id, entry);
+    }
+
+    fn remove(&mut self, id: u32) {
+        if let Some(identity) = self
+            .entries
+            .remove(&id)
+            .map(|entry| entry.identity())
+            .filter(|identity| self.ids.get(identity) == Some(&id))
+        {
+            self.ids.remove(&identity);
+        }
+        self.secrets.remove(&id);
+    }
+}
