@@ -181,9 +181,16 @@ impl Agent {
 
     /// Whether the agent can do nothing useful with no model.
     pub fn needs_model(&self) -> bool {
-        let escalates_on_entry = self.escalate.as_ref().is_some_and(|escalate| escalate.triggers.is_empty());
-        let only_a_goal = self.gather.is_empty() && self.routes.is_empty() && self.completions.is_empty();
-        self.runs_on_model() && (self.flow.is_some() || (only_a_goal && !escalates_on_entry))
+        self.runs_on_model() && (self.flow.is_some() || (self.has_only_a_goal() && !self.only_escalates()))
+    }
+
+    fn has_only_a_goal(&self) -> bool {
+        self.gather.is_empty() && self.routes.is_empty() && self.completions.is_empty()
+    }
+
+    /// Such an agent escalates on entry.
+    pub fn only_escalates(&self) -> bool {
+        self.has_only_a_goal() && self.escalate.as_ref().is_some_and(|escalate| escalate.triggers.is_empty())
     }
 
     /// Top-level fields, then those of flow steps.

@@ -1,0 +1,90 @@
+//! The command line. Results go to stdout, and logs and progress to stderr.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::*;
+use crate::logging::{self, LogFormat};
+
+#[derive(Parser)]
+#[command(name = "baton", version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// JSON for `serve`, and text for the other commands, unless set
+    #[arg(long, env = "BATON_LOG_FORMAT", global = true)]
+    log_format: Option<LogFormat>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve projects on this machine, reloading them as they are saved
+    Dev(dev::Arguments),
+    /// Run the production server
+    Serve(serve::Arguments),
+    /// Apply the database's migrations
+    Migrate(crate::settings::Database),
+    /// Manage tenants, directly in the database
+    #[command(subcommand)]
+    Tenant(tenant::Command),
+    /// Check a project, and upload it as a new version
+    Deploy(deploy::Arguments),
+    /// Report what is wrong with a project
+    Check(check::Arguments),
+    /// Talk to a project in the terminal, with no database
+    Chat(chat::Arguments),
+    /// Manage a tenant's API keys
+    Key(manage::Managed<manage::Key>),
+    /// Manage a tenant's secrets
+    Secret(manage::Managed<manage::Secret>),
+    /// Manage a tenant's own models
+    Model(manage::Managed<manage::Model>),
+}
+
+impl Cli {
+    pub fn run(self) -> ExitCode {
+        logging::start(self.log_format.unwrap_or(if matches!(self.command, Command::Serve(_)) {
+            LogFormat::Json
+        } else {
+            LogFormat::Text
+        }));
+        let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+            let outcome = runtime.block_on(self.command.run());
+            runtime.shutdown_background();
+            outcome
+        });
+        match outcome {
+            Ok(()) => ExitCode::SUCCESS,
+            // Whoever was reading, such as `head`, has all that it wants.
+            Err(error)
+                if error
+                    .downcast_ref::<std::io::Error>()
+                    .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+            {
+                ExitCode::SUCCESS
+            }
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                ExitCode::FAILURE
+            }
+        }
+    }
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Command::Dev(arguments) => dev::run(arguments).await,
+            Command::Serve(arguments) => serve::run(arguments).await,
+            Command::Migrate(database) => Ok(database.connect().await?.migrate().await?),
+            Command::Tenant(command) => tenant::run(command).await,
+            Command::Deploy(arguments) => deploy::run(arguments).await,
+            Command::Check(arguments) => check::run(&arguments),
+            Command::Chat(arguments) => chat::run(arguments).await,
+            Command::Key(managed) => manage::key(managed).await,
+            Command::Secret(managed) => manage::secret(managed).await,
+            Command::Model(managed) => manage::model(managed).await,
+        }
+    }
+}

@@ -1,0 +1,32 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use reqwest::Method;
+use serde_json::{Map, Value, json};
+
+use crate::client::Client;
+use crate::folder::Folder;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The project's folder
+    #[arg(default_value = ".")]
+    folder: PathBuf,
+    /// Overrides an entry of [config] in baton.toml
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::named_value)]
+    config: Vec<(String, Value)>,
+    #[command(flatten)]
+    client: Client,
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let folder = Folder::read(&arguments.folder)?;
+    let name = folder.name(&folder.compile()?)?;
+    let upload = json!({"files": folder.sources, "config": Map::from_iter(arguments.config)});
+    let deployed = arguments.client.send(Method::POST, &["projects", &name, "versions"], &[], Some(upload)).await?;
+    let needing_model = &deployed["agents_needing_model"];
+    if needing_model.as_array().is_some_and(|agents| !agents.is_empty()) {
+        tracing::warn!("these agents cannot answer until a model is configured: {needing_model}");
+    }
+    super::print(json!({"project": name, "version": deployed["version"], "agents_needing_model": needing_model}))
+}

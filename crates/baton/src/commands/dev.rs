@@ -1,0 +1,168 @@
+//! The same server as `serve`, with everything that it needs made ready.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use baton_gateway::{add_key, new_key};
+use baton_privacy::MasterKey;
+use baton_router::{ProjectSource, Role, Router};
+use baton_store::Tenant;
+
+use super::print;
+use crate::folder::Folder;
+use crate::postgres::Embedded;
+use crate::server::{Server, stop_signal};
+use crate::settings::{DEFAULT_CONNECTIONS, Database, Outside};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Each project's folder
+    #[arg(default_value = ".")]
+    folders: Vec<PathBuf>,
+    #[arg(long, env = "BATON_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: String,
+    /// Where the database and the keys are kept
+    #[arg(long, env = "BATON_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+    /// A Postgres to use in place of the embedded one
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// The admin key of the tenant `dev`. One is made and kept unless set
+    #[arg(long, env = "BATON_API_KEY", hide_env_values = true)]
+    api_key: Option<String>,
+    /// One is made and kept unless set
+    #[arg(long, env = "BATON_MASTER_KEY", hide_env_values = true)]
+    master_key: Option<String>,
+    #[command(flatten)]
+    outside: Outside,
+}
+
+/// The secret in `file`, which is made on first use.
+fn kept(file: &Path, make: fn() -> String) -> Result<String> {
+    if !file.exists() {
+        File::options().write(true).create_new(true).mode(0o600).open(file)?.write_all(make().as_bytes())?;
+    }
+    Ok(fs::read_to_string(file).with_context(|| format!("could not read {}", file.display()))?.trim().into())
+}
+
+fn default_data_dir() -> Option<PathBuf> {
+    // Root's home is closed to the user that Postgres runs as.
+    if nix::unistd::Uid::effective().is_root() {
+        Some("/var/lib/baton-dev".into())
+    } else {
+        Some(dirs::data_local_dir()?.join("baton"))
+    }
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { folders, listen, data_dir, database_url, api_key, master_key, mut outside } = arguments;
+    let stop = stop_signal()?;
+    let projects: Vec<(Folder, String)> =
+        folders.iter().map(|path| checked(Folder::read(path)?)).collect::<Result<_>>()?;
+    if let Some((_, name)) = projects
+        .iter()
+        .find(|(folder, name)| projects.iter().any(|other| other.1 == *name && other.0.path != folder.path))
+    {
+        bail!("two of these projects are named `{name}`; set `name` in baton.toml");
+    }
+    let data_dir = data_dir.or_else(default_data_dir).context("set BATON_DATA_DIR")?;
+    fs::create_dir_all(&data_dir)
+        .with_context(|| format!("could not create {}; set BATON_DATA_DIR", data_dir.display()))?;
+    let master_key = master_key.map_or_else(|| kept(&data_dir.join("master-key"), MasterKey::generate_encoded), Ok)?;
+    let api_key = api_key.filter(|key| !key.is_empty()).map_or_else(|| kept(&data_dir.join("api-key"), new_key), Ok)?;
+
+    let lock = File::create(data_dir.join("lock"))?;
+    let (database_url, _embedded) = match database_url.filter(|url| !url.is_empty()) {
+        Some(url) => (url, None),
+        None if lock.try_lock().is_err() => {
+            bail!("another `baton dev` is using {}; stop it, or set BATON_DATA_DIR", data_dir.display())
+        }
+        None => {
+            let embedded = Embedded::start(&data_dir.canonicalize()?.join("postgres"), false).await?;
+            (embedded.url.clone(), Some(embedded))
+        }
+    };
+    outside.allow_loopback();
+    let options = super::serve::options(
+        Role::All,
+        &Database { database_url, database_connections: DEFAULT_CONNECTIONS },
+        None,
+        &master_key,
+        &outside,
+    )
+    .await?;
+    options.store.migrate().await?;
+    let (tenant, _) = options.store.ensure_tenant("dev").await?;
+    add_key(&options.store, tenant.id, &api_key, baton_gateway::Role::Admin, "dev")
+        .await?
+        .context("BATON_API_KEY belongs to another tenant")?;
+    let mut server = Server::start(options).await?;
+    for (folder, name) in &projects {
+        deploy(&server.router, &tenant, folder, name).await?;
+    }
+    let address = server.listen(&listen).await?;
+    // The banner is a courtesy: a closed stdout must not stop the server.
+    _ = banner(&format!("http://{address}"), &api_key, projects.first().map_or("", |(_, name)| name));
+
+    tokio::select! {
+        () = stop => {}
+        () = reload(&server.router, &tenant, projects) => {}
+    }
+    server.shut_down(Duration::from_secs(3)).await;
+    Ok(())
+}
+
+fn checked(folder: Folder) -> Result<(Folder, String)> {
+    let name = folder.name(&folder.compile()?)?;
+    Ok((folder, name))
+}
+
+async fn deploy(router: &Router, tenant: &Tenant, folder: &Folder, name: &str) -> Result<()> {
+    let deployment = router
+        .deploy(tenant, name, ProjectSource { files: folder.sources.clone(), ..ProjectSource::default() }, false)
+        .await?;
+    tracing::info!("serving {name}, version {}", deployment.deployed.version.number);
+    deployment.unbound.iter().for_each(|gap| tracing::warn!("{gap}"));
+    if !deployment.needing_model.is_empty() {
+        tracing::warn!("these agents cannot answer until BATON_MODEL is set: {}", deployment.needing_model.join(", "));
+    }
+    Ok(())
+}
+
+/// Deploys each project again when its files change. One that does not compile leaves the running version alone.
+async fn reload(router: &Router, tenant: &Tenant, projects: Vec<(Folder, String)>) {
+    let mut seen: Vec<(PathBuf, Result<Folder, String>)> =
+        projects.into_iter().map(|(folder, _)| (folder.path.clone(), Ok(folder))).collect();
+    loop {
+        tokio::time::sleep(Duration::from_millis(400)).await;
+        for (path, last) in &mut seen {
+            let now = Folder::read(path).map_err(|error| format!("{error:#}"));
+            if now == *last {
+                continue;
+            }
+            let deployed = async {
+                let folder = now.as_ref().map_err(|error| anyhow::anyhow!(error.clone()))?;
+                deploy(router, tenant, folder, &folder.name(&folder.compile()?)?).await
+            };
+            if let Err(error) = deployed.await {
+                tracing::error!("{error:#}; the running version stays");
+            }
+            *last = now;
+        }
+    }
+}
+
+fn banner(url: &str, key: &str, project: &str) -> Result<()> {
+    let quoted = |text: String| format!("'{}'", text.replace('\'', r"'\''"));
+    let (authorization, body) =
+        (quoted(format!("Authorization: Bearer {key}")), quoted(serde_json::json!({"project": project}).to_string()));
+    print(format_args!(
+        "\nBaton is listening on {url}, and its API is described at {url}/openapi.yaml\n\nStart a conversation:\n\n  \
+         curl {url}/v1/conversations -H {authorization} -H 'Content-Type: application/json' -d {body}\n\n\
+         Then send {{\"text\":\"...\"}} the same way, to /v1/conversations/ID/messages\n"
+    ))
+}

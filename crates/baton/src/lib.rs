@@ -1,0 +1,13 @@
+//! The binary: its commands, its settings, and the wiring of a server.
+
+mod cli;
+mod client;
+mod commands;
+pub mod folder;
+pub mod local;
+mod logging;
+pub mod postgres;
+pub mod server;
+pub mod settings;
+
+pub use cli::Cli;

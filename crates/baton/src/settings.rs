@@ -1,0 +1,71 @@
+//! Settings that several commands share. Each is a flag and an environment variable.
+
+use anyhow::{Context, Result, anyhow};
+use baton_connect::{IpNet, ModelTarget, Outbound};
+use baton_store::Store;
+use clap::Args;
+
+pub const DEFAULT_CONNECTIONS: u32 = 20;
+
+#[derive(Args)]
+pub struct Database {
+    /// Postgres 15 or later
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
+    pub database_url: String,
+    /// The most connections to hold
+    #[arg(long, env = "BATON_DATABASE_CONNECTIONS", default_value_t = DEFAULT_CONNECTIONS, value_parser = clap::value_parser!(u32).range(2..))]
+    pub database_connections: u32,
+}
+
+impl Database {
+    pub async fn connect(&self) -> Result<Store> {
+        Store::connect(&self.database_url, self.database_connections).await.context("could not use DATABASE_URL")
+    }
+}
+
+/// What agents can reach.
+#[derive(Args, Default)]
+pub struct Outside {
+    /// The default model, as provider/name. The providers are openai, anthropic and gemini
+    #[arg(long, env = "BATON_MODEL")]
+    pub model: Option<String>,
+    /// The model's base URL, when it is not the provider's own
+    #[arg(long, env = "BATON_MODEL_URL", hide_env_values = true)]
+    pub model_url: Option<String>,
+    #[arg(long, env = "BATON_MODEL_API_KEY", hide_env_values = true)]
+    pub model_api_key: Option<String>,
+    /// Private ranges that tools, tenants' models and remote agents may reach, as CIDRs
+    #[arg(long, env = "BATON_ALLOW_OUTBOUND", value_delimiter = ',')]
+    pub allow_outbound: Vec<String>,
+}
+
+impl Outside {
+    pub fn allow_loopback(&mut self) {
+        self.allow_outbound.extend(["127.0.0.0/8".into(), "::1/128".into()]);
+    }
+
+    pub fn default_model(&self) -> Result<Option<ModelTarget>> {
+        let set = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
+        let model =
+            set(&self.model).map(|model| ModelTarget::parse(&model, set(&self.model_url), set(&self.model_api_key)));
+        Ok(model
+            .transpose()
+            .map_err(|reason| anyhow!("BATON_MODEL: {reason}"))?
+            .map(|model| ModelTarget { trusted: true, ..model }))
+    }
+
+    pub fn outbound(&self) -> Result<Outbound> {
+        let range = |text: &str| {
+            text.parse()
+                .or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from))
+                .map_err(|_| anyhow!("BATON_ALLOW_OUTBOUND: `{text}` is not a range such as 10.0.0.0/8"))
+        };
+        Ok(Outbound::new(
+            self.allow_outbound
+                .iter()
+                .flat_map(|ranges| ranges.split_whitespace())
+                .map(range)
+                .collect::<Result<_>>()?,
+        )?)
+    }
+}

@@ -1,0 +1,133 @@
+//! Keeps tenants' requests away from private addresses, judged by what a name resolves to when it is dialled.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use baton_engine::{Failure, FailureKind};
+use ipnet::IpNet;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::redirect::Policy;
+use url::{Host, Url};
+
+/// IANA's special-purpose ranges that are not globally reachable, with multicast.
+static PRIVATE: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
+    "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 192.168.0.0/16 198.18.0.0/15 \
+     198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 ::/96 64:ff9b:1::/48 100::/64 2001::/23 2001:db8::/32 2002::/16 fc00::/7 fe80::/10 fec0::/10 ff00::/8"
+        .split_whitespace()
+        .map(|range| range.parse().expect("a valid range"))
+        .collect()
+});
+
+#[derive(Debug, thiserror::Error)]
+#[error("the address is private, and BATON_ALLOW_OUTBOUND does not include it")]
+pub struct Refused;
+
+impl From<Refused> for Failure {
+    fn from(refused: Refused) -> Failure {
+        Failure::new(FailureKind::Unsafe, refused.to_string())
+    }
+}
+
+#[derive(Clone)]
+pub struct Guard {
+    allowed: Arc<[IpNet]>,
+}
+
+pub fn builder() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(10))
+}
+
+impl Guard {
+    pub fn new(allowed: Vec<IpNet>) -> Guard {
+        Guard { allowed: allowed.into() }
+    }
+
+    fn permits(&self, address: IpAddr) -> bool {
+        let address = match address.to_canonical() {
+            // NAT64 carries an IPv4 address in its last bits.
+            IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+                Ipv4Addr::from_bits(v6.to_bits() as u32).into()
+            }
+            address => address,
+        };
+        let among = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&address));
+        !among(&PRIVATE) || among(&self.allowed)
+    }
+
+    /// A literal address is never resolved, so it is checked here.
+    fn permits_host(&self, url: &Url) -> bool {
+        match url.host() {
+            Some(Host::Ipv4(address)) => self.permits(address.into()),
+            Some(Host::Ipv6(address)) => self.permits(address.into()),
+            host => host.is_some(),
+        }
+    }
+
+    pub fn url(&self, text: &str) -> Result<Url, Failure> {
+        let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = url.ok_or_else(|| Failure::new(FailureKind::Unsafe, "the endpoint is not an http or https URL"))?;
+        if self.permits_host(&url) { Ok(url) } else { Err(Refused.into()) }
+    }
+
+    /// Whether the URL stays inside the ranges that the operator has allowed.
+    pub async fn is_internal(&self, url: &Url) -> bool {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let addresses = tokio::net::lookup_host((host, 0)).await.into_iter().flatten();
+        addresses.map(|address| address.ip()).any(|address| self.allowed.iter().any(|range| range.contains(&address)))
+    }
+
+    pub fn client(&self, roams: bool) -> reqwest::Result<reqwest::Client> {
+        const MOST_REDIRECTS: usize = 5;
+        let guard = self.clone();
+        let redirects = Policy::custom(move |attempt| {
+            let stays = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+            match guard.permits_host(attempt.url()) {
+                false => attempt.error(Refused),
+                true if (roams || stays) && attempt.previous().len() <= MOST_REDIRECTS => attempt.follow(),
+                true => attempt.stop(),
+            }
+        });
+        // A proxy would resolve names itself, out of the guard's sight.
+        builder().dns_resolver(self.clone()).redirect(redirects).referer(false).no_proxy().build()
+    }
+}
+
+impl Resolve for Guard {
+    fn resolve(&self, name: Name) -> Resolving {
+        let guard = self.clone();
+        Box::pin(async move {
+            let permitted: Vec<_> = tokio::net::lookup_host((name.as_str(), 0))
+                .await?
+                .filter(|address| guard.permits(address.ip()))
+                .collect();
+            if permitted.is_empty() { Err(Refused.into()) } else { Ok(Box::new(permitted.into_iter()) as Addrs) }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn private_addresses_are_refused_in_every_spelling_unless_allowed() {
+        let (closed, open) = (Guard::new(Vec::new()), Guard::new(vec!["127.0.0.0/8".parse().unwrap()]));
+        for url in [
+            "http://127.0.0.1/",
+            "http://2130706433/",
+            "http://0x7f.1/",
+            "http://[::ffff:127.0.0.1]/",
+            "http://[64:ff9b::7f00:1]/",
+        ] {
+            assert_eq!(closed.url(url).unwrap_err().kind, FailureKind::Unsafe, "{url}");
+            assert!(open.url(url).is_ok(), "{url}");
+        }
+        for url in ["http://[::1]/", "http://10.1.2.3/", "http://[fd00::1]/", "file:///tmp/a"] {
+            assert!(open.url(url).is_err(), "{url}");
+        }
+        assert!(closed.url("https://tools.example.com/a").is_ok());
+    }
+}

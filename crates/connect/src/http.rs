@@ -1,0 +1,160 @@
+//! What every outside request shares: credentials, bounded replies, and failures that quote nothing.
+
+use std::error::Error;
+use std::time::{Duration, Instant, SystemTime};
+
+use baton_abl::program::Auth;
+use baton_engine::{Failure, FailureKind};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use reqwest::{RequestBuilder, StatusCode};
+
+use crate::guard::Refused;
+use crate::{Caller, Outbound, REPLY_BYTES, within};
+
+/// One failed attempt.
+pub(crate) struct Attempt {
+    pub failure: Failure,
+    /// The other side turned the request away, or never got it.
+    pub may_repeat: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl From<Failure> for Attempt {
+    fn from(failure: Failure) -> Attempt {
+        Attempt { failure, may_repeat: false, retry_after: None }
+    }
+}
+
+impl From<reqwest::Error> for Attempt {
+    fn from(error: reqwest::Error) -> Attempt {
+        Attempt::of_transport(&error)
+    }
+}
+
+impl Attempt {
+    /// Errors can quote URLs and bodies, so only their kind is kept.
+    pub fn of_transport(error: &(dyn Error + 'static)) -> Attempt {
+        let causes = || std::iter::successors(Some(error), |error| (*error).source());
+        if causes().any(|cause| cause.is::<Refused>()) {
+            return Failure::from(Refused).into();
+        }
+        let never_sent =
+            causes().filter_map(|cause| cause.downcast_ref::<reqwest::Error>()).any(reqwest::Error::is_connect);
+        let detail = if never_sent { "could not connect" } else { "the connection broke" };
+        Attempt { failure: Failure::new(FailureKind::Unreachable, detail), may_repeat: never_sent, retry_after: None }
+    }
+
+    pub fn of_status(status: StatusCode, headers: Option<&HeaderMap>) -> Attempt {
+        let retry_after = headers.and_then(|headers| headers.get(RETRY_AFTER)?.to_str().ok()).and_then(|value| {
+            let until_date =
+                || Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+            value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until_date)
+        });
+        let may_repeat = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+        Attempt {
+            failure: Failure::new(FailureKind::Status, format!("the reply had status {}", status.as_u16())),
+            may_repeat,
+            retry_after,
+        }
+    }
+}
+
+pub(crate) fn malformed(detail: &str) -> Failure {
+    Failure::new(FailureKind::Malformed, detail)
+}
+
+pub(crate) fn too_large() -> Failure {
+    Failure::new(FailureKind::TooLarge, format!("the reply is over {} MiB", REPLY_BYTES >> 20))
+}
+
+/// The body of a successful reply.
+pub(crate) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Attempt> {
+    let mut response = request.send().await?;
+    if !response.status().is_success() {
+        return Err(Attempt::of_status(response.status(), Some(response.headers())));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > REPLY_BYTES {
+            return Err(too_large().into());
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+impl Outbound {
+    /// The author's headers, the credentials, and the caller's trace.
+    pub(crate) async fn headers(
+        &self,
+        own: &[(String, String)],
+        auth: &Auth,
+        caller: &Caller<'_>,
+    ) -> Result<HeaderMap, Failure> {
+        let secret = |name: &String| {
+            caller
+                .secrets
+                .get(name)
+                .cloned()
+                .ok_or_else(|| Failure::new(FailureKind::NotConfigured, format!("the secret `{name}` is not set")))
+        };
+        let bearer = |token: String| vec![("authorization".to_owned(), format!("Bearer {token}"))];
+        let credentials = match auth {
+            Auth::None => Vec::new(),
+            Auth::Bearer { secret: name } => bearer(secret(name)?),
+            Auth::Headers(headers) => headers
+                .iter()
+                .map(|(header, name)| Ok((header.clone(), secret(name)?)))
+                .collect::<Result<_, Failure>>()?,
+            Auth::ClientCredentials { token_url, client_id, secret: name, scopes } => bearer(
+                self.access_token([
+                    caller.tenant.into(),
+                    token_url.clone(),
+                    client_id.clone(),
+                    secret(name)?,
+                    scopes.join(" "),
+                ])
+                .await?,
+            ),
+        };
+        let trace = caller.traceparent.map(|traceparent| ("traceparent".to_owned(), traceparent.to_owned()));
+        let header = |(name, value): (String, String)| {
+            let parsed = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
+            parsed.ok_or_else(|| Failure::new(FailureKind::InvalidInput, format!("`{name}` is not a valid header")))
+        };
+        own.iter().cloned().chain(credentials).chain(trace).map(header).collect()
+    }
+
+    /// OAuth 2.0's client credentials grant.
+    async fn access_token(&self, presented: [String; 5]) -> Result<String, Failure> {
+        const MARGIN: Duration = Duration::from_secs(30);
+        if let Some((token, _)) =
+            self.access_tokens.get(&presented).filter(|(_, lapses)| Instant::now() + MARGIN < *lapses)
+        {
+            return Ok(token);
+        }
+        let [_, url, client_id, secret, scope] = &presented;
+        let form = [("grant_type", "client_credentials"), ("scope", scope)];
+        let encoded = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        let request = self
+            .pinned
+            .post(self.guard.url(url)?)
+            .basic_auth(encoded(client_id), Some(encoded(secret)))
+            .form(&form[..1 + usize::from(!scope.is_empty())]);
+        let grant: serde_json::Value =
+            serde_json::from_slice(&send(request).await.map_err(|attempt| attempt.failure)?).unwrap_or_default();
+        let token =
+            grant["access_token"].as_str().ok_or_else(|| malformed("the token endpoint gave no access token"))?;
+        let lifetime = Duration::from_secs(grant["expires_in"].as_u64().unwrap_or(0).min(86_400));
+        self.access_tokens.insert(presented, (token.into(), Instant::now() + lifetime));
+        Ok(token.into())
+    }
+
+    /// Delivers a webhook once.
+    pub async fn post(&self, url: &str, headers: &[(&str, String)], body: String) -> Result<(), Failure> {
+        const LIMIT_MS: u64 = 15_000;
+        let request = self.pinned.post(self.guard.url(url)?).header("content-type", "application/json").body(body);
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        within(LIMIT_MS, async { send(request).await.map(drop).map_err(|attempt| attempt.failure) }).await
+    }
+}

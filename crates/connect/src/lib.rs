@@ -1,0 +1,87 @@
+//! Models, HTTP and MCP tools, and A2A agents, behind one guarded outbound client. Knows nothing of the store.
+
+mod a2a;
+mod guard;
+mod http;
+mod mcp;
+mod model;
+mod tool;
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use baton_engine::{Failure, FailureKind, Timed};
+pub use ipnet::IpNet;
+pub use model::{ModelTarget, Provider};
+use moka::sync::Cache;
+
+use self::guard::Guard;
+
+/// The most that is read of any reply.
+pub const REPLY_BYTES: usize = 1 << 20;
+
+/// The plain values of the secrets that one request names.
+pub type Secrets = HashMap<String, String>;
+
+/// Who makes a call, and under which key a repeat of it can be recognised.
+pub struct Caller<'a> {
+    /// Keeps one tenant's breakers and tokens apart from another's.
+    pub tenant: &'a str,
+    pub idempotency_key: &'a str,
+    pub traceparent: Option<&'a str>,
+    pub secrets: &'a Secrets,
+}
+
+pub struct Outbound {
+    guard: Guard,
+    /// Follows redirects anywhere that the guard allows.
+    roaming: reqwest::Client,
+    /// For requests with credentials, which must not follow a redirect to another origin.
+    pinned: reqwest::Client,
+    /// Models at addresses that tenants give, and the operator's own.
+    tenant_models: genai::Client,
+    server_models: genai::Client,
+    /// Failures in a row, and when the last was.
+    breakers: Cache<(String, String), (u32, Instant)>,
+    /// OAuth access tokens and when they lapse, by all that was presented for them.
+    access_tokens: Cache<[String; 5], (String, Instant)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the outbound client could not be set up: {0}")]
+pub struct SetupError(String);
+
+impl Outbound {
+    /// Tenants reach public addresses, and the private ranges in `allowed`.
+    pub fn new(allowed: Vec<IpNet>) -> Result<Outbound, SetupError> {
+        const CACHED: u64 = 10_000;
+        let guard = Guard::new(allowed);
+        let failed = |error: &dyn std::error::Error| SetupError(error.to_string());
+        let [roaming, pinned] = [true, false].map(|roams| guard.client(roams).map_err(|error| failed(&error)));
+        let pinned = pinned?;
+        let models = |client| genai::Client::builder().with_reqwest(client).build().map_err(|error| failed(&error));
+        Ok(Outbound {
+            tenant_models: models(pinned.clone())?,
+            server_models: models(guard::builder().build().map_err(|error| failed(&error))?)?,
+            roaming: roaming?,
+            pinned,
+            guard,
+            breakers: Cache::new(CACHED),
+            access_tokens: Cache::new(CACHED),
+        })
+    }
+}
+
+fn timeout() -> Failure {
+    Failure::new(FailureKind::Timeout, "no answer came in time")
+}
+
+async fn within<T>(limit_ms: u64, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    tokio::time::timeout(Duration::from_millis(limit_ms), work).await.unwrap_or_else(|_| Err(timeout()))
+}
+
+async fn timed<T>(limit_ms: u64, work: impl Future<Output = Result<T, Failure>>) -> Timed<T> {
+    let started = Instant::now();
+    let result = within(limit_ms, work).await;
+    Timed { result, elapsed_ms: started.elapsed().as_millis() as u64 }
+}

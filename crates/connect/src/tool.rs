@@ -1,0 +1,95 @@
+//! Tool calls: retries, the circuit breaker, and plain HTTP.
+
+use std::time::{Duration, Instant};
+
+use baton_abl::program::Auth;
+use baton_engine::{Failure, FailureKind, Timed, ToolRequest, Transport};
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::http::{Attempt, malformed, send};
+use crate::{Caller, Outbound, timed, timeout};
+
+/// A server that asks for a longer pause than this is not tried again.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+impl Outbound {
+    pub async fn tool(&self, request: &ToolRequest, caller: &Caller<'_>) -> Timed<Value> {
+        const HOUR_MS: u64 = 3_600_000;
+        let breaker = request.breaker.map(|rule| (rule, (caller.tenant.to_owned(), request.name.clone())));
+        let failures = breaker.as_ref().and_then(|(_, key)| self.breakers.get(key));
+        let is_open = breaker.as_ref().zip(failures).is_some_and(|(((threshold, reset_ms), _), (count, last))| {
+            count >= *threshold && last.elapsed() < Duration::from_millis(*reset_ms)
+        });
+        if is_open {
+            return Timed {
+                result: Err(Failure::new(FailureKind::Unreachable, "the tool's circuit breaker is open")),
+                elapsed_ms: 0,
+            };
+        }
+        let reply = timed(request.budget_ms.unwrap_or(HOUR_MS), self.with_retries(request, caller)).await;
+        match (breaker, &reply.result) {
+            (Some((_, key)), Ok(_)) => self.breakers.invalidate(&key),
+            (Some((_, key)), Err(_)) => self
+                .breakers
+                .insert(key.clone(), (self.breakers.get(&key).map_or(0, |(count, _)| count) + 1, Instant::now())),
+            (None, _) => {}
+        }
+        reply
+    }
+
+    /// A call with side effects is never repeated when it may have been carried out. Every attempt has the same key.
+    async fn with_retries(&self, request: &ToolRequest, caller: &Caller<'_>) -> Result<Value, Failure> {
+        let mut delays = request.retry.delays();
+        loop {
+            let attempt =
+                tokio::time::timeout(Duration::from_millis(request.timeout_ms), self.attempt(request, caller)).await;
+            let failed = match attempt.unwrap_or_else(|_| Err(timeout().into())) {
+                Ok(result) => return Ok(result),
+                Err(failed) => failed,
+            };
+            let is_transient = failed.may_repeat
+                || (request.read_only
+                    && matches!(failed.failure.kind, FailureKind::Timeout | FailureKind::Unreachable));
+            let own_pause = delays
+                .next()
+                .filter(|_| is_transient)
+                .map(|ms| Duration::from_millis(if request.retry.jitter { rand::random_range(0..=ms) } else { ms }));
+            match own_pause.filter(|_| failed.retry_after.is_none_or(|asked| asked <= LONGEST_PAUSE)) {
+                Some(pause) => tokio::time::sleep(pause.max(failed.retry_after.unwrap_or_default())).await,
+                None => return Err(failed.failure),
+            }
+        }
+    }
+
+    async fn attempt(&self, request: &ToolRequest, caller: &Caller<'_>) -> Result<Value, Attempt> {
+        let url = self.guard.url(&request.url)?;
+        let mut headers = self.headers(&request.headers, &request.auth, caller).await?;
+        if let Some(key) = caller.idempotency_key.parse().ok().filter(|_| !request.read_only) {
+            headers.entry("idempotency-key").or_insert(key);
+        }
+        let (method, body) = match &request.transport {
+            Transport::Mcp { tool, arguments } => return self.call_mcp(url, headers, tool, arguments).await,
+            Transport::Http { method, body } => (method, body),
+        };
+        let client =
+            if request.auth == Auth::None && request.headers.is_empty() { &self.roaming } else { &self.pinned };
+        let mut builder = client
+            .request(Method::from_bytes(method.as_bytes()).unwrap_or(Method::GET), url)
+            .header("accept", "application/json, */*;q=0.5");
+        if let Some((content_type, body)) = body {
+            builder = builder.header("content-type", *content_type).body(body.clone());
+        }
+        Ok(parse_result(&String::from_utf8_lossy(&send(builder.headers(headers)).await?))?)
+    }
+}
+
+/// JSON, or else text. Text that starts like JSON and is not is a broken reply.
+pub(crate) fn parse_result(body: &str) -> Result<Value, Failure> {
+    let body = body.trim_start_matches('\u{feff}').trim();
+    match serde_json::from_str(body) {
+        Ok(value) => Ok(value),
+        Err(_) if body.starts_with(['{', '[']) => Err(malformed("the reply is not valid JSON")),
+        Err(_) => Ok(Some(body).filter(|body| !body.is_empty()).into()),
+    }
+}

@@ -1,0 +1,85 @@
+//! What a turn leaves behind: events for the client, and trace events for operators.
+
+use baton_privacy::Text;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Refusal;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Message(Message),
+    AgentChanged { from: String, to: String },
+    Error(Refusal),
+}
+
+impl Event {
+    pub fn message(&self) -> Option<&Message> {
+        if let Event::Message(message) = self { Some(message) } else { None }
+    }
+
+    /// A model's tool calls are history for that model alone.
+    pub fn is_for_client(&self) -> bool {
+        self.message().is_none_or(|message| message.role != Role::Tool)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    User,
+    #[default]
+    Assistant,
+    /// A person at the desk.
+    Human,
+    Tool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    /// Who spoke, or for a user's message, who was listening.
+    pub agent: String,
+    pub text: Text,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Offer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub formats: Vec<(String, Text)>,
+    /// The message asks for a sensitive value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+    /// What models read in place of `text`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub for_models: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Box<ToolExchange>>,
+}
+
+/// A control on a reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub kind: String,
+    pub id: String,
+    pub label: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Text>,
+    /// Each option's value and label.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolExchange {
+    pub call: crate::ModelCall,
+    pub result: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TraceEvent {
+    #[serde(rename = "type")]
+    pub kind: std::borrow::Cow<'static, str>,
+    pub agent: String,
+    /// Values in it are in stored form, so protected ones are tokens.
+    pub data: Value,
+}

@@ -1,0 +1,144 @@
+//! Runs scripted instructions: a flow's steps, and the hooks and handlers around them.
+
+mod errors;
+mod steps;
+mod transform;
+
+use baton_abl::program::{Block, Checkpoint, HookPoint, Op};
+use baton_abl::value::to_text;
+pub(crate) use errors::Raised;
+use futures::future::BoxFuture;
+use serde_json::json;
+
+use crate::escalate::Escalation;
+use crate::limits;
+use crate::reply::Stock;
+use crate::turn::{Move, Step, Turn};
+
+/// Where to go after one instruction.
+pub(crate) enum Next {
+    On,
+    Jump(Block),
+    Leave(Move),
+}
+
+impl From<Option<Move>> for Next {
+    fn from(next: Option<Move>) -> Next {
+        next.map_or(Next::On, Next::Leave)
+    }
+}
+
+impl<'a> Turn<'a> {
+    /// Runs from `start` until something takes over. `None` when a hook's or a handler's block just ends.
+    pub fn run(&mut self, start: Block) -> BoxFuture<'_, Step<Option<Move>>> {
+        Box::pin(async move {
+            if self.nested_blocks >= limits::NESTED_BLOCKS {
+                self.note_error("unknown_error", "handlers and hooks nest too deeply");
+                return Ok(None);
+            }
+            self.nested_blocks += 1;
+            let ended = self.run_instructions(start).await;
+            self.nested_blocks -= 1;
+            ended
+        })
+    }
+
+    async fn run_instructions(&mut self, mut at: Block) -> Step<Option<Move>> {
+        while let Some(instruction) = self.agent().code.get(at).filter(|instruction| !matches!(instruction.op, Op::End))
+        {
+            if !self.spend(1) || self.diverted.is_some() {
+                return Ok(Some(Move::Resume));
+            }
+            at = match self.execute(&instruction.op, at).await? {
+                Next::On => at + 1,
+                Next::Jump(to) => to,
+                Next::Leave(next) => return Ok(Some(next)),
+            };
+        }
+        Ok(None)
+    }
+
+    async fn execute(&mut self, op: &'a Op, at: Block) -> Step<Next> {
+        let step = self.state.thread.step.clone();
+        Ok(Next::Leave(match op {
+            Op::Set(_) | Op::Clear(_) | Op::Log { .. } | Op::SetLanguage(_) | Op::Transform(_) | Op::End => {
+                self.act(op);
+                return Ok(Next::On);
+            }
+            Op::Say(reply) => {
+                if let Some(next) = self.enforce(&Checkpoint::BeforeReply).await? {
+                    return Ok(Next::Leave(next));
+                }
+                return self.say(reply).await.map(|()| Next::On);
+            }
+            Op::Call(call) => return Box::pin(self.call_from_code(call, at)).await,
+            Op::Delegate { to, map } => return Ok(Box::pin(self.delegate_from_code(to, map)).await?.into()),
+            Op::JumpUnless(condition, to) => {
+                return Ok(if self.holds(&condition.expr) { Next::On } else { Next::Jump(*to) });
+            }
+            Op::Jump(to) => return Ok(Next::Jump(*to)),
+            Op::Gather(form) => Box::pin(self.begin_form(form, at)).await?,
+            Op::Listen => self.wait_at(at),
+            Op::Reason(_) => {
+                self.state.thread.reset_count("turns", step.as_deref().unwrap_or_default());
+                self.state.thread.reset_count("model", "");
+                self.state.thread.at = Some(at);
+                Move::Resume
+            }
+            Op::Goto(step) => Move::Goto(step.clone()),
+            Op::Handoff(to) => self.authored_handoff(to, Some(at + 1)),
+            Op::Escalate { reason, priority } => {
+                let reason = reason.as_ref().map(|reason| self.render_or_empty(reason)).unwrap_or_default();
+                Move::Escalate(
+                    Escalation { priority: priority.unwrap_or_default(), ..Escalation::because(reason) }.into(),
+                )
+            }
+            Op::Complete | Op::EndOfFlow => Box::pin(self.end_flow(matches!(op, Op::Complete), at)).await?,
+            Op::RetryStep => step.map_or(Move::Resume, Move::Goto),
+            Op::Backtrack => self.state.thread.previous_step.clone().or(step).map_or(Move::Resume, Move::Goto),
+            Op::Halt => {
+                if !self.has_spoken() {
+                    self.say_stock(Stock::Blocked);
+                }
+                self.state.thread.at = None;
+                Move::Wait
+            }
+        }))
+    }
+
+    /// The instructions that only change values or the trace.
+    fn act(&mut self, op: &Op) {
+        match op {
+            Op::Set(assignment) => self.assign(assignment),
+            Op::Clear(paths) => paths.iter().for_each(|path| self.clear(path)),
+            Op::Log { message, level } => {
+                let message = self.render_or_empty(message);
+                self.note("dsl_log", json!({"level": level, "message": message}));
+            }
+            Op::SetLanguage(language) => {
+                let tag = language.as_ref().map(|language| to_text(&self.compute_or_null(language).value).into_owned());
+                self.state.session.chosen_language = tag.filter(|tag| (2..=35).contains(&tag.len()) && tag.is_ascii());
+            }
+            Op::Transform(transform) => self.transform(transform),
+            _ => {}
+        }
+    }
+
+    /// A failing hook is recorded and the turn goes on, unless the hook is critical.
+    pub async fn hook(&mut self, point: HookPoint) -> Step<()> {
+        let Some(hook) = self.agent().hooks.get(&point).filter(|_| !self.in_hook) else { return Ok(()) };
+        let failed_before = std::mem::take(&mut self.last_call_failed);
+        self.in_hook = true;
+        let ran = self.run(hook.body).await;
+        self.in_hook = false;
+        ran?;
+        if std::mem::replace(&mut self.last_call_failed, failed_before) {
+            self.note("hook_failed", json!({"critical": hook.critical}));
+            if hook.critical {
+                self.say_stock(Stock::Error);
+                self.diverted = Some(Move::Wait);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! What starts a turn.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Start(Start),
+    Message {
+        text: String,
+    },
+    /// A control that the last reply offered.
+    Action {
+        id: String,
+        value: Option<String>,
+    },
+    Update(Update),
+    /// A person at the desk speaks, in the escalation with this number.
+    DeskMessage {
+        escalation: u32,
+        name: String,
+        text: String,
+    },
+    Resolve {
+        escalation: u32,
+        decision: String,
+        fields: Map<String, Value>,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Start {
+    pub channel: Option<String>,
+    pub update: Update,
+    /// An entry point, and the handoff object that an outside system brings to it.
+    pub handoff: Option<(String, Map<String, Value>)>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Update {
+    pub values: Map<String, Value>,
+    pub metadata: Map<String, Value>,
+    pub language: Option<String>,
+    pub timezone: Option<String>,
+}
+
+/// Input that the conversation cannot take. It changes nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub code: String,
+    pub message: String,
+    /// Each field at fault, and what is wrong with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<(String, String)>,
+}
+
+impl Refusal {
+    pub fn new(code: &str, message: impl Into<String>) -> Refusal {
+        Refusal { code: code.into(), message: message.into(), fields: Vec::new() }
+    }
+
+    pub fn already_resolved() -> Refusal {
+        Refusal::new("escalation_already_resolved", "this escalation has been resolved")
+    }
+
+    pub(crate) fn of_fields(code: &str, fields: Vec<(String, String)>) -> Result<(), Refusal> {
+        let problems: Vec<String> = fields.iter().map(|(field, problem)| format!("`{field}` {problem}")).collect();
+        if fields.is_empty() {
+            Ok(())
+        } else {
+            Err(Refusal { code: code.into(), message: problems.join("; "), fields })
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Runs one turn of a conversation. It reaches everything outside through [`World`], so the same results
+//! give the same turn. Knows nothing of tokio, SQL, HTTP or the clock.
+
+mod boundary;
+mod complete;
+mod delegate;
+mod escalate;
+mod event;
+mod flow;
+mod gather;
+mod handoff;
+mod input;
+pub mod limits;
+mod memory;
+mod model;
+mod project;
+mod ranges;
+mod reply;
+mod rules;
+mod state;
+mod tools;
+mod turn;
+mod values;
+mod world;
+
+pub use boundary::DeskCase;
+pub use event::{Event, Message, Offer, Role, ToolExchange, TraceEvent};
+pub use input::{Input, Refusal, Start, Update};
+pub use memory::{MemoryKey, MemoryWrite};
+pub use project::Project;
+pub use ranges::Ranges;
+pub use state::{State, Status};
+pub use turn::{DeskChange, Identity, Outcome, Stop, TurnContext, run_turn};
+pub use world::*;

@@ -1,0 +1,20 @@
+//! Bounds on one turn.
+
+/// Handoffs in one turn, and agents waiting for a return or a delegate's result.
+pub const HANDOFFS: usize = 10;
+/// Calls to models, tools and remote agents, those of delegates included.
+pub const OUTSIDE_CALLS: usize = 200;
+/// Instructions run, plus one for each KiB of data read or written.
+pub const WORK: usize = 200_000;
+/// Handlers and tool hooks that start one another.
+pub const NESTED_BLOCKS: usize = 6;
+pub const VALUE_BYTES: usize = 1 << 20;
+pub const STATE_BYTES: usize = 4 << 20;
+pub const TOOL_ARGUMENT_BYTES: usize = 512 << 10;
+pub const REPLIES: usize = 200;
+/// Past this, only the receipts of crossings are recorded.
+pub const TRACE_EVENTS: usize = 2_000;
+/// The message text in one model request. Older messages are left out first.
+pub const HISTORY_BYTES: usize = 200_000;
+/// The newest messages that a remote agent, a person or `fetch_transcript` can be given.
+pub const TRANSCRIPT_MESSAGES: usize = 200;

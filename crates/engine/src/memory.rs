@@ -1,0 +1,205 @@
+//! Session variables as an agent starts, and memory that outlasts a thread.
+
+use baton_abl::program::{Append, MemoryScope, Reset};
+use baton_abl::value::{below, is_blank};
+use baton_privacy::Portable;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::state::{Arrival, Slot, Source};
+use crate::turn::{Step, Turn};
+use crate::values::put;
+
+/// A stored path, of the conversation's user or of its whole project.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MemoryKey {
+    pub scope: MemoryScope,
+    pub path: String,
+}
+
+/// An operation rather than a result, since other conversations write the same memory.
+#[derive(Clone, Debug)]
+pub struct MemoryWrite {
+    pub key: MemoryKey,
+    /// The path inside the stored value, or empty for all of it.
+    inner: String,
+    value: Portable,
+    append: Option<Append>,
+    pub ttl_seconds: Option<u64>,
+}
+
+/// Persistent values are stored as `[value, hidden]`, so that the mark lasts too.
+fn unpack(stored: Value) -> Slot {
+    Slot { hidden: stored[1] == true, ..Slot::new(stored[0].clone(), Source::System) }
+}
+
+fn updated(mut current: Slot, inner: &str, new: Slot, append: Option<Append>) -> Slot {
+    let replaces = inner.is_empty() && append.is_none();
+    let value = match append {
+        None => new.value,
+        Some(Append { unique, max_size }) => {
+            let mut items = current.narrowed(inner).and_then(|slot| slot.value.as_array().cloned()).unwrap_or_default();
+            if !(unique && items.contains(&new.value)) {
+                items.push(new.value);
+            }
+            items.drain(..items.len().saturating_sub(max_size));
+            items.into()
+        }
+    };
+    put(&mut current.value, inner, value);
+    Slot { hidden: new.hidden || (current.hidden && !replaces), ..Slot::new(current.value, Source::System) }
+}
+
+impl MemoryWrite {
+    /// What is stored after this write. `None` when nothing is.
+    pub fn apply(&self, current: Option<&Portable>) -> Option<Portable> {
+        let vault = baton_privacy::Vault::default();
+        let current = current.map(|current| unpack(vault.import(current))).unwrap_or_default();
+        let slot = updated(current, &self.inner, unpack(vault.import(&self.value)), self.append);
+        (!slot.value.is_null()).then(|| vault.export(&json!([slot.value, slot.hidden])))
+    }
+}
+
+impl Turn<'_> {
+    /// `None` when the path lasts only as long as the conversation, as an anonymous user's does.
+    fn durable_key(&self, scope: MemoryScope, path: &str) -> Option<MemoryKey> {
+        let durable = scope == MemoryScope::Project || (scope == MemoryScope::User && self.identity.user.is_some());
+        durable.then(|| MemoryKey { scope, path: path.into() })
+    }
+
+    /// Reads the active agent's persistent paths, once a turn.
+    pub(crate) async fn load_memory(&mut self) -> Step<()> {
+        let declared =
+            self.agent().memory.persistent.iter().filter_map(|entry| self.durable_key(entry.scope, &entry.path));
+        let keys: Vec<MemoryKey> = declared.filter(|key| !self.recalled.contains_key(key)).collect();
+        if !keys.is_empty() {
+            let id = self.call_id();
+            let stored = self.world.recall(&id, &keys).await?;
+            let slots = stored.into_iter().map(|stored| stored.map(|stored| unpack(self.vault.import(&stored))));
+            self.recalled.extend(keys.into_iter().zip(slots.collect::<Vec<_>>()));
+        }
+        Ok(())
+    }
+
+    /// Where `path` is kept if that is outside the thread: its scope, its key, and the path inside the value.
+    fn home<'p>(&self, path: &'p str) -> Option<(MemoryScope, &'p str, &'p str)> {
+        let split = |whole: &'p str, rest: &'p str| (whole[..whole.len() - rest.len()].trim_end_matches('.'), rest);
+        let (scope, (key, rest)) = if let Some((entry, rest)) = self.agent().memory.persistent_at(path) {
+            (entry.scope, split(path, rest))
+        } else if let Some(granted) = below(path, "granted_memory") {
+            let rest = self.state.thread.writable_grants.iter().find_map(|grant| below(granted, grant))?;
+            (MemoryScope::ExecutionTree, split(granted, rest))
+        } else {
+            below(path, "execution_tree").filter(|rest| !rest.is_empty())?;
+            (MemoryScope::ExecutionTree, (path, ""))
+        };
+        Some((scope, key, rest))
+    }
+
+    /// The outer `None` means that `path` is not stored memory.
+    pub(crate) fn stored_value(&self, path: &str) -> Option<Option<Slot>> {
+        let (scope, key, rest) = self.home(path)?;
+        let entry = self.agent().memory.persistent_at(path).map(|(entry, _)| entry);
+        if entry.is_some_and(|entry| !entry.readable) {
+            return Some(None);
+        }
+        let stored = match self.durable_key(scope, key) {
+            Some(key) => self.recalled.get(&key).cloned().flatten(),
+            None => self.state.tree.get(key).cloned(),
+        };
+        let default =
+            || Some(Slot::new(self.vault.protect(entry?.default.as_ref()?, &self.project.detector), Source::System));
+        let slot = stored.filter(|slot| !slot.value.is_null()).or_else(default);
+        Some(slot.and_then(|slot| Slot { arrival: Arrival::Unnamed, ..slot }.narrowed(rest)))
+    }
+
+    /// Gives the slot back if `path` is not stored memory.
+    pub(crate) fn write_stored(&mut self, path: &str, slot: Slot) -> Option<Slot> {
+        if self.home(path).is_none() {
+            return Some(slot);
+        }
+        self.store(path, slot, None, None);
+        None
+    }
+
+    fn store(&mut self, path: &str, slot: Slot, append: Option<Append>, ttl_seconds: Option<u64>) {
+        let Some((scope, key, inner)) = self.home(path) else { return };
+        let Some(key) = self.durable_key(scope, key) else {
+            let current = self.state.tree.remove(key).unwrap_or_default();
+            self.state.tree.insert(key.into(), updated(current, inner, slot, append));
+            return;
+        };
+        let value = self.vault.export(&json!([slot.value, slot.hidden]));
+        let refused =
+            |entry: &baton_privacy::Entry| entry.transient || (entry.sensitive && scope == MemoryScope::Project);
+        if value.entries.values().any(refused) {
+            return self.note("memory_error", json!({"path": path, "reason": "sensitive_value_not_storable"}));
+        }
+        let current = self.recalled.remove(&key).flatten().unwrap_or_default();
+        self.recalled.insert(key.clone(), Some(updated(current, inner, slot, append)));
+        self.note("memory_write", json!({"path": path, "scope": scope}));
+        self.memory_writes.push(MemoryWrite { key, inner: inner.into(), value, append, ttl_seconds });
+    }
+
+    /// Runs the active agent's `remember` entries, each only when its value has changed.
+    pub(crate) fn remember(&mut self) {
+        for (index, entry) in self.agent().memory.remember.iter().enumerate() {
+            if !self.allows(entry.when.as_ref()) {
+                continue;
+            }
+            let (path, mut slot) = (&entry.store.target, self.compute_or_null(&entry.store.value));
+            if is_blank(&slot.value) || self.state.thread.remembered.get(&index) == Some(&slot.value) {
+                continue;
+            }
+            self.state.thread.remembered.insert(index, slot.value.clone());
+            match self.write_fault(path, &if entry.append.is_some() { json!([slot.value]) } else { slot.value.clone() })
+            {
+                Some(reason) => self.note("memory_error", json!({"path": path, "reason": reason})),
+                None => {
+                    slot.value = self.sealed_for(self.agent(), path, slot.value);
+                    self.store(path, slot, entry.append, entry.ttl_seconds);
+                }
+            }
+        }
+    }
+
+    /// Switches on the `recall` entries that wait for `event`.
+    pub(crate) fn recall_on(&mut self, event: &str) {
+        for (index, entry) in self.agent().memory.recall.iter().enumerate() {
+            let matches =
+                entry.event.split(':').zip(event.split(':')).all(|(wanted, part)| wanted == "*" || wanted == part);
+            if matches && !self.state.thread.recalled.contains(&index) {
+                self.state.thread.recalled.push(index);
+            }
+        }
+    }
+
+    /// Prepares the variables of a thread that has just become active.
+    pub(crate) async fn activate(&mut self) -> Step<()> {
+        self.load_memory().await?;
+        let agent = self.agent();
+        if agent.name == self.project.program.entry {
+            for (name, value) in self.state.session.values.clone() {
+                let slot = Slot { hidden: agent.is_hidden(&name), ..Slot::new(value, Source::System) };
+                self.state.thread.values.entry(name).or_insert(slot);
+            }
+        }
+        self.reset_variables(Reset::PerActivation);
+        self.recall_on("session:start");
+        self.recall_on(&format!("agent:{}:before", agent.name));
+        Ok(())
+    }
+
+    /// Gives each variable its initial value if it has none, or if it resets at this moment.
+    pub(crate) fn reset_variables(&mut self, moment: Reset) {
+        for variable in self.agent().memory.session.values() {
+            let held = self.state.thread.values.get(&variable.name);
+            let resets = variable.reset == moment
+                && (moment == Reset::PerStep || held.is_none_or(|slot| slot.arrival == Arrival::Own));
+            if resets || (held.is_none() && moment == Reset::PerActivation) {
+                let initial = variable.initial.as_ref().map(|initial| self.compute_or_null(initial));
+                self.write(&variable.name, initial.unwrap_or_default());
+            }
+        }
+    }
+}

@@ -1,0 +1,483 @@
+//! Carrying out the calls in a model's reply. Each is checked as if the model were hostile.
+
+use std::borrow::Cow;
+
+use baton_abl::program::*;
+use baton_abl::value::{is_blank, to_text};
+use baton_privacy::Text;
+use serde_json::{Map, Value, json};
+
+use super::toolset::{Action, Toolset};
+use super::{Numbering, Thought};
+use crate::delegate::Branch;
+use crate::escalate::Escalation;
+use crate::flow::Raised;
+use crate::handoff::Fit;
+use crate::reply::Stock;
+use crate::state::{Decider, HeldIntent, Slot, Source};
+use crate::tools::{Arguments, Called};
+use crate::turn::{Move, Step, Turn};
+use crate::{Message, ModelCall, Role, ToolExchange, limits};
+
+pub(super) enum Acted {
+    Ends(Thought),
+    /// The model has results to read.
+    GoesOn,
+    /// Nothing that it asked for could be done.
+    Refused,
+}
+
+type Object = Map<String, Value>;
+
+impl<'a> Turn<'a> {
+    /// Values first, then tools and delegates, and last at most one move: an escalation, or else the earliest route.
+    pub(super) async fn act_on_calls(
+        &mut self,
+        calls: Vec<ModelCall>,
+        toolset: &Toolset<'a>,
+        numbering: &Numbering,
+        scratch: &mut Vec<ToolExchange>,
+    ) -> Step<Acted> {
+        const MOST_CALLS: usize = 16;
+        let mut planned = Vec::new();
+        for call in calls.into_iter().take(MOST_CALLS) {
+            let is_sane = baton_abl::value::depth(&call.arguments) < baton_abl::limits::NESTING;
+            let arguments = if is_sane {
+                numbering.read_value(&call.arguments, self.vault, &self.project.detector)
+            } else {
+                Value::Null
+            };
+            let arguments = if let Value::Object(arguments) = arguments { arguments } else { Map::new() };
+            match toolset.iter().position(|(spec, _)| spec.name == call.name) {
+                Some(index) => {
+                    planned.push((index, arguments.clone(), ModelCall { arguments: arguments.into(), ..call }))
+                }
+                None => self.decision("model_called_unknown_tool", json!({})),
+            }
+        }
+        planned.sort_by_key(|(index, ..)| match toolset[*index].1 {
+            Action::Extract(_) | Action::SetContext => (0, 0),
+            Action::Tool(_) | Action::FetchTranscript | Action::Delegate(_) => (1, 0),
+            Action::Escalate => (2, 0),
+            _ => (3, *index),
+        });
+        let (mut useful, mut recorded, mut ending) = (false, false, None::<Thought>);
+        let mut delegations = Vec::new();
+        for (index, arguments, call) in planned {
+            let action = &toolset[index].1;
+            if !matches!(
+                action,
+                Action::Extract(_)
+                    | Action::SetContext
+                    | Action::Tool(_)
+                    | Action::FetchTranscript
+                    | Action::Delegate(_)
+            ) && ending.is_none()
+            {
+                ending = self.delegate_for_model(std::mem::take(&mut delegations)).await?.map(Thought::Moves);
+            }
+            if ending.is_some() || self.diverted.is_some() {
+                self.decision("model_call_not_taken", json!({"tool": call.name}));
+                continue;
+            }
+            let outcome = match action {
+                Action::Extract(fields) => self.extract(fields, &arguments, &mut recorded).await?,
+                Action::SetContext => self.set_context(arguments),
+                Action::Tool(tool) => {
+                    (useful, recorded) = (true, false);
+                    ending = self.call_for_model(tool, call).await?.map(Thought::Moves);
+                    continue;
+                }
+                Action::Delegate(to) => {
+                    (useful, recorded) = (true, false);
+                    delegations.push((*to, call));
+                    continue;
+                }
+                Action::FetchTranscript => Ok(Err(self.fetch_transcript().await?)),
+                Action::Handoff(to) => self.route_for_model(to, arguments).map(Ok),
+                action => self.control(action, &arguments).await?.map(Ok),
+            };
+            match outcome {
+                Ok(Ok(thought)) => ending = Some(thought),
+                Ok(Err(result)) => {
+                    useful = true;
+                    scratch.push(ToolExchange { call, result });
+                }
+                Err(refusal) => scratch.push(ToolExchange { call, result: json!({"error": refusal}) }),
+            }
+        }
+        if ending.is_none() {
+            ending = self.delegate_for_model(delegations).await?.map(Thought::Moves);
+        }
+        let has_more_to_do = |turn: &mut Self| {
+            turn.is_question()
+                || (!turn.agent().is_router()
+                    && turn.missing(turn.current_fields()).is_empty()
+                    && turn.agent().flow.is_none()
+                    && turn.agent().completions.is_empty())
+        };
+        Ok(match ending {
+            Some(thought) => Acted::Ends(thought),
+            None if self.diverted.is_some() => Acted::Ends(Thought::Moves(Move::Wait)),
+            None if recorded && !has_more_to_do(self) => {
+                // What is left is decided locally, unless nothing is: then the model is asked again.
+                self.state.thread.reset_count("model", "");
+                Acted::Ends(Thought::Recorded)
+            }
+            None if useful => match self.agent().flow.is_none().then(|| {
+                self.agent().completions.iter().any(|item| item.respond.is_some() && self.holds(&item.when.expr))
+            }) {
+                Some(true) => Acted::Ends(Thought::Recorded),
+                _ => match self.triggered_escalation().await? {
+                    Some(escalation) => Acted::Ends(Thought::Moves(Move::Escalate(escalation.into()))),
+                    None => Acted::GoesOn,
+                },
+            },
+            None => Acted::Refused,
+        })
+    }
+
+    /// A model's value for a field, in stored form, if it passes the same rules as a typed one.
+    fn checked_for(&self, field: &Field, stored: &Value) -> Result<Value, Stock> {
+        let plain = self.vault.open(stored);
+        let as_option = field.options.iter().find(|option| {
+            std::iter::once(&option.value)
+                .chain(&option.synonyms)
+                .any(|name| name.eq_ignore_ascii_case(&to_text(&plain)))
+        });
+        let converted = match as_option.map_or(plain.clone(), |option| option.value.clone().into()) {
+            value if field.check(&value).is_ok() => value,
+            value if field.kind.is_numeric() => Type::Number.convert(value.clone()).unwrap_or(value),
+            value if field.kind == FieldKind::Boolean => Type::Boolean.convert(value.clone()).unwrap_or(value),
+            value => Type::String.convert(value.clone()).unwrap_or(value),
+        };
+        self.validate(field, &converted)?;
+        let has_tokens = plain != *stored;
+        Ok(if has_tokens && (converted == plain || baton_privacy::is_sensitive(stored)) {
+            stored.clone()
+        } else {
+            self.stored_for(field, converted)
+        })
+    }
+
+    /// `Ok(Ok(_))` ends the model's work, `Ok(Err(_))` is a result for it to read, and `Err` is a refusal.
+    async fn extract(
+        &mut self,
+        fields: &[&'a Field],
+        arguments: &Object,
+        recorded: &mut bool,
+    ) -> Step<Result<Result<Thought, Value>, String>> {
+        let (mut answers, mut inferred) = (Vec::new(), Map::new());
+        for (field, value) in fields
+            .iter()
+            .filter_map(|field| Some((field, arguments.get(&field.name).filter(|value| !is_blank(value))?)))
+        {
+            let value = self.checked_for(field, value);
+            match (
+                arguments.get("_inferred").and_then(|inferred| inferred[&field.name].as_f64()).zip(field.infer),
+                value,
+            ) {
+                (Some((confidence, rule)), Ok(value)) if confidence >= rule.confidence && rule.confirm => {
+                    _ = inferred.insert(field.name.clone(), value)
+                }
+                (Some((confidence, rule)), _) if confidence < rule.confidence => {}
+                (_, value) => answers.push(crate::gather::Answer { field: field.name.clone(), value }),
+            }
+        }
+        let (any, refused) = (
+            !answers.is_empty(),
+            answers
+                .iter()
+                .filter(|answer| answer.value.is_err())
+                .map(|answer| answer.field.clone())
+                .collect::<Vec<_>>(),
+        );
+        if let Some(heard) = &mut self.heard {
+            (heard.answers, heard.tentative) = (answers, None);
+        }
+        if let Some(next) = self.apply_answers().await? {
+            return Ok(Ok(Ok(Thought::Moves(next))));
+        }
+        if !inferred.is_empty() {
+            return Ok(Ok(Ok(Thought::Moves(self.confirm_inferred(inferred)))));
+        }
+        *recorded |= any && (!self.agent().is_router() || self.state.thread.intent.is_some());
+        if let Some(next) = self.enforce(&Checkpoint::Always).await? {
+            return Ok(Ok(Ok(Thought::Moves(next))));
+        }
+        Ok(Ok(Err(json!({"recorded": any, "refused": refused}))))
+    }
+
+    fn set_context(&mut self, arguments: Object) -> Result<Result<Thought, Value>, String> {
+        let (mut saved, mut refused) = (Vec::new(), Vec::new());
+        for (name, value) in arguments {
+            let is_saved = self.model_may_set(&name) && self.write(&name, Slot::new(value, Source::Model));
+            if is_saved { &mut saved } else { &mut refused }.push(name);
+        }
+        let read_only: Vec<&String> = refused.iter().filter(|name| self.project.is_read_only(name)).collect();
+        if !read_only.is_empty() {
+            self.decision("set_context_readonly_refused", json!({"readonlyDeclarations": read_only}));
+        }
+        if saved.is_empty() { Err("none of these can be saved".into()) } else { Ok(Err(json!({"saved": saved}))) }
+    }
+
+    /// Calls one of the agent's tools, and stores the call with its result in the thread's history.
+    pub async fn call_for_model(&mut self, tool: &'a Tool, call: ModelCall) -> Step<Option<Move>> {
+        let given = |parameter: &Parameter| {
+            Some((
+                parameter.name.clone(),
+                call.arguments.get(&parameter.name).filter(|value| !value.is_null())?.clone(),
+            ))
+        };
+        let values = tool.parameters.iter().filter(|parameter| !parameter.hidden).filter_map(given).collect();
+        let (result, next) = match self.call_tool(tool, Arguments { values, hidden: Vec::new() }, None, true).await? {
+            Called::Interrupted(next) => return Ok(Some(next)),
+            Called::Done(result) => (result.declared.unwrap_or(result.value), None),
+            Called::Failed(failure) => {
+                let said_before = self.events.len();
+                // A model can put its own arguments right, so that is no error for the author to handle.
+                let next = match failure.kind {
+                    crate::FailureKind::InvalidInput => None,
+                    _ => match self.raise_tool_failure(tool, &failure).await? {
+                        Raised::Moves(next) => Some(next),
+                        _ => (self.events.len() > said_before).then_some(Move::Wait),
+                    },
+                };
+                (json!({"error": failure.detail}), next)
+            }
+        };
+        self.store_exchange(call, result);
+        Ok(next)
+    }
+
+    fn store_exchange(&mut self, call: ModelCall, result: Value) {
+        let tool = Some(ToolExchange { call, result }.into());
+        self.add_message(Message {
+            role: Role::Tool,
+            agent: self.state.thread.agent.clone(),
+            tool,
+            ..Message::default()
+        });
+    }
+
+    async fn delegate_for_model(&mut self, mut calls: Vec<(&'a str, ModelCall)>) -> Step<Option<Move>> {
+        let agent = self.agent();
+        calls.sort_by_key(|(to, _)| agent.delegates.iter().position(|entry| entry.to.name == *to));
+        calls.dedup_by_key(|(to, _)| *to);
+        let mut allowed = Vec::new();
+        for (to, call) in calls {
+            match agent.delegates.iter().find(|entry| entry.to.name == to && self.may_delegate(entry)) {
+                Some(entry) => allowed.push((entry, call)),
+                None => self.store_exchange(call, json!({"error": "the delegate's condition does not hold yet"})),
+            }
+        }
+        let side_by_side = agent.multi_intent.as_ref().is_some_and(|settings| settings.strategy == Strategy::Parallel)
+            && agent.flow.is_none()
+            && !self.is_delegate();
+        for group in allowed.chunks(if side_by_side { limits::HANDOFFS } else { 1 }) {
+            let results = self
+                .run_branches(group.iter().map(|(entry, _)| Branch::Delegate(Cow::Borrowed(*entry), &[])).collect())
+                .await?;
+            for ((entry, call), (to, result)) in group.iter().zip(results) {
+                let failed = result.is_err();
+                self.store_exchange(
+                    call.clone(),
+                    result.map_or_else(
+                        |error| json!({"error": error}),
+                        |envelope| json!({"response": envelope["response"], "returns": envelope["returns"]}),
+                    ),
+                );
+                if failed
+                    && group.len() == 1
+                    && let Some(next) = self.run_on_failure(
+                        entry.on_failure.as_ref(),
+                        &format!("The delegate {to} failed"),
+                        Stock::Error,
+                    )
+                {
+                    return Ok(Some(next));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn fetch_transcript(&mut self) -> Step<Value> {
+        let numbers = self.state.thread.transcript.clone().unwrap_or_default().newest(limits::TRANSCRIPT_MESSAGES);
+        self.record("transcript_fetched", json!({"from": self.state.thread.caller, "messages": numbers.len()}));
+        let messages = self.load_messages(&numbers).await?;
+        Ok(messages
+            .into_iter()
+            .map(|(_, message)| json!({"role": message.role, "text": message.for_models.unwrap_or(message.text)}))
+            .collect())
+    }
+
+    /// The model's choice stands only if the route's expression holds, and no earlier one does.
+    fn route_for_model(&mut self, to: &str, mut arguments: Object) -> Result<Thought, String> {
+        let (agent, routes) = (self.agent(), self.open_routes());
+        let stated = arguments
+            .shift_remove("intent")
+            .and_then(|intent| intent.as_str().map(String::from))
+            .filter(|intent| agent.intents.contains_key(intent));
+        let held = self.state.thread.intent.clone();
+        let request =
+            self.heard.as_ref().filter(|heard| !heard.sensitive).map(|heard| heard.text.clone()).unwrap_or_default();
+        for (index, route) in routes.iter().copied().filter(|(_, route)| route.to.name == to) {
+            let implied = route
+                .when
+                .iter()
+                .flat_map(|when| &when.expr)
+                .flat_map(|expr| expr.compared_with("intent.category"))
+                .next()
+                .map(String::from);
+            let category = stated.clone().or(implied).or_else(|| held.as_ref()?.category.clone());
+            let request = held
+                .as_ref()
+                .filter(|held| held.category == category && category.is_some())
+                .map_or(request.clone(), |held| held.request.clone());
+            self.state.thread.intent = Some(HeldIntent {
+                category,
+                route: Some(index),
+                confidence: 1.0,
+                decided_by: Decider::Model,
+                request,
+                ..HeldIntent::default()
+            });
+            let outranks = |turn: &mut Self, route: &Route| {
+                route.when.as_ref().is_some_and(|when| when.phrase.is_none() && !when.is_fallback())
+                    && matches!(turn.fit(route), Fit::Yes)
+            };
+            if let Some((_, earlier)) =
+                routes.iter().find(|(earlier, route)| *earlier < index && route.to.name != to && outranks(self, route))
+            {
+                self.state.thread.intent = held;
+                return Err(format!("an earlier route applies: {}", earlier.to.name));
+            }
+            if matches!(self.fit(route), Fit::No) {
+                continue;
+            }
+            self.take_supplied(route, arguments);
+            self.heard.iter_mut().for_each(|heard| (heard.tentative, heard.counted) = (None, true));
+            return Ok(Thought::Moves(match self.fit(route) {
+                Fit::Yes => self.take_route(index, Decider::Model),
+                Fit::Needs(_) | Fit::No => Move::Resume,
+            }));
+        }
+        self.state.thread.intent = held;
+        self.note(
+            "handoff_condition_check",
+            json!({"target": to, "result": false, "reasonCode": "handoff_condition_blocked", "source": "model"}),
+        );
+        self.record("handoff_completed", json!({"to": to, "outcome": "blocked", "durationMs": 0, "code": "condition_false", "cause": "condition_false"}));
+        Err("this route's condition does not hold".into())
+    }
+
+    /// A routing model may fill only what the route passes and the caller lacks, under the target's schema.
+    fn take_supplied(&mut self, route: &Route, arguments: Object) {
+        let (agent, target) = (self.agent(), self.project.agent(&route.to.name));
+        let (mut supplied, mut read_only, mut dropped, mut faults) = (Map::new(), Vec::new(), Vec::new(), Vec::new());
+        for (name, value) in arguments.into_iter().filter(|(_, value)| !is_blank(value)) {
+            let name = self.vault.protect_text(&name, &self.project.detector).into_stored();
+            if self.project.is_read_only(&name) {
+                read_only.push(name);
+            } else if self.fillable(route, &name).is_none() || baton_privacy::is_sensitive(&value) {
+                dropped.push(name);
+            } else if let Some(field) = agent.gather.iter().find(|field| field.name == name) {
+                match self.checked_for(field, &value) {
+                    Ok(value) if field.judged_rule.is_none() => self.fill(field, value, Source::User),
+                    _ => dropped.push(name),
+                }
+            } else {
+                match target.check_entry(&name, &self.vault.open(&value)) {
+                    Ok(()) => _ = supplied.insert(name, value),
+                    Err(fault) => faults.push((name, fault.to_string())),
+                }
+            }
+        }
+        for (decision, keys) in
+            [("model_supplied_readonly_context_dropped", read_only), ("model_supplied_context_dropped", dropped)]
+        {
+            if !keys.is_empty() {
+                self.decision(decision, json!({"to": route.to.name, "keys": keys}));
+            }
+        }
+        self.state.thread.intent.iter_mut().for_each(|intent| intent.supplied = supplied.clone());
+        if !faults.is_empty() {
+            self.note_rejection(&route.to.name, crate::boundary::Rejection(faults));
+        }
+    }
+
+    async fn control(&mut self, action: &Action<'_>, arguments: &Object) -> Step<Result<Thought, String>> {
+        let text = |key: &str| Text::from_stored(arguments.get(key).and_then(Value::as_str).unwrap_or_default().trim());
+        Ok(Ok(Thought::Moves(match action {
+            Action::Clarify | Action::Finish => {
+                let is_final = matches!(action, Action::Finish);
+                if text("message").is_blank() && !is_final {
+                    return Ok(Err("`message` is required".into()));
+                }
+                match self.guard_text(Subject::Output, text("message")).await? {
+                    crate::rules::Guarded::Passed(message) if is_final => self.say_text(message),
+                    crate::rules::Guarded::Passed(question) => {
+                        self.heard.iter_mut().for_each(|heard| heard.model_replied = true);
+                        return Ok(Ok(Thought::Replied(question)));
+                    }
+                    blocked => return Ok(Ok(Thought::Moves(self.stop_for(blocked)))),
+                }
+                Move::Complete(None)
+            }
+            Action::Escalate => {
+                const REASON_CHARS: std::ops::RangeInclusive<usize> = 5..=500;
+                let triggers: Vec<&Trigger> = self
+                    .agent()
+                    .escalate
+                    .iter()
+                    .flat_map(|escalate| &escalate.triggers)
+                    .filter(|trigger| trigger.when.phrase.is_some())
+                    .collect();
+                let (reason, priority) = (text("reason"), Priority::parse(text("priority").as_stored()));
+                let length = reason.as_stored().chars().count();
+                let open: Vec<&Trigger> = triggers
+                    .into_iter()
+                    .filter(|trigger| trigger.when.expr.as_ref().is_none_or(|expr| self.holds(expr)))
+                    .collect();
+                let Some(trigger) = open
+                    .iter()
+                    .find(|trigger| trigger.reason.source == reason.as_stored())
+                    .or(open.first())
+                    .filter(|_| length >= *REASON_CHARS.start())
+                else {
+                    self.note("escalation_rejected", json!({"reasonCode": if open.is_empty() { "ESCALATION_TRIGGER_NOT_MATCHED" } else { "INVALID_ESCALATION_REASON" }}));
+                    return Ok(Err("give a reason of at least five characters, for a case that applies".into()));
+                };
+                let fired = self.fire(trigger);
+                let reason = if length > *REASON_CHARS.end() {
+                    Text::literal(
+                        &baton_privacy::show_tokens(reason.as_stored())
+                            .chars()
+                            .take(*REASON_CHARS.end())
+                            .collect::<String>(),
+                    )
+                } else {
+                    reason
+                };
+                Move::Escalate(
+                    Escalation { reason, priority: priority.unwrap_or(fired.priority), tags: fired.tags }.into(),
+                )
+            }
+            Action::ExitStep => {
+                let exit = self.state.thread.at.and_then(|at| {
+                    if let Op::Reason(step) = &self.agent().code.get(at)?.op {
+                        Some((at, step.exit_when.as_ref()?))
+                    } else {
+                        None
+                    }
+                });
+                match exit.filter(|(_, when)| when.expr.as_ref().is_none_or(|expr| self.holds(expr))) {
+                    Some((at, _)) => Move::Run(at + 1),
+                    None => return Ok(Err("the step's condition does not hold yet".into())),
+                }
+            }
+            _ => Move::GiveBack,
+        })))
+    }
+}

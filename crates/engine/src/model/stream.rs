@@ -1,0 +1,99 @@
+//! Gives a streamed reply the same protection as a whole one, by holding back text until it can be judged.
+
+use baton_privacy::{Detector, Vault};
+
+use super::Numbering;
+use super::tokens::WRITTEN_TOKEN;
+
+/// Released text that is scanned again, since it may hold the cue for what follows.
+const CONTEXT_BYTES: usize = 96;
+/// Held back when a protected value may be made of ordinary words.
+const CAUTIOUS_BYTES: usize = 256;
+
+pub(super) struct StreamGuard<'a> {
+    vault: &'a Vault,
+    detector: &'a Detector,
+    numbering: &'a Numbering,
+    text: String,
+    released: usize,
+    /// The length at which to look again, which keeps a long hold linear.
+    next_look: usize,
+}
+
+impl<'a> StreamGuard<'a> {
+    pub fn new(vault: &'a Vault, detector: &'a Detector, numbering: &'a Numbering) -> Self {
+        StreamGuard { vault, detector, numbering, text: String::new(), released: 0, next_look: 0 }
+    }
+
+    /// Takes a chunk, and gives what the user may now see.
+    pub fn push(&mut self, chunk: &str) -> String {
+        self.text += if self.text.is_empty() { chunk.trim_start() } else { chunk };
+        if self.text.len() < self.next_look {
+            return String::new();
+        }
+        let shown = self.release(self.safe_end());
+        self.next_look = self.text.len() + (self.text.len() - self.released) / 8;
+        shown
+    }
+
+    pub fn finish(&mut self) -> String {
+        self.release(self.text.trim_end().len().max(self.released))
+    }
+
+    /// Where the last two ordinary words in a row end. Whatever comes next, no value reaches back past them.
+    fn safe_end(&self) -> usize {
+        let cautious = self.detector.has_own_patterns() || self.vault.has_spaced_secret();
+        let limit = self
+            .text
+            .floor_char_boundary(self.text.len().saturating_sub(if cautious { CAUTIOUS_BYTES } else { 0 }))
+            .max(self.released);
+        let pending = &self.text[self.released..limit];
+        if pending.contains("-----") || pending.matches('"').count() % 2 == 1 && pending.len() < CAUTIOUS_BYTES {
+            return self.released;
+        }
+        let is_unspaced_stop = |c: char| "。、！？".contains(c);
+        let (mut at, mut end, mut previous_is_plain) = (self.released, self.released, true);
+        for word in pending.split_inclusive(|c: char| c.is_whitespace() || is_unspaced_stop(c)) {
+            let is_plain = !word.contains(|c: char| c.is_numeric() || "[(+@".contains(c))
+                && word.chars().filter(char::is_ascii_uppercase).count() < 3;
+            at += word.len();
+            if word.ends_with(|c: char| c.is_whitespace() || is_unspaced_stop(c)) && !word.trim().is_empty() {
+                end = if is_plain && previous_is_plain { at - (word.len() - word.trim_end().len()) } else { end };
+                previous_is_plain = is_plain;
+            }
+        }
+        end
+    }
+
+    fn release(&mut self, end: usize) -> String {
+        if end <= self.released {
+            return String::new();
+        }
+        let from = self.text.floor_char_boundary(self.released.saturating_sub(CONTEXT_BYTES));
+        let window = &self.text[from..];
+        let tokens = WRITTEN_TOKEN.captures_iter(window).map(|written| {
+            (written.get_match().range(), self.vault.show(self.numbering.token(&written).as_stored()).into_owned())
+        });
+        let found = self.vault.find(window, self.detector).into_iter().map(|found| {
+            let entry = self.vault.entry_for(window, &found);
+            (found.range, entry.shown.clone().unwrap_or_else(|| entry.text().into()))
+        });
+        let mut swaps: Vec<_> =
+            tokens.chain(found).map(|(range, shown)| (from + range.start..from + range.end, shown)).collect();
+        swaps.sort_by_key(|(range, _)| range.start);
+        let end = swaps
+            .iter()
+            .find(|(range, _)| range.start < end && end < range.end)
+            .map_or(end, |(range, _)| range.start.max(self.released));
+        let mut shown = String::new();
+        for (range, replacement) in swaps.into_iter().filter(|(range, _)| range.end <= end) {
+            if range.end > self.released {
+                shown.extend([&self.text[self.released..range.start.max(self.released)], &replacement]);
+                self.released = range.end;
+            }
+        }
+        shown += &self.text[self.released..end];
+        self.released = end;
+        shown.replace('\0', "\u{FFFD}")
+    }
+}

@@ -1,0 +1,333 @@
+//! The tools that a model is offered: the agent's own, and the runtime's.
+
+use baton_abl::program::*;
+use baton_abl::value::is_blank;
+use baton_privacy::Text;
+use serde_json::{Value, json};
+
+use super::Task;
+use crate::ToolSpec;
+use crate::handoff::Fit;
+use crate::turn::Turn;
+
+pub(super) const EXTRACT: &str = "_extract_entities";
+pub(super) const CLARIFY: &str = "__clarify_routing__";
+
+#[derive(Clone)]
+pub(super) enum Action<'a> {
+    Extract(Vec<&'a Field>),
+    SetContext,
+    Tool(&'a Tool),
+    FetchTranscript,
+    Delegate(&'a str),
+    Handoff(&'a str),
+    Escalate,
+    Clarify,
+    ReturnToParent,
+    Finish,
+    ExitStep,
+}
+
+/// Descriptions are in stored form until the request is built.
+pub(super) type Toolset<'a> = Vec<(ToolSpec, Action<'a>)>;
+
+fn spec(name: &str, description: &str, parameters: Value) -> ToolSpec {
+    ToolSpec { name: name.into(), description: Text::literal(description).into_stored(), parameters }
+}
+
+fn text_parameter(description: &str) -> Value {
+    json!({"type": "string", "description": description})
+}
+
+/// Providers take names of at most 64 ASCII characters.
+fn tool_name(prefix: &str, agent: &str, index: usize) -> String {
+    let fits =
+        agent.len() + prefix.len() <= 64 && agent.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if fits { format!("{prefix}{agent}") } else { format!("{prefix}{index}") }
+}
+
+impl<'a> Turn<'a> {
+    pub(super) fn toolset(&mut self, task: &Task) -> Toolset<'a> {
+        let (agent, mut tools) = (self.agent(), Toolset::new());
+        if !matches!(task, Task::Reword(_)) {
+            self.offer_extraction(&mut tools);
+        }
+        if matches!(task, Task::Reword(_) | Task::Extract) {
+            return tools;
+        }
+        let step = if let Task::Step(step) = task { Some(*step) } else { None };
+        self.offer_tools(step, &mut tools);
+        self.offer_delegates(&mut tools);
+        self.offer_routes(&mut tools);
+
+        let none = || object_schema([]);
+        let writable: Vec<&Variable> =
+            agent.memory.session.values().filter(|variable| self.model_may_set(&variable.name)).collect();
+        if !writable.is_empty() {
+            let described = |variable: &Variable| {
+                let mut schema =
+                    if variable.kind == Type::Any { Type::String.json_schema() } else { variable.kind.json_schema() };
+                variable.description.iter().for_each(|description| schema["description"] = description.as_str().into());
+                schema
+            };
+            let schema =
+                object_schema(writable.iter().map(|variable| (variable.name.as_str(), described(variable), false)));
+            tools.push((spec("__set_context__", "Save values in the session's memory.", schema), Action::SetContext));
+        }
+        if self.state.thread.transcript.is_some() {
+            tools.push((
+                spec("fetch_transcript", "Read the conversation that took place before it was handed to you.", none()),
+                Action::FetchTranscript,
+            ));
+        }
+        let triggers: Vec<&Trigger> = agent
+            .escalate
+            .iter()
+            .flat_map(|escalate| &escalate.triggers)
+            .filter(|trigger| trigger.when.phrase.is_some())
+            .collect();
+        if !triggers.is_empty() {
+            let cases: Vec<String> = triggers
+                .iter()
+                .map(|trigger| format!("{} ({})", trigger.reason.source, json!(trigger.priority)))
+                .collect();
+            let priority = json!({"type": "string", "enum": ["low", "medium", "high", "critical"]});
+            let schema = object_schema([
+                ("reason", text_parameter("Why a person is needed."), true),
+                ("priority", priority, false),
+            ]);
+            tools.push((
+                spec(
+                    "__escalate__",
+                    &format!(
+                        "Hand the conversation to a person, after trying once to help. Use it for: {}",
+                        cases.join("; ")
+                    ),
+                    schema,
+                ),
+                Action::Escalate,
+            ));
+        }
+        if agent.role == Some(Role::Router) {
+            let schema = object_schema([("message", text_parameter("The question for the user."), true)]);
+            tools.push((
+                spec(CLARIFY, "Ask the user one question, when no route clearly fits.", schema),
+                Action::Clarify,
+            ));
+        }
+        if self.state.thread.returns {
+            tools.push((
+                spec(
+                    "__return_to_parent__",
+                    "Give the conversation back, because the user wants something outside your goal.",
+                    none(),
+                ),
+                Action::ReturnToParent,
+            ));
+            if agent.completions.is_empty() && agent.flow.is_none() {
+                let schema = object_schema([("message", text_parameter("Your last words to the user."), false)]);
+                tools.push((
+                    spec("__finish__", "Your goal is met: give the conversation back.", schema),
+                    Action::Finish,
+                ));
+            }
+        }
+        if let Some(phrase) = step.and_then(|step| step.exit_when.as_ref()?.phrase.as_ref()) {
+            tools.push((
+                spec("__exit_step__", &format!("Go on to the next step. Call it once this is true: {phrase}"), none()),
+                Action::ExitStep,
+            ));
+        }
+        tools
+    }
+
+    /// A router's variables guard its routes, so its model sets none.
+    pub(super) fn model_may_set(&self, name: &str) -> bool {
+        let agent = self.agent();
+        let is_open =
+            agent.variable(name).is_some_and(|variable| variable.secrecy.is_none()) && agent.field(name).is_none();
+        is_open && !agent.is_router() && self.project.model_may_write(&agent.name, name)
+    }
+
+    /// Models never fill sensitive fields.
+    fn offer_extraction(&mut self, tools: &mut Toolset<'a>) {
+        let corrects = self.current_form().map_or(
+            self.request_words().is_some_and(|words| baton_nlu::speech::correction_end(&words).is_some()),
+            |form| form.corrections,
+        );
+        let mut fields: Vec<&Field> = self.current_fields().iter().collect();
+        fields.retain(|field| {
+            let is_open = !self.has_value(field) || corrects || self.state.thread.asked.contains(&field.name);
+            let counts = field.satisfied_by.is_empty() || field.satisfied_by.contains(&Satisfier::UserInput);
+            is_open
+                && counts
+                && field.secrecy.is_none()
+                && !field.local_only
+                && self.project.model_may_write(&self.state.thread.agent, &field.name)
+                && self.is_active(field)
+        });
+        if fields.is_empty() || self.open_request().is_none_or(|heard| heard.is_summary) {
+            return;
+        }
+        let inferable: Vec<&str> = fields
+            .iter()
+            .filter(|field| field.infer.is_some() && self.state.thread.count("declined", &field.name) == 0)
+            .map(|field| field.name.as_str())
+            .collect();
+        let inferred = (!inferable.is_empty()).then(|| {
+            let mut schema = object_schema(inferable.iter().map(|name| (*name, json!({"type": "number"}), false)));
+            schema["description"] =
+                "For each value that you inferred rather than read in the last message, your confidence from 0 to 1."
+                    .into();
+            ("_inferred", schema, false)
+        });
+        let schema =
+            object_schema(fields.iter().map(|field| (field.name.as_str(), field.json_schema(), false)).chain(inferred));
+        let mut description = "Record the values that the user gave.".to_owned();
+        if fields.iter().any(|field| matches!(field.kind, FieldKind::Date | FieldKind::DateTime)) {
+            description += &format!(" Today is {}.", self.today().format("%A %Y-%m-%d"));
+        }
+        tools.push((spec(EXTRACT, &description, schema), Action::Extract(fields)));
+    }
+
+    fn offer_tools(&mut self, step: Option<&Reasoning>, tools: &mut Toolset<'a>) {
+        let agent = self.agent();
+        if agent.execution.inline_gather && !self.missing(self.current_fields()).is_empty() {
+            return;
+        }
+        let is_listed = |tool: &&Tool| {
+            step.and_then(|step| step.tools.as_ref())
+                .is_none_or(|listed| listed.iter().any(|named| named.name == tool.name))
+        };
+        let mut offered: Vec<&Tool> = agent.tools.values().filter(is_listed).collect();
+        if let Some(most) = agent
+            .execution
+            .pipeline
+            .as_ref()
+            .and_then(|pipeline| pipeline.max_tools)
+            .filter(|most| offered.len() > *most)
+        {
+            let wanted = baton_nlu::content_stems(&self.request_words().unwrap_or_default());
+            let overlap = |tool: &Tool| {
+                baton_nlu::content_stems(&format!("{} {}", tool.name, tool.description))
+                    .iter()
+                    .filter(|stem| wanted.contains(stem))
+                    .count()
+            };
+            offered.sort_by_cached_key(|tool| std::cmp::Reverse(overlap(tool)));
+            offered.truncate(most);
+        }
+        for tool in offered {
+            let parameters = tool.parameters.iter().filter(|parameter| !parameter.hidden).map(|parameter| {
+                let mut schema = parameter.kind.json_schema();
+                parameter
+                    .description
+                    .iter()
+                    .for_each(|description| schema["description"] = description.as_str().into());
+                (parameter.name.as_str(), schema, parameter.required && parameter.default.is_none())
+            });
+            tools.push((spec(&tool.name, &tool.description, object_schema(parameters)), Action::Tool(tool)));
+        }
+    }
+
+    fn offer_delegates(&mut self, tools: &mut Toolset<'a>) {
+        for (index, entry) in self.agent().delegates.iter().enumerate() {
+            let name = tool_name("delegate_to_", &entry.to.name, index);
+            if self.is_enabled(entry.enabled_when.as_ref()) && !tools.iter().any(|(spec, _)| spec.name == name) {
+                let mut description =
+                    entry.purpose.as_ref().and_then(|purpose| self.render(purpose).ok()).unwrap_or_default().0;
+                entry.when.iter().for_each(|when| description.push_literal(&format!(" Use it when: {}", when.source)));
+                tools.push((
+                    ToolSpec { name, description: description.into_stored(), parameters: object_schema([]) },
+                    Action::Delegate(&entry.to.name),
+                ));
+            }
+        }
+    }
+
+    /// The schema under which a model may fill `name`, if the route passes it and the caller lacks it.
+    pub(super) fn fillable(&self, route: &Route, name: &str) -> Option<Value> {
+        let (agent, target) = (self.agent(), self.project.agent(&route.to.name));
+        let accepted = target.accepts.iter().flatten().find(|field| field.name == name).or(target.field(name));
+        let is_secret = |agent: &Agent| {
+            agent.field(name).is_some_and(|field| field.secrecy.is_some())
+                || agent.variable(name).is_some_and(|variable| variable.secrecy.is_some())
+        };
+        let takes_message = MESSAGE_ALIASES.contains(&name) && !agent.known.contains(name);
+        let is_open = route.pass.iter().any(|named| named.name == name)
+            && self.lookup(name).is_none_or(|slot| is_blank(&slot.value));
+        if !is_open
+            || takes_message
+            || is_secret(agent)
+            || is_secret(target)
+            || !self.project.model_may_write(&agent.name, name)
+            || agent.field(name).is_some_and(|field| field.local_only)
+        {
+            return None;
+        }
+        let variable = agent.variable(name).or(target.variable(name));
+        let declared =
+            variable.map(|variable| &variable.kind).filter(|kind| **kind != Type::Any).unwrap_or(&Type::String);
+        let mut schema = accepted.or(agent.field(name)).map_or_else(|| declared.json_schema(), Field::json_schema);
+        variable
+            .and_then(|variable| variable.description.as_deref())
+            .into_iter()
+            .for_each(|description| schema["description"] = description.into());
+        Some(schema)
+    }
+
+    /// One tool for each target. A route that is plainly false now, whatever the user wants, is left out.
+    fn offer_routes(&mut self, tools: &mut Toolset<'a>) {
+        let mut routes = if self.is_delegate() { Vec::new() } else { self.open_routes() };
+        routes.retain(|(index, route)| {
+            let has_fired = self.fired.contains(&(self.state.thread.agent.clone(), *index));
+            !has_fired
+                && (route.when.as_ref().is_some_and(|when| when.tests_intent) || !matches!(self.fit(route), Fit::No))
+        });
+        for (rank, (index, route)) in routes
+            .iter()
+            .enumerate()
+            .filter(|(rank, (_, route))| !routes[..*rank].iter().any(|(_, earlier)| earlier.to.name == route.to.name))
+        {
+            let entries = || routes.iter().map(|(_, route)| *route).filter(|other| other.to.name == route.to.name);
+            let whens = || entries().filter_map(|route| route.when.as_ref());
+            let conditions: Vec<&str> = whens()
+                .map(|when| {
+                    if when.is_fallback() {
+                        "no other route fits"
+                    } else {
+                        when.phrase.as_deref().unwrap_or(&when.source)
+                    }
+                })
+                .collect();
+            let description = format!(
+                "[Priority {}] Hand the conversation to {}. Use it when: {}",
+                rank + 1,
+                route.to.name,
+                conditions.join("; or: ")
+            );
+            let categories: Vec<&String> = self.agent().intents.keys().collect();
+            let intent = (whens().any(|when| when.tests_intent) && !categories.is_empty())
+                .then(|| ("intent", json!({"type": "string", "enum": categories}), false));
+            let required = |name: &str| {
+                self.project
+                    .agent(&route.to.name)
+                    .accepts
+                    .iter()
+                    .flatten()
+                    .any(|field| field.name == name && field.required)
+                    && self.agent().field(name).is_none()
+            };
+            let fields = entries().flat_map(|route| route.pass.iter().map(move |named| (route, named.name.as_str())));
+            let fields = fields.filter_map(|(route, name)| Some((name, self.fillable(route, name)?, required(name))));
+            tools.push((
+                spec(
+                    &tool_name("handoff_to_", &route.to.name, *index),
+                    &description,
+                    object_schema(intent.into_iter().chain(fields)),
+                ),
+                Action::Handoff(&route.to.name),
+            ));
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! A program with what the engine derives from it once: classifiers, and how each field is read.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
+
+use baton_abl::program::*;
+use baton_abl::value::root;
+use baton_abl::{Program, Span};
+use baton_nlu::values::{Cues, Kind, Wanted, kind_asked_by};
+use baton_nlu::{Classifier, IntentText};
+use baton_privacy::Detector;
+
+pub struct Project {
+    pub program: Program,
+    pub detector: Detector,
+    understanding: HashMap<String, Understanding>,
+    readers: HashMap<Span, Reader>,
+    /// Read-only in one agent is read-only for every model.
+    read_only: HashSet<String>,
+    model_writers: HashMap<String, Vec<String>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Understanding {
+    pub intents: Option<Arc<Classifier>>,
+    /// The agent's phrases that can be judged from a message alone, and a classifier over them.
+    pub phrases: Option<(Vec<String>, Arc<Classifier>)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Reader {
+    pub kind: Kind,
+    pub cues: Cues,
+    pub options: Vec<(String, Vec<String>)>,
+    /// Free text that is not among `options` is still an answer.
+    pub open_ended: bool,
+}
+
+/// Stands for a remote agent, which has no text in this project.
+static REMOTE_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
+
+impl Project {
+    pub fn new(program: Program) -> Project {
+        let detector = Detector::new(program.settings.pii.detect, program.pii_patterns.clone());
+        let agents = || program.agents.values();
+        let variables = || agents().flat_map(|agent| agent.memory.session.values());
+        Project {
+            understanding: agents().map(|agent| (agent.name.clone(), Understanding::of(agent))).collect(),
+            readers: agents().flat_map(readers).collect(),
+            read_only: variables()
+                .filter(|variable| variable.read_only)
+                .map(|variable| variable.name.clone())
+                .collect(),
+            model_writers: variables()
+                .filter_map(|variable| Some((variable.name.clone(), variable.model_writers.clone()?)))
+                .collect(),
+            detector,
+            program,
+        }
+    }
+
+    pub(crate) fn agent(&self, name: &str) -> &Agent {
+        self.program.agents.get(name).unwrap_or(&REMOTE_AGENT)
+    }
+
+    pub fn intent_classifier(&self, agent: &str) -> Option<&Arc<Classifier>> {
+        self.understanding.get(agent)?.intents.as_ref()
+    }
+
+    pub(crate) fn phrases(&self, agent: &str) -> Option<&(Vec<String>, Arc<Classifier>)> {
+        self.understanding.get(agent)?.phrases.as_ref()
+    }
+
+    pub(crate) fn reader(&self, field: &Field) -> std::borrow::Cow<'_, Reader> {
+        self.readers
+            .get(&field.span)
+            .map_or_else(|| std::borrow::Cow::Owned(Reader::of(field)), std::borrow::Cow::Borrowed)
+    }
+
+    pub(crate) fn is_read_only(&self, path: &str) -> bool {
+        self.read_only.contains(root(path))
+    }
+
+    pub(crate) fn limits_writers(&self, path: &str) -> bool {
+        self.model_writers.contains_key(root(path))
+    }
+
+    pub(crate) fn model_may_write(&self, agent: &str, path: &str) -> bool {
+        let writers = self.model_writers.get(root(path));
+        !self.is_read_only(path) && writers.is_none_or(|writers| writers.iter().any(|writer| writer == agent))
+    }
+
+    /// The tenant's name for a model that the ABL names.
+    pub fn model_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.program.settings.model.aliases.get(name).map_or(name, String::as_str)
+    }
+}
+
+impl Understanding {
+    fn of(agent: &Agent) -> Understanding {
+        let intent = |(name, intent): (&String, &Intent)| IntentText {
+            name: name.clone(),
+            description: intent.description.clone(),
+            examples: intent.examples.clone(),
+            keywords: intent.keywords.clone(),
+        };
+        let intents: Vec<IntentText> = agent.intents.iter().map(intent).collect();
+        let triggers = agent.escalate.iter().flat_map(|escalate| &escalate.triggers).map(|trigger| &trigger.when);
+        let whens = agent.routes.iter().filter_map(|route| route.when.as_ref()).chain(triggers);
+        let digressions = agent
+            .flow
+            .iter()
+            .flat_map(|flow| flow.steps.values().flat_map(|step| &step.digressions).chain(&flow.digressions));
+        let mut phrases: Vec<String> =
+            whens.filter_map(|when| when.phrase.clone()).filter(|phrase| is_about_the_message(phrase)).collect();
+        phrases.extend(digressions.map(|digression| digression.intent.clone()));
+        phrases.sort_unstable();
+        phrases.dedup();
+        let phrase = |text: &String| {
+            agent.intents.get_key_value(text).map_or(IntentText { name: text.clone(), ..IntentText::default() }, intent)
+        };
+        let classifier = |texts: &[IntentText]| (!texts.is_empty()).then(|| Arc::new(Classifier::new(texts)));
+        let phrase_classifier = classifier(&phrases.iter().map(phrase).collect::<Vec<_>>());
+        Understanding {
+            intents: classifier(&intents),
+            phrases: phrase_classifier.map(|classifier| (phrases, classifier)),
+        }
+    }
+}
+
+/// A negated phrase, or one about who the user is, cannot be matched against what they say.
+fn is_about_the_message(phrase: &str) -> bool {
+    let says = |words: &str| baton_nlu::has_phrase(phrase, words);
+    let describes_user = ["user", "customer", "caller", "account", "member"].iter().any(|who| {
+        let states = ["is", "has", "was", "are"].iter().any(|verb| says(&format!("{who} {verb}")));
+        let acts = ["is asking", "is requesting", "is looking", "is trying", "is reporting", "has a question"]
+            .iter()
+            .any(|verb| says(&format!("{who} {verb}")));
+        states && !acts
+    });
+    !describes_user && !baton_nlu::speech::has_negation(phrase)
+}
+
+fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
+    let base: Vec<(&Field, Reader)> = agent.fields().map(|field| (field, Reader::of(field))).collect();
+    let whens = || agent.routes.iter().filter_map(|route| route.when.as_ref());
+    let refine = |(field, reader): &(&Field, Reader)| {
+        let others = base.iter().filter(|(other, _)| other.name != field.name).map(|(_, reader)| &reader.cues);
+        let mut reader = Reader { cues: reader.cues.clone().apart_from(others), ..reader.clone() };
+        // Where routes compare a plain field with fixed words, those words are its options.
+        let compared: Vec<Vec<&str>> =
+            whens().map(|when| when.expr.iter().flat_map(|expr| expr.compared_with(&field.name)).collect()).collect();
+        if reader.kind == Kind::FreeText
+            && field.pattern.is_none()
+            && compared.iter().flatten().any(|word| !word.is_empty())
+        {
+            reader.kind = Kind::Choice;
+            reader.options = compared.iter().flatten().map(|word| (word.to_string(), vec![word.to_string()])).collect();
+            reader.open_ended = compared.iter().any(Vec::is_empty)
+                || !agent.completions.is_empty()
+                || whens().any(|when| when.source.contains("!="));
+        }
+        (field.span, reader)
+    };
+    base.iter().map(refine).collect()
+}
+
+impl Reader {
+    fn of(field: &Field) -> Reader {
+        let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
+        let kind = match field.kind {
+            _ if !field.options.is_empty() => Kind::Choice,
+            FieldKind::String => kind_asked_by(&field.name, prompt),
+            FieldKind::Passcode => Kind::Identifier,
+            FieldKind::Integer => Kind::Integer,
+            FieldKind::Number => Kind::Number,
+            FieldKind::Currency => Kind::Currency,
+            FieldKind::Boolean => Kind::Boolean,
+            FieldKind::Date => Kind::Date,
+            FieldKind::DateTime => Kind::DateTime,
+            FieldKind::Email => Kind::Email,
+            FieldKind::Phone => Kind::Phone,
+            _ => Kind::FreeText,
+        };
+        let names = |option: &FieldOption| {
+            (option.value.clone(), std::iter::once(&option.value).chain(&option.synonyms).cloned().collect())
+        };
+        Reader {
+            kind,
+            cues: Cues::of(root(&field.name)).with_prompt(prompt),
+            options: field.options.iter().map(names).collect(),
+            open_ended: false,
+        }
+    }
+
+    pub fn wanted<'a>(&'a self, field: &'a Field) -> Wanted<'a> {
+        Wanted {
+            kind: self.kind,
+            cues: &self.cues,
+            options: &self.options,
+            unit: field.unit.as_deref(),
+            in_the_past: field.temporal == Some(Temporal::Past),
+            pattern: field.pattern.as_ref(),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `CONSTRAINTS`: rules over the thread's values.
+
+use baton_abl::program::{Checkpoint, Constraint, Op};
+use baton_abl::value::is_blank;
+use baton_privacy::Text;
+use serde_json::json;
+
+use crate::escalate::Escalation;
+use crate::reply::Stock;
+use crate::turn::{Move, Step, Turn};
+
+impl Turn<'_> {
+    /// Runs the checkpoint's rules in order. The first that fails takes over the turn.
+    pub async fn enforce(&mut self, checkpoint: &Checkpoint) -> Step<Option<Move>> {
+        // A rule's own `ON_FAIL` must be able to speak.
+        let is_exempt = self.in_rule && !matches!(checkpoint, Checkpoint::BeforeTool(_));
+        for (index, rule) in
+            self.agent().constraints.iter().enumerate().filter(|(_, rule)| rule.checkpoint == *checkpoint && !is_exempt)
+        {
+            // A guard that cannot be evaluated does not excuse the rule.
+            let applies = rule.guard.as_ref().is_none_or(|guard| self.test(&guard.expr).unwrap_or(true));
+            if !applies || rule.waits_for.iter().any(|path| self.lookup(path).is_none_or(|slot| is_blank(&slot.value)))
+            {
+                self.note("constraint_guard_skipped", json!({"condition": rule.holds.source}));
+                continue;
+            }
+            let passed = self.holds(&rule.holds.expr);
+            self.note(
+                "constraint_check",
+                json!({"condition": rule.holds.source, "passed": passed, "onFail": self.on_fail_name(rule)}),
+            );
+            if !passed && rule.blocks {
+                return Box::pin(self.break_rule(index, rule)).await.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    fn on_fail_name(&self, rule: &Constraint) -> &'static str {
+        match rule.on_fail.and_then(|block| self.agent().code.get(block)).map(|instruction| &instruction.op) {
+            _ if !rule.blocks => "warn",
+            Some(Op::Escalate { .. }) => "escalate",
+            Some(Op::Handoff(_)) => "handoff",
+            Some(Op::Goto(_)) => "goto",
+            None | Some(Op::End) => "block",
+            Some(_) => "respond",
+        }
+    }
+
+    async fn break_rule(&mut self, index: usize, rule: &Constraint) -> Step {
+        const MOST_RETURNS: u32 = 3;
+        self.state.thread.count_up("failures", "constraint");
+        let count = self.state.thread.count_up("rule", &index.to_string());
+        let exhausted = rule.max_repeats.filter(|(most, _)| count > *most);
+        let said_before = self.events.len();
+        let was_in_rule = std::mem::replace(&mut self.in_rule, true);
+        let next = match exhausted.map_or(rule.on_fail, |(_, then)| then) {
+            Some(block) => self.run(block).await,
+            None => Ok(None),
+        };
+        self.in_rule = was_in_rule;
+        let give_up =
+            || Move::Escalate(Escalation::because(Text::literal("A business rule could not be satisfied")).into());
+        Ok(match next? {
+            Some(Move::Goto(step)) if self.state.thread.count_up("returns", &step) > MOST_RETURNS => give_up(),
+            Some(next) => next,
+            None if exhausted.is_some_and(|(_, then)| then.is_none()) => give_up(),
+            None => {
+                if self.events.len() == said_before {
+                    self.say_stock(Stock::Blocked);
+                }
+                self.last_call_failed = true;
+                // The rule's own fields stay open to a new answer, so the user can put them right.
+                let paths = rule.holds.expr.paths();
+                let fields: Vec<_> =
+                    self.current_fields().iter().filter(|field| paths.contains(&field.name.as_str())).collect();
+                if !fields.is_empty() {
+                    self.await_answer(&fields);
+                }
+                Move::Wait
+            }
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! `GUARDRAILS`: checks over text, by an expression or by a model.
+
+use std::sync::LazyLock;
+
+use baton_abl::program::{Fix, GuardAction, GuardTest, Guardrail, Subject};
+use baton_abl::value::to_text;
+use baton_privacy::{REDACTED, Text};
+use regex::Regex;
+use serde_json::{Value, json};
+
+use crate::escalate::Escalation;
+use crate::reply::Stock;
+use crate::turn::{Move, Step, Turn};
+
+static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<[^<>]*>").expect("a valid pattern"));
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Guarded {
+    /// The text, as any fixes have left it.
+    Passed(Text),
+    /// With what to tell the user.
+    Blocked(Text),
+    Escalates(Text),
+    /// A model may try again this many times, told `advice`. After that the user gets `exhausted`.
+    Reask {
+        most: u32,
+        advice: Text,
+        exhausted: Text,
+    },
+}
+
+impl Turn<'_> {
+    pub fn guards(&self, subject: Subject) -> bool {
+        self.agent().guardrails.iter().any(|guardrail| guardrail.subjects.contains(&subject))
+    }
+
+    /// Binds the names through which a check reads its subject. Structured subjects can also be read by key.
+    fn bind_subject(&mut self, guardrail: &Guardrail, text: &Text) {
+        let is_structured = !matches!(guardrail.subjects[..], [Subject::Input | Subject::Output, ..]);
+        let by_key = matches!(&guardrail.test, GuardTest::Expr(check) if check.expr.paths().iter().any(|path| path.contains('.')));
+        let value = serde_json::from_str(text.as_stored())
+            .ok()
+            .filter(|_| is_structured && by_key)
+            .unwrap_or_else(|| Value::from(text.clone()));
+        let state = self.state.thread.values.iter().map(|(key, slot)| (key.clone(), slot.value.clone())).collect();
+        let results = self.lookup("result").map(|slot| slot.value).into();
+        self.locals.extend(guardrail.subjects.iter().map(|subject| (subject.name().to_owned(), value.clone())));
+        self.locals.extend([
+            ("content".into(), value),
+            ("session_state".into(), state),
+            ("tool_results".into(), results),
+        ]);
+    }
+
+    /// A check that cannot be made counts as a violation.
+    async fn violates(&mut self, guardrail: &Guardrail, text: &Text) -> Step<bool> {
+        match &guardrail.test {
+            GuardTest::Model(question) => Ok(self
+                .judge(&format!("Does the text violate this rule, or meet this test? {question}"), text.as_stored())
+                .await?
+                != Some(false)),
+            GuardTest::Expr(check) => {
+                let outer = self.locals.len();
+                self.bind_subject(guardrail, text);
+                let result = self.test(&check.expr).unwrap_or(true);
+                self.locals.truncate(outer);
+                Ok(result)
+            }
+        }
+    }
+
+    pub async fn guard_text(&mut self, subject: Subject, mut text: Text) -> Step<Guarded> {
+        for guardrail in self.agent().guardrails.iter().filter(|guardrail| guardrail.subjects.contains(&subject)) {
+            let violated = Box::pin(self.violates(guardrail, &text)).await?;
+            self.note("guardrail_check", json!({"name": guardrail.name, "kind": subject.name(), "passed": !violated}));
+            if !violated || matches!(guardrail.action, GuardAction::Warn) {
+                continue;
+            }
+            let message = match &guardrail.message {
+                Some(message) => self.render_or_empty(message),
+                None => self.stock(Stock::GuardrailBlocked, &[]),
+            };
+            let mended = match &guardrail.action {
+                GuardAction::Escalate => return Ok(Guarded::Escalates(message)),
+                GuardAction::Reask { most, exhausted } => {
+                    let exhausted =
+                        exhausted.as_ref().map_or(message.clone(), |exhausted| self.render_or_empty(exhausted));
+                    return Ok(Guarded::Reask { most: *most, advice: message, exhausted });
+                }
+                GuardAction::Block | GuardAction::Warn => None,
+                _ => Box::pin(self.mend(guardrail, &text)).await?,
+            };
+            let Some(mended) = mended else { return Ok(Guarded::Blocked(message)) };
+            text = mended;
+        }
+        Ok(Guarded::Passed(text))
+    }
+
+    /// Text that passes the check, or `None` if it cannot be made to.
+    async fn mend(&mut self, guardrail: &Guardrail, text: &Text) -> Step<Option<Text>> {
+        let stored = text.as_stored();
+        let without_pii = || Text::literal(&baton_privacy::rewrite(stored, |_, out| *out += REDACTED));
+        let is_local = matches!(guardrail.test, GuardTest::Expr(_));
+        let mended = match &guardrail.action {
+            GuardAction::Redact => {
+                let mut redacted = without_pii();
+                if let GuardTest::Expr(check) = &guardrail.test {
+                    check.expr.walk(&mut |expr| {
+                        if let baton_abl::expr::Expr::Matches(_, pattern) = expr {
+                            redacted = Text::literal(
+                                &pattern.replace_all(&baton_privacy::show_tokens(redacted.as_stored()), REDACTED),
+                            );
+                        }
+                    });
+                }
+                let is_clean = is_local && !self.violates(guardrail, &redacted).await?;
+                return Ok(Some(if is_clean { redacted } else { Text::literal(REDACTED) }));
+            }
+            GuardAction::Filter(shortest) => {
+                let mut kept = String::new();
+                for sentence in stored.split_inclusive(['.', '?', '\n']).take(200).filter(|_| is_local) {
+                    kept += if self.violates(guardrail, &Text::from_stored(sentence)).await? { "" } else { sentence };
+                }
+                Some(kept.trim()).filter(|kept| kept.chars().count() >= (*shortest).max(1)).map(Text::from_stored)
+            }
+            GuardAction::Fix(Fix::Truncate) => {
+                // The longest run of whole words that passes.
+                let ends: Vec<usize> =
+                    stored.match_indices(char::is_whitespace).map(|(at, _)| at).filter(|_| is_local).collect();
+                let (mut passing, mut failing) = (0, ends.len() + 1);
+                while failing - passing > 1 {
+                    let middle = (passing + failing) / 2;
+                    *(if self.violates(guardrail, &Text::from_stored(&stored[..ends[middle - 1]])).await? {
+                        &mut failing
+                    } else {
+                        &mut passing
+                    }) = middle;
+                }
+                passing.checked_sub(1).map(|last| Text::from_stored(&stored[..ends[last]]))
+            }
+            GuardAction::Fix(Fix::StripHtml) => Some(Text::from_stored(TAG.replace_all(stored, ""))),
+            GuardAction::Fix(Fix::RedactPii) => Some(without_pii()),
+            GuardAction::Fix(Fix::Normalize) => {
+                Some(Text::from_stored(stored.split_whitespace().collect::<Vec<_>>().join(" ")))
+            }
+            GuardAction::Fix(Fix::Custom(expr)) => {
+                let outer = self.locals.len();
+                self.bind_subject(guardrail, text);
+                let fixed = self
+                    .evaluate(expr)
+                    .ok()
+                    .filter(|slot| !slot.hidden)
+                    .map(|slot| Text::from_stored(to_text(&slot.value)));
+                self.locals.truncate(outer);
+                fixed
+            }
+            _ => None,
+        };
+        Ok(match mended {
+            Some(mended) if !self.violates(guardrail, &mended).await? => Some(mended),
+            _ => None,
+        })
+    }
+
+    /// Tells the user that a guardrail stopped the text.
+    pub fn stop_for(&mut self, guarded: Guarded) -> Move {
+        let (Guarded::Passed(message)
+        | Guarded::Blocked(message)
+        | Guarded::Escalates(message)
+        | Guarded::Reask { exhausted: message, .. }) = &guarded;
+        self.say_text(message.clone());
+        self.last_call_failed = true;
+        match guarded {
+            Guarded::Escalates(_) => {
+                Move::Escalate(Escalation::because(Text::literal("A guardrail asked for a person")).into())
+            }
+            _ => Move::Wait,
+        }
+    }
+}

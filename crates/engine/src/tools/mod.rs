@@ -1,0 +1,429 @@
+//! Calling a tool: the gates before it, in order, and what becomes of its result.
+
+mod request;
+
+use baton_abl::program::*;
+use baton_abl::value::{is_blank, to_text, weight};
+use baton_privacy::Text;
+use serde_json::{Map, Value, json};
+
+use crate::flow::{Next, Raised};
+use crate::reply::Stock;
+use crate::rules::Guarded;
+use crate::state::{Pending, Slot, Source};
+use crate::turn::{Move, Step, Turn};
+use crate::{Failure, FailureKind, Message, ModelCall, Offer, limits};
+
+/// An approval lapses after five minutes.
+const APPROVAL_MS: i64 = 5 * 60_000;
+
+pub(crate) enum Called {
+    Done(Slot),
+    Failed(Failure),
+    /// A rule or a question for the user has taken over the turn.
+    Interrupted(Move),
+}
+
+/// Arguments in stored form, and whether any comes from a hidden value.
+#[derive(Default)]
+pub(crate) struct Arguments {
+    pub values: Map<String, Value>,
+    pub hidden: Vec<String>,
+}
+
+impl Arguments {
+    fn set(&mut self, name: &str, slot: Slot) {
+        self.hidden.extend(slot.hidden.then(|| name.to_owned()));
+        if !is_blank(&slot.value) {
+            self.values.insert(name.into(), slot.value);
+        }
+    }
+
+    fn shown(&self, tool: &Tool) -> Map<String, Value> {
+        let is_hidden = |name: &String| {
+            self.hidden.contains(name)
+                || tool.parameters.iter().any(|parameter| parameter.name == *name && parameter.hidden)
+        };
+        self.values
+            .iter()
+            .filter(|(name, _)| !is_hidden(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+}
+
+impl<'a> Turn<'a> {
+    /// The field through which the user is asked for a tool's missing argument.
+    pub fn argument_field(&self, name: &str) -> Option<Field> {
+        let parameter =
+            self.agent().tools.values().flat_map(|tool| &tool.parameters).find(|parameter| parameter.name == name)?;
+        let kinds = [
+            (Type::Number, FieldKind::Number),
+            (Type::Integer, FieldKind::Integer),
+            (Type::Boolean, FieldKind::Boolean),
+            (Type::Date, FieldKind::Date),
+            (Type::DateTime, FieldKind::DateTime),
+        ];
+        let kind = kinds
+            .into_iter()
+            .find(|(declared, _)| *declared == parameter.kind)
+            .map_or(FieldKind::String, |(_, kind)| kind);
+        let span = baton_abl::Span { file: usize::MAX, ..Default::default() };
+        Some(Field {
+            name: name.into(),
+            span,
+            kind,
+            required: true,
+            secrecy: self.agent().variable(name).and_then(|variable| variable.secrecy.clone()),
+            ..Field::default()
+        })
+    }
+
+    pub async fn call_from_code(&mut self, call: &Call, at: Block) -> Step<Next> {
+        let Some(tool) = self.agent().tools.get(&call.tool) else { return Ok(Next::On) };
+        let mut arguments = Arguments::default();
+        for (position, (name, value)) in call.arguments.iter().enumerate() {
+            let slot = self.compute_or_null(value);
+            name.as_ref()
+                .or(tool.parameters.get(position).map(|parameter| &parameter.name))
+                .into_iter()
+                .for_each(|name| arguments.set(name, slot.clone()));
+        }
+        // A parameter that the call leaves empty takes the variable of its name.
+        for parameter in tool
+            .parameters
+            .iter()
+            .filter(|parameter| !parameter.hidden && (parameter.required || call.arguments.is_empty()))
+        {
+            if !arguments.values.contains_key(&parameter.name) {
+                arguments.set(&parameter.name, self.lookup(&parameter.name).unwrap_or_default());
+            }
+        }
+        let in_step = self.current_step().is_some() && !self.in_hook && !self.is_delegate();
+        let lacking = tool.parameters.iter().find(|parameter| {
+            parameter.required
+                && !parameter.hidden
+                && parameter.default.is_none()
+                && !arguments.values.contains_key(&parameter.name)
+        });
+        if let Some(field) = lacking.filter(|_| in_step).and_then(|parameter| {
+            self.agent().field(&parameter.name).cloned().or_else(|| self.argument_field(&parameter.name))
+        }) {
+            self.state.thread.pending = Some(Pending::Argument { name: field.name.clone(), at });
+            return self.ask(&[&field], None).await.map(Next::Leave);
+        }
+
+        let failure = match self.call_tool(tool, arguments, Some(at), call.on_failure.is_none()).await? {
+            Called::Interrupted(next) => return Ok(Next::Leave(next)),
+            Called::Failed(failure) => failure,
+            Called::Done(result) => {
+                call.result_name.iter().for_each(|name| _ = self.write(name, result.clone()));
+                return Ok(Next::On);
+            }
+        };
+        call.result_name.iter().for_each(|name| self.clear(name));
+        if let Some(on_failure) = call.on_failure {
+            return Ok(Next::Jump(on_failure));
+        }
+        Ok(match self.raise_tool_failure(tool, &failure).await? {
+            Raised::Moves(next) => Next::Leave(next),
+            Raised::Handled => Next::On,
+            Raised::Unhandled if self.current_step().is_none() || self.in_hook || tool.on_error.is_some() => Next::On,
+            Raised::Unhandled => {
+                if failure.kind != FailureKind::Declined || !self.has_spoken() {
+                    self.say_stock(Stock::Error);
+                }
+                // The next message tries the call again, and nothing before it.
+                self.state.thread.at = Some(at);
+                Next::Leave(Move::Wait)
+            }
+        })
+    }
+
+    /// The error types that a failure raises, most specific first, and its subtype.
+    fn error_kinds(failure: &Failure) -> (&'static [&'static str], String) {
+        let kinds: &[&str] = match failure.kind {
+            FailureKind::Timeout => &["tool_timeout", "tool_error"],
+            FailureKind::InvalidInput => &["invalid_input", "tool_error"],
+            FailureKind::Status | FailureKind::Unreachable => &["tool_error", "api_error"],
+            FailureKind::Declined => &[],
+            _ => &["tool_error"],
+        };
+        (kinds, to_text(&json!(failure.kind)).into())
+    }
+
+    pub async fn raise_tool_failure(&mut self, tool: &Tool, failure: &Failure) -> Step<Raised> {
+        let (kinds, subtype) = Self::error_kinds(failure);
+        match kinds.iter().find(|kind| self.handler_for(kind, &subtype).is_some()).or(kinds.first()) {
+            Some(kind) => self.raise(kind, &subtype, json!({"tool": tool.name, "message": failure.detail})).await,
+            None => Ok(Raised::Unhandled),
+        }
+    }
+
+    /// `at` is the calling instruction. With `may_raise`, an `ON_ERROR` handler's retries apply.
+    pub async fn call_tool(
+        &mut self,
+        tool: &'a Tool,
+        arguments: Arguments,
+        at: Option<Block>,
+        may_raise: bool,
+    ) -> Step<Called> {
+        let outer = self.locals.len();
+        let called = self.pass_gates_and_call(tool, arguments, at, may_raise).await;
+        self.locals.truncate(outer);
+        let (name, hook, value) = match called? {
+            Called::Done(result) => {
+                self.last_call_failed = false;
+                for name in ["_result".to_owned(), format!("_last_{}_result", tool.name)]
+                    .into_iter()
+                    .filter(|_| tool.store_result)
+                {
+                    self.state.thread.values.insert(name, result.clone());
+                }
+                self.state.thread.values.shift_remove("_error");
+                for name in &tool.provides {
+                    result.narrowed(name).into_iter().for_each(|provided| _ = self.write(name, provided));
+                }
+                self.recall_on(&format!("tool:{}:after", tool.name));
+                ("result", tool.on_result, Called::Done(result))
+            }
+            Called::Failed(failure) => {
+                self.last_call_failed = true;
+                self.state.thread.count_up("failures", "tool");
+                self.state.thread.values.shift_remove("_result");
+                let error = json!({"code": failure.kind, "message": failure.detail, "tool": tool.name});
+                self.state.thread.values.insert("_error".into(), Slot::new(error, Source::System));
+                ("error", tool.on_error, Called::Failed(failure))
+            }
+            interrupted => return Ok(interrupted),
+        };
+        if let (Called::Done(result), false) = (&value, tool.store_result) {
+            self.set_local(name, result.value.clone());
+        }
+        let next = match hook {
+            Some(block) => self.run(block).await?,
+            None => None,
+        };
+        self.drop_local(name);
+        // The call has happened, so its result is kept even when the hook moves the conversation.
+        self.diverted = self.diverted.take().or(next);
+        Ok(value)
+    }
+
+    async fn pass_gates_and_call(
+        &mut self,
+        tool: &'a Tool,
+        mut arguments: Arguments,
+        at: Option<Block>,
+        may_raise: bool,
+    ) -> Step<Called> {
+        let fail = |kind, detail: &str| Ok(Called::Failed(Failure::new(kind, detail)));
+        for parameter in &tool.parameters {
+            if let Some(default) =
+                parameter.default.as_ref().filter(|_| !arguments.values.contains_key(&parameter.name))
+            {
+                self.set_local("config", self.project.program.settings.config.clone().into());
+                let slot = self.compute_or_null(default);
+                arguments.set(&parameter.name, slot);
+            }
+        }
+        // The user approves exactly the arguments that were shown.
+        let answer = self.confirmed.take();
+        if let Some((approved, _)) = &answer {
+            arguments.values.extend(approved.clone());
+        }
+        self.set_local("tool_args", arguments.values.clone().into());
+        self.set_local("params", arguments.values.clone().into());
+        if let Some(next) = self.enforce(&Checkpoint::BeforeTool(tool.name.clone())).await? {
+            return Ok(Called::Interrupted(next));
+        }
+        for (name, value) in tool.before.compute.iter().filter(|_| answer.is_none()) {
+            let slot = self.compute_or_null(value);
+            arguments.set(name, slot);
+        }
+        self.set_local("params", arguments.values.clone().into());
+        if let Some(reason) = self.unmet(&tool.before) {
+            self.say_text(reason);
+            return fail(FailureKind::Declined, "the call's requirements are not met");
+        }
+        let Some(Value::Object(values)) = self.guard_value(Subject::ToolInput, arguments.values.clone().into()).await?
+        else {
+            return fail(FailureKind::Declined, "a guardrail stopped the call");
+        };
+        arguments.values = values;
+        if weight(&self.vault.open(&arguments.values.clone().into())) > limits::TOOL_ARGUMENT_BYTES {
+            return fail(FailureKind::InvalidInput, "the arguments are too large");
+        }
+        let (mut request, released) = match self.tool_request(tool, &arguments) {
+            Ok(built) => built,
+            Err(failure) => {
+                self.note(
+                    "tool_call",
+                    json!({"tool": tool.name, "success": false, "error": failure.kind, "message": failure.detail}),
+                );
+                return Ok(Called::Failed(failure));
+            }
+        };
+        match answer {
+            Some((_, false)) => return fail(FailureKind::Declined, "the user declined"),
+            None if tool.confirm && (self.in_hook || self.is_delegate()) => {
+                return fail(
+                    FailureKind::Declined,
+                    "the call needs the user's approval, which cannot be asked for here",
+                );
+            }
+            None if tool.confirm => {
+                return Ok(Called::Interrupted(self.ask_confirmation(tool, arguments.shown(tool), at)));
+            }
+            _ => {}
+        }
+
+        let handler = ["tool_timeout", "tool_error", "api_error"]
+            .into_iter()
+            .filter(|_| may_raise)
+            .filter_map(|kind| self.handler_for(kind, ""));
+        request.retry = handler
+            .map(|handler| handler.retry)
+            .chain([request.retry])
+            .max_by_key(|retry| retry.count)
+            .unwrap_or_default();
+        let id = match self.outside_call() {
+            Ok(id) => id,
+            Err(failure) => return Ok(Called::Failed(failure)),
+        };
+        if !released.is_empty() {
+            self.record("pii_plaintext_dispensed", json!({"tool": tool.name, "fields": released}));
+        }
+        let reply = self.world.tool(&id, &request).await?;
+        self.elapsed_ms += reply.elapsed_ms;
+        let result = reply.result.and_then(|result| check_result(tool, result));
+        let mut event = json!({"tool": tool.name, "arguments": arguments.shown(tool), "success": result.is_ok(), "durationMs": reply.elapsed_ms});
+        if let Err(failure) = &result {
+            (event["error"], event["message"]) = (json!(failure.kind), failure.detail.clone().into());
+        }
+        self.note("tool_call", event);
+        match result {
+            Ok(result) => self.take_result(tool, &result).await,
+            Err(failure) => Ok(Called::Failed(failure)),
+        }
+    }
+
+    async fn take_result(&mut self, tool: &Tool, plain: &Value) -> Step<Called> {
+        let stopped = |detail| Ok(Called::Failed(Failure::new(FailureKind::Malformed, detail)));
+        let Some(mut value) =
+            self.guard_value(Subject::ToolOutput, self.vault.protect(plain, &self.project.detector)).await?
+        else {
+            return stopped("a guardrail stopped the result");
+        };
+        let mut declared = tool.returns.declared_part(&value);
+        self.set_local("result", value.clone());
+        for (name, computed) in &tool.after.compute {
+            let slot = self.compute_or_null(computed);
+            if !slot.hidden {
+                [&mut value, &mut declared]
+                    .into_iter()
+                    .for_each(|whole| crate::values::put(whole, name, slot.value.clone()));
+            }
+        }
+        if self.unmet(&tool.after).is_some() {
+            return stopped("the result's requirements are not met");
+        }
+        Ok(Called::Done(Slot { declared: (declared != value).then_some(declared), ..Slot::new(value, Source::Tool) }))
+    }
+
+    /// What to say when a requirement fails and the call may not proceed.
+    fn unmet(&mut self, process: &Process) -> Option<Text> {
+        let failed = process.require.iter().find(|condition| !self.holds(&condition.expr))?;
+        self.note("tool_requirement_failed", json!({"condition": failed.source, "proceeds": process.proceeds}));
+        let message = process.message.as_ref().map(|message| self.render_or_empty(message));
+        (!process.proceeds).then(|| message.unwrap_or_else(|| self.stock(Stock::Blocked, &[])))
+    }
+
+    async fn guard_value(&mut self, subject: Subject, value: Value) -> Step<Option<Value>> {
+        if !self.guards(subject) {
+            return Ok(Some(value));
+        }
+        Ok(match self.guard_text(subject, Text::from_stored(value.to_string())).await? {
+            Guarded::Passed(text) => serde_json::from_str(text.as_stored()).ok(),
+            blocked => {
+                self.diverted = Some(self.stop_for(blocked));
+                None
+            }
+        })
+    }
+
+    fn ask_confirmation(&mut self, tool: &Tool, arguments: Map<String, Value>, at: Option<Block>) -> Move {
+        let details: Vec<String> =
+            arguments.iter().map(|(name, value)| format!("{}: {}", name.replace('_', " "), to_text(value))).collect();
+        let action = if tool.description.is_empty() {
+            tool.name.replace('_', " ")
+        } else {
+            tool.description.trim_end_matches('.').into()
+        };
+        let text = self.stock(
+            Stock::Confirm,
+            &[
+                ("tool", tool.name.clone().into()),
+                ("action", Text::literal(&action).into()),
+                ("details", details.join(", ").into()),
+            ],
+        );
+        let button = |id: &str, label| Offer {
+            kind: "button".into(),
+            id: id.into(),
+            label: Text::literal(label),
+            value: None,
+            options: Vec::new(),
+        };
+        self.say_message(Message {
+            text,
+            actions: vec![button("yes", "Yes"), button("no", "No")],
+            ..Message::default()
+        });
+        self.note("tool_confirmation_requested", json!({"tool": tool.name}));
+        let call = ModelCall { name: tool.name.clone(), arguments: arguments.into(), signatures: Vec::new() };
+        self.state.thread.asked.clear();
+        self.state.thread.pending =
+            Some(Pending::Confirmation { call, at, expires: self.world.now().timestamp_millis() + APPROVAL_MS });
+        Move::Wait
+    }
+
+    pub async fn answer_confirmation(
+        &mut self,
+        call: ModelCall,
+        at: Option<Block>,
+        expires: i64,
+        assent: Option<bool>,
+    ) -> Step {
+        let (Some(tool), Value::Object(arguments)) = (self.agent().tools.get(&call.name), call.arguments.clone())
+        else {
+            return Ok(Move::Resume);
+        };
+        self.settle_message();
+        let Some(approved) = assent.filter(|approved| !approved || self.world.now().timestamp_millis() <= expires)
+        else {
+            return Ok(self.ask_confirmation(tool, arguments, at));
+        };
+        self.note("tool_confirmation_answered", json!({"tool": tool.name, "approved": approved}));
+        self.confirmed = Some((arguments, approved));
+        if !approved {
+            self.say_stock(Stock::Cancelled);
+        }
+        match at {
+            Some(at) => Ok(Move::Run(at)),
+            None => {
+                Ok(self.call_for_model(tool, call).await?.unwrap_or(if approved { Move::Resume } else { Move::Wait }))
+            }
+        }
+    }
+}
+
+fn check_result(tool: &Tool, result: Value) -> Result<Value, Failure> {
+    if weight(&result) > limits::VALUE_BYTES || baton_abl::value::depth(&result) > baton_abl::limits::NESTING {
+        Err(Failure::new(FailureKind::TooLarge, "the result is too large, or nests too deeply"))
+    } else if !tool.returns.admits(&result) || (result.is_null() && tool.returns != Type::Any) {
+        Err(Failure::new(FailureKind::Malformed, "the result does not have the shape that the tool declares"))
+    } else {
+        Ok(result)
+    }
+}

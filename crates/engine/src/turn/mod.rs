@@ -1,0 +1,333 @@
+//! One turn: an input, then a series of moves until the conversation waits.
+
+mod hear;
+mod session;
+mod think;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+use baton_abl::program::{Agent, Block, HookPoint};
+use baton_privacy::Vault;
+use serde_json::{Map, Value, json};
+
+pub(crate) use self::hear::Heard;
+use crate::escalate::Escalation;
+use crate::handoff::Transfer;
+use crate::reply::Stock;
+use crate::state::{Slot, Thread};
+use crate::*;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Identity<'a> {
+    pub tenant: &'a str,
+    pub project: &'a str,
+    pub conversation: &'a str,
+    pub user: Option<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+pub struct TurnContext<'a> {
+    pub project: &'a Project,
+    pub world: &'a dyn World,
+    pub vault: &'a Vault,
+    pub identity: Identity<'a>,
+}
+
+/// All that a turn changes, to be committed together. New vault entries are in the vault.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub state: State,
+    pub events: Vec<Event>,
+    pub trace: Vec<TraceEvent>,
+    pub memory: Vec<MemoryWrite>,
+    pub desk: Vec<DeskChange>,
+}
+
+#[derive(Debug)]
+pub enum DeskChange {
+    Opened(Box<DeskCase>),
+    Resolved { number: u32, connection: Option<String>, decision: String },
+}
+
+#[derive(Debug)]
+pub enum Stop {
+    Halted,
+    Refused(Refusal),
+}
+
+impl From<Halt> for Stop {
+    fn from(_: Halt) -> Stop {
+        Stop::Halted
+    }
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Stop {
+        Stop::Refused(refusal)
+    }
+}
+
+pub(crate) type Step<T = Move> = Result<T, Stop>;
+
+/// What the conversation does next.
+#[derive(Debug)]
+pub(crate) enum Move {
+    /// The turn is over.
+    Wait,
+    /// The active thread has just been given the conversation.
+    Enter,
+    /// The active thread goes on from wherever it stands.
+    Resume,
+    Goto(String),
+    Run(Block),
+    Handoff(Box<Transfer>),
+    /// With the `COMPLETE` item that fired, if one did.
+    Complete(Option<usize>),
+    /// An unfinished child gives the conversation back, with the current message.
+    GiveBack,
+    Escalate(Box<Escalation>),
+}
+
+/// What a turn and its delegates share.
+#[derive(Default)]
+pub(crate) struct Budget {
+    work: AtomicUsize,
+    outside_calls: AtomicUsize,
+    pub stream_attempts: AtomicU32,
+}
+
+pub(crate) struct Turn<'a> {
+    pub project: &'a Project,
+    pub world: &'a dyn World,
+    pub vault: &'a Vault,
+    pub identity: Identity<'a>,
+    pub budget: &'a Budget,
+    pub state: State,
+    pub events: Vec<Event>,
+    pub trace: Vec<TraceEvent>,
+    pub memory_writes: Vec<MemoryWrite>,
+    pub desk: Vec<DeskChange>,
+    /// The number of this turn's first message.
+    pub first_message: u32,
+    /// The user's message, while the active thread may see it.
+    pub heard: Option<Heard>,
+    /// Names such as `result` and `this`, which last only while they apply.
+    pub locals: Vec<(String, Value)>,
+    /// Persistent memory read or written in this turn.
+    pub recalled: BTreeMap<MemoryKey, Option<Slot>>,
+    /// The agents that have handed the conversation on in this turn, in order.
+    pub path: Vec<String>,
+    /// The routes taken for this message, by agent and index.
+    pub fired: Vec<(String, usize)>,
+    /// A move that a guardrail or a critical hook puts in place of the next one.
+    pub diverted: Option<Move>,
+    /// A tool call that the user has just answered about.
+    pub confirmed: Option<(Map<String, Value>, bool)>,
+    pub steps: usize,
+    pub nested_blocks: usize,
+    pub in_hook: bool,
+    pub in_rule: bool,
+    /// The active thread has just got the conversation back from a child.
+    pub just_returned: bool,
+    /// A delegate's call for a person, which its caller makes.
+    pub raised: Option<Box<Escalation>>,
+    pub in_error_handler: bool,
+    /// Whether a tool failed with no way to recover.
+    pub last_call_failed: bool,
+    /// Set inside a delegate: the agents above it.
+    pub delegators: Vec<String>,
+    /// Time spent in outside calls, and the most that a delegate may spend.
+    pub elapsed_ms: u64,
+    pub deadline_ms: Option<u64>,
+    branch: String,
+    calls: u32,
+    random: u64,
+}
+
+pub async fn run_turn(context: TurnContext<'_>, state: State, input: &Input) -> Result<Outcome, Stop> {
+    let budget = Budget::default();
+    let mut turn = Turn::new(context, &budget, state, String::new());
+    let first = turn.take(input).await?;
+    turn.drive(first).await?;
+    turn.finish(input).await?;
+    let Turn { mut state, events, trace, memory_writes: memory, desk, .. } = turn;
+    state.vault = context.vault.last_id();
+    Ok(Outcome { state, events, trace, memory, desk })
+}
+
+impl<'a> Turn<'a> {
+    fn new(context: TurnContext<'a>, budget: &'a Budget, state: State, branch: String) -> Turn<'a> {
+        let TurnContext { project, world, vault, identity } = context;
+        Turn {
+            project,
+            world,
+            vault,
+            identity,
+            budget,
+            first_message: state.messages,
+            state,
+            events: Vec::new(),
+            trace: Vec::new(),
+            memory_writes: Vec::new(),
+            desk: Vec::new(),
+            heard: None,
+            locals: Vec::new(),
+            recalled: BTreeMap::new(),
+            path: Vec::new(),
+            fired: Vec::new(),
+            diverted: None,
+            confirmed: None,
+            steps: 0,
+            nested_blocks: 0,
+            in_hook: false,
+            in_rule: false,
+            just_returned: false,
+            raised: None,
+            in_error_handler: false,
+            last_call_failed: false,
+            delegators: Vec::new(),
+            elapsed_ms: 0,
+            deadline_ms: None,
+            random: branch.bytes().fold(world.seed(), |seed, byte| seed.rotate_left(7) ^ u64::from(byte)),
+            branch,
+            calls: 0,
+        }
+    }
+
+    /// A turn of its own for a delegate, whose messages stay out of the conversation.
+    pub fn branch(&mut self, thread: Thread, timeout_ms: u64) -> Turn<'a> {
+        let context =
+            TurnContext { project: self.project, world: self.world, vault: self.vault, identity: self.identity };
+        let state =
+            State { thread, session: self.state.session.clone(), tree: self.state.tree.clone(), ..State::default() };
+        let mut branch = Turn::new(context, self.budget, state, format!("{}.", self.call_id()));
+        branch.delegators = [self.delegators.as_slice(), std::slice::from_ref(&self.state.thread.agent)].concat();
+        branch.deadline_ms = Some(self.timeout(timeout_ms));
+        branch.recalled = self.recalled.clone();
+        branch
+    }
+
+    pub fn agent(&self) -> &'a Agent {
+        self.project.agent(&self.state.thread.agent)
+    }
+
+    pub fn is_delegate(&self) -> bool {
+        !self.delegators.is_empty()
+    }
+
+    pub fn note(&mut self, kind: &'static str, data: Value) {
+        if self.trace.len() < limits::TRACE_EVENTS {
+            self.record(kind, data);
+        }
+    }
+
+    /// A receipt, which no limit drops.
+    pub fn record(&mut self, kind: &'static str, data: Value) {
+        self.trace.push(TraceEvent { kind: kind.into(), agent: self.state.thread.agent.clone(), data });
+    }
+
+    pub fn decision(&mut self, name: &str, mut data: Value) {
+        data["decision"] = name.into();
+        self.note("decision", data);
+    }
+
+    pub fn call_id(&mut self) -> String {
+        self.calls += 1;
+        format!("{}{}", self.branch, self.calls)
+    }
+
+    /// The id for an outside call, or why none may be made.
+    pub fn outside_call(&mut self) -> Result<String, Failure> {
+        if self.is_out_of_time() {
+            return Err(Failure::new(FailureKind::Timeout, "the delegate's time is up"));
+        }
+        if self.budget.outside_calls.fetch_add(1, Ordering::Relaxed) >= limits::OUTSIDE_CALLS {
+            return Err(Failure::new(
+                FailureKind::Declined,
+                format!("a turn makes at most {} outside calls", limits::OUTSIDE_CALLS),
+            ));
+        }
+        Ok(self.call_id())
+    }
+
+    pub fn timeout(&self, own_ms: u64) -> u64 {
+        self.deadline_ms.map_or(own_ms, |deadline| own_ms.min(deadline.saturating_sub(self.elapsed_ms)))
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.deadline_ms.is_some_and(|deadline| self.elapsed_ms >= deadline)
+    }
+
+    /// False once the turn has done too much.
+    pub fn spend(&self, work: usize) -> bool {
+        self.budget.work.fetch_add(work, Ordering::Relaxed) < limits::WORK
+    }
+
+    /// SplitMix64.
+    pub fn random(&mut self) -> u64 {
+        self.random = self.random.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let mixed = (self.random ^ (self.random >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+        mixed ^ (mixed >> 31)
+    }
+
+    pub async fn drive(&mut self, first: Move) -> Step<()> {
+        /// Enough for the most steps an agent may allow, after each of the most handoffs.
+        const MOST_MOVES: usize = 25_000;
+        let mut next = first;
+        for _ in 0..MOST_MOVES {
+            next = match self.diverted.take().unwrap_or(next) {
+                Move::Wait => return Ok(()),
+                _ if !self.spend(1) => break,
+                Move::Enter => Box::pin(self.enter()).await?,
+                Move::Resume => Box::pin(self.resume()).await?,
+                Move::Goto(step) => Box::pin(self.enter_step(&step)).await?,
+                Move::Run(at) => Box::pin(self.run(at)).await?.unwrap_or(Move::Resume),
+                Move::Handoff(transfer) => Box::pin(self.hand_off(*transfer)).await?,
+                Move::Complete(item) => Box::pin(self.complete(item)).await?,
+                Move::GiveBack => Box::pin(self.give_back()).await?,
+                Move::Escalate(escalation) => Box::pin(self.escalate(*escalation)).await?,
+            };
+        }
+        self.note("error", json!({"type": "unknown_error", "subtype": "iteration_limit"}));
+        self.say_stock(Stock::Error);
+        Ok(())
+    }
+
+    async fn enter(&mut self) -> Step {
+        (self.steps, self.just_returned) = (0, false);
+        self.state.thread.reset_count("model", "");
+        self.activate().await?;
+        self.hook(HookPoint::BeforeAgent).await?;
+        self.read_forwarded();
+        Ok(Move::Resume)
+    }
+
+    async fn resume(&mut self) -> Step {
+        match (&self.agent().flow, self.state.thread.at, self.state.thread.step.clone()) {
+            (None, ..) => self.think().await,
+            (Some(_), Some(at), _) => self.resume_flow(at).await,
+            (Some(flow), None, step) => Ok(Move::Goto(step.unwrap_or_else(|| flow.entry.clone()))),
+        }
+    }
+
+    async fn finish(&mut self, input: &Input) -> Step<()> {
+        if matches!(input, Input::Message { .. } | Input::Action { .. }) && self.state.status == Status::Active {
+            if !self.has_spoken() {
+                self.say_stock(if self.path.is_empty() { Stock::Clarify } else { Stock::Prompting });
+            }
+            self.hook(HookPoint::AfterTurn).await?;
+        }
+        self.remember();
+        self.state.thread.reset_count("model", "");
+        let threads = self.state.parents.iter().chain(&self.state.paused).chain([&self.state.thread]);
+        let slots = threads.flat_map(|thread| thread.values.values()).chain(self.state.tree.values());
+        let values = slots.map(|slot| &slot.value).chain(self.state.session.metadata.values());
+        if values.map(baton_abl::value::weight).sum::<usize>() > limits::STATE_BYTES {
+            let message = format!("a conversation's values may take at most {} MiB", limits::STATE_BYTES >> 20);
+            return Err(Refusal::new("state_too_large", message).into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! Everything that a turn can ask of the outside.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use baton_abl::program::{Auth, Retry};
+use baton_nlu::{Classifier, Verdict};
+use baton_privacy::Portable;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{MemoryKey, Message, Ranges};
+
+/// The world has ended this attempt at the turn, for a reason that it knows.
+#[derive(Debug)]
+pub struct Halt;
+
+/// Each call has an `id` that is the same on every attempt at the turn, so that its result can be journaled.
+#[async_trait]
+pub trait World: Sync {
+    fn now(&self) -> DateTime<Utc>;
+    fn seed(&self) -> u64;
+    /// Whether the named model, or else the default one, can be called.
+    fn has_model(&self, name: Option<&str>) -> bool;
+    /// The stored messages with these numbers, oldest first.
+    async fn history(&self, numbers: &Ranges) -> Result<Vec<(u32, Message)>, Halt>;
+    async fn recall(&self, id: &str, keys: &[MemoryKey]) -> Result<Vec<Option<Portable>>, Halt>;
+    async fn classify(&self, id: &str, classifier: &Arc<Classifier>, text: &str) -> Result<Verdict, Halt>;
+    async fn model(&self, id: &str, request: &ModelRequest, on_text: OnText<'_>) -> Result<Timed<ModelReply>, Halt>;
+    async fn tool(&self, id: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt>;
+    async fn remote(&self, id: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt>;
+    /// Text of a reply in progress, as the user may see it. A new `attempt` replaces the one before.
+    fn delta(&self, agent: &str, attempt: u32, text: &str);
+}
+
+pub type OnText<'a> = &'a mut (dyn for<'t> FnMut(&'t str) + Send);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timed<T> {
+    pub result: Result<T, Failure>,
+    pub elapsed_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// Never holds any of a request's or a reply's content.
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, detail: impl Into<String>) -> Failure {
+        Failure { kind, detail: detail.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    Timeout,
+    Unreachable,
+    /// The address is one that tenants may not reach.
+    Unsafe,
+    /// The other side answered with an error.
+    Status,
+    Malformed,
+    TooLarge,
+    NotConfigured,
+    /// A crash left it unknown whether a side effect happened.
+    UnknownOutcome,
+    /// A rule or the user stopped the call before it was made.
+    Declined,
+    InvalidInput,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ModelRequest {
+    pub agent: String,
+    /// `None` for the default model.
+    pub model: Option<String>,
+    pub system: String,
+    /// Starts with a user message, and never ends with an assistant's.
+    pub messages: Vec<ModelMessage>,
+    pub tools: Vec<ToolSpec>,
+    pub must_call_tool: bool,
+    /// Whether the user may see the reply as it is written.
+    pub streams: bool,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub thinking_budget: Option<u32>,
+    #[serde(skip)]
+    pub timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum ModelMessage {
+    User(String),
+    Assistant(String),
+    /// A call and its result are one item, so no window or filter can part them.
+    Tool {
+        call: ModelCall,
+        result: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelCall {
+    pub name: String,
+    pub arguments: Value,
+    /// Proof of reasoning that some providers want back with the call. It never leaves its thread.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signatures: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ModelReply {
+    pub model: String,
+    pub text: String,
+    pub calls: Vec<ModelCall>,
+    pub input_tokens: Option<u32>,
+    pub output_tokens: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ToolRequest {
+    pub name: String,
+    pub url: String,
+    pub transport: Transport,
+    pub headers: Vec<(String, String)>,
+    pub auth: Auth,
+    /// Whether repeating the call is harmless.
+    pub read_only: bool,
+    pub retry: Retry,
+    pub breaker: Option<(u32, u64)>,
+    /// For each attempt.
+    #[serde(skip)]
+    pub timeout_ms: u64,
+    /// For all attempts together, inside a delegate.
+    #[serde(skip)]
+    pub budget_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub enum Transport {
+    /// The body comes with its content type.
+    Http {
+        method: &'static str,
+        body: Option<(&'static str, String)>,
+    },
+    Mcp {
+        tool: String,
+        arguments: serde_json::Map<String, Value>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RemoteRequest {
+    pub url: String,
+    pub auth: Auth,
+    pub text: String,
+    /// The handoff object and history, on the first message only.
+    pub metadata: Option<Value>,
+    pub task: RemoteTask,
+    #[serde(skip)]
+    pub timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RemoteTask {
+    pub task_id: Option<String>,
+    pub context_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RemoteReply {
+    pub text: String,
+    pub return_values: serde_json::Map<String, Value>,
+    /// Set while the remote agent waits for more from the user.
+    pub open_task: Option<RemoteTask>,
+}

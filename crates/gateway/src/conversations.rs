@@ -1,0 +1,259 @@
+//! Starting, reading and updating conversations.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use baton_engine::{Input, Start, Update};
+use baton_router::Submission;
+use baton_store::ConversationFilter;
+use chrono::{DateTime, Duration, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::access::{self, ChatKey, Participant};
+use crate::events::{Message, Status};
+use crate::extract::{Body, Path, Query, TurnHeaders, checked_name};
+use crate::messages::{replies, taken};
+use crate::paging::{List, list_query};
+use crate::problem::{Answer, Problem};
+use crate::{App, ids};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewConversation {
+    project: String,
+    /// Your own opaque id for the end user. It scopes their persistent memory, and is stored as given.
+    user_id: Option<String>,
+    channel: Option<String>,
+    /// A BCP 47 tag.
+    language: Option<String>,
+    /// An IANA zone name.
+    timezone: Option<String>,
+    /// Read in ABL as `_metadata.NAME`.
+    #[schema(value_type = Option<Object>)]
+    metadata: Option<Map<String, Value>>,
+    /// Fills the entry agent's variables.
+    #[schema(value_type = Option<Object>)]
+    values: Option<Map<String, Value>>,
+    /// One of the project's `entry_points`.
+    agent: Option<String>,
+    /// The handoff object for `agent`, checked against its schema.
+    #[schema(value_type = Option<Object>)]
+    handoff: Option<Map<String, Value>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ConversationUpdate {
+    language: Option<String>,
+    timezone: Option<String>,
+    /// Merged by key. Null removes a key.
+    #[schema(value_type = Option<Object>)]
+    metadata: Option<Map<String, Value>>,
+    #[schema(value_type = Option<Object>)]
+    values: Option<Map<String, Value>>,
+}
+
+impl ConversationUpdate {
+    fn checked(self) -> Answer<Update> {
+        let is_tag = |tag: &String| {
+            (2..=35).contains(&tag.len())
+                && tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        };
+        if !self.language.iter().all(is_tag) {
+            return Err(Problem::invalid("invalid_field", "`language` must be a BCP 47 tag, such as en-GB"));
+        }
+        if self.timezone.as_ref().is_some_and(|zone| zone.parse::<chrono_tz::Tz>().is_err()) {
+            return Err(Problem::invalid(
+                "invalid_field",
+                "`timezone` must be an IANA zone name, such as Europe/Lisbon",
+            ));
+        }
+        Ok(Update {
+            values: shallow("values", self.values)?,
+            metadata: shallow("metadata", self.metadata)?,
+            language: self.language,
+            timezone: self.timezone,
+        })
+    }
+}
+
+pub(crate) fn shallow(field: &str, object: Option<Map<String, Value>>) -> Answer<Map<String, Value>> {
+    let (object, most) = (object.unwrap_or_default(), baton_abl::limits::NESTING);
+    if object.values().any(|value| baton_abl::value::depth(value) >= most) {
+        return Err(Problem::invalid("invalid_field", format!("`{field}` may nest at most {most} deep")));
+    }
+    Ok(object)
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Started {
+    id: String,
+    agent: String,
+    status: Status,
+    /// The greeting, if the agent has one.
+    messages: Vec<Message>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Conversation {
+    id: String,
+    project: String,
+    /// The project version that it began with, and stays on.
+    version: i32,
+    user_id: Option<String>,
+    agent: String,
+    status: Status,
+    /// The last committed turn. The start is turn 0.
+    turn: i32,
+    /// The turn that a router is working on.
+    running_turn: Option<i32>,
+    /// Accepted turns that have not started.
+    queued: i32,
+    /// The `seq` of the last event.
+    last_seq: i32,
+    created_at: DateTime<Utc>,
+    updated_at: DateTime<Utc>,
+}
+
+impl From<baton_router::Conversation> for Conversation {
+    fn from(baton_router::Conversation { row, agent, status }: baton_router::Conversation) -> Conversation {
+        let running_turn = (row.leased && row.accepted > row.done).then_some(row.done);
+        let created_at =
+            row.id.get_timestamp().and_then(|time| DateTime::from_timestamp(time.to_unix().0 as i64, time.to_unix().1));
+        Conversation {
+            id: ids::CONVERSATION.write(row.id),
+            project: row.project,
+            version: row.version,
+            user_id: row.user_id,
+            agent,
+            status: status.into(),
+            turn: row.done - 1,
+            queued: row.accepted - row.done - i32::from(running_turn.is_some()),
+            running_turn,
+            last_seq: row.events,
+            created_at: created_at.unwrap_or(row.updated_at),
+            updated_at: row.updated_at,
+        }
+    }
+}
+
+/// Start a conversation
+#[utoipa::path(post, path = "/v1/conversations", operation_id = "create_conversation", security(("key" = ["chat"])), request_body = NewConversation, responses((status = 201, body = Started, description = "Started.")))]
+pub(crate) async fn create(
+    State(app): State<App>,
+    key: ChatKey,
+    headers: TurnHeaders,
+    Body(new): Body<NewConversation>,
+) -> Answer<(StatusCode, Json<Started>)> {
+    let NewConversation { project, user_id, channel, language, timezone, metadata, values, agent, handoff } = new;
+    if handoff.is_some() && agent.is_none() {
+        return Err(Problem::invalid("invalid_field", "`handoff` needs the `agent` that it is for"));
+    }
+    let start = Start {
+        channel: channel.map(|channel| checked_name("channel", channel)).transpose()?,
+        update: ConversationUpdate { language, timezone, metadata, values }.checked()?,
+        handoff: agent.zip(Some(shallow("handoff", handoff)?)),
+    };
+    let (tenant, user_id) = (&key.0.tenant, user_id.map(|id| checked_name("user_id", id)).transpose()?);
+    let submitted = app.router.create(tenant, project, user_id, start, headers.parent).await?;
+    let turn = taken(app.router.outcome(tenant.id, submitted).await?)?;
+    let started = Started {
+        id: ids::CONVERSATION.write(turn.conversation),
+        agent: turn.agent().into(),
+        status: turn.status().into(),
+        messages: replies(&turn),
+    };
+    Ok((StatusCode::CREATED, Json(started)))
+}
+
+list_query! {
+    struct Filters {
+        project: String,
+        user_id: String,
+        version: i32,
+        #[param(inline)]
+        status: Status,
+    }
+}
+
+/// List conversations, oldest first
+#[utoipa::path(get, path = "/v1/conversations", operation_id = "list_conversations", security(("key" = ["chat"])), params(Filters), responses((status = 200, body = List<Conversation>, description = "A page.")))]
+pub(crate) async fn list(
+    State(app): State<App>,
+    key: ChatKey,
+    Query(query): Query<Filters>,
+) -> Answer<Json<List<Conversation>>> {
+    let page = query.page(|cursor| ids::CONVERSATION.parse(cursor))?;
+    let statuses =
+        query.status.iter().map(|status| baton_engine::Status::ALL[*status as usize].name().into()).collect();
+    let filter =
+        ConversationFilter { project: query.project, version: query.version, user_id: query.user_id, statuses };
+    let found = app.router.conversations(key.0.tenant.id, filter, page).await?;
+    Ok(List::of(found.into_iter().map(Conversation::from), &page, |conversation| conversation.id.clone()))
+}
+
+/// Read a conversation's state
+#[utoipa::path(get, path = "/v1/conversations/{id}", operation_id = "get_conversation", security(("key" = ["chat"]), ("token" = [])), params(("id" = String, Path)), responses((status = 200, body = Conversation, description = "Its state.")))]
+pub(crate) async fn get(
+    State(app): State<App>,
+    Participant { caller, conversation }: Participant,
+) -> Answer<Json<Conversation>> {
+    Ok(Json(app.router.conversation(caller.tenant.id, conversation).await?.into()))
+}
+
+/// Update a conversation, in order with its turns
+#[utoipa::path(patch, path = "/v1/conversations/{id}", operation_id = "update_conversation", security(("key" = ["chat"])), params(("id" = String, Path)), request_body = ConversationUpdate, responses((status = 200, body = Conversation, description = "Updated.")))]
+pub(crate) async fn update(
+    State(app): State<App>,
+    key: ChatKey,
+    Path(id): Path<String>,
+    headers: TurnHeaders,
+    Body(update): Body<ConversationUpdate>,
+) -> Answer<Json<Conversation>> {
+    let (tenant, id) = (&key.0.tenant, ids::CONVERSATION.find(&id)?);
+    let submission = Submission {
+        input: Input::Update(update.checked()?),
+        idempotency_key: headers.idempotency_key,
+        parent: headers.parent,
+    };
+    taken(app.router.outcome(tenant.id, app.router.submit(tenant, id, submission).await?).await?)?;
+    Ok(Json(app.router.conversation(tenant.id, id).await?.into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewToken {
+    /// An hour unless set.
+    #[schema(minimum = 1, maximum = 86400)]
+    ttl_seconds: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Token {
+    token: String,
+    expires_at: DateTime<Utc>,
+}
+
+/// Make a token that opens only this conversation, for a browser to hold
+#[utoipa::path(post, path = "/v1/conversations/{id}/tokens", security(("key" = ["chat"])), params(("id" = String, Path)), request_body = Option<NewToken>, responses((status = 201, body = Token, description = "Shown only once.")))]
+pub(crate) async fn create_token(
+    State(app): State<App>,
+    key: ChatKey,
+    Path(id): Path<String>,
+    Body(new): Body<NewToken>,
+) -> Answer<(StatusCode, Json<Token>)> {
+    let seconds = Some(new.ttl_seconds.unwrap_or(3_600)).filter(|seconds| (1..=86_400).contains(seconds));
+    let seconds =
+        seconds.ok_or_else(|| Problem::invalid("invalid_field", "`ttl_seconds` is a number from 1 to 86400"))?;
+    let (token, expires_at) =
+        (access::new_secret(access::TOKEN_PREFIX), Utc::now() + Duration::seconds(seconds.into()));
+    let added = app
+        .router
+        .store()
+        .tenant(key.0.tenant.id)
+        .add_token(ids::CONVERSATION.find(&id)?, &access::hash(&token), expires_at)
+        .await?;
+    added.then_some((StatusCode::CREATED, Json(Token { token, expires_at }))).ok_or_else(|| ids::CONVERSATION.missing())
+}

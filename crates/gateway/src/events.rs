@@ -1,0 +1,270 @@
+//! What a client sees of a conversation, and the same over SSE. It never holds handoff context or trace data.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use baton_engine::{Event, Role};
+use baton_privacy::Text;
+use baton_router::{Follower, Live};
+use futures::{Stream, StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::App;
+use crate::access::{Caller, Participant, TRUSTED_FOR};
+use crate::extract::{Query, header};
+use crate::problem::{Answer, Problem};
+
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Active,
+    Escalated,
+    Completed,
+}
+
+impl From<baton_engine::Status> for Status {
+    fn from(status: baton_engine::Status) -> Status {
+        [Status::Active, Status::Escalated, Status::Completed][status as usize]
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Speaker {
+    User,
+    Assistant,
+    /// A person at the desk.
+    Human,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Message {
+    role: Speaker,
+    agent: String,
+    text: String,
+    /// Controls to show. Answer with `action`, or with a label as `text`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    actions: Vec<Action>,
+    /// The same reply in other formats, such as `markdown`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(required = false)]
+    formats: BTreeMap<String, String>,
+    /// The message asks for a sensitive value, so the input should be masked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    sensitive: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Action {
+    /// `button`, `select` or `input`.
+    #[serde(rename = "type")]
+    kind: String,
+    id: String,
+    label: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    options: Vec<Choice>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Choice {
+    value: String,
+    label: String,
+}
+
+impl Message {
+    pub(crate) fn of(message: &baton_engine::Message, show: impl Fn(&Text) -> String) -> Message {
+        let action = |offer: &baton_engine::Offer| Action {
+            kind: offer.kind.clone(),
+            id: offer.id.clone(),
+            label: show(&offer.label),
+            value: offer.value.as_ref().map(&show),
+            options: offer.options.iter().cloned().map(|(value, label)| Choice { value, label }).collect(),
+        };
+        Message {
+            role: match message.role {
+                Role::User => Speaker::User,
+                Role::Human => Speaker::Human,
+                Role::Assistant | Role::Tool => Speaker::Assistant,
+            },
+            agent: message.agent.clone(),
+            text: show(&message.text),
+            actions: message.actions.iter().map(action).collect(),
+            formats: message.formats.iter().map(|(format, text)| (format.clone(), show(text))).collect(),
+            sensitive: message.sensitive,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ClientEvent {
+    /// Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<i32>,
+    #[serde(flatten)]
+    pub kind: Kind,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[schema(as = ClientEventKind)]
+pub enum Kind {
+    Message(Message),
+    AgentChanged {
+        from: String,
+        to: String,
+    },
+    TurnCompleted {
+        turn: i32,
+        agent: String,
+        status: Status,
+        /// The `id` of the frame that began the turn, on the socket that sent it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<String>,
+    },
+    Error {
+        code: String,
+        message: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<String>,
+    },
+    /// Text of a reply in progress. A new `attempt` replaces it, and so does the `message`.
+    Delta {
+        turn: i32,
+        attempt: u32,
+        agent: String,
+        text: String,
+    },
+}
+
+impl ClientEvent {
+    pub(crate) fn problem(problem: Problem, id: Option<String>) -> ClientEvent {
+        ClientEvent { seq: None, kind: Kind::Error { code: problem.code, message: problem.detail, id } }
+    }
+
+    /// The events after `after`. Deltas hold the user's own values, so only the user gets them.
+    pub(crate) fn of(live: &Live, after: i32, for_user: bool, id: Option<&String>) -> Vec<ClientEvent> {
+        let turn = match live {
+            Live::Turn(turn) => turn,
+            Live::Delta(delta) => {
+                let kind = Kind::Delta {
+                    turn: delta.turn,
+                    attempt: delta.attempt,
+                    agent: delta.agent.clone(),
+                    text: delta.text.clone(),
+                };
+                return for_user.then_some(ClientEvent { seq: None, kind }).into_iter().collect();
+            }
+        };
+        let kind = |event: &Event| match event.clone() {
+            Event::Message(message) => {
+                Kind::Message(Message::of(&message, |text| turn.show(text, for_user).into_owned()))
+            }
+            Event::AgentChanged { from, to } => Kind::AgentChanged { from, to },
+            Event::Error(refusal) => Kind::Error { code: refusal.code, message: refusal.message, id: id.cloned() },
+        };
+        let completed = Kind::TurnCompleted {
+            turn: turn.turn(),
+            agent: turn.agent().into(),
+            status: turn.status().into(),
+            id: id.cloned(),
+        };
+        let events = turn.events().map(|(seq, event)| (seq, kind(event))).chain([(turn.last_seq(), completed)]);
+        events.filter(|(seq, _)| *seq > after).map(|(seq, kind)| ClientEvent { seq: Some(seq), kind }).collect()
+    }
+}
+
+fn sse(batches: impl Stream<Item = Vec<ClientEvent>> + Send + 'static) -> Response {
+    let frame = |event: ClientEvent| {
+        let frame = sse::Event::default().data(serde_json::to_string(&event).unwrap_or_default());
+        Ok::<_, Infallible>(event.seq.into_iter().fold(frame, |frame, seq| frame.id(seq.to_string())))
+    };
+    // The header asks nginx not to buffer the stream.
+    (
+        [("x-accel-buffering", "no")],
+        Sse::new(batches.flat_map(stream::iter).map(frame)).keep_alive(KeepAlive::default()),
+    )
+        .into_response()
+}
+
+/// The events of the follower's next turn, for the client that sent its message.
+pub(crate) fn one_turn(follower: Follower) -> Response {
+    sse(stream::unfold(Some(follower), async |follower| {
+        let mut follower = follower?;
+        Some(match follower.next().await {
+            Ok(live) => (ClientEvent::of(&live, 0, true, None), matches!(live, Live::Delta(_)).then_some(follower)),
+            Err(error) => (vec![ClientEvent::problem(error.into(), None)], None),
+        })
+    }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Resume {
+    /// Sends the stored events after this `seq` first. 0 is the beginning. Without it, only new events come.
+    #[param(minimum = 0)]
+    pub after: Option<i32>,
+}
+
+/// A follower that starts after the cursor, and the last event not to send.
+pub(crate) async fn resume(app: &App, participant: &Participant, after: Option<i32>) -> Answer<(Follower, i32)> {
+    let (follower, last) =
+        app.router.follow(participant.caller.tenant.id, participant.conversation).after_event(after).await?;
+    match after {
+        Some(after) if !(0..=last).contains(&after) => {
+            Err(Problem::bad_request("invalid_cursor", format!("this conversation's last event is {last}")))
+        }
+        after => Ok((follower, after.unwrap_or(last))),
+    }
+}
+
+/// Why a stream has to end, once it does.
+pub(crate) async fn ending(app: &App, caller: &Caller) -> Problem {
+    while app.router.draining().run_until_cancelled(tokio::time::sleep(TRUSTED_FOR)).await.is_some() {
+        if Box::pin(app.has_lost_access(caller)).await {
+            return Problem::new(
+                axum::http::StatusCode::UNAUTHORIZED,
+                "unauthorized",
+                "the key has been revoked, or the token has expired",
+            );
+        }
+    }
+    Problem::new(
+        axum::http::StatusCode::SERVICE_UNAVAILABLE,
+        "restarting",
+        "the server is shutting down; reconnect with your last `seq`",
+    )
+}
+
+/// Follow a conversation's events over SSE
+#[utoipa::path(
+    get, path = "/v1/conversations/{id}/events", operation_id = "follow_events", security(("key" = ["chat"]), ("token" = [])),
+    params(("id" = String, Path), Resume, ("Last-Event-ID" = Option<i32>, Header, description = "As `after`, which it overrides.")),
+    responses((status = 200, description = "Each `data` line is a ClientEvent.", body = String, content_type = "text/event-stream"))
+)]
+pub(crate) async fn follow(
+    State(app): State<App>,
+    participant: Participant,
+    headers: HeaderMap,
+    Query(query): Query<Resume>,
+) -> Answer<Response> {
+    let last_seen = header(&headers, "last-event-id").map(|id| {
+        id.parse().map_err(|_| Problem::bad_request("invalid_cursor", "`Last-Event-ID` must be an event's `seq`"))
+    });
+    let (follower, after) = resume(&app, &participant, last_seen.transpose()?.or(query.after)).await?;
+    let for_user = participant.caller.is_user();
+    let events = stream::unfold(follower, move |mut follower| async move {
+        Some((ClientEvent::of(&follower.next().await.ok()?, after, for_user, None), follower))
+    });
+    Ok(sse(events.take_until(async move { ending(&app, &participant.caller).await })))
+}

@@ -1,0 +1,86 @@
+//! A tenant's API keys.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use baton_store::KeyRow;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::access::{AdminKey, Role, add_key, new_key};
+use crate::extract::{Body, Path, Query, checked_name};
+use crate::paging::{List, Paging};
+use crate::problem::Answer;
+use crate::{App, ids};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewKey {
+    role: Role,
+    /// What the key is for.
+    name: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct ApiKey {
+    id: String,
+    role: Role,
+    name: String,
+    created_at: DateTime<Utc>,
+    /// Shown only when the key is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
+impl From<KeyRow> for ApiKey {
+    fn from(row: KeyRow) -> ApiKey {
+        ApiKey {
+            id: ids::KEY.write(row.id),
+            role: Role::stored(&row.role),
+            name: row.name,
+            created_at: row.created_at,
+            key: None,
+        }
+    }
+}
+
+/// Make a key
+#[utoipa::path(post, path = "/v1/keys", operation_id = "create_key", security(("key" = ["admin"])), request_body = NewKey, responses((status = 201, body = ApiKey, description = "Made.")))]
+pub(crate) async fn create(
+    State(app): State<App>,
+    admin: AdminKey,
+    Body(new): Body<NewKey>,
+) -> Answer<(StatusCode, Json<ApiKey>)> {
+    let (key, name) = (new_key(), checked_name("name", new.name.unwrap_or(new.role.name().into()))?);
+    let row = add_key(app.router.store(), admin.0.tenant.id, &key, new.role, &name)
+        .await?
+        .ok_or_else(|| ids::KEY.missing())?;
+    Ok((StatusCode::CREATED, Json(ApiKey { key: Some(key), ..row.into() })))
+}
+
+/// List keys
+#[utoipa::path(get, path = "/v1/keys", operation_id = "list_keys", security(("key" = ["admin"])), params(Paging), responses((status = 200, body = List<ApiKey>, description = "A page.")))]
+pub(crate) async fn list(
+    State(app): State<App>,
+    admin: AdminKey,
+    Query(query): Query<Paging>,
+) -> Answer<Json<List<ApiKey>>> {
+    let page = query.page(|cursor| ids::KEY.parse(cursor))?;
+    let keys = app.router.store().tenant(admin.0.tenant.id).keys(page).await?;
+    Ok(List::of(keys.into_iter().map(ApiKey::from), &page, |key| key.id.clone()))
+}
+
+/// Revoke a key
+#[utoipa::path(delete, path = "/v1/keys/{id}", operation_id = "revoke_key", security(("key" = ["admin"])), params(("id" = String, Path)), responses((status = 204, description = "Revoked. Other replicas follow within seconds.")))]
+pub(crate) async fn revoke(State(app): State<App>, admin: AdminKey, Path(id): Path<String>) -> Answer<StatusCode> {
+    let hash = app
+        .router
+        .store()
+        .tenant(admin.0.tenant.id)
+        .revoke_key(ids::KEY.find(&id)?)
+        .await?
+        .ok_or_else(|| ids::KEY.missing())?;
+    app.credentials.forget(&hash);
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,120 @@
+//! REST, WebSocket and SSE: authentication, limits, wire types and OpenAPI. Knows nothing of how a turn runs.
+
+mod access;
+mod conversations;
+mod escalations;
+mod events;
+mod extract;
+mod ids;
+mod keys;
+mod messages;
+mod operations;
+mod paging;
+mod problem;
+mod projects;
+mod settings;
+mod socket;
+mod traces;
+
+use std::sync::Arc;
+
+pub use access::{Role, add_key, new_key};
+use axum::http::StatusCode;
+use baton_router::Router;
+pub use extract::MESSAGE_CHARS;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use self::access::Credentials;
+use self::problem::Problem;
+
+#[derive(Clone)]
+struct App {
+    router: Arc<Router>,
+    credentials: Credentials,
+}
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Baton",
+        description = "Conversations with agents, and the handoffs between them. Each operation names the weakest role that may call it.",
+        license(name = "Apache-2.0")
+    ),
+    components(schemas(Problem, events::ClientEvent, socket::ClientFrame))
+)]
+struct Document;
+
+fn operations() -> OpenApiRouter<App> {
+    OpenApiRouter::with_openapi(Document::openapi())
+        .routes(routes!(conversations::create, conversations::list))
+        .routes(routes!(conversations::get, conversations::update))
+        .routes(routes!(conversations::create_token))
+        .routes(routes!(messages::send, messages::transcript))
+        .routes(routes!(events::follow))
+        .routes(routes!(socket::open))
+        .routes(routes!(traces::list))
+        .routes(routes!(escalations::list))
+        .routes(routes!(escalations::get))
+        .routes(routes!(escalations::claim, escalations::release))
+        .routes(routes!(escalations::say, escalations::transcript))
+        .routes(routes!(escalations::resolve))
+        .routes(routes!(projects::list))
+        .routes(routes!(projects::get))
+        .routes(routes!(projects::deploy))
+        .routes(routes!(projects::schema))
+        .routes(routes!(keys::create, keys::list))
+        .routes(routes!(keys::revoke))
+        .routes(routes!(settings::list_secrets))
+        .routes(routes!(settings::set_secret, settings::remove_secret))
+        .routes(routes!(settings::list_models))
+        .routes(routes!(settings::set_model, settings::remove_model))
+        .merge(probes())
+        .routes(routes!(operations::openapi))
+}
+
+fn probes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(operations::health)).routes(routes!(operations::readiness))
+}
+
+/// The API's description, as `openapi.yaml` holds it.
+pub fn openapi_yaml() -> String {
+    let mut document = operations().into_openapi();
+    let components = document.components.get_or_insert_default();
+    for (name, description) in [
+        ("key", "An API key, with the role chat, operator or admin."),
+        ("token", "A token that opens one conversation."),
+    ] {
+        let mut bearer = Http::new(HttpAuthScheme::Bearer);
+        bearer.description = Some(description.into());
+        components.add_security_scheme(name, SecurityScheme::Http(bearer));
+    }
+    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let failure =
+        ResponseBuilder::new().description("A problem document.").content("application/problem+json", problem).build();
+    for path in document.paths.paths.values_mut() {
+        for operation in
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+        {
+            operation.responses.responses.insert("default".into(), failure.clone().into());
+        }
+    }
+    document.to_yaml().expect("the document is plain data")
+}
+
+/// The whole API, or with `probes_only` just what an orchestrator asks of a router.
+pub fn app(router: Arc<Router>, probes_only: bool) -> axum::Router {
+    axum::Router::from(if probes_only { probes() } else { operations() })
+        .fallback(async || Problem::not_found("endpoint"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                "this endpoint does not take this method",
+            )
+        })
+        .with_state(App { router, credentials: Credentials::default() })
+}

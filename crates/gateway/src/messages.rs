@@ -1,0 +1,180 @@
+//! Sending a message, and reading the transcript.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use baton_engine::{Input, Role};
+use baton_router::{Submission, TurnView};
+use baton_store::Page;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::App;
+use crate::access::Participant;
+use crate::events::{self, Message, Status};
+use crate::extract::{Body, Query, TurnHeaders, checked_message};
+use crate::paging::{List, Paging};
+use crate::problem::{Answer, Problem};
+
+/// Either `text` or `action`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewMessage {
+    #[schema(min_length = 1, max_length = 32000)]
+    pub text: Option<String>,
+    pub action: Option<ChosenAction>,
+}
+
+/// One of the `actions` on the last reply.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ChosenAction {
+    id: String,
+    value: Option<String>,
+}
+
+impl NewMessage {
+    pub fn into_input(self) -> Answer<Input> {
+        match (self.text, self.action) {
+            (Some(text), None) => Ok(Input::Message { text: checked_message(text)? }),
+            (None, Some(ChosenAction { id, value })) => {
+                Ok(Input::Action { id, value: value.map(checked_message).transpose()? })
+            }
+            _ => Err(Problem::invalid("invalid_field", "send either `text` or `action`")),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Reply {
+    turn: i32,
+    /// The agent that has the conversation now.
+    agent: String,
+    status: Status,
+    messages: Vec<Message>,
+}
+
+impl Reply {
+    pub fn of(turn: &TurnView, for_user: bool) -> Reply {
+        Reply {
+            turn: turn.turn(),
+            agent: turn.agent().into(),
+            status: turn.status().into(),
+            messages: spoken(turn, for_user),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Accepted {
+    turn: i32,
+}
+
+fn spoken(turn: &TurnView, for_user: bool) -> Vec<Message> {
+    let messages = turn.events().filter_map(|(_, event)| event.message()).filter(|message| message.role != Role::User);
+    messages.map(|message| Message::of(message, |text| turn.show(text, for_user).into_owned())).collect()
+}
+
+/// What a turn said to its user, with their own values restored.
+pub(crate) fn replies(turn: &TurnView) -> Vec<Message> {
+    spoken(turn, true)
+}
+
+/// A turn that was refused after it had waited gives the same problem as one refused at once.
+pub(crate) fn taken(turn: TurnView) -> Answer<TurnView> {
+    turn.refusal().cloned().map_or(Ok(turn), |refusal| Err(refusal.into()))
+}
+
+/// Send a message, and get the reply
+#[utoipa::path(
+    post, path = "/v1/conversations/{id}/messages", operation_id = "send_message", security(("key" = ["chat"]), ("token" = [])), request_body = NewMessage,
+    params(
+        ("id" = String, Path),
+        ("Idempotency-Key" = Option<String>, Header, description = "A repeat gets the first turn's reply, and runs nothing."),
+        ("Prefer" = Option<String>, Header, description = "`respond-async` answers 202 once the message is stored."),
+    ),
+    responses(
+        (status = 200, description = "The reply. With `Accept: text/event-stream`, the turn's events.", content((Reply = "application/json"), (String = "text/event-stream"))),
+        (status = 202, body = Accepted, description = "Stored. Follow the conversation's events for the reply."),
+    )
+)]
+pub(crate) async fn send(
+    State(app): State<App>,
+    Participant { caller, conversation }: Participant,
+    headers: TurnHeaders,
+    Body(message): Body<NewMessage>,
+) -> Answer<Response> {
+    let submission =
+        Submission { input: message.into_input()?, idempotency_key: headers.idempotency_key, parent: headers.parent };
+    // Following starts first, so that no delta is missed.
+    let follower = match headers.streams && !headers.responds_async {
+        true => Some(Box::pin(app.router.follow(caller.tenant.id, conversation).after_event(None)).await?.0),
+        false => None,
+    };
+    let submitted = app.router.submit(&caller.tenant, conversation, submission).await?;
+    let turn = submitted.turn();
+    Ok(match follower {
+        Some(follower) => events::one_turn(follower.starting_at(turn)),
+        None if headers.responds_async => {
+            (StatusCode::ACCEPTED, [("preference-applied", "respond-async")], Json(Accepted { turn })).into_response()
+        }
+        None => Json(Reply::of(&taken(app.router.outcome(caller.tenant.id, submitted).await?)?, true)).into_response(),
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct TranscriptItem {
+    seq: i32,
+    turn: i32,
+    at: DateTime<Utc>,
+    #[serde(flatten)]
+    message: Message,
+}
+
+/// Read the transcript
+///
+/// A `chat` key or a token reads the user's own values. Operators and admins read tokens.
+#[utoipa::path(get, path = "/v1/conversations/{id}/messages", operation_id = "list_messages", security(("key" = ["chat"]), ("token" = [])), params(("id" = String, Path), Paging), responses((status = 200, body = List<TranscriptItem>, description = "A page.")))]
+pub(crate) async fn transcript(
+    State(app): State<App>,
+    Participant { caller, conversation }: Participant,
+    Query(query): Query<Paging>,
+) -> Answer<Json<List<TranscriptItem>>> {
+    let page = query.page(|cursor| {
+        cursor.split_once('.').and_then(|(turn, seq)| Some((turn.parse::<i32>().ok()?, seq.parse::<i32>().ok()?)))
+    })?;
+    app.router.conversation(caller.tenant.id, conversation).await?;
+    // The cursor's own turn may hold more messages.
+    let mut turns = Page {
+        after: page.after.map(|(turn, _)| turn.saturating_add(if page.descending { 1 } else { -1 })),
+        limit: page.limit,
+        descending: page.descending,
+    };
+    let mut items = Vec::new();
+    while items.len() < page.limit {
+        let read = app.router.turns(caller.tenant.id, conversation, turns).await?;
+        for turn in &read {
+            let follows = |seq: &i32| {
+                page.after.is_none_or(|(_, after)| if page.descending { *seq < after } else { *seq > after })
+            };
+            let messages =
+                turn.events().filter(|(seq, _)| follows(seq)).filter_map(|(seq, event)| Some((seq, event.message()?)));
+            let first = items.len();
+            let shown = |message| Message::of(message, |text| turn.show(text, caller.is_user()).into_owned());
+            items.extend(messages.map(|(seq, message)| TranscriptItem {
+                seq,
+                turn: turn.turn(),
+                at: turn.at(),
+                message: shown(message),
+            }));
+            if page.descending {
+                items[first..].reverse();
+            }
+        }
+        let Some(last) = read.last().filter(|_| read.len() == turns.limit) else { break };
+        turns.after = Some(last.turn());
+    }
+    Ok(List::of(items, &page, |item| format!("{}.{}", item.turn, item.seq)))
+}

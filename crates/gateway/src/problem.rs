@@ -1,0 +1,128 @@
+//! The one place where errors become responses. Internal detail goes to the log, never to the client.
+
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use baton_engine::Refusal;
+use baton_router::Error;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::projects::Diagnostic;
+
+/// An RFC 9457 problem document.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Problem {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    title: &'static str,
+    status: u16,
+    /// Names the cause, and never changes.
+    pub code: String,
+    pub detail: String,
+    /// Each field at fault.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    errors: Vec<FieldError>,
+    /// Why a project does not compile.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct FieldError {
+    field: String,
+    message: String,
+}
+
+pub type Answer<T> = Result<T, Problem>;
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Problem {
+        let title = status.canonical_reason().unwrap_or_default();
+        Problem {
+            kind: "about:blank",
+            title,
+            status: status.as_u16(),
+            code: code.into(),
+            detail: detail.into(),
+            errors: Vec::new(),
+            diagnostics: Vec::new(),
+        }
+    }
+
+    pub fn not_found(what: &str) -> Problem {
+        Problem::new(StatusCode::NOT_FOUND, "not_found", format!("there is no such {what}"))
+    }
+
+    pub fn bad_request(code: &str, detail: impl Into<String>) -> Problem {
+        Problem::new(StatusCode::BAD_REQUEST, code, detail)
+    }
+
+    pub fn invalid(code: &str, detail: impl Into<String>) -> Problem {
+        Problem::new(StatusCode::UNPROCESSABLE_ENTITY, code, detail)
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(Refusal { code, message, fields }: Refusal) -> Problem {
+        let status = match code.as_str() {
+            "turn_failed" => StatusCode::INTERNAL_SERVER_ERROR,
+            code if code.starts_with("escalation_") => StatusCode::CONFLICT,
+            _ => StatusCode::UNPROCESSABLE_ENTITY,
+        };
+        Problem {
+            errors: fields.into_iter().map(|(field, message)| FieldError { field, message }).collect(),
+            ..Problem::new(status, &code, message)
+        }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Problem {
+        let detail = error.to_string();
+        match error {
+            Error::NotFound(what) => Problem::not_found(what),
+            Error::Refused(refusal) => refusal.into(),
+            Error::Invalid(diagnostics) => Problem {
+                diagnostics: diagnostics.into_iter().map(Diagnostic::from).collect(),
+                ..Problem::invalid("invalid_project", detail)
+            },
+            Error::KeyReused => Problem::invalid("idempotency_key_reused", detail),
+            Error::Busy => Problem::new(StatusCode::TOO_MANY_REQUESTS, "conversation_busy", detail),
+            Error::Unavailable(_) => {
+                tracing::warn!(error = detail, "a request could not be served");
+                Problem::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "unavailable",
+                    "the server cannot do this right now; try again, with the same Idempotency-Key",
+                )
+            }
+            Error::Internal(_) => {
+                tracing::error!(error = detail, "a request failed");
+                Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the server failed, and its log says why")
+            }
+        }
+    }
+}
+
+impl From<baton_store::StoreError> for Problem {
+    fn from(error: baton_store::StoreError) -> Problem {
+        Error::from(error).into()
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], axum::Json(self)).into_response();
+        let advice = match status {
+            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, "1")),
+            _ => None,
+        };
+        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}

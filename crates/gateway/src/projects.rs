@@ -1,0 +1,152 @@
+//! Deploying projects, and reading what is deployed.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use baton_abl::Located;
+use baton_router::ProjectSource;
+use baton_store::VersionRow;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::App;
+use crate::access::{AdminKey, ChatKey};
+use crate::conversations::shallow;
+use crate::extract::{Body, Path, Query, checked_name};
+use crate::paging::{List, Paging};
+use crate::problem::{Answer, Problem};
+
+/// The largest project, with room for JSON's escapes.
+const UPLOAD_BYTES: usize = baton_abl::limits::PROJECT_BYTES * 2;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Diagnostic {
+    code: String,
+    /// error, warning or notice.
+    #[schema(value_type = String)]
+    severity: baton_abl::Severity,
+    message: String,
+    file: String,
+    line: usize,
+    column: usize,
+    help: Option<String>,
+}
+
+impl From<Located> for Diagnostic {
+    fn from(Located { code, severity, message, file, line, column, help, .. }: Located) -> Diagnostic {
+        Diagnostic { code, severity, message, file, line, column, help }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Upload {
+    /// Each file's text, by its path in the project's folder.
+    files: BTreeMap<String, String>,
+    /// Overrides `[config]` in baton.toml.
+    #[schema(value_type = Option<Object>)]
+    config: Option<Map<String, Value>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Version {
+    project: String,
+    version: i32,
+    created_at: DateTime<Utc>,
+}
+
+impl From<VersionRow> for Version {
+    fn from(row: VersionRow) -> Version {
+        Version { project: row.project, version: row.number, created_at: row.created_at }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Deployment {
+    #[serde(flatten)]
+    version: Version,
+    /// Warnings and notices.
+    diagnostics: Vec<Diagnostic>,
+    /// Agents that cannot answer until a model is configured.
+    agents_needing_model: Vec<String>,
+}
+
+/// Deploy a new version
+///
+/// New conversations use it, and open ones stay on theirs. A project that does not compile changes nothing.
+#[utoipa::path(
+    post, path = "/v1/projects/{project}/versions", operation_id = "deploy_project", security(("key" = ["admin"])), params(("project" = String, Path)), request_body = Upload,
+    responses((status = 201, body = Deployment, description = "Deployed."), (status = 200, body = Deployment, description = "The same as the current version."))
+)]
+pub(crate) async fn deploy(
+    State(app): State<App>,
+    key: AdminKey,
+    Path(project): Path<String>,
+    Body(upload): Body<Upload, UPLOAD_BYTES>,
+) -> Answer<(StatusCode, Json<Deployment>)> {
+    let source = ProjectSource { files: upload.files, config: shallow("config", upload.config)? };
+    let made = app.router.deploy(&key.0.tenant, &checked_name("project", project)?, source, true).await?;
+    let diagnostics = made.diagnostics.into_iter().map(Diagnostic::from).collect();
+    let deployment = Deployment {
+        version: made.deployed.version.clone().into(),
+        diagnostics,
+        agents_needing_model: made.needing_model,
+    };
+    Ok((if made.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(deployment)))
+}
+
+/// List projects, each with its current version
+#[utoipa::path(get, path = "/v1/projects", operation_id = "list_projects", security(("key" = ["admin"])), params(Paging), responses((status = 200, body = List<Version>, description = "A page.")))]
+pub(crate) async fn list(
+    State(app): State<App>,
+    key: AdminKey,
+    Query(query): Query<Paging>,
+) -> Answer<Json<List<Version>>> {
+    let versions = app.router.store().tenant(key.0.tenant.id).current_versions(None).await?;
+    Ok(List::within(
+        versions.into_iter().map(Version::from).collect(),
+        &query.page(|name| Some(name.to_owned()))?,
+        |version| version.project.clone(),
+    ))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Project {
+    #[serde(flatten)]
+    version: Version,
+    entry: String,
+    agents: Vec<String>,
+}
+
+/// Read a project's current version
+#[utoipa::path(get, path = "/v1/projects/{project}", operation_id = "get_project", security(("key" = ["admin"])), params(("project" = String, Path)), responses((status = 200, body = Project, description = "The project.")))]
+pub(crate) async fn get(State(app): State<App>, key: AdminKey, Path(project): Path<String>) -> Answer<Json<Project>> {
+    let deployed = app.router.current_version(key.0.tenant.id, &project).await?;
+    let program = &deployed.project.program;
+    Ok(Json(Project {
+        version: deployed.version.clone().into(),
+        entry: program.entry.clone(),
+        agents: program.agents.keys().cloned().collect(),
+    }))
+}
+
+/// Read the JSON Schema of the handoff object that an agent takes
+#[utoipa::path(
+    get, path = "/v1/projects/{project}/agents/{agent}/schema", operation_id = "get_agent_schema", security(("key" = ["chat"])),
+    params(("project" = String, Path), ("agent" = String, Path)), responses((status = 200, body = Object, description = "From its `ACCEPTS`, or else its `GATHER` and `MEMORY`."))
+)]
+pub(crate) async fn schema(
+    State(app): State<App>,
+    key: ChatKey,
+    Path((project, agent)): Path<(String, String)>,
+) -> Answer<Json<Value>> {
+    let deployed = app.router.current_version(key.0.tenant.id, &project).await?;
+    let mut schema =
+        deployed.project.program.agents.get(&agent).ok_or_else(|| Problem::not_found("agent"))?.handoff_schema();
+    (schema["$schema"], schema["title"]) = ("https://json-schema.org/draft/2020-12/schema".into(), agent.into());
+    Ok(Json(schema))
+}

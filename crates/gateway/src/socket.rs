@@ -1,0 +1,179 @@
+//! A conversation over a WebSocket.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
+use axum::http::HeaderMap;
+use axum::response::Response;
+use baton_router::telemetry::TraceParent;
+use baton_router::{Follower, Live, Submission, Submitted};
+use futures::SinkExt;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::App;
+use crate::access::{Participant, token_protocol};
+use crate::events::{ClientEvent, Kind, Resume, ending, resume};
+use crate::extract::{BODY_BYTES, Query, TurnHeaders, checked_name, parse_json};
+use crate::messages::{ChosenAction, NewMessage};
+use crate::problem::{Answer, Problem};
+
+const PING_EVERY: Duration = Duration::from_secs(25);
+/// A client that takes longer than this to accept a frame is dropped. It can resume.
+const SEND_PATIENCE: Duration = Duration::from_secs(10);
+
+/// What a client sends over the socket.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ClientFrame {
+    #[serde(rename = "type")]
+    #[schema(inline)]
+    _kind: FrameKind,
+    text: Option<String>,
+    action: Option<ChosenAction>,
+    /// An idempotency key. The turn's `turn_completed` or `error` repeats it.
+    id: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum FrameKind {
+    Message,
+}
+
+/// Open a WebSocket
+///
+/// Send ClientFrame, and receive ClientEvent. A browser offers the subprotocols `baton` and its token.
+#[utoipa::path(get, path = "/v1/conversations/{id}/ws", operation_id = "open_socket", security(("key" = ["chat"]), ("token" = [])), params(("id" = String, Path), Resume), responses((status = 101, description = "Open.")))]
+pub(crate) async fn open(
+    State(app): State<App>,
+    participant: Participant,
+    Query(query): Query<Resume>,
+    headers: HeaderMap,
+    turn_headers: TurnHeaders,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Answer<Response> {
+    const READ_BUFFER_BYTES: usize = 2 << 10;
+    let (follower, after) = resume(&app, &participant, query.after).await?;
+    let upgrade = upgrade.map_err(|rejection| Problem::bad_request("not_a_websocket", rejection.body_text()))?;
+    // A browser closes a socket unless one of the protocols that it offered is chosen.
+    let protocols =
+        std::iter::once("baton".to_owned()).chain(token_protocol(&headers).map(|(offered, _)| offered.to_owned()));
+    let upgrade = upgrade
+        .protocols(protocols.collect::<Vec<_>>())
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .max_message_size(BODY_BYTES)
+        .max_frame_size(BODY_BYTES);
+    let parent = turn_headers.parent;
+    Ok(upgrade.on_upgrade(move |socket| {
+        Connection { app, participant, socket, after, parent, own_turns: BTreeMap::new(), next_turn: 0 }.serve(follower)
+    }))
+}
+
+struct Connection {
+    app: App,
+    participant: Participant,
+    socket: WebSocket,
+    after: i32,
+    parent: Option<TraceParent>,
+    /// The turns that this socket began and has not yet been sent, each with its frame's id.
+    own_turns: BTreeMap<i32, Option<String>>,
+    next_turn: i32,
+}
+
+impl Connection {
+    async fn serve(mut self, mut follower: Follower) {
+        let (app, caller) = (self.app.clone(), self.participant.caller.clone());
+        let mut ending = Box::pin(ending(&app, &caller));
+        let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + PING_EVERY, PING_EVERY);
+        self.next_turn = follower.next_turn();
+        let problem = loop {
+            let events = tokio::select! {
+                problem = &mut ending => break problem,
+                live = follower.next() => match live {
+                    Ok(live) => self.events_of(&live),
+                    Err(error) => break error.into(),
+                },
+                frame = self.socket.recv() => match frame {
+                    Some(Ok(Message::Text(text))) => Box::pin(self.take(text.as_bytes())).await,
+                    Some(Ok(Message::Binary(bytes))) => Box::pin(self.take(&bytes)).await,
+                    Some(Ok(_)) => continue,
+                    Some(Err(_)) => break Problem::bad_request("invalid_frame", format!("a frame is UTF-8 text of at most {} KiB", BODY_BYTES >> 10)),
+                    None => return,
+                },
+                _ = pings.tick() => {
+                    if !self.send(vec![Message::Ping(Default::default())]).await {
+                        return;
+                    }
+                    continue;
+                }
+            };
+            if !self.send(events.iter().map(frame).collect()).await {
+                return;
+            }
+        };
+        let code = match problem.code.as_str() {
+            "restarting" => close_code::RESTART,
+            "unavailable" | "internal" => close_code::AGAIN,
+            _ => close_code::POLICY,
+        };
+        let close = Message::Close(Some(CloseFrame { code, reason: problem.code.clone().into() }));
+        self.send(vec![frame(&ClientEvent::problem(problem, None)), close]).await;
+    }
+
+    async fn send(&mut self, frames: Vec<Message>) -> bool {
+        let mut frames = futures::stream::iter(frames.into_iter().map(Ok));
+        tokio::time::timeout(SEND_PATIENCE, self.socket.send_all(&mut frames)).await.is_ok_and(|sent| sent.is_ok())
+    }
+
+    /// The reply to this socket's own message has the user's values restored, whatever the key's role.
+    fn events_of(&mut self, live: &Live) -> Vec<ClientEvent> {
+        let own = match live {
+            Live::Delta(delta) => self.own_turns.get(&delta.turn).cloned(),
+            Live::Turn(turn) => {
+                self.next_turn = turn.turn() + 1;
+                self.own_turns.remove(&turn.turn())
+            }
+        };
+        ClientEvent::of(live, self.after, own.is_some() || self.participant.caller.is_user(), own.flatten().as_ref())
+    }
+
+    /// Each frame is accepted before the next is read, which keeps them in order.
+    async fn take(&mut self, bytes: &[u8]) -> Vec<ClientEvent> {
+        let (id, message) = match parse_json::<ClientFrame>(bytes) {
+            Ok(ClientFrame { text, action, id, .. }) => (id, NewMessage { text, action }),
+            Err(problem) => return vec![ClientEvent::problem(problem, None)],
+        };
+        self.submit(message, id.clone()).await.unwrap_or_else(|problem| vec![ClientEvent::problem(problem, id)])
+    }
+
+    async fn submit(&mut self, message: NewMessage, id: Option<String>) -> Answer<Vec<ClientEvent>> {
+        let idempotency_key = id.clone().map(|id| checked_name("id", id)).transpose()?;
+        let (router, Participant { caller, conversation }) = (&self.app.router, &self.participant);
+        let submitted = router
+            .submit(
+                &caller.tenant,
+                *conversation,
+                Submission { input: message.into_input()?, idempotency_key, parent: self.parent },
+            )
+            .await?;
+        let turn = submitted.turn();
+        if turn >= self.next_turn {
+            self.own_turns.insert(turn, id);
+            return Ok(Vec::new());
+        }
+        // A repeat of a turn that the client has already had is only acknowledged.
+        let done = router.outcome(caller.tenant.id, Submitted::Accepted { conversation: *conversation, turn }).await?;
+        Ok(vec![ClientEvent {
+            seq: None,
+            kind: Kind::TurnCompleted { turn, agent: done.agent().into(), status: done.status().into(), id },
+        }])
+    }
+}
+
+fn frame(event: &ClientEvent) -> Message {
+    Message::text(serde_json::to_string(event).unwrap_or_default())
+}

@@ -1,0 +1,116 @@
+//! The traces query.
+
+use axum::Json;
+use axum::extract::State;
+use baton_router::{TraceCursor, TraceRecord};
+use baton_store::TraceFilter;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::access::OperatorKey;
+use crate::extract::Query;
+use crate::paging::{List, list_query};
+use crate::problem::{Answer, Problem};
+use crate::{App, ids};
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct TraceEvent {
+    conversation_id: String,
+    /// Counts the conversation's trace events from 1.
+    seq: i32,
+    turn: i32,
+    /// When its turn committed.
+    at: DateTime<Utc>,
+    #[serde(rename = "type")]
+    kind: String,
+    agent: String,
+    /// The OpenTelemetry trace of its turn.
+    trace_id: String,
+    /// Protected values appear as tokens.
+    #[schema(value_type = Object)]
+    data: Value,
+    /// Pass it as `cursor` to get what comes after. Following live traffic this way skips nothing.
+    cursor: String,
+}
+
+impl From<TraceRecord> for TraceEvent {
+    fn from(
+        TraceRecord { cursor: TraceCursor { position, turn, seq }, conversation, at, trace_id, event }: TraceRecord,
+    ) -> TraceEvent {
+        let (conversation_id, cursor) = (ids::CONVERSATION.write(conversation), format!("{position}.{turn}.{seq}"));
+        TraceEvent {
+            conversation_id,
+            seq,
+            turn,
+            at,
+            kind: event.kind.into(),
+            agent: event.agent,
+            trace_id: trace_id.simple().to_string(),
+            data: event.data,
+            cursor,
+        }
+    }
+}
+
+fn cursor(text: &str) -> Option<TraceCursor> {
+    let mut parts = text.splitn(3, '.');
+    Some(TraceCursor {
+        position: parts.next()?.parse().ok()?,
+        turn: parts.next()?.parse().ok()?,
+        seq: parts.next()?.parse().ok()?,
+    })
+}
+
+list_query! {
+    struct Filters {
+        conversation_id: String,
+        user_id: String,
+        project: String,
+        version: i32,
+        #[serde(rename = "type")]
+        kind: String,
+        agent: String,
+        /// The target of a crossing.
+        to: String,
+        /// Such as success, rejected, blocked, error or timeout.
+        outcome: String,
+        trace_id: String,
+        /// From this time on.
+        since: DateTime<Utc>,
+        /// Before this time.
+        until: DateTime<Utc>,
+    }
+}
+
+/// Query trace events, oldest first
+#[utoipa::path(get, path = "/v1/traces", operation_id = "list_traces", security(("key" = ["operator"])), params(Filters), responses((status = 200, body = List<TraceEvent>, description = "A page.")))]
+pub(crate) async fn list(
+    State(app): State<App>,
+    key: OperatorKey,
+    Query(query): Query<Filters>,
+) -> Answer<Json<List<TraceEvent>>> {
+    let page = query.page(cursor)?;
+    let trace_id = query.trace_id.map(|id| {
+        Uuid::try_parse(&id).map_err(|_| Problem::bad_request("invalid_query", "`trace_id` is 32 hexadecimal digits"))
+    });
+    let Filters { user_id, project, version, kind, agent, to: target, outcome, since, until, .. } = query;
+    let conversation = ids::CONVERSATION.filter(query.conversation_id.as_deref())?;
+    let filter = TraceFilter {
+        conversation,
+        user_id,
+        project,
+        version,
+        kind,
+        agent,
+        target,
+        outcome,
+        trace_id: trace_id.transpose()?,
+        since,
+        until,
+    };
+    let records = app.router.traces(key.0.tenant.id, &filter, page).await?;
+    Ok(List::of(records.into_iter().map(TraceEvent::from), &page, |event| event.cursor.clone()))
+}

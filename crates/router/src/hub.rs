@@ -1,0 +1,191 @@
+//! Who is following which conversation on this replica, and the hints that tell other replicas.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use baton_privacy::DataKey;
+use baton_store::{LONGEST_HINT, TenantId};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, broadcast};
+
+use crate::{Address, TurnView};
+
+pub(crate) const DELTA: &[u8] = b"delta";
+/// A follower that falls this far behind skips deltas, and reads turns from the database.
+const BACKLOG: usize = 64;
+const MOST_HINTS: usize = 50_000;
+/// Sealed and in base64, a delta of this size fits one hint even if every byte is escaped.
+const DELTA_BYTES: usize = 900;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Delta {
+    pub turn: i32,
+    pub attempt: u32,
+    pub agent: String,
+    pub text: String,
+}
+
+#[derive(Clone)]
+pub(crate) enum Signal {
+    Turn(TurnView),
+    /// This many turns are committed.
+    Done(i32),
+    Delta(Arc<Delta>),
+    SealedDelta(Arc<[u8]>),
+}
+
+#[derive(Default)]
+struct Outgoing {
+    work: bool,
+    done: Vec<(Address, i32)>,
+    deltas: HashMap<Address, (Arc<DataKey>, Vec<Delta>)>,
+}
+
+pub(crate) struct Hub {
+    /// Marks this replica's hints, so that it can skip them.
+    name: String,
+    followed: Mutex<HashMap<Address, broadcast::Sender<Signal>>>,
+    outgoing: Mutex<Outgoing>,
+    active: AtomicBool,
+    pub hints_ready: Notify,
+    pub work_waiting: Notify,
+    pub webhooks_due: Notify,
+}
+
+impl Default for Hub {
+    fn default() -> Hub {
+        let name = format!("{:x}", rand::random::<u64>());
+        Hub {
+            name,
+            followed: Mutex::default(),
+            outgoing: Mutex::default(),
+            active: AtomicBool::new(false),
+            hints_ready: Notify::new(),
+            work_waiting: Notify::new(),
+            webhooks_due: Notify::new(),
+        }
+    }
+}
+
+impl Hub {
+    pub fn follow(&self, address: Address) -> broadcast::Receiver<Signal> {
+        self.followed.lock().entry(address).or_insert_with(|| broadcast::Sender::new(BACKLOG)).subscribe()
+    }
+
+    /// Called while the leaving follower still holds its receiver.
+    pub fn unfollow(&self, address: Address) {
+        let mut followed = self.followed.lock();
+        if followed.get(&address).is_some_and(|sender| sender.receiver_count() <= 1) {
+            followed.remove(&address);
+        }
+    }
+
+    pub fn followed(&self) -> Vec<Address> {
+        let mut followed = self.followed.lock();
+        followed.retain(|_, sender| sender.receiver_count() > 0);
+        followed.keys().copied().collect()
+    }
+
+    pub fn publish(&self, address: Address, signal: impl FnOnce() -> Signal) {
+        if let Some(sender) = self.followed.lock().get(&address) {
+            _ = sender.send(signal());
+        }
+    }
+
+    fn queue(&self, add: impl FnOnce(&mut Outgoing)) {
+        let mut outgoing = self.outgoing.lock();
+        let was_empty = !outgoing.work && outgoing.done.is_empty() && outgoing.deltas.is_empty();
+        if outgoing.done.len() + outgoing.deltas.len() < MOST_HINTS {
+            add(&mut outgoing);
+        }
+        if was_empty {
+            self.hints_ready.notify_one();
+        }
+    }
+
+    /// Whether any turn has committed here since the last call.
+    pub fn take_activity(&self) -> bool {
+        self.active.swap(false, Ordering::Relaxed)
+    }
+
+    pub fn hint_done(&self, address: Address, done: i32) {
+        self.active.store(true, Ordering::Relaxed);
+        self.queue(|outgoing| outgoing.done.push((address, done)));
+    }
+
+    pub fn hint_work(&self) {
+        self.queue(|outgoing| outgoing.work = true);
+    }
+
+    pub fn stream(&self, address: Address, key: &Arc<DataKey>, delta: Delta) {
+        self.publish(address, || Signal::Delta(delta.clone().into()));
+        self.queue(|outgoing| {
+            let (_, deltas) = outgoing.deltas.entry(address).or_insert_with(|| (key.clone(), Vec::new()));
+            match deltas.last_mut().filter(|last| (last.turn, last.attempt) == (delta.turn, delta.attempt)) {
+                Some(last) => last.text += &delta.text,
+                None => deltas.push(delta),
+            }
+        });
+    }
+
+    /// Everything queued, as payloads of one line for each hint.
+    pub fn take_hints(&self) -> Vec<String> {
+        let Outgoing { work, done, deltas } = std::mem::take(&mut *self.outgoing.lock());
+        let about = |(tenant, id): Address| format!("{} {}", tenant.0, id.simple());
+        let mut lines: Vec<String> = work.then(|| "work".into()).into_iter().collect();
+        for (address, (key, deltas)) in deltas {
+            for delta in deltas {
+                let mut rest = delta.text.as_str();
+                while !rest.is_empty() {
+                    let (text, later) = rest.split_at(rest.floor_char_boundary(DELTA_BYTES));
+                    let sealed = key.seal(
+                        DELTA,
+                        &serde_json::to_vec(&Delta { text: text.into(), agent: delta.agent.clone(), ..delta })
+                            .unwrap_or_default(),
+                    );
+                    lines.push(format!("delta {} {}", about(address), BASE64_STANDARD.encode(sealed)));
+                    rest = later;
+                }
+            }
+        }
+        lines.extend(done.into_iter().map(|(address, done)| format!("done {} {done}", about(address))));
+        let mut payloads: Vec<String> = Vec::new();
+        for line in lines.into_iter().filter(|line| line.len() + self.name.len() < LONGEST_HINT) {
+            match payloads.last_mut().filter(|payload| payload.len() + line.len() < LONGEST_HINT) {
+                Some(payload) => payload.extend(["\n", &line]),
+                None => payloads.push(format!("{}\n{line}", self.name)),
+            }
+        }
+        payloads
+    }
+
+    pub fn receive(&self, payload: &str) {
+        let mut lines = payload.lines();
+        if lines.next() == Some(&self.name) {
+            return;
+        }
+        let read = |line: &str| {
+            let mut words = line.split(' ');
+            let (kind, address) = (words.next()?, (TenantId(words.next()?.parse().ok()?), words.next()?.parse().ok()?));
+            let rest = words.next()?;
+            Some((
+                address,
+                if kind == "done" {
+                    Signal::Done(rest.parse().ok()?)
+                } else {
+                    Signal::SealedDelta(BASE64_STANDARD.decode(rest).ok()?.into())
+                },
+            ))
+        };
+        for line in lines {
+            match read(line) {
+                Some((address, signal)) => self.publish(address, || signal),
+                None => self.work_waiting.notify_one(),
+            }
+        }
+    }
+}

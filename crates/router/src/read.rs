@@ -1,0 +1,147 @@
+//! Reading conversations and their turns. Reads always go to the database.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use baton_engine::{Event, Message, Ranges, Refusal, State, Status};
+use baton_privacy::{Text, Vault};
+use baton_store::{ConversationFilter, ConversationRow, Page, TenantId, TurnRow};
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use crate::{Result, Router};
+
+/// How a conversation is named to users, in spans and in ABL.
+pub(crate) fn conversation_name(id: Uuid) -> String {
+    format!("conv_{}", id.simple())
+}
+
+pub struct Conversation {
+    pub row: ConversationRow,
+    pub agent: String,
+    pub status: Status,
+}
+
+pub(crate) struct TurnRecord {
+    pub turn: i32,
+    pub at: DateTime<Utc>,
+    pub first_event: i32,
+    pub first_message: u32,
+    pub status: Status,
+    pub agent: String,
+    pub events: Vec<Event>,
+}
+
+impl TurnRecord {
+    fn read(row: TurnRow) -> Result<TurnRecord> {
+        let TurnRow { turn, at, first_event, agent, .. } = row;
+        Ok(TurnRecord {
+            turn,
+            at,
+            first_event,
+            first_message: row.first_message as u32,
+            status: serde_json::from_value(row.status.into())?,
+            agent,
+            events: serde_json::from_str(&row.events)?,
+        })
+    }
+}
+
+/// A committed turn, as a client may see it.
+#[derive(Clone)]
+pub struct TurnView {
+    pub conversation: Uuid,
+    pub(crate) record: Arc<TurnRecord>,
+    pub(crate) vault: Option<Arc<Vault>>,
+}
+
+impl TurnView {
+    pub fn turn(&self) -> i32 {
+        self.record.turn
+    }
+
+    pub fn at(&self) -> DateTime<Utc> {
+        self.record.at
+    }
+
+    pub fn agent(&self) -> &str {
+        &self.record.agent
+    }
+
+    pub fn status(&self) -> Status {
+        self.record.status
+    }
+
+    /// The client's events, each with its sequence number.
+    pub fn events(&self) -> impl Iterator<Item = (i32, &Event)> {
+        (self.record.first_event..).zip(self.record.events.iter().filter(|event| event.is_for_client()))
+    }
+
+    /// The sequence number of `turn_completed`, which follows them.
+    pub fn last_seq(&self) -> i32 {
+        self.record.first_event + self.events().count() as i32
+    }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.record.events.iter().find_map(|event| if let Event::Error(refusal) = event { Some(refusal) } else { None })
+    }
+
+    /// Text for the conversation's own user has their values restored. For anyone else it has tokens.
+    pub fn show<'t>(&self, text: &'t Text, for_user: bool) -> Cow<'t, str> {
+        match self.vault.as_ref().filter(|_| for_user) {
+            Some(vault) => vault.show(text.as_stored()),
+            None => baton_privacy::show_tokens(text.as_stored()),
+        }
+    }
+}
+
+fn conversation(row: ConversationRow) -> Result<Conversation> {
+    let state: State = serde_json::from_str(&row.state)?;
+    Ok(Conversation { agent: state.agent().into(), status: state.status, row })
+}
+
+impl Router {
+    pub async fn conversation(&self, tenant: TenantId, id: Uuid) -> Result<Conversation> {
+        conversation(self.row(tenant, id).await?)
+    }
+
+    pub async fn conversations(
+        &self,
+        tenant: TenantId,
+        mut filter: ConversationFilter,
+        page: Page<Uuid>,
+    ) -> Result<Vec<Conversation>> {
+        if filter.statuses.is_empty() {
+            filter.statuses = Status::ALL.map(|status| status.name().into()).into();
+        }
+        self.store.tenant(tenant).conversations(&filter, page).await?.into_iter().map(conversation).collect()
+    }
+
+    pub(crate) async fn vault(&self, tenant: TenantId, id: Uuid) -> Result<Arc<Vault>> {
+        let row = self.row(tenant, id).await?;
+        self.load_vault(tenant, id, &*self.key_of(&row)?, serde_json::from_str::<State>(&row.state)?.vault).await
+    }
+
+    pub async fn turns(&self, tenant: TenantId, id: Uuid, page: Page<i32>) -> Result<Vec<TurnView>> {
+        let rows = self.store.tenant(tenant).turns(id, page).await?;
+        let has_tokens = rows.iter().any(|row| matches!(baton_privacy::show_tokens(&row.events), Cow::Owned(_)));
+        let vault = if has_tokens { Some(self.vault(tenant, id).await?) } else { None };
+        rows.into_iter()
+            .map(|row| Ok(TurnView { conversation: id, record: TurnRecord::read(row)?.into(), vault: vault.clone() }))
+            .collect()
+    }
+
+    /// The stored messages with these numbers, oldest first.
+    pub(crate) async fn messages(&self, tenant: TenantId, id: Uuid, numbers: &Ranges) -> Result<Vec<(u32, Message)>> {
+        let mut messages = Vec::new();
+        for row in self.store.tenant(tenant).turns_with_messages(id, numbers.spans()).await? {
+            let record = TurnRecord::read(row)?;
+            let own = record
+                .events
+                .into_iter()
+                .filter_map(|event| if let Event::Message(message) = event { Some(message) } else { None });
+            messages.extend((record.first_message..).zip(own).filter(|(number, _)| numbers.contains(*number)));
+        }
+        Ok(messages)
+    }
+}

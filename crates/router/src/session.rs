@@ -1,0 +1,75 @@
+//! A conversation as a router holds it between turns. It is only a cache: every commit checks its version.
+
+use std::sync::Arc;
+
+use baton_engine::State;
+use baton_privacy::{DataKey, Vault};
+use baton_store::{ConversationRow, TenantId};
+use uuid::Uuid;
+
+use crate::{Deployed, Error, FORMAT, Result, Router};
+
+pub(crate) struct Session {
+    pub tenant: TenantId,
+    pub id: Uuid,
+    pub deployed: Arc<Deployed>,
+    pub user_id: Option<String>,
+    pub key: Arc<DataKey>,
+    pub state: State,
+    pub vault: Arc<Vault>,
+    /// How many turns, client events and trace events are committed.
+    pub done: i32,
+    pub events: i32,
+    pub trace_events: i32,
+}
+
+pub(crate) fn vault_place(id: i32) -> Vec<u8> {
+    format!("vault/{id}").into_bytes()
+}
+
+impl Router {
+    pub(crate) async fn row(&self, tenant: TenantId, id: Uuid) -> Result<ConversationRow> {
+        let row = self.store.tenant(tenant).conversation(id).await?.ok_or(Error::NotFound("conversation"))?;
+        if row.format > FORMAT {
+            return Err(Error::Unavailable("a newer version of Baton wrote this conversation".into()));
+        }
+        Ok(row)
+    }
+
+    pub(crate) fn key_of(&self, row: &ConversationRow) -> Result<Arc<DataKey>> {
+        Ok(self.master_key.unwrap(row.id.as_bytes(), &row.wrapped_key)?.into())
+    }
+
+    /// `last_id` bounds the entries, so that a vault matches the state that was read before it.
+    pub(crate) async fn load_vault(
+        &self,
+        tenant: TenantId,
+        id: Uuid,
+        key: &DataKey,
+        last_id: u32,
+    ) -> Result<Arc<Vault>> {
+        let sealed = if last_id == 0 { Vec::new() } else { self.store.tenant(tenant).vault(id, last_id).await? };
+        let open = |(id, sealed): (i32, Vec<u8>)| {
+            Ok((id as u32, serde_json::from_slice(&key.open(&vault_place(id), &sealed)?)?))
+        };
+        Ok(Vault::restore(sealed.into_iter().map(open).collect::<Result<Vec<_>>>()?, last_id).into())
+    }
+
+    pub(crate) async fn load_session(&self, tenant: TenantId, row: ConversationRow) -> Result<Session> {
+        let (key, state): (_, State) = (self.key_of(&row)?, serde_json::from_str(&row.state)?);
+        let vault = self.load_vault(tenant, row.id, &key, state.vault).await?;
+        let ConversationRow { id, user_id, done, events, trace_events, .. } = row;
+        Ok(Session {
+            tenant,
+            id,
+            deployed: self.version(tenant, row.version_id).await?,
+            user_id,
+            key,
+            state,
+            vault,
+            done,
+            events,
+            trace_events,
+        })
+    }
+}

@@ -1,0 +1,226 @@
+//! Taking a message in. A turn that calls nothing outside is computed and committed at once; any other goes to the inbox.
+
+use std::sync::Arc;
+
+use baton_engine::{Input, Start, State};
+use baton_privacy::DataKey;
+use baton_store::{Accepted, Claim, Lease, NewConversation, Tenant};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::record::Attempt;
+use crate::session::Session;
+use crate::telemetry::{TraceContext, TraceParent};
+use crate::world::Ran;
+use crate::{Error, FORMAT, Result, Role, Router, TurnView};
+
+pub(crate) const INBOX: &[u8] = b"inbox";
+
+pub struct Submission {
+    pub input: Input,
+    pub idempotency_key: Option<String>,
+    pub parent: Option<TraceParent>,
+}
+
+pub enum Submitted {
+    Done(TurnView),
+    /// The turn is stored, and will run. Follow the conversation for its outcome.
+    Accepted {
+        conversation: Uuid,
+        turn: i32,
+    },
+}
+
+impl Submitted {
+    pub fn turn(&self) -> i32 {
+        match self {
+            Submitted::Done(view) => view.turn(),
+            Submitted::Accepted { turn, .. } => *turn,
+        }
+    }
+}
+
+/// What the inbox holds, sealed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Queued {
+    pub tenant_name: String,
+    pub input: Input,
+    pub trace: TraceContext,
+}
+
+impl Queued {
+    fn seal(&self, key: &DataKey) -> Result<Vec<u8>> {
+        Ok(key.seal(INBOX, &serde_json::to_vec(self)?))
+    }
+
+    fn claim(&self, key: &DataKey, idempotency_key: Option<&String>) -> Result<Option<Claim>> {
+        let digest = |bytes: &[u8]| key.digest(bytes)[..16].to_vec();
+        idempotency_key
+            .map(|name| Ok(Claim { key: digest(name.as_bytes()), digest: digest(&serde_json::to_vec(&self.input)?) }))
+            .transpose()
+    }
+}
+
+impl Router {
+    pub async fn create(
+        self: &Arc<Self>,
+        tenant: &Tenant,
+        project: String,
+        user_id: Option<String>,
+        start: Start,
+        parent: Option<TraceParent>,
+    ) -> Result<Submitted> {
+        let queued = Queued {
+            tenant_name: tenant.name.clone(),
+            input: Input::Start(start),
+            trace: TraceContext::within(parent),
+        };
+        let (id, key) = (Uuid::now_v7(), Arc::new(DataKey::generate()));
+        let mut cached = self.current_versions.get(&(tenant.id, project.clone()));
+        // The commit checks that the version is still current, and a deploy may overtake it more than once.
+        for _ in 0..4 {
+            let was_cached = cached.is_some();
+            let deployed = match cached.take() {
+                Some(version) => self.version(tenant.id, version).await?,
+                None => Box::pin(self.current_version(tenant.id, &project)).await?,
+            };
+            let new = NewConversation {
+                project: project.clone(),
+                version_id: deployed.version.id,
+                user_id: user_id.clone(),
+                wrapped_key: self.master_key.wrap(id.as_bytes(), &key),
+            };
+            let mut session = Session {
+                tenant: tenant.id,
+                id,
+                deployed,
+                user_id: user_id.clone(),
+                key: key.clone(),
+                state: State::default(),
+                vault: Arc::default(),
+                done: 0,
+                events: 0,
+                trace_events: 0,
+            };
+            let attempt = Attempt { creates: Some(new.clone()), ..Attempt::new(queued.trace, None) };
+            match self.run_locally(&session, &queued).await? {
+                Ran::Done(outcome) => {
+                    let Some(recorded) = self.record(&mut session, *outcome, attempt).await? else { continue };
+                    if recorded.worth_caching && self.role != Role::Gateway {
+                        self.sessions.insert((tenant.id, id), Arc::new(Some(session).into()));
+                    }
+                    return Ok(Submitted::Done(recorded.view));
+                }
+                Ran::Refused(_) if was_cached => {}
+                Ran::Refused(refusal) => return Err(Error::Refused(refusal)),
+                Ran::NeedsLease => {
+                    let (store, state, runs_here) =
+                        (self.store.tenant(tenant.id), serde_json::to_string(&State::default())?, self.takes_work());
+                    if Box::pin(store.accept_start(id, &new, FORMAT, &state, &queued.seal(&key)?, runs_here)).await? {
+                        self.dispatch(
+                            runs_here.then_some(Lease { tenant: tenant.id, conversation: id, epoch: 1 }),
+                            None,
+                            Some((0, queued, None)),
+                        );
+                        return Ok(Submitted::Accepted { conversation: id, turn: 0 });
+                    }
+                }
+            }
+        }
+        Err(Error::Unavailable("the project is being deployed".into()))
+    }
+
+    pub(crate) fn takes_work(&self) -> bool {
+        self.role != Role::Gateway && !self.draining.is_cancelled()
+    }
+
+    /// Runs in a task of its own, so that a client that disconnects cannot cut a commit off from what follows it.
+    pub async fn submit(self: &Arc<Self>, tenant: &Tenant, id: Uuid, submission: Submission) -> Result<Submitted> {
+        let (router, tenant) = (self.clone(), tenant.clone());
+        let slot = self.sessions.get_with((tenant.id, id), Arc::default);
+        let mut held = slot.lock_owned().await;
+        let work = async move {
+            let submitted = router.take_in(&tenant, id, submission, &mut held).await;
+            if held.is_none()
+                && Arc::strong_count(tokio::sync::OwnedMutexGuard::mutex(&held)) <= 2
+                && !matches!(submitted, Ok(Submitted::Accepted { .. }))
+            {
+                router.sessions.invalidate(&(tenant.id, id));
+            }
+            submitted
+        };
+        self.turns.spawn(work).await?
+    }
+
+    async fn take_in(
+        self: &Arc<Self>,
+        tenant: &Tenant,
+        id: Uuid,
+        submission: Submission,
+        cache: &mut Option<Session>,
+    ) -> Result<Submitted> {
+        let Submission { input, idempotency_key, parent } = submission;
+        let queued = Queued { tenant_name: tenant.name.clone(), input, trace: TraceContext::within(parent) };
+        let (key, session) = loop {
+            let was_cached = cache.is_some();
+            let mut session = match cache.take() {
+                Some(session) => session,
+                None => {
+                    let row = Box::pin(self.row(tenant.id, id)).await?;
+                    if row.accepted > row.done || self.role == Role::Gateway {
+                        break (self.key_of(&row)?, None);
+                    }
+                    Box::pin(self.load_session(tenant.id, row)).await?
+                }
+            };
+            let attempt = Attempt::new(queued.trace, queued.claim(&session.key, idempotency_key.as_ref())?);
+            match self.run_locally(&session, &queued).await? {
+                Ran::Done(outcome) => {
+                    if let Some(recorded) = self.record(&mut session, *outcome, attempt).await? {
+                        *cache = recorded.worth_caching.then_some(session);
+                        return Ok(Submitted::Done(recorded.view));
+                    }
+                }
+                Ran::NeedsLease => break (session.key.clone(), session.vault.roll_back().then_some(session)),
+                // A cache never refuses by itself, and a repeated key may belong to a turn that was taken.
+                Ran::Refused(refusal) if !was_cached && attempt.claim.is_none() => return Err(Error::Refused(refusal)),
+                Ran::Refused(_) => {}
+            }
+            if !was_cached {
+                break (session.key, None);
+            }
+        };
+        Box::pin(self.enqueue(tenant, id, &key, queued, idempotency_key, session)).await
+    }
+
+    async fn enqueue(
+        self: &Arc<Self>,
+        tenant: &Tenant,
+        id: Uuid,
+        key: &DataKey,
+        queued: Queued,
+        idempotency_key: Option<String>,
+        session: Option<Session>,
+    ) -> Result<Submitted> {
+        let claim = queued.claim(key, idempotency_key.as_ref())?;
+        let turn =
+            match self.store.tenant(tenant.id).accept(id, claim.as_ref(), &queued.seal(key)?, self.takes_work()).await?
+            {
+                Accepted::NoConversation => return Err(Error::NotFound("conversation")),
+                Accepted::Full => return Err(Error::Busy),
+                Accepted::Known { digest, .. } if claim.as_ref().is_some_and(|claim| claim.digest != digest) => {
+                    return Err(Error::KeyReused);
+                }
+                Accepted::Known { turn, .. } => turn,
+                Accepted::New { turn, epoch } => {
+                    self.dispatch(
+                        epoch.map(|epoch| Lease { tenant: tenant.id, conversation: id, epoch }),
+                        session,
+                        Some((turn, queued, claim)),
+                    );
+                    turn
+                }
+            };
+        Ok(Submitted::Accepted { conversation: id, turn })
+    }
+}

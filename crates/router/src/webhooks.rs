@@ -1,0 +1,79 @@
+//! Tells an outside desk about escalations, in the Standard Webhooks format, until it has heard.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use baton_privacy::show_tokens;
+use baton_store::Delivery;
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::json;
+use sha2::Sha256;
+
+use crate::read::conversation_name;
+use crate::{Error, Result, Router};
+
+/// With pauses that double from one second up to an hour, this is about a day.
+const MOST_ATTEMPTS: i32 = 35;
+
+/// A secret in the `whsec_` form is base64. Any other is used as it is written.
+fn signature(secret: &str, signed: &str) -> String {
+    let key = secret
+        .strip_prefix("whsec_")
+        .and_then(|encoded| BASE64_STANDARD.decode(encoded).ok())
+        .unwrap_or_else(|| secret.into());
+    let mac = Hmac::<Sha256>::new_from_slice(&key).expect("HMAC takes a key of any length").chain_update(signed);
+    format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes()))
+}
+
+impl Router {
+    pub(crate) async fn deliver_webhooks(&self) -> Result<()> {
+        const AT_ONCE: usize = 32;
+        let settle = |delivery: Delivery| async move {
+            let failure = self.deliver(&delivery).await.err();
+            if let Some(error) = &failure {
+                tracing::warn!(escalation = %delivery.escalation, attempts = delivery.attempts, %error, "a desk's webhook was not delivered");
+            }
+            let pause = Duration::from_secs((1 << (delivery.attempts - 1).clamp(0, 12)).min(3_600));
+            self.store
+                .tenant(delivery.tenant.id)
+                .settle_delivery(&delivery, failure.filter(|_| delivery.attempts < MOST_ATTEMPTS).map(|_| pause))
+                .await
+        };
+        let deliveries = self.store.claim_deliveries(AT_ONCE).await?;
+        if deliveries.len() == AT_ONCE {
+            self.hub.webhooks_due.notify_one();
+        }
+        futures::future::try_join_all(deliveries.into_iter().map(settle)).await?;
+        Ok(())
+    }
+
+    async fn deliver(&self, delivery: &Delivery) -> Result<()> {
+        let tenant = delivery.tenant.id;
+        let case = self.case(tenant, delivery.escalation).await?;
+        let deployed = self.version(tenant, self.row(tenant, case.row.conversation).await?.version_id).await?;
+        let desk = deployed.desk(case.details.connection.as_ref());
+        let secret = self.secrets(tenant, desk.secret.as_deref().as_slice()).await?.into_values().next();
+        let (Some(url), Some(secret)) = (&desk.webhook, secret) else { return Err(Error::NotFound("signing secret")) };
+
+        let messages = self.case_messages(tenant, &case).await?;
+        let messages: Vec<_> = messages.iter().map(|(_, message)| json!({"role": message.role, "agent": message.agent, "text": show_tokens(message.text.as_stored())})).collect();
+        let (row, details) = (&case.row, &case.details);
+        let data = json!({
+            "id": format!("esc_{}", row.id.simple()), "conversation_id": conversation_name(row.conversation), "project": deployed.version.project,
+            "agent": details.agent, "reason": show_tokens(details.reason.as_stored()), "priority": details.priority, "tags": details.tags,
+            "queue": details.queue.as_ref().map(|queue| show_tokens(queue.as_stored())), "skills": details.skills, "context": details.context,
+            "metadata": details.metadata, "user_info": details.user_info, "messages": messages, "decision": row.decision,
+        });
+        let happened = row.resolved_at.filter(|_| delivery.event.ends_with("resolved")).unwrap_or(row.created_at);
+        let body = json!({"type": delivery.event, "timestamp": happened, "data": data}).to_string();
+        let (id, timestamp) =
+            (format!("msg_{}_{}", row.id.simple(), delivery.event.replace('.', "_")), chrono::Utc::now().timestamp());
+        let headers = [
+            ("webhook-signature", signature(&secret, &format!("{id}.{timestamp}.{body}"))),
+            ("webhook-id", id),
+            ("webhook-timestamp", timestamp.to_string()),
+        ];
+        self.outbound.post(url, &headers, body).await.map_err(|failure| Error::Unavailable(failure.detail))
+    }
+}

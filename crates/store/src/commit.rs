@@ -1,0 +1,226 @@
+//! Committing turns. Those that are ready together share a statement, and a lone one waits for nothing.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::pool::PoolConnection;
+use sqlx::{PgConnection, Postgres};
+use tokio::sync::{mpsc, oneshot};
+use uuid::Uuid;
+
+use crate::{Claim, EscalationChange, LEASE, MemoryChange, Result, Store, StoreError, TenantId};
+
+/// A position leaves room for 1,023 places in a batch.
+const LARGEST_BATCH: usize = 256;
+const QUEUE: usize = 16_384;
+/// After this long, a statement's outcome counts as unknown.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+#[derive(Clone, Debug)]
+pub struct NewConversation {
+    pub project: String,
+    pub version_id: i32,
+    pub user_id: Option<String>,
+    pub wrapped_key: Vec<u8>,
+}
+
+/// Everything that one turn writes.
+pub struct TurnCommit {
+    pub tenant: TenantId,
+    pub conversation: Uuid,
+    pub turn: i32,
+    /// The lease that the turn ran under, if it had one.
+    pub epoch: Option<i32>,
+    pub creates: Option<NewConversation>,
+    pub format: i16,
+    pub status: &'static str,
+    pub agent: String,
+    pub state: String,
+    /// The counts of each before and after the turn.
+    pub events: Range<i32>,
+    pub messages: Range<i32>,
+    pub trace_events: Range<i32>,
+    pub events_json: String,
+    pub trace_json: String,
+    pub shape: Option<i64>,
+    pub trace_id: Uuid,
+    pub claim: Option<Claim>,
+    pub vault: Vec<(i32, Vec<u8>)>,
+    pub journal: Vec<(String, Vec<u8>)>,
+    /// A turn with any of these commits alone, in a transaction.
+    pub erased: Vec<i32>,
+    pub memory: Vec<MemoryChange>,
+    pub escalations: Vec<EscalationChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Committed {
+    Yes {
+        more_waiting: bool,
+    },
+    /// The conversation has moved on, and nothing was written.
+    No,
+}
+
+type Queued = (Arc<TurnCommit>, oneshot::Sender<Result<Committed>>);
+
+#[derive(Clone)]
+pub struct Committer {
+    store: Store,
+    queue: mpsc::Sender<Queued>,
+}
+
+impl Committer {
+    /// Runs until every clone is dropped.
+    pub fn start(store: Store) -> Committer {
+        let (queue, receiver) = mpsc::channel(QUEUE);
+        tokio::spawn(commit_batches(store.clone(), receiver));
+        Committer { store, queue }
+    }
+
+    pub async fn commit(&self, turn: TurnCommit) -> Result<Committed> {
+        let turn = Arc::new(turn);
+        if turn.erased.is_empty() && turn.memory.is_empty() && turn.escalations.is_empty() {
+            let (sender, outcome) = oneshot::channel();
+            let overloaded = || StoreError::Unavailable("too many commits are waiting".into());
+            self.queue.try_send((turn.clone(), sender)).map_err(|_| overloaded())?;
+            match outcome.await.map_err(|_| overloaded())? {
+                // Its row may only have been locked, and a batch may have failed on another turn.
+                Ok(Committed::No) | Err(StoreError::Failed(_)) => {}
+                settled => return settled,
+            }
+        }
+        patiently(self.commit_alone(&turn)).await
+    }
+
+    async fn commit_alone(&self, turn: &TurnCommit) -> Result<Committed> {
+        let mut transaction = self.store.pool.begin().await?;
+        let lock = "SELECT FROM conversations WHERE tenant = $1 AND id = $2 FOR NO KEY UPDATE";
+        sqlx::query(lock).bind(turn.tenant.0).bind(turn.conversation).execute(&mut *transaction).await?;
+        let outcome = outcome_at(0, &write(&mut transaction, &[turn]).await?);
+        if outcome == Committed::No {
+            return Ok(outcome);
+        }
+        if !turn.erased.is_empty() {
+            // A journaled result may repeat an erased value.
+            let erase = "WITH entries AS (DELETE FROM vault WHERE tenant = $1 AND conversation = $2 AND id = ANY ($3))
+                DELETE FROM journal WHERE tenant = $1 AND conversation = $2";
+            sqlx::query(erase)
+                .bind(turn.tenant.0)
+                .bind(turn.conversation)
+                .bind(&turn.erased)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        crate::memory::apply(&mut transaction, turn.tenant, &turn.memory).await?;
+        for change in &turn.escalations {
+            crate::escalations::apply(&mut transaction, turn, change).await?;
+        }
+        transaction.commit().await?;
+        Ok(outcome)
+    }
+}
+
+async fn patiently<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(PATIENCE, work)
+        .await
+        .unwrap_or_else(|_| Err(StoreError::Unavailable("a commit timed out".into())))
+}
+
+async fn commit_batches(store: Store, mut queue: mpsc::Receiver<Queued>) {
+    const LONGEST_IDLE_HOLD: Duration = Duration::from_secs(1);
+    // Kept between batches, since the pool tests each connection that it gets back.
+    let mut held: Option<PoolConnection<Postgres>> = None;
+    let (mut batch, mut conversations) = (Vec::new(), HashSet::new());
+    loop {
+        match tokio::time::timeout(LONGEST_IDLE_HOLD, queue.recv_many(&mut batch, LARGEST_BATCH)).await {
+            Ok(0) => return,
+            Ok(_) => {}
+            Err(_) => {
+                held = None;
+                continue;
+            }
+        }
+        conversations.clear();
+        for (_, sender) in batch.extract_if(.., |(turn, _)| !conversations.insert(turn.conversation)) {
+            _ = sender.send(Ok(Committed::No));
+        }
+        let turns: Vec<&TurnCommit> = batch.iter().map(|(turn, _)| &**turn).collect();
+        let written = patiently(async {
+            let connection = match &mut held {
+                Some(connection) => connection,
+                none => none.insert(store.pool.acquire().await?),
+            };
+            write(connection, &turns).await
+        });
+        let written = written.await;
+        if let Some(connection) = held.take_if(|_| written.is_err()) {
+            drop(connection.detach());
+        }
+        for (index, (_, sender)) in batch.drain(..).enumerate() {
+            _ = sender.send(written.as_ref().map(|places| outcome_at(index, places)).map_err(Clone::clone));
+        }
+    }
+}
+
+fn outcome_at(index: usize, places: &[i32]) -> Committed {
+    places
+        .iter()
+        .find(|place| place.unsigned_abs() as usize == index + 1)
+        .map_or(Committed::No, |place| Committed::Yes { more_waiting: *place < 0 })
+}
+
+async fn write(connection: &mut PgConnection, turns: &[&TurnCommit]) -> Result<Vec<i32>> {
+    fn column<'t, T>(turns: &[&'t TurnCommit], value: impl Fn(&'t TurnCommit) -> T) -> Vec<T> {
+        turns.iter().map(|turn| value(turn)).collect()
+    }
+    // All the starts, then all the ends.
+    let ranges = |range: fn(&TurnCommit) -> &Range<i32>| {
+        [column(turns, |turn| range(turn).start), column(turns, |turn| range(turn).end)].concat()
+    };
+    let vault = || {
+        (1..)
+            .zip(turns)
+            .flat_map(|(place, turn)| turn.vault.iter().map(move |(id, sealed)| (place, *id, sealed.as_slice())))
+    };
+    let journal = || {
+        (1..).zip(turns).flat_map(|(place, turn)| {
+            turn.journal.iter().map(move |(call, sealed)| (place, call.as_str(), sealed.as_slice()))
+        })
+    };
+    let (vault_places, vault_ids, vault_sealed): (Vec<i32>, Vec<_>, Vec<_>) = vault().collect();
+    let (journal_places, journal_calls, journal_sealed): (Vec<i32>, Vec<_>, Vec<_>) = journal().collect();
+    let statement = "SELECT commit_turns($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28)";
+    let query = sqlx::query_scalar(statement)
+        .bind(column(turns, |turn| turn.tenant.0))
+        .bind(column(turns, |turn| turn.conversation))
+        .bind(column(turns, |turn| turn.turn))
+        .bind(column(turns, |turn| turn.epoch))
+        .bind(column(turns, |turn| turn.status))
+        .bind(column(turns, |turn| turn.agent.as_str()))
+        .bind(column(turns, |turn| turn.state.as_str()))
+        .bind(ranges(|turn| &turn.events))
+        .bind(ranges(|turn| &turn.messages))
+        .bind(ranges(|turn| &turn.trace_events))
+        .bind(column(turns, |turn| turn.shape))
+        .bind(column(turns, |turn| turn.trace_id))
+        .bind(column(turns, |turn| turn.claim.as_ref().map(|claim| claim.key.as_slice())))
+        .bind(column(turns, |turn| turn.claim.as_ref().map(|claim| claim.digest.as_slice())))
+        .bind(column(turns, |turn| turn.events_json.as_str()))
+        .bind(column(turns, |turn| turn.trace_json.as_str()))
+        .bind(column(turns, |turn| turn.creates.as_ref().map(|new| new.project.as_str())))
+        .bind(column(turns, |turn| turn.creates.as_ref().map(|new| new.version_id)))
+        .bind(column(turns, |turn| turn.creates.as_ref().and_then(|new| new.user_id.as_deref())))
+        .bind(column(turns, |turn| turn.creates.as_ref().map(|new| new.wrapped_key.as_slice())))
+        .bind(vault_places)
+        .bind(vault_ids)
+        .bind(vault_sealed)
+        .bind(journal_places)
+        .bind(journal_calls)
+        .bind(journal_sealed)
+        .bind(turns.first().map(|turn| turn.format))
+        .bind(LEASE);
+    Ok(query.fetch_one(connection).await?)
+}

@@ -1,0 +1,105 @@
+//! Reading conversations.
+
+use chrono::{DateTime, Utc};
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+use uuid::Uuid;
+
+use crate::{Page, Result, TenantStore, assembled};
+
+#[derive(Clone, Debug)]
+pub struct ConversationRow {
+    pub id: Uuid,
+    pub version_id: i32,
+    pub project: String,
+    pub version: i32,
+    pub user_id: Option<String>,
+    pub updated_at: DateTime<Utc>,
+    pub accepted: i32,
+    pub done: i32,
+    /// Whether a router holds it now.
+    pub leased: bool,
+    pub events: i32,
+    pub trace_events: i32,
+    pub format: i16,
+    pub wrapped_key: Vec<u8>,
+    pub state: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ConversationFilter {
+    pub project: Option<String>,
+    pub version: Option<i32>,
+    pub user_id: Option<String>,
+    /// Empty for any.
+    pub statuses: Vec<String>,
+}
+
+const COLUMNS: &str = "c.*, coalesce(c.lease_until > now(), false) AS leased, v.project, v.number";
+
+fn conversation(row: &PgRow) -> ConversationRow {
+    ConversationRow {
+        id: row.get("id"),
+        version_id: row.get("version_id"),
+        project: row.get("project"),
+        version: row.get("number"),
+        user_id: row.get("user_id"),
+        updated_at: row.get("updated_at"),
+        accepted: row.get("accepted"),
+        done: row.get("done"),
+        leased: row.get("leased"),
+        events: row.get("events"),
+        trace_events: row.get("trace_events"),
+        format: row.get("format"),
+        wrapped_key: row.get("wrapped_key"),
+        state: row.get("state"),
+    }
+}
+
+impl TenantStore {
+    pub async fn conversation(&self, id: Uuid) -> Result<Option<ConversationRow>> {
+        let query = assembled(format!(
+            "SELECT {COLUMNS} FROM conversations c JOIN project_versions v ON (v.tenant, v.id) = (c.tenant, c.version_id) WHERE c.tenant = $1 AND c.id = $2"
+        ));
+        Ok(query.bind(self.tenant).bind(id).fetch_optional(&self.pool).await?.as_ref().map(conversation))
+    }
+
+    /// The sealed entries with ids up to `last`.
+    pub async fn vault(&self, conversation: Uuid, last: u32) -> Result<Vec<(i32, Vec<u8>)>> {
+        let statement = "SELECT id, sealed FROM vault WHERE tenant = $1 AND conversation = $2 AND id <= $3 ORDER BY id";
+        Ok(sqlx::query_as(statement)
+            .bind(self.tenant)
+            .bind(conversation)
+            .bind(last as i32)
+            .fetch_all(&self.pool)
+            .await?)
+    }
+
+    /// `filter.statuses` must list every status that is wanted.
+    pub async fn conversations(&self, filter: &ConversationFilter, page: Page<Uuid>) -> Result<Vec<ConversationRow>> {
+        let (beyond, direction) = page.sql();
+        // A user has few conversations. Otherwise each version and status is one ordered range of an index.
+        let source = match filter.user_id {
+            Some(_) => format!("conversations c WHERE (c.tenant, c.version_id, c.user_id) = ($1, v.id, $6) AND c.status = ANY ($7) AND c.id {beyond} $2 AND"),
+            None => format!(
+                "unnest($7) wanted (status), LATERAL (
+                    SELECT * FROM conversations WHERE (tenant, version_id, status) = ($1, v.id, wanted.status COLLATE \"C\") AND id {beyond} $2 AND $6::text IS NULL
+                    ORDER BY id {direction} LIMIT $3
+                ) c WHERE"
+            ),
+        };
+        let query = assembled(format!(
+            "SELECT {COLUMNS} FROM project_versions v, {source} v.tenant = $1 AND ($4::text IS NULL OR v.project = $4) AND ($5::int IS NULL OR v.number = $5)
+             ORDER BY c.id {direction} LIMIT $3"
+        ));
+        let query = query
+            .bind(self.tenant)
+            .bind(page.start())
+            .bind(page.limit as i64)
+            .bind(&filter.project)
+            .bind(filter.version)
+            .bind(&filter.user_id)
+            .bind(&filter.statuses);
+        Ok(query.fetch_all(&self.pool).await?.iter().map(conversation).collect())
+    }
+}

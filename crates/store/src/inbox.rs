@@ -1,0 +1,189 @@
+//! Turns that wait or call outside: the inbox, the lease that fences a router's writes, and the journal.
+
+use std::time::Duration;
+
+use sqlx::Row;
+use uuid::Uuid;
+
+use crate::{NewConversation, Result, Store, TenantId, TenantStore};
+
+/// How long a router keeps a conversation without renewing its hold.
+pub const LEASE: Duration = Duration::from_secs(10);
+/// Turns that may wait in one conversation.
+pub const MOST_WAITING: i32 = 100;
+
+/// An idempotency key and the request that it names, both as keyed hashes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub key: Vec<u8>,
+    pub digest: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub enum Accepted {
+    /// With the lease's epoch, if the conversation was idle and the caller now holds it.
+    New {
+        turn: i32,
+        epoch: Option<i32>,
+    },
+    /// The idempotency key belongs to this earlier turn.
+    Known {
+        turn: i32,
+        digest: Vec<u8>,
+    },
+    Full,
+    NoConversation,
+}
+
+#[derive(Debug)]
+pub struct Waiting {
+    pub turn: i32,
+    pub attempts: i32,
+    pub claim: Option<Claim>,
+    pub sealed: Vec<u8>,
+    pub journal: Vec<(String, Vec<u8>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Lease {
+    pub tenant: TenantId,
+    pub conversation: Uuid,
+    pub epoch: i32,
+}
+
+impl TenantStore {
+    pub async fn accept(
+        &self,
+        conversation: Uuid,
+        claim: Option<&Claim>,
+        sealed: &[u8],
+        take_lease: bool,
+    ) -> Result<Accepted> {
+        let query =
+            sqlx::query("SELECT * FROM accept_turn($1, $2, $3, $4, $5, $6, $7)").bind(self.tenant).bind(conversation);
+        let query = query
+            .bind(claim.map(|claim| &claim.key))
+            .bind(claim.map(|claim| &claim.digest))
+            .bind(sealed)
+            .bind(take_lease.then_some(LEASE))
+            .bind(MOST_WAITING);
+        Ok(match query.fetch_optional(&self.pool).await?.map(|row| (row.get(0), row.get(1), row.get(2))) {
+            None => Accepted::NoConversation,
+            Some((None, ..)) => Accepted::Full,
+            Some((Some(turn), _, Some(digest))) => Accepted::Known { turn, digest },
+            Some((Some(turn), epoch, None)) => Accepted::New { turn, epoch },
+        })
+    }
+
+    /// Creates a conversation whose start is still to run. With `take_lease`, the caller holds it at epoch 1.
+    /// False when its version is no longer the project's current one.
+    pub async fn accept_start(
+        &self,
+        id: Uuid,
+        new: &NewConversation,
+        format: i16,
+        state: &str,
+        sealed: &[u8],
+        take_lease: bool,
+    ) -> Result<bool> {
+        let statement = "WITH created AS (
+                INSERT INTO conversations (tenant, id, version_id, user_id, wrapped_key, accepted, done, lease_epoch, lease_until, format, status, state)
+                SELECT $1, $2, version_id, $5, $6, 1, 0, ($10 IS NOT NULL)::int, now() + $10, $7, 'active', $8 FROM projects WHERE (tenant, name, version_id) = ($1, $3, $4)
+                RETURNING tenant, id, lease_epoch
+            )
+            INSERT INTO inbox (tenant, conversation, turn, attempts, sealed) SELECT tenant, id, 0, lease_epoch, $9 FROM created";
+        let query = sqlx::query(statement)
+            .bind(self.tenant)
+            .bind(id)
+            .bind(&new.project)
+            .bind(new.version_id)
+            .bind(&new.user_id)
+            .bind(&new.wrapped_key);
+        Ok(query
+            .bind(format)
+            .bind(state)
+            .bind(sealed)
+            .bind(take_lease.then_some(LEASE))
+            .execute(&self.pool)
+            .await?
+            .rows_affected()
+            == 1)
+    }
+
+    /// The next turn of a conversation that the caller holds, with its journal so far. Counts as an attempt at it.
+    pub async fn begin_waiting(&self, lease: Lease) -> Result<Option<Waiting>> {
+        let statement = "UPDATE inbox i SET attempts = attempts + 1 FROM conversations c
+            WHERE (c.tenant, c.id, c.lease_epoch) = ($1, $2, $3) AND (i.tenant, i.conversation, i.turn) = ($1, $2, c.done)
+            RETURNING i.*,
+                ARRAY(SELECT call FROM journal WHERE (tenant, conversation, turn) = ($1, $2, i.turn) ORDER BY call) AS calls,
+                ARRAY(SELECT sealed FROM journal WHERE (tenant, conversation, turn) = ($1, $2, i.turn) ORDER BY call) AS results";
+        let row = sqlx::query(statement)
+            .bind(self.tenant)
+            .bind(lease.conversation)
+            .bind(lease.epoch)
+            .fetch_optional(&self.pool)
+            .await?;
+        Ok(row.map(|row| Waiting {
+            turn: row.get("turn"),
+            attempts: row.get("attempts"),
+            claim: Option::zip(row.get("idempotency_key"), row.get("request_digest"))
+                .map(|(key, digest)| Claim { key, digest }),
+            sealed: row.get("sealed"),
+            journal: row
+                .get::<Vec<String>, _>("calls")
+                .into_iter()
+                .zip(row.get::<Vec<Vec<u8>>, _>("results"))
+                .collect(),
+        }))
+    }
+
+    /// False when another router has taken the conversation, and nothing was written.
+    pub async fn write_journal(&self, lease: Lease, turn: i32, entries: Vec<(String, Vec<u8>)>) -> Result<bool> {
+        let (calls, sealed): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+        let statement = "WITH held AS (SELECT FROM conversations WHERE (tenant, id, lease_epoch, done) = ($1, $2, $3, $4) FOR SHARE)
+            INSERT INTO journal (tenant, conversation, turn, call, sealed) SELECT $1, $2, $4, call, sealed FROM held, unnest($5, $6) entry (call, sealed)
+            ON CONFLICT (tenant, conversation, turn, call) DO UPDATE SET sealed = excluded.sealed";
+        let query = sqlx::query(statement)
+            .bind(self.tenant)
+            .bind(lease.conversation)
+            .bind(lease.epoch)
+            .bind(turn)
+            .bind(calls)
+            .bind(sealed);
+        Ok(query.execute(&self.pool).await?.rows_affected() > 0)
+    }
+}
+
+impl Store {
+    /// Takes up to `most` conversations that have waiting turns and no live lease.
+    pub async fn claim_waiting(&self, most: usize, newest_format: i16) -> Result<Vec<Lease>> {
+        let statement = "UPDATE conversations c SET lease_epoch = lease_epoch + 1, lease_until = now() + $1
+            FROM (
+                SELECT free.* FROM (SELECT DISTINCT tenant, conversation FROM inbox) waiting, LATERAL (
+                    SELECT tenant, id FROM conversations
+                    WHERE (tenant, id) = (waiting.tenant, waiting.conversation) AND accepted > done AND format <= $3 AND (lease_until IS NULL OR lease_until < now())
+                    FOR NO KEY UPDATE SKIP LOCKED
+                ) free LIMIT $2
+            ) taken
+            WHERE (c.tenant, c.id) = (taken.tenant, taken.id) RETURNING c.tenant, c.id, c.lease_epoch";
+        let rows =
+            sqlx::query(statement).bind(LEASE).bind(most as i64).bind(newest_format).fetch_all(&self.pool).await?;
+        Ok(rows
+            .iter()
+            .map(|row| Lease { tenant: TenantId(row.get(0)), conversation: row.get(1), epoch: row.get(2) })
+            .collect())
+    }
+
+    /// Holds the leases for `term` from now. A zero term gives them up.
+    pub async fn renew(&self, leases: &[Lease], term: Duration) -> Result<()> {
+        let statement = "UPDATE conversations c SET lease_until = now() + $4 FROM unnest($1, $2, $3) held (tenant, id, epoch), LATERAL (
+                SELECT ctid FROM conversations WHERE (tenant, id, lease_epoch) = (held.tenant, held.id, held.epoch) AND accepted > done FOR NO KEY UPDATE SKIP LOCKED
+            ) locked WHERE c.ctid = locked.ctid";
+        let query = sqlx::query(statement).bind(leases.iter().map(|lease| lease.tenant.0).collect::<Vec<_>>());
+        let query = query
+            .bind(leases.iter().map(|lease| lease.conversation).collect::<Vec<_>>())
+            .bind(leases.iter().map(|lease| lease.epoch).collect::<Vec<_>>());
+        query.bind(term).execute(&self.pool).await?;
+        Ok(())
+    }
+}

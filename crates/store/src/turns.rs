@@ -1,0 +1,89 @@
+//! Reading a conversation's committed turns. Each read costs what it returns, not what came before.
+
+use chrono::{DateTime, Utc};
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+use uuid::Uuid;
+
+use crate::{Page, Result, Store, TenantId, TenantStore, assembled};
+
+#[derive(Clone, Debug)]
+pub struct TurnRow {
+    pub turn: i32,
+    pub at: DateTime<Utc>,
+    pub first_event: i32,
+    pub first_message: i32,
+    pub status: String,
+    pub agent: String,
+    pub events: String,
+}
+
+const COLUMNS: &str = "turn, at, first_event, first_message, status, agent, events";
+
+fn turn(row: &PgRow) -> TurnRow {
+    TurnRow {
+        turn: row.get(0),
+        at: row.get(1),
+        first_event: row.get(2),
+        first_message: row.get(3),
+        status: row.get(4),
+        agent: row.get(5),
+        events: row.get(6),
+    }
+}
+
+/// The last turn whose `column` is at most $3, found from the end.
+fn last_turn_within(column: &str) -> String {
+    format!(
+        "coalesce((SELECT turn FROM turns WHERE tenant = $1 AND conversation = $2 AND {column} <= $3 ORDER BY turn DESC LIMIT 1), 0)"
+    )
+}
+
+impl TenantStore {
+    pub async fn turns(&self, conversation: Uuid, page: Page<i32>) -> Result<Vec<TurnRow>> {
+        let (beyond, direction) = page.sql();
+        let query = assembled(format!(
+            "SELECT {COLUMNS} FROM turns WHERE tenant = $1 AND conversation = $2 AND turn {beyond} $3 ORDER BY turn {direction} LIMIT $4"
+        ));
+        let start = page.after.unwrap_or(if page.descending { i32::MAX } else { -1 });
+        Ok(query
+            .bind(self.tenant)
+            .bind(conversation)
+            .bind(start)
+            .bind(page.limit as i64)
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(turn)
+            .collect())
+    }
+
+    /// The number of the turn that holds the client event `seq`, or else of the last turn.
+    pub async fn turn_of_event(&self, conversation: Uuid, seq: i32) -> Result<i32> {
+        let query = assembled(format!("SELECT {}", last_turn_within("first_event")));
+        Ok(query.bind(self.tenant).bind(conversation).bind(seq).fetch_one(&self.pool).await?.get(0))
+    }
+
+    /// The turns that hold any message in these half-open ranges.
+    pub async fn turns_with_messages(&self, conversation: Uuid, ranges: &[(u32, u32)]) -> Result<Vec<TurnRow>> {
+        let (starts, ends): (Vec<i32>, Vec<i32>) =
+            ranges.iter().map(|(start, end)| (*start as i32, (*end).min(i32::MAX as u32) as i32)).unzip();
+        let query = assembled(format!(
+            "SELECT {COLUMNS} FROM turns WHERE tenant = $1 AND conversation = $2 AND turn >= {}
+                AND EXISTS (SELECT FROM unnest($4, $5) wanted (first, after) WHERE first < end_message AND first_message < after)
+             ORDER BY turn",
+            last_turn_within("first_message")
+        ));
+        let query = query.bind(self.tenant).bind(conversation).bind(starts.first().copied()).bind(&starts).bind(ends);
+        Ok(query.fetch_all(&self.pool).await?.iter().map(turn).collect())
+    }
+}
+
+impl Store {
+    /// How many turns each of these conversations has committed, in the same order. `None` for one that is gone.
+    pub async fn turns_done(&self, conversations: &[(TenantId, Uuid)]) -> Result<Vec<Option<i32>>> {
+        let (tenants, ids): (Vec<i32>, Vec<Uuid>) = conversations.iter().map(|(tenant, id)| (tenant.0, *id)).unzip();
+        let statement = "SELECT (SELECT done FROM conversations WHERE tenant = t.tenant AND id = t.id) FROM unnest($1, $2) WITH ORDINALITY t (tenant, id, place) ORDER BY place";
+        Ok(sqlx::query_scalar(statement).bind(tenants).bind(ids).fetch_all(&self.pool).await?)
+    }
+}
