@@ -166,7 +166,8 @@ impl<'a> Turn<'a> {
             let is_default =
                 held.is_some_and(|slot| slot.source == Source::System && Some(&slot.value) == field.default.as_ref());
             let is_open = held.is_none_or(|slot| is_default || (corrects && slot.source == Source::User));
-            is_open && (asked.contains(&field.name) || !self.project.is_read_only(&field.name)) && self.is_active(field)
+            (asked.contains(&field.name) || (is_open && !self.project.is_read_only(&field.name)))
+                && self.is_active(field)
         });
         (fields.into_iter().map(Cow::Borrowed).collect(), asked)
     }
@@ -220,7 +221,10 @@ impl<'a> Turn<'a> {
                 }
             }
         }
-        let corrects_another = pass.reads.iter().any(|read| self.has_value(read.field));
+        let corrects_another = pass
+            .reads
+            .iter()
+            .any(|read| self.has_value(read.field) && !asked.iter().any(|field| field.name == read.field.name));
         if let Some(field) =
             asked.iter().find(|field| pass.is_open(field) && self.takes_free_text(field)).filter(|_| !corrects_another)
         {

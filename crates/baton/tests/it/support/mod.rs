@@ -1,0 +1,138 @@
+pub mod mock;
+pub mod process;
+pub mod server;
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use baton::folder::Folder;
+use baton::local::LocalConversation;
+use baton_abl::Sources;
+use baton_connect::{ModelTarget, Outbound};
+use baton_engine::{Event, Input, Outcome, Project, Role, Start};
+pub use mock::{Mock, Reply, call, say};
+pub use serde_json::{Value, json};
+pub use server::{Chat, Server};
+
+pub fn repository() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+pub fn library() -> Sources {
+    Folder::read(&repository().join("examples/library")).unwrap().sources
+}
+
+/// A project of one ABL file. Text after a line of `---` is its baton.toml.
+pub fn project(text: &str) -> Sources {
+    let (abl, settings) = text.split_once("\n---\n").unwrap_or((text, ""));
+    Sources::from([("agents/all.agent.abl".into(), abl.into()), ("baton.toml".into(), settings.into())])
+}
+
+/// The folder that `variable` names. Without it, the test says that it is skipped.
+pub fn optional_path(variable: &str) -> Option<PathBuf> {
+    let path = std::env::var_os(variable).map(PathBuf::from);
+    if path.is_none() {
+        // Written past the harness's capture, so that it shows.
+        let notice = format!("skipped: {} needs {variable}\n", std::thread::current().name().unwrap_or_default());
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+    }
+    path
+}
+
+pub fn outbound() -> Outbound {
+    Outbound::new(vec!["127.0.0.0/8".parse().unwrap()]).unwrap()
+}
+
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    for _ in 0..1_200 {
+        if let Some(found) = look().await {
+            return found;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    panic!("waited a minute for {what}");
+}
+
+/// A conversation with no server around it. Its model and tools are still reached over sockets.
+pub struct Talk {
+    conversation: LocalConversation,
+    pub greeting: String,
+    pub last: Outcome,
+    trace: Vec<Value>,
+}
+
+impl Talk {
+    pub async fn new(sources: &Sources, model: Option<&Mock>) -> Talk {
+        Talk::starting(sources, model, Start::default()).await
+    }
+
+    pub async fn starting(sources: &Sources, model: Option<&Mock>, start: Start) -> Talk {
+        // Loading the system's certificates is slow, and loopback connections are not pooled across runtimes for long.
+        static LOCAL: LazyLock<std::sync::Mutex<std::collections::HashMap<std::thread::ThreadId, Arc<Outbound>>>> =
+            LazyLock::new(Default::default);
+        let outbound =
+            LOCAL.lock().unwrap().entry(std::thread::current().id()).or_insert_with(|| outbound().into()).clone();
+        let compilation = baton_abl::compile(sources);
+        assert!(
+            !compilation.has_errors(),
+            "{}",
+            compilation.diagnostics.iter().map(|found| found.render(false) + "\n").collect::<String>()
+        );
+        let model = model.map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap());
+        let conversation =
+            LocalConversation::new(Project::new(compilation.program).into(), outbound, model, Some("reader-1".into()));
+        let mut talk = Talk { conversation, greeting: String::new(), last: Outcome::default(), trace: Vec::new() };
+        talk.greeting = talk.take(Input::Start(start)).await;
+        talk
+    }
+
+    pub async fn take(&mut self, input: Input) -> String {
+        self.last = self.conversation.take(&input).await.unwrap();
+        self.trace.extend(self.last.trace.iter().map(|event| {
+            serde_json::from_str::<Value>(&baton_privacy::show_tokens(&json!(event).to_string())).unwrap()
+        }));
+        let replies =
+            self.last.events.iter().filter_map(Event::message).filter(|message| message.role == Role::Assistant);
+        replies
+            .map(|message| self.conversation.vault.show(message.text.as_stored()).into_owned())
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    pub async fn say(&mut self, text: &str) -> String {
+        self.take(Input::Message { text: text.into() }).await
+    }
+
+    /// Sends each message, and checks that its reply holds the text beside it.
+    pub async fn expect(&mut self, exchanges: &[(&str, &str)]) {
+        for (message, expected) in exchanges {
+            let reply = self.say(message).await;
+            assert!(
+                reply.contains(expected),
+                "after {message:?} expected {expected:?}, but got {reply:?}\n{:#?}",
+                self.last.trace
+            );
+        }
+    }
+
+    pub fn agent(&self) -> &str {
+        self.last.state.agent()
+    }
+
+    pub fn status(&self) -> &str {
+        self.last.state.status.name()
+    }
+
+    /// The data of each trace event of this type, or of each decision with this name.
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        self.trace
+            .iter()
+            .filter(|event| event["type"] == kind || event["data"]["decision"] == kind)
+            .map(|event| event["data"].clone())
+            .collect()
+    }
+
+    pub fn event(&self, kind: &str) -> Value {
+        self.events(kind).pop().unwrap_or_else(|| panic!("no `{kind}` among {:#?}", self.trace))
+    }
+}

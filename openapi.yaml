@@ -1,0 +1,2416 @@
+openapi: 3.1.0
+info:
+  title: Baton
+  description: Conversations with agents, and the handoffs between them. Each operation names the weakest role that may call it.
+  license:
+    name: Apache-2.0
+  version: 0.1.0
+paths:
+  /healthz:
+    get:
+      summary: 'Liveness: the process is running'
+      operationId: health
+      responses:
+        '200':
+          description: Alive.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /openapi.yaml:
+    get:
+      summary: This document
+      operationId: openapi
+      responses:
+        '200':
+          description: OpenAPI 3.1.
+          content:
+            application/yaml:
+              schema:
+                type: string
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /readyz:
+    get:
+      summary: 'Readiness: Postgres answers, and the server is not shutting down'
+      operationId: readiness
+      responses:
+        '200':
+          description: Ready.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/conversations:
+    get:
+      summary: List conversations, oldest first
+      operationId: list_conversations
+      parameters:
+      - name: project
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: user_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: version
+        in: query
+        required: false
+        schema:
+          type: integer
+          format: int32
+      - name: status
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - active
+          - escalated
+          - completed
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_Conversation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+    post:
+      summary: Start a conversation
+      operationId: create_conversation
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewConversation'
+        required: true
+      responses:
+        '201':
+          description: Started.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Started'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+  /v1/conversations/{id}:
+    get:
+      summary: Read a conversation's state
+      operationId: get_conversation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its state.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Conversation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+      - token: []
+    patch:
+      summary: Update a conversation, in order with its turns
+      operationId: update_conversation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ConversationUpdate'
+        required: true
+      responses:
+        '200':
+          description: Updated.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Conversation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+  /v1/conversations/{id}/events:
+    get:
+      summary: Follow a conversation's events over SSE
+      operationId: follow_events
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: Sends the stored events after this `seq` first. 0 is the beginning. Without it, only new events come.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: Last-Event-ID
+        in: header
+        description: As `after`, which it overrides.
+        required: false
+        schema:
+          type:
+          - integer
+          - 'null'
+          format: int32
+      responses:
+        '200':
+          description: Each `data` line is a ClientEvent.
+          content:
+            text/event-stream:
+              schema:
+                type: string
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+      - token: []
+  /v1/conversations/{id}/messages:
+    get:
+      summary: Read the transcript
+      description: A `chat` key or a token reads the user's own values. Operators and admins read tokens.
+      operationId: list_messages
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_TranscriptItem'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+      - token: []
+    post:
+      summary: Send a message, and get the reply
+      operationId: send_message
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: Idempotency-Key
+        in: header
+        description: A repeat gets the first turn's reply, and runs nothing.
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      - name: Prefer
+        in: header
+        description: '`respond-async` answers 202 once the message is stored.'
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewMessage'
+        required: true
+      responses:
+        '200':
+          description: 'The reply. With `Accept: text/event-stream`, the turn''s events.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Reply'
+            text/event-stream:
+              schema:
+                type: string
+        '202':
+          description: Stored. Follow the conversation's events for the reply.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Accepted'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+      - token: []
+  /v1/conversations/{id}/tokens:
+    post:
+      summary: Make a token that opens only this conversation, for a browser to hold
+      operationId: create_token
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              oneOf:
+              - $ref: '#/components/schemas/NewToken'
+              - type: 'null'
+      responses:
+        '201':
+          description: Shown only once.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Token'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+  /v1/conversations/{id}/ws:
+    get:
+      summary: Open a WebSocket
+      description: Send ClientFrame, and receive ClientEvent. A browser offers the subprotocols `baton` and its token.
+      operationId: open_socket
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: Sends the stored events after this `seq` first. 0 is the beginning. Without it, only new events come.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      responses:
+        '101':
+          description: Open.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+      - token: []
+  /v1/escalations:
+    get:
+      summary: List escalations, oldest first
+      operationId: list_escalations
+      parameters:
+      - name: status
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - open
+          - claimed
+          - resolved
+      - name: conversation_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_Escalation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+  /v1/escalations/{id}:
+    get:
+      summary: Read an escalation
+      operationId: get_escalation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The case.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Escalation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+  /v1/escalations/{id}/claim:
+    post:
+      summary: Claim an escalation
+      operationId: claim_escalation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Claim'
+        required: true
+      responses:
+        '200':
+          description: Claimed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Escalation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+    delete:
+      summary: Put an escalation back in the queue
+      operationId: release_escalation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Open again.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Escalation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+  /v1/escalations/{id}/messages:
+    get:
+      summary: Read the messages that the escalation lets a person see
+      operationId: list_escalation_messages
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_DeskMessage'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+    post:
+      summary: Say something to the customer
+      operationId: send_escalation_message
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewDeskMessage'
+        required: true
+      responses:
+        '200':
+          description: Sent.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Reply'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+  /v1/escalations/{id}/resolve:
+    post:
+      summary: Resolve an escalation, which runs `on_human_complete`
+      operationId: resolve_escalation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Resolution'
+        required: true
+      responses:
+        '200':
+          description: What followed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Reply'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+  /v1/keys:
+    get:
+      summary: List keys
+      operationId: list_keys
+      parameters:
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_ApiKey'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+    post:
+      summary: Make a key
+      operationId: create_key
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewKey'
+        required: true
+      responses:
+        '201':
+          description: Made.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ApiKey'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/keys/{id}:
+    delete:
+      summary: Revoke a key
+      operationId: revoke_key
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Revoked. Other replicas follow within seconds.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/models:
+    get:
+      summary: List the tenant's own models
+      operationId: list_models
+      parameters:
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_Model'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/models/{name}:
+    put:
+      summary: Set one of the tenant's own models
+      description: ABL refers to it by `name`. The one named `default` replaces the server's.
+      operationId: set_model
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ModelSettings'
+        required: true
+      responses:
+        '204':
+          description: Sealed and stored.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+    delete:
+      summary: Remove a model
+      operationId: remove_model
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Removed.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/projects:
+    get:
+      summary: List projects, each with its current version
+      operationId: list_projects
+      parameters:
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_Version'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/projects/{project}:
+    get:
+      summary: Read a project's current version
+      operationId: get_project
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The project.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/projects/{project}/agents/{agent}/schema:
+    get:
+      summary: Read the JSON Schema of the handoff object that an agent takes
+      operationId: get_agent_schema
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: agent
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: From its `ACCEPTS`, or else its `GATHER` and `MEMORY`.
+          content:
+            application/json:
+              schema:
+                type: object
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+  /v1/projects/{project}/versions:
+    post:
+      summary: Deploy a new version
+      description: New conversations use it, and open ones stay on theirs. A project that does not compile changes nothing.
+      operationId: deploy_project
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Upload'
+        required: true
+      responses:
+        '200':
+          description: The same as the current version.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Deployment'
+        '201':
+          description: Deployed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Deployment'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/secrets:
+    get:
+      summary: List secrets by name
+      operationId: list_secrets
+      parameters:
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_Secret'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/secrets/{name}:
+    put:
+      summary: Set a secret, for tools, remote agents and webhooks to name
+      operationId: set_secret
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SecretValue'
+        required: true
+      responses:
+        '204':
+          description: Sealed and stored.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+    delete:
+      summary: Remove a secret
+      operationId: remove_secret
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Removed.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/traces:
+    get:
+      summary: Query trace events, oldest first
+      operationId: list_traces
+      parameters:
+      - name: conversation_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: user_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: project
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: version
+        in: query
+        required: false
+        schema:
+          type: integer
+          format: int32
+      - name: type
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: to
+        in: query
+        description: The target of a crossing.
+        required: false
+        schema:
+          type: string
+      - name: outcome
+        in: query
+        description: Such as success, rejected, blocked, error or timeout.
+        required: false
+        schema:
+          type: string
+      - name: trace_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: since
+        in: query
+        description: From this time on.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      - name: until
+        in: query
+        description: Before this time.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_TraceEvent'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+components:
+  schemas:
+    Accepted:
+      type: object
+      required:
+      - turn
+      properties:
+        turn:
+          type: integer
+          format: int32
+    Action:
+      type: object
+      required:
+      - type
+      - id
+      - label
+      properties:
+        id:
+          type: string
+        label:
+          type: string
+        options:
+          type: array
+          items:
+            $ref: '#/components/schemas/Choice'
+        type:
+          type: string
+          description: '`button`, `select` or `input`.'
+        value:
+          type:
+          - string
+          - 'null'
+    ApiKey:
+      type: object
+      required:
+      - id
+      - role
+      - name
+      - created_at
+      properties:
+        created_at:
+          type: string
+          format: date-time
+        id:
+          type: string
+        key:
+          type:
+          - string
+          - 'null'
+          description: Shown only when the key is made.
+        name:
+          type: string
+        role:
+          $ref: '#/components/schemas/Role'
+    Choice:
+      type: object
+      required:
+      - value
+      - label
+      properties:
+        label:
+          type: string
+        value:
+          type: string
+    ChosenAction:
+      type: object
+      description: One of the `actions` on the last reply.
+      required:
+      - id
+      properties:
+        id:
+          type: string
+        value:
+          type:
+          - string
+          - 'null'
+      additionalProperties: false
+    Claim:
+      type: object
+      required:
+      - name
+      properties:
+        name:
+          type: string
+          description: The person's name, which the customer sees.
+      additionalProperties: false
+    ClientEvent:
+      allOf:
+      - $ref: '#/components/schemas/ClientEventKind'
+      - type: object
+        properties:
+          seq:
+            type:
+            - integer
+            - 'null'
+            format: int32
+            description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+    ClientEventKind:
+      oneOf:
+      - allOf:
+        - $ref: '#/components/schemas/Message'
+        - type: object
+          required:
+          - type
+          properties:
+            type:
+              type: string
+              enum:
+              - message
+      - type: object
+        required:
+        - from
+        - to
+        - type
+        properties:
+          from:
+            type: string
+          to:
+            type: string
+          type:
+            type: string
+            enum:
+            - agent_changed
+      - type: object
+        required:
+        - turn
+        - agent
+        - status
+        - type
+        properties:
+          agent:
+            type: string
+          id:
+            type:
+            - string
+            - 'null'
+            description: The `id` of the frame that began the turn, on the socket that sent it.
+          status:
+            $ref: '#/components/schemas/Status'
+          turn:
+            type: integer
+            format: int32
+          type:
+            type: string
+            enum:
+            - turn_completed
+      - type: object
+        required:
+        - code
+        - message
+        - type
+        properties:
+          code:
+            type: string
+          id:
+            type:
+            - string
+            - 'null'
+          message:
+            type: string
+          type:
+            type: string
+            enum:
+            - error
+      - type: object
+        description: Text of a reply in progress. A new `attempt` replaces it, and so does the `message`.
+        required:
+        - turn
+        - attempt
+        - agent
+        - text
+        - type
+        properties:
+          agent:
+            type: string
+          attempt:
+            type: integer
+            format: int32
+            minimum: 0
+          text:
+            type: string
+          turn:
+            type: integer
+            format: int32
+          type:
+            type: string
+            enum:
+            - delta
+    ClientFrame:
+      type: object
+      description: What a client sends over the socket.
+      required:
+      - type
+      properties:
+        action:
+          oneOf:
+          - $ref: '#/components/schemas/ChosenAction'
+          - type: 'null'
+        id:
+          type:
+          - string
+          - 'null'
+          description: An idempotency key. The turn's `turn_completed` or `error` repeats it.
+        text:
+          type:
+          - string
+          - 'null'
+        type:
+          type: string
+          enum:
+          - message
+      additionalProperties: false
+    Conversation:
+      type: object
+      required:
+      - id
+      - project
+      - version
+      - agent
+      - status
+      - turn
+      - queued
+      - last_seq
+      - created_at
+      - updated_at
+      properties:
+        agent:
+          type: string
+        created_at:
+          type: string
+          format: date-time
+        id:
+          type: string
+        last_seq:
+          type: integer
+          format: int32
+          description: The `seq` of the last event.
+        project:
+          type: string
+        queued:
+          type: integer
+          format: int32
+          description: Accepted turns that have not started.
+        running_turn:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: The turn that a router is working on.
+        status:
+          $ref: '#/components/schemas/Status'
+        turn:
+          type: integer
+          format: int32
+          description: The last committed turn. The start is turn 0.
+        updated_at:
+          type: string
+          format: date-time
+        user_id:
+          type:
+          - string
+          - 'null'
+        version:
+          type: integer
+          format: int32
+          description: The project version that it began with, and stays on.
+    ConversationUpdate:
+      type: object
+      properties:
+        language:
+          type:
+          - string
+          - 'null'
+        metadata:
+          type:
+          - object
+          - 'null'
+          description: Merged by key. Null removes a key.
+        timezone:
+          type:
+          - string
+          - 'null'
+        values:
+          type:
+          - object
+          - 'null'
+      additionalProperties: false
+    Deployment:
+      allOf:
+      - $ref: '#/components/schemas/Version'
+      - type: object
+        required:
+        - diagnostics
+        - agents_needing_model
+        properties:
+          agents_needing_model:
+            type: array
+            items:
+              type: string
+            description: Agents that cannot answer until a model is configured.
+          diagnostics:
+            type: array
+            items:
+              $ref: '#/components/schemas/Diagnostic'
+            description: Warnings and notices.
+    DeskMessage:
+      allOf:
+      - $ref: '#/components/schemas/Message'
+      - type: object
+        required:
+        - number
+        properties:
+          number:
+            type: integer
+            format: int32
+            description: Pass it as `cursor` to get what comes after.
+            minimum: 0
+    Diagnostic:
+      type: object
+      required:
+      - code
+      - severity
+      - message
+      - file
+      - line
+      - column
+      properties:
+        code:
+          type: string
+        column:
+          type: integer
+          minimum: 0
+        file:
+          type: string
+        help:
+          type:
+          - string
+          - 'null'
+        line:
+          type: integer
+          minimum: 0
+        message:
+          type: string
+        severity:
+          type: string
+          description: error, warning or notice.
+    Escalation:
+      type: object
+      required:
+      - id
+      - conversation_id
+      - status
+      - agent
+      - reason
+      - priority
+      - tags
+      - skills
+      - context
+      - metadata
+      - user_info
+      - created_at
+      - due_at
+      properties:
+        agent:
+          type: string
+          description: The agent that escalated.
+        claimed_by:
+          type:
+          - string
+          - 'null'
+        connection:
+          type:
+          - string
+          - 'null'
+          description: The outside desk that is told, if there is one.
+        context:
+          type: object
+          description: The agent's `context_for_human`. Values that the project reveals are plain only when one case is read.
+        conversation_id:
+          type: string
+        created_at:
+          type: string
+          format: date-time
+        decision:
+          type:
+          - string
+          - 'null'
+        due_at:
+          type: string
+          format: date-time
+        id:
+          type: string
+        metadata:
+          type: object
+        priority:
+          type: string
+          description: low, medium, high or critical.
+        queue:
+          type:
+          - string
+          - 'null'
+        reason:
+          type: string
+        resolved_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+        routing_priority:
+          type:
+          - number
+          - 'null'
+          format: double
+        skills:
+          type: array
+          items:
+            type: string
+        status:
+          $ref: '#/components/schemas/Stage'
+        tags:
+          type: array
+          items:
+            type: string
+        user_info:
+          type: object
+    FieldError:
+      type: object
+      required:
+      - field
+      - message
+      properties:
+        field:
+          type: string
+        message:
+          type: string
+    List_ApiKey:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - role
+            - name
+            - created_at
+            properties:
+              created_at:
+                type: string
+                format: date-time
+              id:
+                type: string
+              key:
+                type:
+                - string
+                - 'null'
+                description: Shown only when the key is made.
+              name:
+                type: string
+              role:
+                $ref: '#/components/schemas/Role'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_Conversation:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - project
+            - version
+            - agent
+            - status
+            - turn
+            - queued
+            - last_seq
+            - created_at
+            - updated_at
+            properties:
+              agent:
+                type: string
+              created_at:
+                type: string
+                format: date-time
+              id:
+                type: string
+              last_seq:
+                type: integer
+                format: int32
+                description: The `seq` of the last event.
+              project:
+                type: string
+              queued:
+                type: integer
+                format: int32
+                description: Accepted turns that have not started.
+              running_turn:
+                type:
+                - integer
+                - 'null'
+                format: int32
+                description: The turn that a router is working on.
+              status:
+                $ref: '#/components/schemas/Status'
+              turn:
+                type: integer
+                format: int32
+                description: The last committed turn. The start is turn 0.
+              updated_at:
+                type: string
+                format: date-time
+              user_id:
+                type:
+                - string
+                - 'null'
+              version:
+                type: integer
+                format: int32
+                description: The project version that it began with, and stays on.
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_DeskMessage:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            allOf:
+            - $ref: '#/components/schemas/Message'
+            - type: object
+              required:
+              - number
+              properties:
+                number:
+                  type: integer
+                  format: int32
+                  description: Pass it as `cursor` to get what comes after.
+                  minimum: 0
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_Escalation:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - conversation_id
+            - status
+            - agent
+            - reason
+            - priority
+            - tags
+            - skills
+            - context
+            - metadata
+            - user_info
+            - created_at
+            - due_at
+            properties:
+              agent:
+                type: string
+                description: The agent that escalated.
+              claimed_by:
+                type:
+                - string
+                - 'null'
+              connection:
+                type:
+                - string
+                - 'null'
+                description: The outside desk that is told, if there is one.
+              context:
+                type: object
+                description: The agent's `context_for_human`. Values that the project reveals are plain only when one case is read.
+              conversation_id:
+                type: string
+              created_at:
+                type: string
+                format: date-time
+              decision:
+                type:
+                - string
+                - 'null'
+              due_at:
+                type: string
+                format: date-time
+              id:
+                type: string
+              metadata:
+                type: object
+              priority:
+                type: string
+                description: low, medium, high or critical.
+              queue:
+                type:
+                - string
+                - 'null'
+              reason:
+                type: string
+              resolved_at:
+                type:
+                - string
+                - 'null'
+                format: date-time
+              routing_priority:
+                type:
+                - number
+                - 'null'
+                format: double
+              skills:
+                type: array
+                items:
+                  type: string
+              status:
+                $ref: '#/components/schemas/Stage'
+              tags:
+                type: array
+                items:
+                  type: string
+              user_info:
+                type: object
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_Model:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - name
+            - model
+            properties:
+              model:
+                type: string
+              name:
+                type: string
+              url:
+                type:
+                - string
+                - 'null'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_Secret:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - name
+            - updated_at
+            properties:
+              name:
+                type: string
+              updated_at:
+                type: string
+                format: date-time
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_TraceEvent:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - conversation_id
+            - seq
+            - turn
+            - at
+            - type
+            - agent
+            - trace_id
+            - data
+            - cursor
+            properties:
+              agent:
+                type: string
+              at:
+                type: string
+                format: date-time
+                description: When its turn committed.
+              conversation_id:
+                type: string
+              cursor:
+                type: string
+                description: Pass it as `cursor` to get what comes after. Following live traffic this way skips nothing.
+              data:
+                type: object
+                description: Protected values appear as tokens.
+              seq:
+                type: integer
+                format: int32
+                description: Counts the conversation's trace events from 1.
+              trace_id:
+                type: string
+                description: The OpenTelemetry trace of its turn.
+              turn:
+                type: integer
+                format: int32
+              type:
+                type: string
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_TranscriptItem:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            allOf:
+            - $ref: '#/components/schemas/Message'
+            - type: object
+              required:
+              - seq
+              - turn
+              - at
+              properties:
+                at:
+                  type: string
+                  format: date-time
+                seq:
+                  type: integer
+                  format: int32
+                turn:
+                  type: integer
+                  format: int32
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    List_Version:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - project
+            - version
+            - created_at
+            properties:
+              created_at:
+                type: string
+                format: date-time
+              project:
+                type: string
+              version:
+                type: integer
+                format: int32
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+    Message:
+      type: object
+      required:
+      - role
+      - agent
+      - text
+      properties:
+        actions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Action'
+          description: Controls to show. Answer with `action`, or with a label as `text`.
+        agent:
+          type: string
+        formats:
+          type: object
+          description: The same reply in other formats, such as `markdown`.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+        role:
+          $ref: '#/components/schemas/Speaker'
+        sensitive:
+          type: boolean
+          description: The message asks for a sensitive value, so the input should be masked.
+        text:
+          type: string
+    Model:
+      type: object
+      required:
+      - name
+      - model
+      properties:
+        model:
+          type: string
+        name:
+          type: string
+        url:
+          type:
+          - string
+          - 'null'
+    ModelSettings:
+      type: object
+      required:
+      - model
+      properties:
+        api_key:
+          type:
+          - string
+          - 'null'
+        model:
+          type: string
+          description: '`provider/name`, with openai, anthropic or gemini as the provider.'
+        url:
+          type:
+          - string
+          - 'null'
+          description: A base URL, when it is not the provider's own.
+      additionalProperties: false
+    NewConversation:
+      type: object
+      required:
+      - project
+      properties:
+        agent:
+          type:
+          - string
+          - 'null'
+          description: One of the project's `entry_points`.
+        channel:
+          type:
+          - string
+          - 'null'
+        handoff:
+          type:
+          - object
+          - 'null'
+          description: The handoff object for `agent`, checked against its schema.
+        language:
+          type:
+          - string
+          - 'null'
+          description: A BCP 47 tag.
+        metadata:
+          type:
+          - object
+          - 'null'
+          description: Read in ABL as `_metadata.NAME`.
+        project:
+          type: string
+        timezone:
+          type:
+          - string
+          - 'null'
+          description: An IANA zone name.
+        user_id:
+          type:
+          - string
+          - 'null'
+          description: Your own opaque id for the end user. It scopes their persistent memory, and is stored as given.
+        values:
+          type:
+          - object
+          - 'null'
+          description: Fills the entry agent's variables.
+      additionalProperties: false
+    NewDeskMessage:
+      type: object
+      required:
+      - text
+      properties:
+        name:
+          type:
+          - string
+          - 'null'
+          description: Whoever has claimed the case, unless set.
+        text:
+          type: string
+      additionalProperties: false
+    NewKey:
+      type: object
+      required:
+      - role
+      properties:
+        name:
+          type:
+          - string
+          - 'null'
+          description: What the key is for.
+        role:
+          $ref: '#/components/schemas/Role'
+      additionalProperties: false
+    NewMessage:
+      type: object
+      description: Either `text` or `action`.
+      properties:
+        action:
+          oneOf:
+          - $ref: '#/components/schemas/ChosenAction'
+          - type: 'null'
+        text:
+          type:
+          - string
+          - 'null'
+          maxLength: 32000
+          minLength: 1
+      additionalProperties: false
+    NewToken:
+      type: object
+      properties:
+        ttl_seconds:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: An hour unless set.
+          maximum: 86400
+          minimum: 1
+      additionalProperties: false
+    Problem:
+      type: object
+      description: An RFC 9457 problem document.
+      required:
+      - type
+      - title
+      - status
+      - code
+      - detail
+      properties:
+        code:
+          type: string
+          description: Names the cause, and never changes.
+        detail:
+          type: string
+        diagnostics:
+          type: array
+          items:
+            $ref: '#/components/schemas/Diagnostic'
+          description: Why a project does not compile.
+        errors:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldError'
+          description: Each field at fault.
+        status:
+          type: integer
+          format: int32
+          minimum: 0
+        title:
+          type: string
+        type:
+          type: string
+    Project:
+      allOf:
+      - $ref: '#/components/schemas/Version'
+      - type: object
+        required:
+        - entry
+        - agents
+        properties:
+          agents:
+            type: array
+            items:
+              type: string
+          entry:
+            type: string
+    Reply:
+      type: object
+      required:
+      - turn
+      - agent
+      - status
+      - messages
+      properties:
+        agent:
+          type: string
+          description: The agent that has the conversation now.
+        messages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Message'
+        status:
+          $ref: '#/components/schemas/Status'
+        turn:
+          type: integer
+          format: int32
+    Resolution:
+      type: object
+      required:
+      - decision
+      properties:
+        decision:
+          type: string
+          description: What `on_human_complete` tests.
+        fields:
+          type:
+          - object
+          - 'null'
+          description: Values for variables that the agent declares.
+      additionalProperties: false
+    Role:
+      type: string
+      enum:
+      - chat
+      - operator
+      - admin
+    Secret:
+      type: object
+      required:
+      - name
+      - updated_at
+      properties:
+        name:
+          type: string
+        updated_at:
+          type: string
+          format: date-time
+    SecretValue:
+      type: object
+      required:
+      - value
+      properties:
+        value:
+          type: string
+      additionalProperties: false
+    Speaker:
+      type: string
+      enum:
+      - user
+      - assistant
+      - human
+    Stage:
+      type: string
+      enum:
+      - open
+      - claimed
+      - resolved
+    Started:
+      type: object
+      required:
+      - id
+      - agent
+      - status
+      - messages
+      properties:
+        agent:
+          type: string
+        id:
+          type: string
+        messages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Message'
+          description: The greeting, if the agent has one.
+        status:
+          $ref: '#/components/schemas/Status'
+    Status:
+      type: string
+      enum:
+      - active
+      - escalated
+      - completed
+    Token:
+      type: object
+      required:
+      - token
+      - expires_at
+      properties:
+        expires_at:
+          type: string
+          format: date-time
+        token:
+          type: string
+    TraceEvent:
+      type: object
+      required:
+      - conversation_id
+      - seq
+      - turn
+      - at
+      - type
+      - agent
+      - trace_id
+      - data
+      - cursor
+      properties:
+        agent:
+          type: string
+        at:
+          type: string
+          format: date-time
+          description: When its turn committed.
+        conversation_id:
+          type: string
+        cursor:
+          type: string
+          description: Pass it as `cursor` to get what comes after. Following live traffic this way skips nothing.
+        data:
+          type: object
+          description: Protected values appear as tokens.
+        seq:
+          type: integer
+          format: int32
+          description: Counts the conversation's trace events from 1.
+        trace_id:
+          type: string
+          description: The OpenTelemetry trace of its turn.
+        turn:
+          type: integer
+          format: int32
+        type:
+          type: string
+    TranscriptItem:
+      allOf:
+      - $ref: '#/components/schemas/Message'
+      - type: object
+        required:
+        - seq
+        - turn
+        - at
+        properties:
+          at:
+            type: string
+            format: date-time
+          seq:
+            type: integer
+            format: int32
+          turn:
+            type: integer
+            format: int32
+    Upload:
+      type: object
+      required:
+      - files
+      properties:
+        config:
+          type:
+          - object
+          - 'null'
+          description: Overrides `[config]` in baton.toml.
+        files:
+          type: object
+          description: Each file's text, by its path in the project's folder.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+      additionalProperties: false
+    Version:
+      type: object
+      required:
+      - project
+      - version
+      - created_at
+      properties:
+        created_at:
+          type: string
+          format: date-time
+        project:
+          type: string
+        version:
+          type: integer
+          format: int32
+  securitySchemes:
+    key:
+      type: http
+      scheme: bearer
+      description: An API key, with the role chat, operator or admin.
+    token:
+      type: http
+      scheme: bearer
+      description: A token that opens one conversation.
