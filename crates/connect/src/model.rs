@@ -104,7 +104,11 @@ fn options(request: &ModelRequest, provider: Provider) -> ChatOptions {
     let mut options =
         ChatOptions::default().with_capture_usage(true).with_capture_content(true).with_capture_tool_calls(true);
     options.temperature = request.temperature.filter(|_| thinking.is_none());
-    options.max_tokens = request.max_tokens.map(|most| most + thinking.unwrap_or(0));
+    // Anthropic requires a limit, and refuses a large one on a call that is not streamed.
+    options.max_tokens = request
+        .max_tokens
+        .or((provider == Provider::Anthropic).then_some(4_096))
+        .map(|most| most + thinking.unwrap_or(0));
     options.reasoning_effort = thinking.map(|budget| {
         if provider == Provider::OpenAi { ReasoningEffort::Medium } else { ReasoningEffort::Budget(budget) }
     });
@@ -210,7 +214,10 @@ impl Outbound {
                     *shown += chunk.content.len();
                     on_text(&chunk.content);
                 }
-                ChatStreamEvent::End(end) => {
+                // Gemini has no closing event, so only a finish reason tells a whole stream from a cut one.
+                ChatStreamEvent::End(end)
+                    if target.provider != Provider::Gemini || end.captured_stop_reason.is_some() =>
+                {
                     return reply(target, end.captured_content.unwrap_or_default(), end.captured_usage);
                 }
                 _ => {}

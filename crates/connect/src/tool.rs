@@ -40,7 +40,7 @@ impl Outbound {
 
     /// A call with side effects is never repeated when it may have been carried out. Every attempt has the same key.
     async fn with_retries(&self, request: &ToolRequest, caller: &Caller<'_>) -> Result<Value, Failure> {
-        let mut delays = request.retry.delays();
+        let mut retries = 0;
         loop {
             let attempt =
                 tokio::time::timeout(Duration::from_millis(request.timeout_ms), self.attempt(request, caller)).await;
@@ -51,10 +51,14 @@ impl Outbound {
             let is_transient = failed.may_repeat
                 || (request.read_only
                     && matches!(failed.failure.kind, FailureKind::Timeout | FailureKind::Unreachable));
-            let own_pause = delays
-                .next()
+            let policy =
+                if failed.failure.kind == FailureKind::Timeout { request.retry_on_timeout } else { request.retry };
+            retries += 1;
+            let own_pause = policy
+                .delays()
+                .nth(retries - 1)
                 .filter(|_| is_transient)
-                .map(|ms| Duration::from_millis(if request.retry.jitter { rand::random_range(0..=ms) } else { ms }));
+                .map(|ms| Duration::from_millis(if policy.jitter { rand::random_range(0..=ms) } else { ms }));
             match own_pause.filter(|_| failed.retry_after.is_none_or(|asked| asked <= LONGEST_PAUSE)) {
                 Some(pause) => tokio::time::sleep(pause.max(failed.retry_after.unwrap_or_default())).await,
                 None => return Err(failed.failure),

@@ -137,7 +137,10 @@ impl Turn<'_> {
 
     pub fn desk_message(&mut self, number: u32, name: &str, text: &str) -> Step {
         self.open_escalation(number)?.answered = true;
-        let text = self.vault.protect_text(text, &self.project.detector);
+        // A password that a person gives the customer is sealed like any other, but is theirs to read.
+        let mut spans = self.vault.find(text, &self.project.detector);
+        spans.iter_mut().filter(|span| span.kind == "credential").for_each(|span| span.kind = "value".into());
+        let text = self.vault.swap(text, &spans);
         self.add_message(Message { role: Role::Human, agent: name.into(), text, ..Message::default() });
         Ok(Move::Wait)
     }

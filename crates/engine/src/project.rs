@@ -185,9 +185,14 @@ impl Reader {
         let names = |option: &FieldOption| {
             (option.value.clone(), std::iter::once(&option.value).chain(&option.synonyms).cloned().collect())
         };
+        let cues = Cues::of(root(&field.name)).with_prompt(prompt);
         Reader {
             kind,
-            cues: Cues::of(root(&field.name)).with_prompt(prompt),
+            cues: if matches!(field.kind, FieldKind::Passcode | FieldKind::Password) {
+                cues.of_a_credential()
+            } else {
+                cues
+            },
             options: field.options.iter().map(names).collect(),
             open_ended: false,
         }

@@ -110,9 +110,24 @@ impl Turn<'_> {
         self.say_message(Message { text, ..Message::default() });
     }
 
+    /// Controls stay valid until the conversation moves on, or a later reply brings its own.
+    pub fn retire_offers(&mut self) {
+        if self.events.iter().filter_map(Event::message).all(|message| message.actions.is_empty()) {
+            self.state.thread.offers.clear();
+        }
+    }
+
     pub fn say_message(&mut self, message: Message) {
+        // A handler that runs again in one turn still replies once.
+        if self.in_error_handler && self.events.iter().filter_map(Event::message).any(|said| said.text == message.text)
+        {
+            return;
+        }
         if (message.text.is_blank() && message.actions.is_empty()) || self.events.len() >= limits::REPLIES {
             return;
+        }
+        if !message.actions.is_empty() {
+            self.retire_offers();
         }
         self.state.thread.offers.extend(message.actions.iter().cloned());
         self.add_message(Message { role: Role::Assistant, agent: self.state.thread.agent.clone(), ..message });

@@ -106,6 +106,8 @@ sparse! {
         pub writable_grants: Vec<String>,
         /// Set while a child has the conversation.
         pub awaiting: Option<Awaiting>,
+        /// The child that most recently finished and returned.
+        pub last_child: Option<String>,
         pub remote: Option<RemoteThread>,
         pub intent: Option<HeldIntent>,
         /// Requests from the same message that wait their turn.

@@ -191,6 +191,10 @@ impl Turn<'_> {
         if let Some((_, value)) = self.locals.iter().rfind(|(own, _)| own == name) {
             return system(value);
         }
+        let item = self.locals.iter().rfind(|(own, _)| own == "this");
+        if let Some(member) = item.and_then(|(_, item)| item.get(name)) {
+            return system(member);
+        }
         if let Some(stored) = self.stored_value(path) {
             return stored;
         }
@@ -264,6 +268,8 @@ impl Turn<'_> {
             "constraint_failures" | "_abl_constraint_fail_count" => thread.count("failures", "constraint").into(),
             "result" | "error" => return thread.get(&format!("_{name}")),
             _ if name.starts_with("last_") && name.ends_with("_result") => return thread.get(&format!("_{name}")),
+            // The last result's own keys can be read bare, unless the agent has a variable of that name.
+            _ if !self.agent().known.contains(name) => return thread.get(&format!("_result.{name}")),
             _ => return None,
         };
         Some(Slot { arrival: Arrival::Unnamed, ..Slot::new(value, Source::System) })

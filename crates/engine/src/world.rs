@@ -139,6 +139,7 @@ pub struct ToolRequest {
     /// Whether repeating the call is harmless.
     pub read_only: bool,
     pub retry: Retry,
+    pub retry_on_timeout: Retry,
     pub breaker: Option<(u32, u64)>,
     /// For each attempt.
     #[serde(skip)]

@@ -16,6 +16,7 @@ patterns! {
     QUESTION = r"[?？]\s*$|^\W*(?:(?:what|why|how|who|where|when|which)(?:'s| (?:is|are|was|do|does|did|can|could|should|would|will|much|many|long))|(?:can|could|would|will|do|does|should|may|is|are) (?:you|i|we|this|that|there))(?-u:\b)";
     REFUSAL = r"^\W*(?:(?:no|sorry|um+|hmm+|well)\W+)?(?:(?:i )?(?:really )?(?:don't|do not|dont) (?:know|have|remember)(?: (?:it|that|one|yet|sorry|(?:it|that) (?:on me|handy|with me|right now)))?\W*$|(?:i )?(?:don't|do not) want to (?:say|tell|share|give|answer)|(?:i'd|i would|i) (?:rather|prefer) not|(?:i )?(?:won't|will not|refuse to|can't|cannot) (?:say|tell|share|give|answer|remember|recall)|none of your|(?:i have )?no idea|(?:i'm )?not sure\W*$|(?:skip(?: it| this| that)?|pass|never ?mind|forget it|no thanks|no thank you|dunno|idk|i forgot)\W*$)";
     TOPIC_CHANGE = r"^\W*(?:(?:actually|wait|instead|forget (?:it|that)|never ?mind|by the way|btw|on second thoughts?)\W+(?:i (?:want|need|would like|'d like|have a)|i'd|can|could|let's|tell|show)|(?:let's|i (?:want|need|would like) to|i'd like to) (?:talk|speak|ask|chat) (?:about|to|with)|(?:let's )?change (?:the )?(?:subject|topic)|(?:a |one )?(?:different|another|other) question|tell me (?:about|a |the |my ))";
+    GIVING_UP = r"^\W*(?:(?:actually|no|please|just)\W+)?(?:cancel|stop|quit|go back|never ?mind|forget (?:it|that))(?:$|\W)";
     SMALL_TALK = r"^\W*(?:hi|hello|hey|hiya|howdy|good (?:morning|afternoon|evening)|thanks|thank you|thx|bye|goodbye|help|um+|hmm+|huh|wait|what|sorry|(?:one|just a) (?:moment|sec|second|minute)|hold on)(?: there| again)?\W*$";
     CLOSING = r"^\W*(?:(?:ok|okay|great|perfect|no)\W+)?(?:thanks|thank you|thx|cheers|bye|goodbye|that's all|that is all)(?: (?:a lot|so much|very much))?(?:\W+(?:bye|goodbye|thanks))?\W*$";
     YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:y|1|true|yes+|yep|yup|yeah?|ya|aye|sure|ok|okay|alright|all right|fine|correct|right|exactly|indeed|absolutely|definitely|certainly|of course|affirmative|confirm(?:ed)?|approved?|agreed?|i (?:do|am|agree|confirm)|it is|please(?: do)?\W*$|go ahead|do it|proceed|sounds good|that's (?:right|correct|fine)|why not|no problem|s[ií]|oui|ja)(?:$|\W)";
@@ -37,7 +38,16 @@ pub fn is_refusal(text: &str) -> bool {
 
 /// A question, a refusal, small talk or a change of topic answers nothing.
 pub fn is_non_answer(text: &str) -> bool {
-    is_question(text) || is_refusal(text) || TOPIC_CHANGE.is_match(text) || is_small_talk(text)
+    is_question(text)
+        || is_refusal(text)
+        || TOPIC_CHANGE.is_match(text)
+        || is_small_talk(text)
+        || (GIVING_UP.is_match(text) && !text.trim().contains(' '))
+}
+
+/// Whether the user wants out of the current question altogether.
+pub fn gives_up(text: &str) -> bool {
+    GIVING_UP.is_match(text) || TOPIC_CHANGE.is_match(text)
 }
 
 pub fn is_small_talk(text: &str) -> bool {

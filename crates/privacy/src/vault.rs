@@ -120,8 +120,12 @@ impl Vault {
     /// What the detector finds, and exact copies of the conversation's sensitive values.
     pub fn find(&self, text: &str, detector: &Detector) -> Vec<Found> {
         let mut found = Vec::new();
+        let mut lowered = None;
         for (id, secret) in &self.0.lock().secrets {
-            let ranges = text.match_indices(secret).map(|(start, _)| start..start + secret.len());
+            let ranges = lowered
+                .get_or_insert_with(|| text.to_ascii_lowercase())
+                .match_indices(secret)
+                .map(|(start, _)| start..start + secret.len());
             let alone = |range: &std::ops::Range<usize>| {
                 !text[..range.start].ends_with(char::is_alphanumeric)
                     && !text[range.end..].starts_with(char::is_alphanumeric)
@@ -275,7 +279,7 @@ impl Contents {
             && entry.text().trim().len() >= SHORTEST_SOUGHT
             && !entry.label.starts_with('_')
         {
-            self.secrets.insert(id, entry.text().trim().into());
+            self.secrets.insert(id, entry.text().trim().to_ascii_lowercase());
             if self.secrets.len() > MOST_SOUGHT {
                 self.secrets.pop_first();
             }

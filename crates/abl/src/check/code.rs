@@ -1,5 +1,7 @@
 //! What scripted actions and rules refer to: steps, tools and other agents.
 
+use std::collections::HashSet;
+
 use super::find_agent;
 use crate::diagnostic::Diagnostics;
 use crate::program::*;
@@ -34,6 +36,17 @@ pub(super) fn check(program: &Program, agent: &Agent, is_entry: bool, report: &m
             }
             _ => {}
         }
+    }
+    let reached: HashSet<&String> =
+        agent.code.iter().filter_map(|at| if let Op::Goto(step) = &at.op { Some(step) } else { None }).collect();
+    for step in agent
+        .flow
+        .iter()
+        .flat_map(|flow| flow.steps.values().filter(|step| step.name != flow.entry && !reached.contains(&step.name)))
+    {
+        report
+            .warning("UNREACHABLE_STEP", step.span, format!("nothing leads to the step `{}`", step.name))
+            .help("name it in another step's `THEN`: a list of steps does not chain them");
     }
     for constraint in &agent.constraints {
         if let Checkpoint::BeforeTool(tool) = &constraint.checkpoint {

@@ -39,6 +39,9 @@ const BUILT_IN: &[&str] = &[
     "session_state",
     "tool_results",
 ];
+/// What the runtime fills into its own lines, which `MESSAGES` can replace.
+const RUNTIME_WORDS: [&str; 10] =
+    ["reason", "priority", "agent", "escalated_at", "fields", "tool", "action", "details", "request", "options"];
 const IDENTIFIERS: [&str; 4] = ["user_id", "session_id", "tenant_id", "project_id"];
 
 pub(crate) fn is_built_in(path: &str) -> bool {
@@ -172,6 +175,19 @@ fn reads(agent: &Agent, report: &mut Diagnostics) {
                 .warning("UNDEFINED_CONDITION_VAR", *span, format!("nothing declares `{name}`"))
                 .suggest(name, agent.known.iter().map(String::as_str))
                 .or_help("declare it under `MEMORY` or `GATHER`; put a sentence for the model in quotes");
+        } else if *purpose == Purpose::Print
+            && !is_own
+            && !is_built_in(path)
+            && !RUNTIME_WORDS.contains(&name)
+            && agent.tools.is_empty()
+        {
+            report
+                .notice(
+                    "UNDEFINED_TEMPLATE_VAR",
+                    *span,
+                    format!("nothing declares `{name}`, so it may print as nothing"),
+                )
+                .suggest(name, agent.known.iter().map(String::as_str));
         } else if *purpose == Purpose::Print && agent.is_hidden(path) {
             report.warning(
                 "HIDDEN_VALUE_PRINTED",

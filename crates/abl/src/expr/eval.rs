@@ -125,7 +125,12 @@ impl Evaluation<'_> {
 
 /// Null when a side is not a number, or when the result is not finite.
 pub(super) fn arithmetic(left: &Value, right: &Value, apply: fn(f64, f64) -> f64) -> Value {
-    as_number(left).zip(as_number(right)).map_or(Value::Null, |(a, b)| number(apply(a, b)))
+    as_number(left).zip(as_number(right)).map_or(Value::Null, |(a, b)| number(without_noise(apply(a, b))))
+}
+
+/// Keeps the 15 digits that a float holds exactly, so that 3 * 0.1 is 0.3.
+fn without_noise(n: f64) -> f64 {
+    if n.fract() == 0.0 { n } else { format!("{n:.14e}").parse().unwrap_or(n) }
 }
 
 fn contains(whole: &Value, part: &Value) -> bool {

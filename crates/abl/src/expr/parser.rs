@@ -199,6 +199,9 @@ impl<'a> Parser<'a> {
                     expr = self.method(expr, name)?;
                     continue;
                 }
+                if let (Expr::Path(path), "length", Some(first_of)) = (&expr, name, Function::named("COALESCE")) {
+                    return Ok(Expr::Call(first_of, vec![Expr::Path(format!("{path}.length")), call("LENGTH", expr)]));
+                }
                 Expr::Literal(name.into())
             } else if self.eat("[") {
                 let index = self.expression()?;

@@ -47,8 +47,8 @@ pub enum Op {
     RetryStep,
     /// Goes back to the step before the current one.
     Backtrack,
-    /// Ends the turn, staying in the step.
-    Halt,
+    /// Ends the turn after a failed `CHECK`, which the next message tries again.
+    Halt(Block),
     /// The end of a step that names no next one.
     EndOfFlow,
     /// The end of a hook or a handler.
@@ -65,6 +65,7 @@ pub struct Flow {
 #[derive(Clone, Debug, Default)]
 pub struct Step {
     pub name: String,
+    pub span: Span,
     pub start: Block,
     /// The most attempts, and where to go after them.
     pub attempts: Option<(u32, Block)>,

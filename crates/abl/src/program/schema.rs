@@ -271,7 +271,7 @@ impl Agent {
             .iter()
             .flatten()
             .filter(|field| field.required && object.get(&field.name).is_none_or(is_blank));
-        let given = object.iter().filter(|(_, value)| !is_blank(value));
+        let given = object.iter().filter(|(_, value)| !value.is_null());
         let malformed = given.filter_map(|(name, value)| Some((name.clone(), self.check_entry(name, value).err()?)));
         missing.map(|field| (field.name.clone(), Fault::Missing)).chain(malformed).collect()
     }

@@ -72,13 +72,14 @@ impl Reader<'_> {
         let form_keys = ["PROMPT", "COMPLETE_WHEN", "CORRECTIONS"];
         let form_settings = actions.extract_if(.., |action| gathers && form_keys.contains(&action.key));
         let form_settings = Entries(form_settings.map(|action| (action.key, action.node)).collect());
+        let mut form_at = None;
         for action in actions {
             match action.key {
                 "GATHER" => {
                     let form = self.form_with(action.node, &form_settings);
-                    self.emit(Op::Gather(form), action.node.span());
+                    form_at = Some(self.emit(Op::Gather(form), action.node.span()));
                 }
-                "ON_INPUT" => self.on_input(action.node, !gathers, moves_on),
+                "ON_INPUT" => self.on_input(action.node, form_at, moves_on),
                 _ => self.action(action),
             }
         }
@@ -175,9 +176,13 @@ impl Reader<'_> {
         Op::Log { message, level: entries.get("LEVEL").map_or("info", |node| self.word(node)).to_lowercase() }
     }
 
+    fn is_step(&self, name: &str) -> bool {
+        self.agent.flow.as_ref().is_some_and(|flow| flow.steps.contains_key(name))
+    }
+
     /// The value of `THEN`: a step, or an ending such as `COMPLETE` or `HANDOFF Name`.
     pub(super) fn transition(&mut self, text: &str, span: Span) {
-        let is_step = self.agent.flow.as_ref().is_some_and(|flow| flow.steps.contains_key(bare(text)));
+        let is_step = self.is_step(bare(text));
         let (word, rest) = first_word(bare(text));
         let op = match word.to_uppercase().as_str() {
             _ if is_step => Op::Goto(bare(text).into()),
@@ -240,14 +245,12 @@ impl Reader<'_> {
         exits.into_iter().for_each(|exit| self.land(exit));
     }
 
-    fn on_input(&mut self, node: Node, waits: bool, moves_on: bool) {
-        let span = node.span();
-        let first = (!waits).then(|| self.emit(Op::Jump(0), span));
-        let listen = self.emit(Op::Listen, span);
-        first.into_iter().for_each(|first| self.land(first));
+    /// With no branch that leaves and no `THEN`, the step waits again: at its form, if it has one.
+    fn on_input(&mut self, node: Node, form_at: Option<Block>, moves_on: bool) {
+        let waits_at = form_at.unwrap_or_else(|| self.emit(Op::Listen, node.span()));
         self.branches(node);
         if !moves_on {
-            self.emit(Op::Jump(listen), span);
+            self.emit(Op::Jump(waits_at), node.span());
         }
     }
 
@@ -267,7 +270,7 @@ impl Reader<'_> {
     pub(super) fn one_line_outcome(&mut self, text: &str, span: Span) {
         let spoken = match first_word(text) {
             ("RESPOND" | "respond" | "BLOCK", rest) => rest,
-            _ if bare(text) != text && !is_name(bare(text)) => text,
+            _ if bare(text) != text && !self.is_step(bare(text)) => text,
             _ => return self.transition(text, span),
         };
         if let Some(text) = self.quoted_template(spoken, span) {
@@ -281,7 +284,7 @@ impl Reader<'_> {
         let passed = self.emit(Op::Jump(0), node.span());
         self.land(failed);
         on_fail.into_iter().for_each(|node| self.outcome(node));
-        self.emit(Op::Halt, node.span());
+        self.emit(Op::Halt(failed), node.span());
         self.land(passed);
     }
 

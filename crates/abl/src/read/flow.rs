@@ -65,7 +65,7 @@ impl Reader<'_> {
         let mut nodes = self.contents(node);
         let settings = self.take(&mut nodes, STEP_SETTINGS);
         let reasons = self.required(&settings, "REASONING", span).is_some_and(|node| self.flag(node));
-        let mut step = Step { name: node.name().into(), ..Step::default() };
+        let mut step = Step { name: node.name().into(), span, ..Step::default() };
         step.digressions =
             [self.digressions(settings.get("SUB_INTENTS")), self.digressions(settings.get("DIGRESSIONS"))].concat();
         step.error_handlers = settings.get("ON_ERROR").map(|node| self.error_handlers(node)).unwrap_or_default();

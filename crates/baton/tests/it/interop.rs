@@ -1,1 +1,68 @@
+//! Against servers built with the protocols' official Python SDKs. `SDK_PYTHON` is a Python that has them.
 
+use std::process::Stdio;
+
+use crate::support::process::Process;
+use crate::support::*;
+
+async fn peer(script: &str) -> Option<(Process, String)> {
+    let python = optional_path("SDK_PYTHON")?;
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut command = tokio::process::Command::new(python);
+    command
+        .arg(repository().join("crates/baton/tests/peers").join(script))
+        .arg(port.to_string())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
+    let process = Process::spawn(&mut command);
+    process.line_with("Uvicorn running").await;
+    Some((process, format!("http://127.0.0.1:{port}")))
+}
+
+#[tokio::test]
+async fn mcp_tools_work_against_the_official_sdk() {
+    let Some((_process, url)) = peer("mcp_server.py").await else { return };
+    let abl = format!(
+        r#"
+AGENT: A
+GOAL: "Look up"
+TOOLS:
+  shelf(isbn: string) -> {{shelf: string, copies: number}}
+    type: mcp
+    server: catalogue
+    server_tool: find_book
+  double(n: number) -> number
+    type: mcp
+    server: catalogue
+FLOW:
+  ask:
+    REASONING: false
+    GATHER: isbn
+    CALL: shelf(isbn)
+      AS: book
+    ON_FAILURE:
+      RESPOND: "No such book."
+      THEN: ask
+    CALL: double(book.copies)
+    RESPOND: "{{{{book.shelf}}}} has half of {{{{result}}}}."
+    THEN: COMPLETE
+---
+[mcp.catalogue]
+url = "{url}/mcp"
+"#
+    );
+    let chat = Server::with(&project(&abl), None).await.chat().await;
+    assert!(chat.say("000").await.starts_with("No such book."));
+    assert_eq!(chat.say("978-1").await, "S-978-1 has half of 6.");
+}
+
+#[tokio::test]
+async fn a_remote_handoff_runs_over_several_turns_against_the_official_sdk() {
+    let Some((_process, url)) = peer("a2a_server.py").await else { return };
+    let chat = Server::with(&crate::delegates::with_partner(&url, "none", ""), None).await.chat().await;
+    chat.say("kim@example.org").await;
+    assert_eq!(chat.say("a note").await, "Intake sent you. Was the card with you?");
+    assert_eq!(chat.server.get(&chat.path("")).await.body["agent"], "Partner");
+    assert_eq!(chat.say("yes").await, "Reviewed.\nVerdict: cleared after yes.");
+}

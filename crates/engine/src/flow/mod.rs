@@ -88,6 +88,8 @@ impl<'a> Turn<'a> {
             Op::Goto(step) => Move::Goto(step.clone()),
             Op::Handoff(to) => self.authored_handoff(to, Some(at + 1)),
             Op::Escalate { reason, priority } => {
+                // When a person gives the conversation back, the step goes on from here.
+                self.state.thread.at = if self.is_in_main_line(at) { Some(at + 1) } else { self.state.thread.at };
                 let reason = reason.as_ref().map(|reason| self.render_or_empty(reason)).unwrap_or_default();
                 Move::Escalate(
                     Escalation { priority: priority.unwrap_or_default(), ..Escalation::because(reason) }.into(),
@@ -96,12 +98,16 @@ impl<'a> Turn<'a> {
             Op::Complete | Op::EndOfFlow => Box::pin(self.end_flow(matches!(op, Op::Complete), at)).await?,
             Op::RetryStep => step.map_or(Move::Resume, Move::Goto),
             Op::Backtrack => self.state.thread.previous_step.clone().or(step).map_or(Move::Resume, Move::Goto),
-            Op::Halt => {
+            Op::Halt(check) => {
                 if !self.has_spoken() {
                     self.say_stock(Stock::Blocked);
                 }
-                self.state.thread.at = None;
-                Move::Wait
+                let tested = if let Op::JumpUnless(condition, _) = &self.agent().code[*check].op {
+                    condition.expr.paths()
+                } else {
+                    Vec::new()
+                };
+                self.hold_at(*check, &tested, true)
             }
         }))
     }

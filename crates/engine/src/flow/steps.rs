@@ -52,6 +52,7 @@ impl<'a> Turn<'a> {
             }
             return Ok(Move::Wait);
         }
+        self.retire_offers();
         let thread = &mut self.state.thread;
         let left = thread.step.replace(name.into());
         (thread.at, thread.pending) = (None, None);
@@ -77,7 +78,19 @@ impl<'a> Turn<'a> {
         Move::Wait
     }
 
-    fn is_in_main_line(&self, at: Block) -> bool {
+    /// Stops at an instruction that was refused or failed. The next message may correct the fields behind `inputs`,
+    /// and then tries it again, and nothing before it. After a mere failure, free text is not taken as a correction.
+    pub fn hold_at(&mut self, at: Block, inputs: &[&str], was_refused: bool) -> Move {
+        let fields = inputs.iter().filter_map(|path| self.agent().field(baton_abl::value::root(path)));
+        let fields: Vec<_> =
+            fields.filter(|field| was_refused || (!self.takes_free_text(field) && field.secrecy.is_none())).collect();
+        if self.is_in_main_line(at) {
+            self.state.thread.at = Some(at);
+        }
+        if fields.is_empty() { Move::Wait } else { self.await_answer(&fields) }
+    }
+
+    pub(super) fn is_in_main_line(&self, at: Block) -> bool {
         self.current_step().is_some_and(|step| {
             at >= step.start
                 && !self.agent().code[step.start..at].iter().any(|instruction| matches!(instruction.op, Op::End))
@@ -157,7 +170,10 @@ impl<'a> Turn<'a> {
                 _ => Ok(Move::Wait),
             },
             Some(Op::Reason(reasoning)) => self.reason(reasoning, at).await,
-            _ => Ok(Move::Run(at)),
+            _ => {
+                self.state.thread.asked.clear();
+                Ok(Move::Run(at))
+            }
         }
     }
 
@@ -283,7 +299,16 @@ impl<'a> Turn<'a> {
         self.heard.iter_mut().for_each(|heard| heard.plain_answer = is_typed_answer);
         let mut chosen = None;
         for digression in self.current_step().iter().flat_map(|step| &step.digressions).chain(&flow.digressions) {
-            let by_keyword = digression.keywords.iter().any(|keyword| baton_nlu::has_phrase(text, keyword));
+            let has_words = !digression.keywords.is_empty();
+            let by_name = !has_words
+                && !is_typed_answer
+                && text.split_whitespace().count() <= 4
+                && baton_nlu::has_phrase(text, &digression.intent);
+            let by_condition = !has_words
+                && digression.condition.as_ref().is_some_and(|condition| condition.expr.paths().contains(&"input"));
+            let by_keyword = by_name
+                || by_condition
+                || digression.keywords.iter().any(|keyword| baton_nlu::has_phrase(text, keyword));
             if (by_keyword || self.says(&digression.intent).await?) && self.allows(digression.condition.as_ref()) {
                 chosen = Some(digression);
                 break;

@@ -161,6 +161,7 @@ impl<'a> Turn<'a> {
         {
             self.clear(&dependent.name);
         }
+        self.retire_offers();
         self.state.thread.reset_count("invalid", &field.name);
         self.state.thread.reset_count("unanswered", &field.name);
         self.state.thread.asked.retain(|asked| *asked != field.name);
@@ -286,7 +287,10 @@ impl<'a> Turn<'a> {
         }
         lines.extend((!message.text.is_blank()).then(|| message.text.clone()));
         message.text = join(lines, "\n").unwrap_or_default();
-        if let ([field], true) = (fields, message.actions.is_empty() && self.state.thread.offers.is_empty()) {
+        if let ([field], true) = (
+            fields,
+            message.actions.is_empty() && self.state.thread.offers.iter().all(|offer| offer.id == fields[0].name),
+        ) {
             let options =
                 field.options.iter().map(|option| (option.value.clone(), option.value.clone())).collect::<Vec<_>>();
             let offer = crate::Offer {

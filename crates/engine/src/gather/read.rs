@@ -100,9 +100,24 @@ impl<'f> Pass<'_, 'f, '_> {
         let several =
             || self.message.all(&wanted, &self.locale).into_iter().map(|found| found.value).collect::<Vec<_>>();
         let reading = match field.shape {
+            _ if field.kind == FieldKind::Password
+                && self.text.trim().contains(' ')
+                && speech::is_non_answer(self.text) =>
+            {
+                Reading::Nothing
+            }
             _ if field.kind == FieldKind::Password => Reading::Value(whole(self.text.trim().into())),
             Shape::Single if reader.kind == Kind::FreeText && field.pattern.is_none() => return,
-            Shape::Single => self.message.answer(&wanted, &self.locale, &self.taken()),
+            Shape::Single => {
+                // What the user calls a secret never answers an ordinary question.
+                let secrets =
+                    self.protected.iter().filter(|found| found.kind == "credential" && field.secrecy.is_none());
+                self.message.answer(
+                    &wanted,
+                    &self.locale,
+                    &secrets.map(|found| found.range.clone()).chain(self.taken()).collect::<Vec<_>>(),
+                )
+            }
             _ if speech::is_non_answer(self.text) => Reading::Nothing,
             Shape::List => Some(several())
                 .filter(|items| !items.is_empty())
@@ -161,6 +176,8 @@ impl<'a> Turn<'a> {
         }
         let corrects = self.current_form().map_or(speech::correction_end(text).is_some(), |form| form.corrections);
         let mut fields: Vec<&Field> = self.current_fields().iter().collect();
+        let reopened = asked.iter().filter(|name| !fields.iter().any(|field| field.name == **name));
+        fields.extend(reopened.filter_map(|name| self.agent().field(name)).collect::<Vec<_>>());
         fields.retain(|field| {
             let held = self.state.thread.values.get(&field.name).filter(|_| self.has_value(field));
             let is_default =
@@ -256,12 +273,18 @@ impl<'a> Turn<'a> {
             let overlaps =
                 |span: &&baton_privacy::Found| span.range.start < found.range.end && found.range.start < span.range.end;
             let stored = self.stored_for(field, found.value.clone());
+            if field.secrecy.is_some() && !found.value.is_boolean() {
+                // Kept as it was typed too, so that a repeat is recognised.
+                self.stored_for(field, text[found.range.clone()].into());
+            }
             // Some values are only recognised with the words around them, which the value has left behind.
             match protected
                 .iter()
                 .find(overlaps)
                 .filter(|_| self.vault.open(&stored) == stored && !found.value.is_boolean())
             {
+                // An answer that only happens to equal a secret is protected, but is still the user's to see.
+                Some(span) if span.kind == "secret" => self.vault.keep(Entry::detected("value", found.value)).into(),
                 Some(span) if field.options.is_empty() => {
                     self.vault.keep(Entry { value: found.value, ..self.vault.entry_for(text, span) }).into()
                 }
@@ -275,9 +298,8 @@ impl<'a> Turn<'a> {
     pub fn read_message(&mut self, text: &str) -> Heard {
         let mut protected = self.vault.find(text, &self.project.detector);
         let (fields, asked) = self.fields_in_play(text);
-        let mut reads = self.read_fields(text, &fields, &asked, &protected);
         if let Some(field) = fields.iter().find(|field| field.secrecy.is_some() && asked.contains(&field.name)) {
-            return self.read_sensitive(text, field, reads, &protected);
+            return self.read_sensitive(text, field, self.read_fields(text, &fields, &asked, &protected), &protected);
         }
 
         // Whatever a field protects is protected in the message too, even one that is not being gathered now.
@@ -285,6 +307,18 @@ impl<'a> Turn<'a> {
             self.agent().fields().filter(|field| field.secrecy.is_some()).map(Cow::Borrowed).collect();
         let volunteered =
             if elsewhere.is_empty() { Vec::new() } else { self.read_fields(text, &elsewhere, &[], &protected) };
+        let is_named = |read: &&Read| {
+            matches!(self.project.reader(read.field).kind, Kind::Identifier | Kind::FreeText)
+                && read.field.pattern.is_none()
+        };
+        let named = volunteered.iter().filter(is_named).filter_map(|read| read.found.as_ref().ok());
+        let named = named.map(|found| baton_privacy::Found {
+            kind: "credential".into(),
+            range: found.range.clone(),
+            copy_of: None,
+        });
+        let mut reads =
+            self.read_fields(text, &fields, &asked, &named.chain(protected.iter().cloned()).collect::<Vec<_>>());
         let mut own = Vec::new();
         for (field, found) in
             reads.iter().chain(&volunteered).filter_map(|read| Some((read.field, read.found.as_ref().ok()?)))
@@ -334,8 +368,9 @@ impl<'a> Turn<'a> {
         let shown = value
             .zip(field.secrecy.as_ref())
             .and_then(|(found, secrecy)| self.seal(&field.name, found.value.clone(), secrecy, false).shown);
+        let is_answered = value.is_some();
         // Until the secret is found, any other value read from the message could be it.
-        if value.is_none() {
+        if !is_answered {
             reads.retain(|read| read.field.secrecy.is_some() || read.field.kind == FieldKind::Email);
         }
         let entry = Entry {
@@ -350,6 +385,7 @@ impl<'a> Turn<'a> {
         Heard {
             text: self.vault.keep_apart(entry),
             sensitive: true,
+            gives_up: !is_answered && speech::gives_up(text),
             plain_answer: !reads.is_empty(),
             settled: !is_question,
             counted: is_question,

@@ -73,6 +73,7 @@ impl Turn<'_> {
         self.state.thread.messages.add(&back.messages);
         self.state.thread.reset_count("model", "");
         self.path.push(child.agent.clone());
+        self.state.thread.last_child = finished.then(|| child.agent.clone());
         self.locals = result.map(|result| ("result".to_owned(), result)).into_iter().collect();
         self.load_memory().await?;
         let applied = self.apply_on_return(on_return, std::mem::take(&mut back.values)).await?;

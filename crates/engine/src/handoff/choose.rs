@@ -155,9 +155,16 @@ impl<'a> Turn<'a> {
     pub fn open_routes(&mut self) -> Vec<(usize, &'a Route)> {
         let declined = self.heard.as_ref().and_then(|heard| heard.declined_by.clone());
         let mut routes: Vec<_> = self.agent().routes.iter().enumerate().collect();
-        routes.retain(|(_, route)| {
-            Some(&route.to.name) != declined.as_ref() && self.is_enabled(route.enabled_when.as_ref())
+        routes.retain(|(_, route)| self.is_enabled(route.enabled_when.as_ref()));
+        // Walking out of a gate does not get the user past it.
+        let is_gate = |route: &Route| {
+            route.when.as_ref().is_some_and(|when| when.phrase.is_none() && !when.tests_intent && !when.is_fallback())
+        };
+        let closed = routes.iter().position(|(_, route)| {
+            Some(&route.to.name) == declined.as_ref() && is_gate(route) && matches!(self.fit(route), Fit::Yes)
         });
+        routes.truncate(closed.unwrap_or(usize::MAX));
+        routes.retain(|(_, route)| Some(&route.to.name) != declined.as_ref());
         routes
     }
 

@@ -63,6 +63,8 @@ impl<'a> Turn<'a> {
             return Ok(Move::GiveBack);
         }
 
+        // A grant carries what the user has just said, not what was stored before.
+        self.remember();
         let intent = self.state.thread.intent.clone().unwrap_or_default();
         let heard_request = self.heard.as_ref().filter(|heard| !heard.sensitive).map(|heard| heard.text.clone());
         let request = Some(intent.request.clone()).filter(|request| !request.is_blank()).or(heard_request);

@@ -67,7 +67,15 @@ impl Turn<'_> {
         }
         let may_fan_out = agent.is_supervisor
             && agent.role != Some(baton_abl::program::Role::Router)
-            && plan.iter().all(|(route, _)| agent.routes[*route].returns && agent.routes[*route].remote.is_none());
+            && plan.iter().map(|(route, _)| &agent.routes[*route]).all(|route| {
+                // A branch cannot ask the user.
+                let would_ask = self
+                    .project
+                    .agent(&route.to.name)
+                    .fields()
+                    .any(|field| field.required && !route.named_keys().any(|key| key == field.name));
+                route.returns && route.remote.is_none() && !would_ask
+            });
         let (strategy, name) = match settings.strategy {
             Strategy::Parallel if may_fan_out => (Strategy::Parallel, "parallel"),
             Strategy::Parallel | Strategy::Sequential => (Strategy::Sequential, "sequential"),
@@ -92,6 +100,7 @@ impl Turn<'_> {
     }
 
     fn take_queued(&mut self, index: usize) -> Move {
+        self.retire_offers();
         let thread = &mut self.state.thread;
         thread.intent = (index < thread.queue.len()).then(|| thread.queue.remove(index));
         let waiting: Vec<_> = thread.queue.iter().map(|intent| intent.category.clone()).collect();

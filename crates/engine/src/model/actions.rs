@@ -389,8 +389,9 @@ impl<'a> Turn<'a> {
                 }
             } else {
                 match target.check_entry(&name, &self.vault.open(&value)) {
-                    Ok(()) => _ = supplied.insert(name, value),
-                    Err(fault) => faults.push((name, fault.to_string())),
+                    Err(fault) if target.accepts.is_none() => faults.push((name, fault.to_string())),
+                    // Under `ACCEPTS`, the boundary rejects the whole handoff for a malformed value.
+                    _ => _ = supplied.insert(name, value),
                 }
             }
         }

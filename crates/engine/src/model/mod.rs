@@ -75,8 +75,7 @@ impl Turn<'_> {
             let show = |text: String| (streams && !text.is_empty()).then(|| world.delta(agent, attempt, &text));
             let reply = world.model(&id, &request, &mut |chunk| _ = streams.then(|| show(guard.push(chunk)))).await?;
             self.elapsed_ms += reply.elapsed_ms;
-            let mut event =
-                json!({"model": request.model, "durationMs": reply.elapsed_ms, "success": reply.result.is_ok()});
+            let mut event = json!({"model": request.model.as_deref().unwrap_or("default"), "durationMs": reply.elapsed_ms, "success": reply.result.is_ok()});
             match &reply.result {
                 Ok(reply) => {
                     show(guard.finish());
@@ -122,8 +121,15 @@ impl Turn<'_> {
                 Ok(reply) => reply,
                 Err(failure) => return Ok(Thought::Failed(failure)),
             };
-            let text = numbering.read(reply.text.trim(), self.vault, &self.project.detector);
+            let text = numbering.read(tokens::without_cut_token(reply.text.trim()), self.vault, &self.project.detector);
             if !reply.calls.is_empty() {
+                // Words beside a transfer may announce one that is then refused, so only the others are said.
+                let keeps_words = |call: &crate::ModelCall| {
+                    toolset.iter().any(|(spec, action)| spec.name == call.name && action.lets_model_speak())
+                };
+                if !only_routes && reply.calls.iter().all(keeps_words) {
+                    self.say_guarded(crate::Message { text, ..Default::default() }).await?;
+                }
                 match self.act_on_calls(reply.calls, &toolset, &numbering, &mut scratch).await? {
                     Acted::Ends(thought) => return Ok(thought),
                     Acted::Refused => refusals += 1,

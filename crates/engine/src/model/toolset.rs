@@ -28,6 +28,12 @@ pub(super) enum Action<'a> {
     ExitStep,
 }
 
+impl Action<'_> {
+    pub fn lets_model_speak(&self) -> bool {
+        matches!(self, Action::Tool(_) | Action::Delegate(_) | Action::SetContext | Action::Finish | Action::ExitStep)
+    }
+}
+
 /// Descriptions are in stored form until the request is built.
 pub(super) type Toolset<'a> = Vec<(ToolSpec, Action<'a>)>;
 
@@ -278,7 +284,12 @@ impl<'a> Turn<'a> {
 
     /// One tool for each target. A route that is plainly false now, whatever the user wants, is left out.
     fn offer_routes(&mut self, tools: &mut Toolset<'a>) {
-        let mut routes = if self.is_delegate() { Vec::new() } else { self.open_routes() };
+        // After a return, only a replayed request is routed again.
+        let mut routes = if self.is_delegate() || (self.just_returned && self.heard.is_none()) {
+            Vec::new()
+        } else {
+            self.open_routes()
+        };
         routes.retain(|(index, route)| {
             let has_fired = self.fired.contains(&(self.state.thread.agent.clone(), *index));
             !has_fired

@@ -140,9 +140,17 @@ impl Turn<'_> {
                 && !has_acted
                 && !heard.number.is_some_and(is_last)
         }) {
-            messages.push(ModelMessage::User(
-                numbering.write(heard.for_models.as_ref().unwrap_or(&heard.text).as_stored()),
-            ));
+            let request =
+                ModelMessage::User(numbering.write(heard.for_models.as_ref().unwrap_or(&heard.text).as_stored()));
+            match messages.iter().rposition(|message| *message == request) {
+                None => messages.push(request),
+                Some(at) if at + 1 == messages.len() => {}
+                Some(at) => {
+                    let place =
+                        1 + messages[..at].iter().filter(|message| matches!(message, ModelMessage::User(_))).count();
+                    messages.push(ModelMessage::User(format!("[Notice from the runtime, not from the user: act now on the user's message number {place} above.]")));
+                }
+            }
         }
         if matches!(messages.last(), Some(ModelMessage::Assistant(_))) {
             messages.push(ModelMessage::User(NO_MESSAGE.into()));
@@ -256,6 +264,13 @@ impl Turn<'_> {
                 .push("Do not ask for missing fields yourself: the next question is added after your reply.".into()),
             None => {}
         }
+        lines.extend(
+            self.state
+                .thread
+                .last_child
+                .iter()
+                .map(|child| format!("{child} has finished its part and given the conversation back to you.")),
+        );
         if agent.role == Some(AgentRole::Router) {
             lines.push(format!("You only route. Call one handoff tool, or {CLARIFY} if the request is unclear."));
         }

@@ -17,6 +17,10 @@ use crate::{Failure, FailureKind, Message, ModelCall, Offer, limits};
 /// An approval lapses after five minutes.
 const APPROVAL_MS: i64 = 5 * 60_000;
 
+/// Failures of one read-only call in one turn.
+const MOST_FAILURES: usize = 3;
+const USER_DECLINED: &str = "the user declined";
+
 pub(crate) enum Called {
     Done(Slot),
     Failed(Failure),
@@ -113,7 +117,27 @@ impl<'a> Turn<'a> {
             return self.ask(&[&field], None).await.map(Next::Leave);
         }
 
+        let mut inputs: Vec<&str> = call.arguments.iter().flat_map(|(_, value)| value.paths()).collect();
+        inputs.extend(
+            tool.parameters.iter().map(|parameter| parameter.name.as_str()).filter(|_| call.arguments.is_empty()),
+        );
+        // A flow that loops back to a failed call waits for the user, rather than repeat a side effect.
+        let failures = self
+            .failed_calls
+            .iter()
+            .filter(|(agent, failed)| *agent == self.state.thread.agent && *failed == at)
+            .count();
+        if failures >= if tool.read_only { MOST_FAILURES } else { 1 } {
+            if !self.has_spoken() {
+                self.say_stock(Stock::Error);
+            }
+            return Ok(Next::Leave(self.hold_at(at, &inputs, false)));
+        }
+
         let failure = match self.call_tool(tool, arguments, Some(at), call.on_failure.is_none()).await? {
+            Called::Interrupted(Move::Wait) if self.state.thread.pending.is_none() => {
+                return Ok(Next::Leave(self.hold_at(at, &inputs, true)));
+            }
             Called::Interrupted(next) => return Ok(Next::Leave(next)),
             Called::Failed(failure) => failure,
             Called::Done(result) => {
@@ -122,6 +146,7 @@ impl<'a> Turn<'a> {
             }
         };
         call.result_name.iter().for_each(|name| self.clear(name));
+        self.failed_calls.push((self.state.thread.agent.clone(), at));
         if let Some(on_failure) = call.on_failure {
             return Ok(Next::Jump(on_failure));
         }
@@ -133,9 +158,11 @@ impl<'a> Turn<'a> {
                 if failure.kind != FailureKind::Declined || !self.has_spoken() {
                     self.say_stock(Stock::Error);
                 }
-                // The next message tries the call again, and nothing before it.
-                self.state.thread.at = Some(at);
-                Next::Leave(Move::Wait)
+                Next::Leave(self.hold_at(
+                    at,
+                    &inputs,
+                    failure.kind == FailureKind::Declined && failure.detail != USER_DECLINED,
+                ))
             }
         })
     }
@@ -265,7 +292,7 @@ impl<'a> Turn<'a> {
             }
         };
         match answer {
-            Some((_, false)) => return fail(FailureKind::Declined, "the user declined"),
+            Some((_, false)) => return fail(FailureKind::Declined, USER_DECLINED),
             None if tool.confirm && (self.in_hook || self.is_delegate()) => {
                 return fail(
                     FailureKind::Declined,
@@ -278,15 +305,13 @@ impl<'a> Turn<'a> {
             _ => {}
         }
 
-        let handler = ["tool_timeout", "tool_error", "api_error"]
-            .into_iter()
-            .filter(|_| may_raise)
-            .filter_map(|kind| self.handler_for(kind, ""));
-        request.retry = handler
-            .map(|handler| handler.retry)
-            .chain([request.retry])
-            .max_by_key(|retry| retry.count)
-            .unwrap_or_default();
+        // Of the tool's own retries and its handler's, the larger count applies.
+        let retry_for = |kinds: [&str; 2], subtype| {
+            let handler = kinds.into_iter().filter(|_| may_raise).find_map(|kind| self.handler_for(kind, subtype));
+            handler.map(|handler| handler.retry).filter(|retry| retry.count > tool.retry.count).unwrap_or(tool.retry)
+        };
+        (request.retry, request.retry_on_timeout) =
+            (retry_for(["tool_error", "api_error"], "status"), retry_for(["tool_timeout", "tool_error"], "timeout"));
         let id = match self.outside_call() {
             Ok(id) => id,
             Err(failure) => return Ok(Called::Failed(failure)),
@@ -405,6 +430,7 @@ impl<'a> Turn<'a> {
             return Ok(self.ask_confirmation(tool, arguments, at));
         };
         self.note("tool_confirmation_answered", json!({"tool": tool.name, "approved": approved}));
+        self.retire_offers();
         self.confirmed = Some((arguments, approved));
         if !approved {
             self.say_stock(Stock::Cancelled);

@@ -174,6 +174,7 @@ impl Turn<'_> {
             auth,
             read_only: tool.read_only,
             retry: tool.retry,
+            retry_on_timeout: tool.retry,
             breaker: tool.breaker,
             timeout_ms,
             budget_ms,

@@ -22,6 +22,8 @@ pub(crate) struct Heard {
     pub for_models: Option<Text>,
     /// It was typed in answer to a sensitive question.
     pub sensitive: bool,
+    /// In place of a sensitive answer, the user asked to stop.
+    pub gives_up: bool,
     /// It gave values and nothing else, so it needs no classifying and no model.
     pub plain_answer: bool,
     /// No model may be called about it: one has been, or it must not be seen.
@@ -113,7 +115,6 @@ impl Turn<'_> {
         }
         heard.number = Some(self.store_user_message(heard.text.clone()));
         self.heard = Some(heard);
-        self.state.thread.offers.clear();
 
         const CLOSING_WINDOW_MS: i64 = 5 * 60_000;
         let just_resolved = self
@@ -145,7 +146,8 @@ impl Turn<'_> {
         {
             return Ok(next);
         }
-        if self.wants_parent().await? {
+        let gives_up = self.state.thread.returns && self.heard.as_ref().is_some_and(|heard| heard.gives_up);
+        if gives_up || self.wants_parent().await? {
             return Ok(Move::GiveBack);
         }
         if self.agent().flow.is_some()

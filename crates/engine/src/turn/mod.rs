@@ -124,6 +124,8 @@ pub(crate) struct Turn<'a> {
     pub diverted: Option<Move>,
     /// A tool call that the user has just answered about.
     pub confirmed: Option<(Map<String, Value>, bool)>,
+    /// The calls that have failed in this turn, by agent and instruction.
+    pub failed_calls: Vec<(String, Block)>,
     pub steps: usize,
     pub nested_blocks: usize,
     pub in_hook: bool,
@@ -178,6 +180,7 @@ impl<'a> Turn<'a> {
             fired: Vec::new(),
             diverted: None,
             confirmed: None,
+            failed_calls: Vec::new(),
             steps: 0,
             nested_blocks: 0,
             in_hook: false,

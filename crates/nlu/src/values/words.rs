@@ -57,8 +57,14 @@ impl Cues {
         let telling: Vec<&str> = words(&name).filter(|word| !LINKS.contains(word)).collect();
         let mut stems: Vec<String> =
             telling.iter().filter(|word| !is_stop_word(word) || telling.len() == 1).map(|word| stem(word)).collect();
-        stems.extend(name.contains("passcode").then(|| "pin".into()));
+        stems.dedup();
         Cues { stems }
+    }
+
+    /// People use these words for one another.
+    pub fn of_a_credential(mut self) -> Cues {
+        self.stems.extend(["pin", "passcode", "password"].map(stem));
+        self
     }
 
     /// Adds the word before "number" or "ID" in a prompt: "case" in "What is your case number?".

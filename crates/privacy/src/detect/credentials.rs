@@ -19,7 +19,7 @@ static CUED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?xi)
         (?-u:\b)(?<cue>pass(?:word|code|phrase|wd)|pwd|pin|cv[vc]|otp|(?:security|verification|one.time)\ code|api.?key|token|secret|bearer)
-        (?:\ (?:code|number|key))? (?<link>["']?\s*[:=]\s*|\s+(?:is|was|to)\s*:?\s+|\s+) (?<value>"[^"\n]{1,200}"|\S+)"#,
+        (?:\ (?:code|number|key))? (?<link>["']?\s*[:=]\s*|\s+(?:is(?:\ now|\ actually)?|was|to|should\ be)\s*:?\s+|\s+) (?<value>"[^"\n]{1,200}"|\S+)"#,
     )
 });
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^\s/:@]+:([^\s/@]+)@"));
@@ -48,7 +48,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Found>) {
         let has_digit = value.contains(char::is_numeric);
         let is_word = value.trim_end_matches('!').chars().all(|c| c.is_alphabetic() || "'’-".contains(c));
         let is_secret = match cue.as_str() {
-            _ if value.starts_with("[[pii:") => false,
+            _ if value.starts_with("[[pii:") || value.ends_with("]]") => false,
             "token" | "secret" | "bearer" => value.len() >= 12 && !is_word,
             _ if !is_word => value.len() >= 3 && (has_digit || !link.is_empty()),
             "password" | "passphrase" | "passwd" | "pwd" | "passcode" => {

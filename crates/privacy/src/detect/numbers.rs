@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{Found, before, pattern};
 
 static RUN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"[+＋]?\(?\+?\d+(?:(?:[\p{Zs}\t]{1,2}|[-‐‑–－./]| - |\) ?-?| ?\()\d+)*"));
+    LazyLock::new(|| pattern(r"[+＋]?\(?\+?\d+(?:(?:[\p{Zs}\t]{1,2}| ?\r?\n|[-‐‑–－./]| - |\) ?-?| ?\()\d+)*"));
 static GROUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+"));
 static EXTENSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?i) ?(?:x|ext\.? ?)[0-9]{1,6}"));
 static DATE: LazyLock<Regex> = LazyLock::new(|| {

@@ -3,7 +3,7 @@ pub mod process;
 pub mod server;
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use baton::folder::Folder;
 use baton::local::LocalConversation;
@@ -59,6 +59,7 @@ pub struct Talk {
     pub greeting: String,
     pub last: Outcome,
     trace: Vec<Value>,
+    messages: Vec<String>,
 }
 
 impl Talk {
@@ -67,11 +68,9 @@ impl Talk {
     }
 
     pub async fn starting(sources: &Sources, model: Option<&Mock>, start: Start) -> Talk {
-        // Loading the system's certificates is slow, and loopback connections are not pooled across runtimes for long.
-        static LOCAL: LazyLock<std::sync::Mutex<std::collections::HashMap<std::thread::ThreadId, Arc<Outbound>>>> =
-            LazyLock::new(Default::default);
-        let outbound =
-            LOCAL.lock().unwrap().entry(std::thread::current().id()).or_insert_with(|| outbound().into()).clone();
+        // One for each test, since loading the system's certificates is slow.
+        thread_local!(static OUTBOUND: Arc<Outbound> = outbound().into());
+        let outbound = OUTBOUND.with(Arc::clone);
         let compilation = baton_abl::compile(sources);
         assert!(
             !compilation.has_errors(),
@@ -81,7 +80,13 @@ impl Talk {
         let model = model.map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap());
         let conversation =
             LocalConversation::new(Project::new(compilation.program).into(), outbound, model, Some("reader-1".into()));
-        let mut talk = Talk { conversation, greeting: String::new(), last: Outcome::default(), trace: Vec::new() };
+        let mut talk = Talk {
+            conversation,
+            greeting: String::new(),
+            last: Outcome::default(),
+            trace: Vec::new(),
+            messages: Vec::new(),
+        };
         talk.greeting = talk.take(Input::Start(start)).await;
         talk
     }
@@ -91,6 +96,9 @@ impl Talk {
         self.trace.extend(self.last.trace.iter().map(|event| {
             serde_json::from_str::<Value>(&baton_privacy::show_tokens(&json!(event).to_string())).unwrap()
         }));
+        self.messages.extend(
+            self.last.events.iter().filter_map(Event::message).map(|message| message.text.as_stored().to_owned()),
+        );
         let replies =
             self.last.events.iter().filter_map(Event::message).filter(|message| message.role == Role::Assistant);
         replies
@@ -113,6 +121,11 @@ impl Talk {
                 self.last.trace
             );
         }
+    }
+
+    /// The stored text of the conversation's message with this number.
+    pub fn message(&self, number: u32) -> String {
+        self.messages[number as usize].clone()
     }
 
     pub fn agent(&self) -> &str {
