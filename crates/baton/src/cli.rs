@@ -34,6 +34,10 @@ enum Command {
     Check(check::Arguments),
     /// Talk to a project in the terminal, with no database
     Chat(chat::Arguments),
+    /// Give the intent of each line of standard input
+    Classify(classify::Arguments),
+    /// Find the personal data in each JSON string of standard input
+    Redact(redact::Arguments),
     /// Manage a tenant's API keys
     Key(manage::Managed<manage::Key>),
     /// Manage a tenant's secrets
@@ -82,6 +86,8 @@ impl Command {
             Command::Deploy(arguments) => deploy::run(arguments).await,
             Command::Check(arguments) => check::run(&arguments),
             Command::Chat(arguments) => chat::run(arguments).await,
+            Command::Classify(arguments) => classify::run(arguments).await,
+            Command::Redact(arguments) => redact::run(arguments),
             Command::Key(managed) => manage::key(managed).await,
             Command::Secret(managed) => manage::secret(managed).await,
             Command::Model(managed) => manage::model(managed).await,

@@ -3,6 +3,7 @@
 mod cli;
 mod client;
 mod commands;
+pub mod embeddings;
 pub mod folder;
 pub mod local;
 mod logging;

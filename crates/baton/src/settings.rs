@@ -5,6 +5,8 @@ use baton_connect::{IpNet, ModelTarget, Outbound};
 use baton_store::Store;
 use clap::Args;
 
+use crate::embeddings::Embeddings;
+
 pub const DEFAULT_CONNECTIONS: u32 = 20;
 
 #[derive(Args)]
@@ -37,6 +39,8 @@ pub struct Outside {
     /// Private ranges that tools, tenants' models and remote agents may reach, as CIDRs
     #[arg(long, env = "BATON_ALLOW_OUTBOUND", value_delimiter = ',')]
     pub allow_outbound: Vec<String>,
+    #[command(flatten)]
+    pub embeddings: Embeddings,
 }
 
 impl Outside {

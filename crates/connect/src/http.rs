@@ -119,7 +119,7 @@ impl Outbound {
         };
         let trace = caller.traceparent.map(|traceparent| ("traceparent".to_owned(), traceparent.to_owned()));
         let header = |(name, value): (String, String)| {
-            let parsed = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
+            let parsed = HeaderName::try_from(&name).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
             parsed.ok_or_else(|| Failure::new(FailureKind::InvalidInput, format!("`{name}` is not a valid header")))
         };
         own.iter().cloned().chain(credentials).chain(trace).map(header).collect()

@@ -15,6 +15,7 @@ use crate::{Event, Message, Role, Status, limits};
 const DEFAULT_TIMEOUT_MS: u64 = 30_000;
 
 /// One agent to run: a `DELEGATE` entry, or a returnable route with its part of the message.
+#[expect(clippy::large_enum_variant, reason = "a turn has a handful, for the length of one call")]
 pub(crate) enum Branch<'a> {
     Delegate(Cow<'a, Delegate>, &'a [Mapping]),
     Route(usize, Text),

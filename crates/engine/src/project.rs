@@ -7,7 +7,7 @@ use baton_abl::program::*;
 use baton_abl::value::root;
 use baton_abl::{Program, Span};
 use baton_nlu::values::{Cues, Kind, Wanted, kind_asked_by};
-use baton_nlu::{Classifier, IntentText};
+use baton_nlu::{Classifier, Embedder, IntentText, Verdict};
 use baton_privacy::Detector;
 
 pub struct Project {
@@ -40,12 +40,13 @@ pub(crate) struct Reader {
 static REMOTE_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
 
 impl Project {
-    pub fn new(program: Program) -> Project {
+    /// Trains the classifiers, which blocks for about a millisecond for each description and example.
+    pub fn new(program: Program, embedder: Option<&Arc<Embedder>>) -> Project {
         let detector = Detector::new(program.settings.pii.detect, program.pii_patterns.clone());
         let agents = || program.agents.values();
         let variables = || agents().flat_map(|agent| agent.memory.session.values());
         Project {
-            understanding: agents().map(|agent| (agent.name.clone(), Understanding::of(agent))).collect(),
+            understanding: agents().map(|agent| (agent.name.clone(), Understanding::of(agent, embedder))).collect(),
             readers: agents().flat_map(readers).collect(),
             read_only: variables()
                 .filter(|variable| variable.read_only)
@@ -65,6 +66,27 @@ impl Project {
 
     pub fn intent_classifier(&self, agent: &str) -> Option<&Arc<Classifier>> {
         self.understanding.get(agent)?.intents.as_ref()
+    }
+
+    /// Applies the agent's pipeline settings and keywords to its classifier's verdict. Names a keyword that decided.
+    pub fn settle(&self, agent: &Agent, mut verdict: Verdict, words: &str, has_model: bool) -> (Verdict, Option<&str>) {
+        if let Some(pipeline) = &agent.execution.pipeline {
+            let vetoed = pipeline
+                .veto_keywords
+                .iter()
+                .chain(agent.tools.keys())
+                .any(|keyword| baton_nlu::has_phrase(words, keyword));
+            verdict.sure = verdict.clear
+                && !vetoed
+                && pipeline.short_circuit.is_some_and(|threshold| verdict.confidence >= threshold);
+        }
+        let uses_keywords =
+            agent.keyword_use == KeywordUse::Always || (agent.keyword_use == KeywordUse::WhenUnavailable && !has_model);
+        let classifier = self.intent_classifier(&agent.name).filter(|_| uses_keywords && !verdict.sure);
+        match classifier.and_then(|classifier| classifier.keyword(words)) {
+            Some((best, keyword)) => (Verdict { best, confidence: 0.5, clear: true, sure: true }, Some(keyword)),
+            None => (verdict, None),
+        }
     }
 
     pub(crate) fn phrases(&self, agent: &str) -> Option<&(Vec<String>, Arc<Classifier>)> {
@@ -97,7 +119,7 @@ impl Project {
 }
 
 impl Understanding {
-    fn of(agent: &Agent) -> Understanding {
+    fn of(agent: &Agent, embedder: Option<&Arc<Embedder>>) -> Understanding {
         let intent = |(name, intent): (&String, &Intent)| IntentText {
             name: name.clone(),
             description: intent.description.clone(),
@@ -119,7 +141,7 @@ impl Understanding {
         let phrase = |text: &String| {
             agent.intents.get_key_value(text).map_or(IntentText { name: text.clone(), ..IntentText::default() }, intent)
         };
-        let classifier = |texts: &[IntentText]| (!texts.is_empty()).then(|| Arc::new(Classifier::new(texts)));
+        let classifier = |texts: &[IntentText]| (!texts.is_empty()).then(|| Arc::new(Classifier::new(texts, embedder)));
         let phrase_classifier = classifier(&phrases.iter().map(phrase).collect::<Vec<_>>());
         Understanding {
             intents: classifier(&intents),

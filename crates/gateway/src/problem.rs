@@ -21,13 +21,13 @@ pub struct Problem {
     pub code: String,
     pub detail: String,
     /// Each field at fault.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schema(required = false)]
-    errors: Vec<FieldError>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    #[schema(required = false, value_type = Vec<FieldError>)]
+    errors: Box<[FieldError]>,
     /// Why a project does not compile.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schema(required = false)]
-    diagnostics: Vec<Diagnostic>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    #[schema(required = false, value_type = Vec<Diagnostic>)]
+    diagnostics: Box<[Diagnostic]>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -47,8 +47,8 @@ impl Problem {
             status: status.as_u16(),
             code: code.into(),
             detail: detail.into(),
-            errors: Vec::new(),
-            diagnostics: Vec::new(),
+            errors: Box::default(),
+            diagnostics: Box::default(),
         }
     }
 

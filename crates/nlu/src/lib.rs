@@ -5,5 +5,5 @@ pub mod speech;
 mod text;
 pub mod values;
 
-pub use intent::{Classifier, IntentText, Verdict};
+pub use intent::{Classifier, Embedder, IntentText, Verdict};
 pub use text::{content_stems, has_phrase};

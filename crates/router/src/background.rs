@@ -80,9 +80,10 @@ impl Router {
             |_| None,
             |router| async move {
                 let held: Vec<Lease> = router.leases.lock().iter().copied().collect();
-                Ok(if !held.is_empty() {
-                    router.store.renew(&held, LEASE).await?
-                })
+                if !held.is_empty() {
+                    router.store.renew(&held, LEASE).await?;
+                }
+                Ok(())
             },
         );
         self.every(
@@ -103,9 +104,10 @@ impl Router {
             SECOND,
             |_| None,
             |router| async move {
-                Ok(if router.hub.take_activity() {
-                    router.store.mark_clock().await?
-                })
+                if router.hub.take_activity() {
+                    router.store.mark_clock().await?;
+                }
+                Ok(())
             },
         );
     }

@@ -63,6 +63,7 @@ pub struct Options {
     pub master_key: MasterKey,
     pub outbound: Outbound,
     pub default_model: Option<ModelTarget>,
+    pub embedder: Option<Arc<baton_nlu::Embedder>>,
     pub telemetry: Option<Telemetry>,
 }
 
@@ -75,6 +76,7 @@ pub struct Router {
     master_key: Arc<MasterKey>,
     outbound: Outbound,
     default_model: Option<ModelTarget>,
+    embedder: Option<Arc<baton_nlu::Embedder>>,
     telemetry: Option<Telemetry>,
     hub: Hub,
     /// Each conversation's lock keeps this replica's messages in arrival order.
@@ -92,7 +94,7 @@ pub struct Router {
 
 impl Router {
     pub fn start(options: Options) -> Arc<Router> {
-        let Options { role, store, notify_url, master_key, outbound, default_model, telemetry } = options;
+        let Options { role, store, notify_url, master_key, outbound, default_model, embedder, telemetry } = options;
         let router = Arc::new(Router {
             role,
             committer: Committer::start(store.clone()),
@@ -100,6 +102,7 @@ impl Router {
             master_key: master_key.into(),
             outbound,
             default_model,
+            embedder,
             telemetry,
             hub: Hub::default(),
             sessions: Cache::builder()

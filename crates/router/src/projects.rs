@@ -115,7 +115,8 @@ impl Router {
     }
 
     async fn prepare(&self, program: baton_abl::Program) -> Result<Project> {
-        Ok(tokio::task::spawn_blocking(move || Project::new(program)).await?)
+        let embedder = self.embedder.clone();
+        Ok(tokio::task::spawn_blocking(move || Project::new(program, embedder.as_ref())).await?)
     }
 
     /// A stored version always loads, whatever today's compiler has to say about it.

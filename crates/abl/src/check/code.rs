@@ -16,16 +16,17 @@ pub(super) fn check(program: &Program, agent: &Agent, is_entry: bool, report: &m
                     .error("UNKNOWN_STEP", *span, format!("there is no step `{step}`"))
                     .suggest(step, steps.chain(["COMPLETE", "ESCALATE"]));
             }
-            Op::Handoff(to) if !agent.routes.iter().any(|route| route.to.name == *to) => {
-                if find_agent(program, to, *span, "INVALID_HANDOFF_TARGET", report).is_some() {
-                    report
-                        .notice(
-                            "HANDOFF_WITHOUT_ROUTE",
-                            *span,
-                            format!("`{to}` has no entry under `HANDOFF`, so it gets the conversation and no fields"),
-                        )
-                        .help("add an entry to say what crosses");
-                }
+            Op::Handoff(to)
+                if !agent.routes.iter().any(|route| route.to.name == *to)
+                    && find_agent(program, to, *span, "INVALID_HANDOFF_TARGET", report).is_some() =>
+            {
+                report
+                    .notice(
+                        "HANDOFF_WITHOUT_ROUTE",
+                        *span,
+                        format!("`{to}` has no entry under `HANDOFF`, so it gets the conversation and no fields"),
+                    )
+                    .help("add an entry to say what crosses");
             }
             Op::Delegate { to, .. } if !agent.delegates.iter().any(|delegate| delegate.to.name == *to) => {
                 find_agent(program, to, *span, "INVALID_DELEGATE_TARGET", report);

@@ -223,7 +223,7 @@ fn writes(agent: &Agent, report: &mut Diagnostics) {
         report.error("MEMORY_NOT_WRITABLE", remember.store.span, message).help("declare it under `persistent`");
     }
     for store in agent.memory.remember.iter().map(|remember| &remember.store).chain(sets) {
-        if !agent.memory.persistent_at(&store.target).is_some_and(|(entry, _)| entry.scope == MemoryScope::Project) {
+        if agent.memory.persistent_at(&store.target).is_none_or(|(entry, _)| entry.scope != MemoryScope::Project) {
             continue;
         }
         for field in store.value.paths().into_iter().filter_map(|path| agent.field(root(path))) {

@@ -41,7 +41,8 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> Result<()> {
     let Arguments { folder, values, metadata, user_id, channel, language, trace, mut outside } = arguments;
     outside.allow_loopback();
-    let project = Arc::new(Project::new(Folder::read(&folder)?.compile()?.program));
+    let program = Folder::read(&folder)?.compile()?.program;
+    let project = Arc::new(Project::new(program, outside.embeddings.load().await?.as_ref()));
     let mut conversation =
         LocalConversation::new(project, outside.outbound()?.into(), outside.default_model()?, user_id);
     let update =

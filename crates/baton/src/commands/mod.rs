@@ -2,17 +2,42 @@
 
 pub mod chat;
 pub mod check;
+pub mod classify;
 pub mod deploy;
 pub mod dev;
 pub mod manage;
+pub mod redact;
 pub mod serve;
 pub mod tenant;
 
-use std::io::Write;
+use std::io::{BufRead, Write};
+
+use anyhow::Context;
 
 /// Unlike `println!`, does not panic when the reader has gone.
 fn print(result: impl std::fmt::Display) -> anyhow::Result<()> {
     Ok(writeln!(std::io::stdout(), "{result}")?)
+}
+
+/// Prints one line of JSON for each line of standard input.
+fn answer_lines(mut answer: impl FnMut(&str) -> anyhow::Result<serde_json::Value>) -> anyhow::Result<()> {
+    let mut input = std::io::BufReader::with_capacity(1 << 16, std::io::stdin());
+    let (mut output, mut line) = (std::io::BufWriter::new(std::io::stdout().lock()), String::new());
+    for number in 1.. {
+        line.clear();
+        if input.read_line(&mut line).with_context(|| format!("line {number}"))? == 0 {
+            break;
+        }
+        let text = line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        serde_json::to_writer(&mut output, &answer(text).with_context(|| format!("line {number}"))?)
+            .map_err(std::io::Error::from)?;
+        writeln!(output)?;
+        // A caller that waits for each answer gets it at once.
+        if input.buffer().is_empty() {
+            output.flush()?;
+        }
+    }
+    Ok(output.flush()?)
 }
 
 /// `NAME=VALUE`, where the value is JSON or else text.

@@ -50,6 +50,7 @@ pub async fn options(
         master_key: MasterKey::parse(master_key).context("BATON_MASTER_KEY")?,
         outbound: outside.outbound()?,
         default_model: outside.default_model()?,
+        embedder: outside.embeddings.load().await?,
         telemetry: Telemetry::from_environment().map_err(|reason| anyhow!(reason))?,
         notify_url: notify_url.unwrap_or_else(|| database.database_url.clone()),
         store: database.connect().await?,

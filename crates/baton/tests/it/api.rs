@@ -186,7 +186,8 @@ async fn traces_are_filtered_and_paged() {
     .await;
 
     let all = server.list("/v1/traces").await;
-    let filters: [(String, &dyn Fn(&Value) -> bool); 9] = [
+    type Matches<'a> = &'a dyn Fn(&Value) -> bool;
+    let filters: [(String, Matches); 9] = [
         ("type=handoff".into(), &|event| event["type"] == "handoff"),
         ("to=Renewals_Desk&type=handoff".into(), &|event| {
             event["type"] == "handoff" && event["data"]["to"] == "Renewals_Desk"

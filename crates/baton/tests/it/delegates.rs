@@ -45,11 +45,9 @@ async fn branches_run_side_by_side_and_fail_apart() {
         tools.release();
     });
     let second = model.requests().remove(1);
-    assert!(
-        reply == "Both asked."
-            && second.system().contains(r#""Stock_state":"plenty""#)
-            && second.last_text().contains("error")
-    );
+    assert_eq!(reply, "Both asked.");
+    assert!(second.system().contains(r#""Stock_state":"plenty""#), "{}", second.system());
+    assert!(second.json["messages"].to_string().contains("error"), "{}", second.json["messages"]);
     assert_eq!(model.requests()[0].tool("delegate_to_Post").unwrap()["description"], "Ask Post");
     let done = chat.events("fan_out_complete").await.remove(0);
     assert_eq!((&done["completedCount"], &done["failedCount"]), (&json!(1), &json!(1)));

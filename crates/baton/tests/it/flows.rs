@@ -201,7 +201,7 @@ async fn a_loop_ends_the_turn_and_not_the_conversation() {
     for _ in 0..120 {
         talk.expect(&[("hi", "Here.")]).await;
     }
-    talk.expect(&[("spin", "went wrong"), ("hi", "Here.")]).await;
+    talk.expect(&[("spin", "went wrong"), ("hi", "tell me a little more"), ("hi", "Here.")]).await;
     assert_eq!(
         (&talk.event("error")["subtype"], &talk.event("memory_error")["reason"]),
         (&json!("iteration_limit"), &json!("value_too_large"))

@@ -54,7 +54,8 @@ fn openai(request: &mock::Request) -> Reply {
 async fn a_tenants_own_model_streams_and_calls_tools_in_each_protocol() {
     let tools = Mock::in_turn([Reply::json(json!({"time": "12:00", "internal": "undeclared"}))]).await;
     let server = Server::with(&with_clock(&tools), None).await;
-    let providers: [(&str, fn(&mock::Request) -> Reply, &str, &str); 3] = [
+    type Script = fn(&mock::Request) -> Reply;
+    let providers: [(&str, Script, &str, &str); 3] = [
         ("openai/m", openai, "/v1/chat/completions", "authorization"),
         ("anthropic/m", anthropic, "/v1/messages", "x-api-key"),
         ("gemini/m", gemini, "/v1beta/models/m:streamGenerateContent?alt=sse", "x-goog-api-key"),

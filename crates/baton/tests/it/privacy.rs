@@ -179,7 +179,7 @@ async fn sensitive_fields_stay_protected_through_corrections_repeats_and_computa
     let vault_rows =
         async || server::dump(&server.database).await.lines().filter(|row| row.starts_with("vault")).count();
     let before = vault_rows().await;
-    assert_eq!(chat.say("20").await, "20 [PIN] [REDACTED] ****33");
+    assert_eq!(chat.say("20").await, "20 [PIN] [PIN]! ****33");
     let stored: String = server::dump(&server.database)
         .await
         .lines()

@@ -1,9 +1,9 @@
 //! Choosing a route: one ordered walk, in which only a model may decide what the classifier cannot.
 
 use baton_abl::expr::Expr;
-use baton_abl::program::{Condition, Field, KeywordUse, Route, When};
+use baton_abl::program::{Condition, Field, Route, When};
 use baton_abl::value::{is_blank, root};
-use baton_nlu::{Verdict, speech};
+use baton_nlu::speech;
 use serde_json::json;
 
 use crate::state::{Decider, HeldIntent};
@@ -87,23 +87,10 @@ impl<'a> Turn<'a> {
             return Ok(());
         };
         let id = self.call_id();
-        let mut verdict = self.world.classify(&id, classifier, &words).await?;
-        let has_model = self.has_model();
-        if let Some(pipeline) = &agent.execution.pipeline {
-            let vetoed = pipeline
-                .veto_keywords
-                .iter()
-                .chain(agent.tools.keys())
-                .any(|keyword| baton_nlu::has_phrase(&words, keyword));
-            verdict.sure = verdict.clear
-                && !vetoed
-                && pipeline.short_circuit.is_some_and(|threshold| verdict.confidence >= threshold);
-        }
-        let uses_keywords =
-            agent.keyword_use == KeywordUse::Always || (agent.keyword_use == KeywordUse::WhenUnavailable && !has_model);
-        if let Some((best, pattern)) = classifier.keyword(&words).filter(|_| uses_keywords && !verdict.sure) {
+        let (verdict, has_model) = (self.world.classify(&id, classifier, &words).await?, self.has_model());
+        let (verdict, keyword) = self.project.settle(agent, verdict, &words, has_model);
+        if let Some(pattern) = keyword {
             self.note("pipeline_intent_bridge", json!({"source": "native_lexical", "pattern": pattern}));
-            verdict = Verdict { best, confidence: 0.5, clear: true, sure: true };
         }
         let category = agent.intents.get_index(verdict.best).map(|(name, _)| name.clone());
         let confidence = (f64::from(verdict.confidence) * 100.0).round() / 100.0;

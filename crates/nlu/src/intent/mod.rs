@@ -1,11 +1,20 @@
-//! Which of an agent's intents a message expresses.
+//! Which of an agent's intents a message expresses: by its words where they are sure, and else by its meaning.
 
+mod embedder;
 mod lexical;
+mod semantic;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::embedder::Embedder;
 use self::lexical::Lexicon;
+use self::semantic::Meanings;
 use crate::text::has_phrase;
+
+/// What a message wants is in its opening, and the cost of reading it must not grow with what was pasted after.
+const OPENING_CHARS: usize = 2000;
 
 #[derive(Clone, Debug, Default)]
 pub struct IntentText {
@@ -28,25 +37,44 @@ pub struct Verdict {
 
 pub struct Classifier {
     lexicon: Lexicon,
+    meanings: Option<Meanings>,
     keywords: Vec<(usize, String)>,
 }
 
 impl Classifier {
-    pub fn new(intents: &[IntentText]) -> Classifier {
+    pub fn new(intents: &[IntentText], embedder: Option<&Arc<Embedder>>) -> Classifier {
         let keywords = intents
             .iter()
             .enumerate()
             .flat_map(|(index, intent)| intent.keywords.iter().map(move |keyword| (index, keyword.clone())));
-        Classifier { lexicon: Lexicon::new(intents), keywords: keywords.collect() }
+        Classifier {
+            lexicon: Lexicon::new(intents),
+            meanings: embedder.filter(|_| !intents.is_empty()).map(|embedder| Meanings::learn(intents, embedder)),
+            keywords: keywords.collect(),
+        }
     }
 
     /// The verdict, if it takes only microseconds to reach.
     pub fn at_once(&self, text: &str) -> Option<Verdict> {
-        Some(self.classify(text))
+        let verdict = self.lexicon.classify(text);
+        let is_a_bare_value = || text.split_whitespace().all(|word| word.contains(|c: char| c.is_ascii_digit()));
+        (verdict.sure || self.meanings.is_none() || is_a_bare_value()).then_some(verdict)
     }
 
+    /// May block for some milliseconds.
     pub fn classify(&self, text: &str) -> Verdict {
-        self.lexicon.classify(text)
+        let Some(meanings) = &self.meanings else { return self.lexicon.classify(text) };
+        self.at_once(text).unwrap_or_else(|| {
+            let opening = &text[..text.floor_char_boundary(OPENING_CHARS)];
+            let verdict = meanings.classify(opening, self.lexicon.classify(text));
+            let wanted = !self.lexicon.is_declined(text, verdict.best);
+            Verdict {
+                confidence: if wanted { verdict.confidence } else { verdict.confidence / 2.0 },
+                clear: verdict.clear && wanted,
+                sure: verdict.sure && wanted,
+                ..verdict
+            }
+        })
     }
 
     /// The intent whose keyword the message holds. Ties go to the most words, the longest text, then the first.

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use baton::folder::Folder;
 use baton::local::LocalConversation;
-use baton_abl::Sources;
+use baton_abl::{Severity, Sources};
 use baton_connect::{ModelTarget, Outbound};
 use baton_engine::{Event, Input, Outcome, Project, Role, Start};
+use baton_nlu::Embedder;
 pub use mock::{Mock, Reply, call, say};
 pub use serde_json::{Value, json};
 pub use server::{Chat, Server};
@@ -37,6 +38,24 @@ pub fn optional_path(variable: &str) -> Option<PathBuf> {
         std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
     }
     path
+}
+
+/// The real embedding model, downloaded once.
+pub async fn embedder() -> Arc<Embedder> {
+    static EMBEDDER: tokio::sync::OnceCell<Arc<Embedder>> = tokio::sync::OnceCell::const_new();
+    let load = async || {
+        baton::embeddings::Embeddings::default().load().await.unwrap().expect("the embedding model can be downloaded")
+    };
+    EMBEDDER.get_or_init(load).await.clone()
+}
+
+/// The code and line of each error and warning.
+pub fn complaints(sources: &Sources) -> Vec<(String, usize)> {
+    let found = baton_abl::compile(sources).diagnostics.into_iter();
+    found
+        .filter(|found| matches!(found.severity, Severity::Error | Severity::Warning))
+        .map(|found| (found.code, found.line))
+        .collect()
 }
 
 pub fn outbound() -> Outbound {
@@ -68,6 +87,15 @@ impl Talk {
     }
 
     pub async fn starting(sources: &Sources, model: Option<&Mock>, start: Start) -> Talk {
+        Talk::with_embedder(sources, model, start, None).await
+    }
+
+    pub async fn with_embedder(
+        sources: &Sources,
+        model: Option<&Mock>,
+        start: Start,
+        embedder: Option<&Arc<Embedder>>,
+    ) -> Talk {
         // One for each test, since loading the system's certificates is slow.
         thread_local!(static OUTBOUND: Arc<Outbound> = outbound().into());
         let outbound = OUTBOUND.with(Arc::clone);
@@ -78,8 +106,12 @@ impl Talk {
             compilation.diagnostics.iter().map(|found| found.render(false) + "\n").collect::<String>()
         );
         let model = model.map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap());
-        let conversation =
-            LocalConversation::new(Project::new(compilation.program).into(), outbound, model, Some("reader-1".into()));
+        let conversation = LocalConversation::new(
+            Project::new(compilation.program, embedder).into(),
+            outbound,
+            model,
+            Some("reader-1".into()),
+        );
         let mut talk = Talk {
             conversation,
             greeting: String::new(),

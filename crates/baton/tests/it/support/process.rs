@@ -20,6 +20,7 @@ pub fn baton(arguments: &[&str]) -> Command {
     inherited.for_each(|name| _ = command.env_remove(name));
     command
         .args(arguments)
+        .env("BATON_EMBEDDINGS", "off")
         .env("BATON_LISTEN", "127.0.0.1:0")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -110,6 +110,7 @@ impl Server {
             outbound: super::outbound(),
             default_model: model
                 .map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap()),
+            embedder: None,
             telemetry: None,
         };
         let address = baton::server::Server::start(options).await.unwrap().listen("127.0.0.1:0").await.unwrap();

@@ -1,0 +1,157 @@
+//! The embedding stage. An intent's score averages two estimates: the likeness to its centroid, which needs no
+//! examples, and a kernel ridge regression over meaning and spelling, which tells close intents apart.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use nalgebra::{DMatrix, DVector};
+use regex::Regex;
+
+use super::{Embedder, IntentText, Verdict};
+use crate::text::{fold, name_as_words, pattern, words};
+
+const KERNEL_SHARPNESS: f32 = 2.5;
+const SPELLING_SHARE: f32 = 0.2;
+const RIDGE: f32 = 0.2;
+/// Training is cubic in its texts. An intent's examples beyond its share of these shape only its centroid.
+const MOST_TRAINING_TEXTS: usize = 1500;
+
+/// The lead over the nearest rival from which no model is asked.
+const SURE_LEAD: f32 = 0.29;
+const CLEAR_SCORE: f32 = 0.22;
+const CLEAR_MARGIN: f32 = 0.05;
+
+/// Descriptions speak about the customer, and messages do not.
+static NARRATOR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^\s*(the |a )?(customer|user|caller|client|member|guest|patient|employee)s? ((is )?(wants?|needs?|asks?|asking|would like)( to| for| about| help with)? )?",
+    )
+});
+
+pub(super) struct Meanings {
+    embedder: Arc<Embedder>,
+    spellings: Spellings,
+    /// A column for each training text.
+    texts: DMatrix<f32>,
+    /// These two have a column for each intent, and a last one for the background.
+    weights: DMatrix<f32>,
+    centroids: DMatrix<f32>,
+}
+
+impl Meanings {
+    pub fn learn(intents: &[IntentText], embedder: &Arc<Embedder>) -> Meanings {
+        let mut classes: Vec<Vec<(String, DVector<f32>)>> = intents
+            .iter()
+            .map(|intent| wordings(intent).into_iter().map(|text| (text.clone(), embedder.embed(&text))).collect())
+            .collect();
+        classes.push(embedder.background.iter().map(|(text, vector)| (text.to_string(), vector.clone())).collect());
+        let centroids: Vec<DVector<f32>> = classes
+            .iter()
+            .map(|class| class.iter().map(|(_, vector)| vector).sum::<DVector<f32>>().normalize())
+            .collect();
+
+        classes
+            .iter_mut()
+            .take(intents.len())
+            .for_each(|class| class.truncate((MOST_TRAINING_TEXTS / intents.len()).max(1)));
+        let labels: Vec<usize> =
+            classes.iter().enumerate().flat_map(|(label, class)| vec![label; class.len()]).collect();
+        let (texts, vectors): (Vec<String>, Vec<DVector<f32>>) = classes.into_iter().flatten().unzip();
+        let mut meanings = Meanings {
+            embedder: embedder.clone(),
+            spellings: Spellings::of(&texts),
+            texts: DMatrix::from_columns(&vectors),
+            weights: DMatrix::from_fn(labels.len(), centroids.len(), |text, class| f32::from(labels[text] == class)),
+            centroids: DMatrix::from_columns(&centroids),
+        };
+        let columns: Vec<_> = texts.iter().zip(&vectors).map(|(text, vector)| meanings.kernel(text, vector)).collect();
+        let gram = DMatrix::from_columns(&columns) + DMatrix::identity(texts.len(), texts.len()) * RIDGE;
+        gram.cholesky().expect("a kernel plus a ridge is positive definite").solve_mut(&mut meanings.weights);
+        meanings
+    }
+
+    /// The likeness of a text to each training text.
+    fn kernel(&self, text: &str, vector: &DVector<f32>) -> DVector<f32> {
+        let meaning =
+            self.texts.tr_mul(vector).map(|cosine| (KERNEL_SHARPNESS * cosine).exp_m1() / KERNEL_SHARPNESS.exp_m1());
+        meaning.lerp(&self.spellings.likeness(text), SPELLING_SHARE)
+    }
+
+    pub fn classify(&self, text: &str, by_words: Verdict) -> Verdict {
+        let vector = self.embedder.embed(text);
+        let mut scores = (self.weights.tr_mul(&self.kernel(text, &vector)) + self.centroids.tr_mul(&vector)) / 2.0;
+        let intents = scores.len() - 1;
+        let ((best, score), background) = (scores.rows(0, intents).argmax(), scores[intents]);
+        scores[best] = 0.0;
+        let rival = scores.rows(0, intents).max();
+
+        let lead = (score - 0.7 * rival).min(score - background + SURE_LEAD - 0.1).max(0.0);
+        let sure = lead >= SURE_LEAD;
+        let words_agree = by_words.clear && by_words.best == best;
+        let stands_out = score >= CLEAR_SCORE && score - rival >= CLEAR_MARGIN && score > background;
+        let clear = sure || stands_out || (words_agree && score > background - CLEAR_MARGIN);
+        // As in the lexical stage, 0.85 is where sure begins.
+        let confidence = match (sure, clear) {
+            (true, _) => 0.85 + 0.14 * (2.0 * (lead - SURE_LEAD)).tanh(),
+            (_, true) => 0.7 + 0.14 * lead / SURE_LEAD,
+            _ => 0.69 * lead / SURE_LEAD,
+        };
+        Verdict { best, confidence, clear, sure }
+    }
+}
+
+/// The distinct ways in which the author put an intent.
+fn wordings(intent: &IntentText) -> Vec<String> {
+    let (name, description) = (name_as_words(&intent.name), NARRATOR.replace(&intent.description, ""));
+    let description = Some(description.into_owned()).filter(|text| !text.trim().is_empty() && fold(text) != name);
+    description.into_iter().chain([name]).chain(intent.examples.iter().cloned()).collect()
+}
+
+/// TF-IDF over runs of four letters, which catches product names and typing slips that the model does not know.
+struct Spellings {
+    /// For each run, the texts that have it and its weight in each.
+    users: HashMap<String, Vec<(usize, f32)>>,
+    texts: usize,
+}
+
+impl Spellings {
+    fn of(texts: &[String]) -> Spellings {
+        let mut spellings = Spellings { users: HashMap::new(), texts: texts.len() };
+        for (index, text) in texts.iter().enumerate() {
+            letter_runs(text).into_iter().for_each(|run| spellings.users.entry(run).or_default().push((index, 0.0)));
+        }
+        let vectors: Vec<_> = texts.iter().map(|text| spellings.vector(text)).collect();
+        spellings.users.clear();
+        for (index, vector) in vectors.into_iter().enumerate() {
+            vector.into_iter().for_each(|(run, weight)| spellings.users.entry(run).or_default().push((index, weight)));
+        }
+        spellings
+    }
+
+    fn vector(&self, text: &str) -> Vec<(String, f32)> {
+        let rarity =
+            |run: &String| ((self.texts + 1) as f32 / (self.users.get(run).map_or(0, Vec::len) + 1) as f32).ln() + 1.0;
+        let runs = letter_runs(text);
+        let length = runs.iter().map(|run| rarity(run).powi(2)).sum::<f32>().sqrt();
+        runs.into_iter().map(|run| (rarity(&run) / length, run)).map(|(weight, run)| (run, weight)).collect()
+    }
+
+    fn likeness(&self, text: &str) -> DVector<f32> {
+        let mut likeness = DVector::zeros(self.texts);
+        for (run, weight) in self.vector(text) {
+            self.users.get(&run).into_iter().flatten().for_each(|(text, theirs)| likeness[*text] += weight * theirs);
+        }
+        likeness
+    }
+}
+
+fn letter_runs(text: &str) -> Vec<String> {
+    let mut runs = Vec::new();
+    for word in words(&fold(text)) {
+        let letters: Vec<char> = format!(" {word} ").chars().collect();
+        runs.extend(letters.windows(letters.len().min(4)).map(String::from_iter));
+    }
+    runs.sort_unstable();
+    runs.dedup();
+    runs
+}
