@@ -28,7 +28,13 @@ impl Reader<'_> {
             {
                 on_failure = Some(OnFailure::Respond(Some(self.template(message))));
             }
-            let is_schema = |returns: &Node| returns.contents().iter().all(|entry| is_type_name(bare(entry.value())));
+            let is_schema = |returns: &Node| {
+                returns
+                    .contents()
+                    .iter()
+                    .map(|entry| bare(entry.value()))
+                    .all(|name| is_type_name(name) && !name.contains('_'))
+            };
             let delegate = Delegate {
                 to: Named { name: self.word(to).into(), span: to.value_span() },
                 when: entries.get("WHEN").map(|node| self.when(node)),

@@ -161,7 +161,7 @@ GATHER:
   amount:
     TYPE: number
 COMPLETE:
-  - WHEN: amount IS SET AND born < "2000-01-01" AND pin == "775533"
+  - WHEN: amount IS SET AND born < "2000-01-01" AND SUBSTRING(pin, 0, 2) == "77"
     SET: copy = pin + "!"
     RESPOND: "{{amount}} {{pin}} {{copy}} {{MASK(pin, 'last2')}}"
 ---

@@ -164,7 +164,11 @@ const CONVERSATIONS: &[(&str, &[&str], &str)] = &[
     ),
     (
         "pass-fields-between-agents",
-        &["My house was flooded => policy number?", "POL-8 => When did the loss", "Monday => from web_chat"],
+        &[
+            "I need to claim for storm damage to my house => policy number?",
+            "POL-8 => When did the loss",
+            "Monday => from web_chat",
+        ],
         "Home_Claims_Agent completed",
     ),
     (

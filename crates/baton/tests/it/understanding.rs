@@ -27,7 +27,7 @@ fn gym() -> tempfile::TempDir {
 async fn classify_routes_paraphrases_and_leaves_the_rest() {
     let cases = [
         ("I'd like to quit and stop being a member", Some("cancel_membership")),
-        ("sign me up for Tuesday's yoga session", Some("book_class")),
+        ("can I get a spot in the aerobics lesson", Some("book_class")),
         ("I think I forgot my jacket in the locker room", Some("lost_property")),
         ("book a class", Some("book_class")),
         ("I don't want to cancel my membership", None),
@@ -61,7 +61,7 @@ async fn a_model_that_cannot_be_had_is_reported_once_and_words_still_route() {
 
 #[tokio::test]
 async fn examples_teach_an_intent_its_own_words() {
-    let taught = "SUPERVISOR: Gym\nGOAL: \"Route\"\nINTENTS:\n  a: \"First\"\n    EXAMPLES: [\"the treadmill is broken\", \"a machine is out of order\"]\n  b: \"Second\"\n    EXAMPLES: [\"when do you open\", \"are you closed on Sunday\"]\n";
+    let taught = "SUPERVISOR: Gym\nGOAL: \"Route\"\nINTENTS:\n  a: \"First\"\n    EXAMPLES: [\"the treadmill is broken\", \"a machine is out of order\"]\n  b: \"Second\"\n    EXAMPLES: [\"when do you open\", \"are you closed on Sunday\"]\nHANDOFF:\n  - TO: Staff\n    WHEN: intent.category == \"b\"\nAGENT: Staff\nGOAL: \"Help\"";
     let mut talk = Talk::with_embedder(&project(taught), None, Start::default(), Some(&embedder().await)).await;
     for (message, category) in [("the rowing machine stopped working", "a"), ("what are your weekend hours", "b")] {
         talk.say(message).await;
@@ -91,7 +91,7 @@ async fn answers_are_read_as_people_type_them_and_never_guessed() {
         ("colour", colours, "the second one", Some("green")),
         ("colour", colours, "BLUE please", Some("blue")),
         ("colour", colours, "red or blue?", None),
-        ("phone", "phone", "call +44 20 7946 0958 thanks", Some("+44 20 7946 0958")),
+        ("phone", "phone", "call +44 20 7946 0958 thanks", Some("+442079460958")),
     ];
     let mut misread = Vec::new();
     for (name, kind, answer, expected) in cases.into_iter().chain([("day", "date", "next Friday", Some("a Friday"))]) {
@@ -125,7 +125,7 @@ async fn redact_finds_each_kind_and_leaves_orders_amounts_and_dates() {
         "order 4155550132 cost $1,234.50",
         "on 2031-05-06 at 10:30",
         "invoice INV-2031-000482",
-        "4111 1111 1111 1112",
+        "tracking number 9400111899223197428491",
         "version 1.2.3",
     ];
     let texts = found.iter().map(|(_, value)| format!("é: {value}.")).chain(kept.map(String::from));

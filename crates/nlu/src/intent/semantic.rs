@@ -1,7 +1,7 @@
 //! The embedding stage. An intent's score averages two estimates: the likeness to its centroid, which needs no
 //! examples, and a kernel ridge regression over meaning and spelling, which tells close intents apart.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use nalgebra::{DMatrix, DVector};
@@ -18,13 +18,15 @@ const MOST_TRAINING_TEXTS: usize = 1500;
 
 /// The lead over the nearest rival from which no model is asked.
 const SURE_LEAD: f32 = 0.29;
-const CLEAR_SCORE: f32 = 0.22;
+const CLEAR_SCORE: f32 = 0.2;
+/// Small talk resembles any short sentence, so a clear match may trail it by this much.
+const BACKGROUND_HANDICAP: f32 = 0.11;
 const CLEAR_MARGIN: f32 = 0.05;
 
 /// Descriptions speak about the customer, and messages do not.
 static NARRATOR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^\s*(the |a )?(customer|user|caller|client|member|guest|patient|employee)s? ((is )?(wants?|needs?|asks?|asking|would like)( to| for| about| help with)? )?",
+        r"(?i)^\s*(the \w+|(customer|user|caller)s?) ((is )?(wants?|needs?|asks?|asking|would like)( to| for| about| help with)? )?",
     )
 });
 
@@ -88,8 +90,8 @@ impl Meanings {
         let lead = (score - 0.7 * rival).min(score - background + SURE_LEAD - 0.1).max(0.0);
         let sure = lead >= SURE_LEAD;
         let words_agree = by_words.clear && by_words.best == best;
-        let stands_out = score >= CLEAR_SCORE && score - rival >= CLEAR_MARGIN && score > background;
-        let clear = sure || stands_out || (words_agree && score > background - CLEAR_MARGIN);
+        let stands_out = score >= CLEAR_SCORE && score - rival >= CLEAR_MARGIN;
+        let clear = sure || ((stands_out || words_agree) && score > background - BACKGROUND_HANDICAP);
         // As in the lexical stage, 0.85 is where sure begins.
         let confidence = match (sure, clear) {
             (true, _) => 0.85 + 0.14 * (2.0 * (lead - SURE_LEAD)).tanh(),
@@ -102,9 +104,16 @@ impl Meanings {
 
 /// The distinct ways in which the author put an intent.
 fn wordings(intent: &IntentText) -> Vec<String> {
-    let (name, description) = (name_as_words(&intent.name), NARRATOR.replace(&intent.description, ""));
-    let description = Some(description.into_owned()).filter(|text| !text.trim().is_empty() && fold(text) != name);
-    description.into_iter().chain([name]).chain(intent.examples.iter().cloned()).collect()
+    const MOST_LISTED: usize = 8;
+    let (name, told) = (name_as_words(&intent.name), NARRATOR.replace(&intent.description, ""));
+    let listed = told.split(',').take(MOST_LISTED).map(|item| item.trim().trim_start_matches("or "));
+    let all = [&*intent.description, &told, &name]
+        .into_iter()
+        .chain(intent.examples.iter().map(String::as_str))
+        .chain(listed);
+    let mut seen = HashSet::from([String::new()]);
+    let distinct: Vec<String> = all.filter(|text| seen.insert(fold(text.trim()))).map(String::from).collect();
+    if distinct.is_empty() { vec![name] } else { distinct }
 }
 
 /// TF-IDF over runs of four letters, which catches product names and typing slips that the model does not know.

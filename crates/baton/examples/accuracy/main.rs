@@ -69,6 +69,17 @@ fn data_sets(folder: &Path, ending: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
+fn routers(folder: &Path, name: &str) -> Result<Vec<Router>> {
+    let mut routers: BTreeMap<String, Router> = BTreeMap::new();
+    for intent in records::<Intent>(&folder.join(format!("{name}.intents.jsonl")))? {
+        routers.entry(intent.router.clone()).or_default().0.push(intent);
+    }
+    for message in records::<Message>(&folder.join(format!("{name}.messages.jsonl")))? {
+        routers.entry(message.router.clone()).or_default().1.push(message);
+    }
+    Ok(routers.into_values().collect())
+}
+
 fn percent(part: usize, whole: usize) -> String {
     format!("{:.1}", 100.0 * part as f64 / whole.max(1) as f64)
 }
@@ -162,18 +173,13 @@ async fn main() -> Result<()> {
     );
     println!("|---|---|---|---|---|---|");
     for name in data_sets(&intents, ".intents.jsonl")? {
-        let mut routers: BTreeMap<String, Router> = BTreeMap::new();
-        for intent in records::<Intent>(&intents.join(format!("{name}.intents.jsonl")))? {
-            routers.entry(intent.router.clone()).or_default().0.push(intent);
-        }
-        for message in records::<Message>(&intents.join(format!("{name}.messages.jsonl")))? {
-            routers.entry(message.router.clone()).or_default().1.push(message);
-        }
-        let routers: Vec<Router> = routers.into_values().collect();
+        let routers = routers(&intents, &name)?;
         measure_intents(&name, &routers, embedder.as_ref());
         measure_intents(&format!("{name}, small"), &small_routers(&routers), embedder.as_ref());
         measure_intents(&format!("{name}, by words alone"), &routers, None);
     }
+    let own = routers(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/accuracy"), "paraphrases")?;
+    measure_intents("paraphrases", &own, embedder.as_ref());
     for name in data_sets(&pii, ".jsonl")? {
         measure_pii(&name, &records(&pii.join(format!("{name}.jsonl")))?);
     }
