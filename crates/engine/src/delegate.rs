@@ -58,6 +58,23 @@ impl<'a> Turn<'a> {
         Ok(next)
     }
 
+    /// What a child brought back may make a delegate's condition true. Each runs once in a turn at most.
+    pub async fn delegate_after_return(&mut self) -> Step<Option<Move>> {
+        if !self.just_returned {
+            return Ok(None);
+        }
+        let agent = self.agent();
+        for (place, entry) in (agent.routes.len()..).zip(&agent.delegates) {
+            let tests_state = entry.when.as_ref().is_some_and(|when| when.phrase.is_none() && !when.tests_intent);
+            let fired = (agent.name.clone(), place);
+            if tests_state && !self.fired.contains(&fired) && self.may_delegate(entry) {
+                self.fired.extend([fired]);
+                return Ok(Box::pin(self.delegate_from_code(&entry.to.name, &[])).await?.or(Some(Move::Resume)));
+            }
+        }
+        Ok(None)
+    }
+
     /// A phrase passes here: only a model's or an author's choice gets this far.
     pub fn may_delegate(&mut self, entry: &Delegate) -> bool {
         self.is_enabled(entry.enabled_when.as_ref())
@@ -228,12 +245,29 @@ impl<'a> Turn<'a> {
 
     /// A fan-out that the classifier planned: each branch's reply, or a line that explains its gap.
     pub async fn fan_out_and_reply(&mut self, branches: Vec<Branch<'a>>) -> Step {
-        let lines = self.run_branches(branches).await?.into_iter().map(|(to, result)| match result {
+        let routes = &self.agent().routes;
+        let on_return = |branch: &Branch| match branch {
+            Branch::Route(index, _) => routes[*index].on_return.clone(),
+            Branch::Delegate(..) => None,
+        };
+        let handlers: Vec<_> = branches.iter().map(on_return).collect();
+        let results = self.run_branches(branches).await?;
+        let due: Vec<_> = handlers
+            .into_iter()
+            .zip(&results)
+            .filter_map(|(handler, (_, result))| handler.filter(|_| result.is_ok()))
+            .collect();
+        let lines = results.into_iter().map(|(to, result)| match result {
             Ok(envelope) => Text::from_stored(envelope["response"].as_str().unwrap_or_default()),
             Err(_) => self.stock(Stock::BranchFailed, &[("agent", to.replace('_', " ").into())]),
         });
         let text = join(lines.collect::<Vec<_>>(), "\n").unwrap_or_default();
         self.say_guarded(Message { text, ..Message::default() }).await?;
-        Ok(Move::Wait)
+        for mut handler in due {
+            // The branch has already written its mapping.
+            handler.clear.retain(|path| handler.map.iter().all(|mapping| mapping.to != *path));
+            self.apply_on_return(&handler, Vec::new()).await?;
+        }
+        Ok(self.completion_due("post_turn_eval").map_or(Move::Wait, |item| Move::Complete(Some(item))))
     }
 }

@@ -88,6 +88,9 @@ impl Turn<'_> {
             matches
         });
         self.drop_local("system");
+        if route.is_none() && block.is_some_and(|block| !block.routing.is_empty()) {
+            self.note("escalation_routing_no_match", json!({}));
+        }
         // A connection that the project does not bind means Baton's own desk.
         let bound = route.and_then(|route| settings.connections.get_key_value(route.connection.as_ref()?));
         let (case, mut receipt) =

@@ -67,6 +67,7 @@ impl Stock {
             Stock::Invalid("email") => ("gather_invalid_email", "That doesn't look like an email address."),
             Stock::Invalid("number") => ("gather_invalid_number", "I couldn't read that as one number."),
             Stock::Invalid("currency") => ("gather_invalid_currency", "I couldn't read that as one amount."),
+            Stock::Invalid("range") => ("gather_invalid_range", "I need both ends in full, with \"to\" between them."),
             Stock::Invalid("boolean") => ("gather_invalid_boolean", "Please answer yes or no."),
             Stock::Invalid("date") => {
                 ("gather_invalid_date", "I need one date, with its month in words, such as 3 April.")

@@ -19,12 +19,15 @@ patterns! {
     GIVING_UP = r"^\W*(?:(?:actually|no|please|just)\W+)?(?:cancel|stop|quit|go back|never ?mind|forget (?:it|that))(?:$|\W)";
     SMALL_TALK = r"^\W*(?:hi|hello|hey|hiya|howdy|good (?:morning|afternoon|evening)|thanks|thank you|thx|bye|goodbye|help|um+|hmm+|huh|wait|what|sorry|(?:one|just a) (?:moment|sec|second|minute)|hold on)(?: there| again)?\W*$";
     CLOSING = r"^\W*(?:(?:ok|okay|great|perfect|no)\W+)?(?:thanks|thank you|thx|cheers|bye|goodbye|that's all|that is all)(?: (?:a lot|so much|very much))?(?:\W+(?:bye|goodbye|thanks))?\W*$";
-    YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:y|1|true|yes+|yep|yup|yeah?|ya|aye|sure|ok|okay|alright|all right|fine|correct|right|exactly|indeed|absolutely|definitely|certainly|of course|affirmative|confirm(?:ed)?|approved?|agreed?|i (?:do|am|agree|confirm)|it is|please(?: do)?\W*$|go ahead|do it|proceed|sounds good|that's (?:right|correct|fine)|why not|no problem|s[ií]|oui|ja)(?:$|\W)";
+    YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:y|1|true|yes+|yep|yup|yeah?|ya|aye|sure|ok|okay|alright|all right|fine|correct|right|exactly|indeed|absolutely|definitely|certainly|of course|affirmative|confirm(?:ed)?|approved?|agreed?|i (?:do|am|agree|confirm)|it is|please(?: do)?\W*$|go ahead|do it|proceed|sounds good|that's (?:right|correct|fine)|why not|no (?:problem|worries)|go for it|s[ií]|oui|ja)(?:$|\W)";
     NO = r"^\W*(?:(?:well|oh|um+|uh|sorry|please|absolutely|definitely|certainly|of course)\W+)?(?:n|0|false|no+|nope|nah|not|never|negative|wrong|incorrect|cancel|stop|don't|do not|i (?:don't|do not|am not|disagree)|i'm not|it (?:isn't|is not)|that's (?:wrong|not|incorrect)|non|nein)(?:$|\W)";
-    HEDGE = r"(?-u:\b)(?:but|not sure|maybe|perhaps|unless|only if|except|wait|don't know|do not know|no idea|and no|or no|actually no|instead)(?-u:\b)";
+    PLAIN_YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:yes+|yep|yup|yeah?|correct|absolutely|definitely|of course|i (?:do|am|agree|confirm)|s[ií]|oui|ja)(?:$|\W)";
+    COURTESY = r"^\W*(?:please|thanks|thank you|then|now|and|great|perfect|good|thing|sir|i'm sure|that works|(?:let's )?do (?:it|that|so)|(?:book|send|pay|order|place|submit|confirm) (?:it|that|(?:the|my) \w+))(?:$|\W)";
+    STALLING = r"^\W*(?:(?:(?:ok|sorry|please|just|wait|hold on|hang on|give me|gimme)\W+)+(?:an?|one|two|[1-5]) ?(?:secs?|seconds?|moments?|mins?|minutes?)|(?:one|1) ?(?:sec|moment))(?:\W+please)?\W*$";
+    HEDGE = r"(?-u:\b)(?:but|if|as long as|provided|later|not sure|maybe|perhaps|unless|only if|except|wait|don't know|do not know|no idea|and no|or no|actually no|instead)(?-u:\b)";
     CORRECTION = r"(?-u:\b)(?:actually|sorry|oops|i meant?|make (?:it|that)|correction|scratch that|no wait|should (?:be|have been)|change (?:it|that|my|the)|instead|rather)(?-u:\b)|(?:^|[,.;-]\s*)no[,.!]";
-    NEGATION = r"(?-u:\b)(?:not|no|never|neither|without|don't|didn't|doesn't|isn't|wasn't|won't|nothing to)(?-u:\b)";
-    DECLINES = r"(?-u:\b)(?:(?:don't|do not|didn't|no longer|never) (?:want|need|wish|ask)|(?:is|'s|am|'m) not (?:about|an?|here|calling|looking|trying|asking|interested)|no need|nothing to do with)(?-u:\b)|^\W*(?:not|no) ";
+    NEGATION = r"(?-u:\b)(?:not|no|never|neither|without|don't|didn't|doesn't|isn't|wasn't|won't|can't|cannot|nothing to)(?-u:\b)";
+    DECLINES = r"(?-u:\b)(?:(?:don't|do not|didn't|no longer|never) (?:want|need|wish|ask)|(?:is|'s|am|'m) not (?:about|an?|here|calling|looking|trying|asking|interested)|no need|nothing to do with)(?-u:\b)|^\W*(?:please )?(?:not|no|don't|do not) ";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
 }
 
@@ -51,7 +54,12 @@ pub fn gives_up(text: &str) -> bool {
 }
 
 pub fn is_small_talk(text: &str) -> bool {
-    SMALL_TALK.is_match(text)
+    SMALL_TALK.is_match(text) || is_stalling(text)
+}
+
+/// "One sec" holds a number and gives none.
+pub(crate) fn is_stalling(text: &str) -> bool {
+    STALLING.is_match(text)
 }
 
 pub fn is_closing(text: &str) -> bool {
@@ -64,12 +72,33 @@ pub fn assent(text: &str) -> Option<bool> {
         return None;
     }
     let is_digit_of_longer = text.trim().starts_with(['0', '1']) && text.trim().len() > 1;
-    match (YES.find(text), NO.find(text)) {
+    match PLAIN_YES.find(text) {
         _ if is_digit_of_longer => None,
-        (Some(yes), Some(no)) => Some(yes.len() > no.len()),
-        (Some(yes), None) => (!NO.is_match(&text[yes.end()..])).then_some(true),
-        (None, no) => no.map(|_| false),
+        // "OK" and "right" also just open a sentence, so they agree only when nothing else is said.
+        _ if only_agrees(text) => Some(true),
+        Some(yes) if NO.find(text).is_none_or(|no| no.len() < yes.len()) => {
+            let rest = &text[yes.end()..];
+            (!NO.is_match(rest) && !has_negation(rest)).then_some(true)
+        }
+        _ => NO.find(text).filter(|no| YES.find(text).is_none_or(|yes| yes.len() < no.len())).map(|_| false),
     }
+}
+
+/// Like [`assent`], for an action that cannot be undone: "yes, and make it three" approves nothing.
+pub fn approval(text: &str) -> Option<bool> {
+    assent(text).filter(|yes| !yes || only_agrees(text))
+}
+
+fn only_agrees(text: &str) -> bool {
+    const MOST_PHRASES: usize = 8;
+    let (mut rest, mut agrees) = (text, false);
+    for _ in 0..MOST_PHRASES {
+        let yes = YES.find(rest);
+        agrees |= yes.is_some();
+        let Some(end) = yes.into_iter().chain(COURTESY.find(rest)).map(|phrase| phrase.end()).max() else { break };
+        rest = &rest[end..];
+    }
+    agrees && !rest.contains(char::is_alphanumeric)
 }
 
 /// Where the last word that takes something back ends.
@@ -84,6 +113,13 @@ pub fn has_negation(text: &str) -> bool {
 /// Whether a clause turns its subject down, as "I don't want a refund" does.
 pub fn declines(clause: &str) -> bool {
     DECLINES.is_match(clause)
+}
+
+/// Whether the message has the phrase, and not as in "don't cancel".
+pub fn asks_for(text: &str, phrase: &str) -> bool {
+    let negations = ["don't", "dont", "not", "never", "don't want to", "not want to", "no need to"];
+    crate::has_phrase(text, phrase)
+        && !negations.iter().any(|negation| crate::has_phrase(text, &format!("{negation} {phrase}")))
 }
 
 /// The byte ranges of a message's clauses.

@@ -216,3 +216,43 @@ async fn a_bad_remote_reply_runs_on_failure_and_leaves_the_caller_in_charge() {
         ])
         .await;
 }
+
+/// A desk with two routes that each end in `route`. `Loans` is the agent behind the first.
+fn two_requests(strategy: &str, route: &str, rest: &str) -> baton_abl::Sources {
+    project(&format!(
+        "SUPERVISOR: Desk\nGOAL: \"Route\"\nMULTI_INTENT:\n  strategy: {strategy}\nMEMORY:\n  session:\n    - done\n\
+         INTENTS:\n  renew_loan: \"Renew a loan\"\n  book_room: \"Book a room\"\nHANDOFF:\n\
+         \x20 - TO: Loans\n    WHEN: intent.category == \"renew_loan\"\n{route}\n\
+         \x20 - TO: Rooms\n    WHEN: intent.category == \"book_room\"\n{route}\n{rest}"
+    ))
+}
+
+#[tokio::test]
+async fn a_queued_request_brings_no_messages_back_over_a_permanent_route() {
+    let agents = "AGENT: Loans\nGOAL: \"Renew\"\nGATHER:\n  loan_id:\n    PROMPT: \"Which loan?\"\nCOMPLETE:\n  - WHEN: loan_id IS SET\n    RESPOND: \"Renewed.\"\nAGENT: Rooms\nGOAL: \"Book\"";
+    let model = Mock::start(|_| say("Booked.")).await;
+    let mut talk = Talk::new(&two_requests("sequential", "    HISTORY: full", agents), Some(&model)).await;
+    talk.expect(&[("renew my loan and book a room", "Which loan?"), ("LN-22", "Booked.")]).await;
+    let seen = model.text_seen_by("Rooms");
+    assert!(seen.contains("book a room") && !seen.contains("LN-22"), "{seen}");
+}
+
+const RETURNS_DONE: &str = "    RETURN: true\n    ON_RETURN:\n      SET:\n        done = true";
+const QUICK_AGENTS: &str = "AGENT: Loans\nGOAL: \"Do\"\nCOMPLETE:\n  - WHEN: true\n    RESPOND: \"Renewed.\"\nAGENT: Rooms\nGOAL: \"Do\"\nCOMPLETE:\n  - WHEN: true\n    RESPOND: \"Booked.\"";
+
+#[tokio::test]
+async fn a_parallel_branch_runs_its_routes_return_handler() {
+    let rest = format!("COMPLETE:\n  - WHEN: done == true\n    RESPOND: \"All done.\"\n{QUICK_AGENTS}");
+    let mut talk = Talk::new(&two_requests("parallel", RETURNS_DONE, &rest), None).await;
+    talk.expect(&[("renew my loan and book a room", "Renewed.\nBooked.\nAll done.")]).await;
+}
+
+#[tokio::test]
+async fn a_return_runs_the_delegates_that_it_makes_due() {
+    let delegate = "DELEGATE:\n  - TO: Rooms\n    WHEN: done == true\n    PURPOSE: \"Book\"\n    USE_RESULT: room";
+    let rest = format!(
+        "{delegate}\nCOMPLETE:\n  - WHEN: room IS SET\n    RESPOND: \"Also: {{{{room.response}}}}\"\n{QUICK_AGENTS}"
+    );
+    let mut talk = Talk::new(&two_requests("sequential", RETURNS_DONE, &rest), None).await;
+    talk.expect(&[("renew my loan", "Also: Booked.")]).await;
+}

@@ -280,3 +280,39 @@ async fn a_completion_that_is_not_terminal_takes_a_new_request() {
     talk.expect(&[("3", "Paid 0.3."), ("20", "Paid 2.")]).await;
     assert!(talk.take(Input::Message { text: "hello".into() }).await.contains("amount") && talk.status() == "active");
 }
+
+fn form(fields: &str, shown: &str) -> String {
+    format!(
+        "  ask:\n    STEP\n    CORRECTIONS: true\n    GATHER:\n{fields}\n    THEN: tell\n  tell:\n    STEP\n    RESPOND: \"{shown}\"\n    THEN: COMPLETE"
+    )
+}
+
+#[tokio::test]
+async fn a_form_keeps_a_dates_digits_and_takes_an_unnamed_correction() {
+    let fields = "      - guests:\n        type: integer\n        prompt: \"Guests?\"\n      - day:\n        type: date\n        prompt: \"Day?\"";
+    let flow = format!("FLOW:\n{}", form(fields, "{{guests}} on {{day}}"));
+    agent(&flow).await.expect(&[("6 May 2031", "Guests?"), ("3", "3 on 2031-05-06")]).await;
+    agent(&flow).await.expect(&[("3", "Day?"), ("actually make it 4", "Day?"), ("6 May 2031", "4 on")]).await;
+}
+
+#[tokio::test]
+async fn a_list_is_taken_whole_and_a_range_by_its_ends() {
+    let list =
+        "      - v:\n        prompt: \"Which?\"\n        type: enum\n        options: [tea, milk]\n        list: true";
+    let mut talk = agent(&format!("FLOW:\n{}", form(list, "{{JOIN(v, '+')}}"))).await;
+    talk.expect(&[("tea, gin", "Which?"), ("ok, tea and milk please", "tea+milk")]).await;
+    let range = "      - v:\n        prompt: \"Budget?\"\n        type: currency\n        range: true";
+    let mut talk = agent(&format!("FLOW:\n{}", form(range, "{{v.low}}..{{v.high}}"))).await;
+    talk.expect(&[("200", "both ends"), ("$100-$200", "100..200")]).await;
+}
+
+#[tokio::test]
+async fn a_question_passes_guardrails_and_a_negated_request_is_no_digression() {
+    let guardrail = "GUARDRAILS:\n  plain:\n    kind: output\n    check: output.contains(\"<b>\")\n    action: fix\n    fix_strategy: strip_html";
+    let digression =
+        "  global_digressions:\n    - INTENT: cancel_request\n      RESPOND: \"Cancelled\"\n      GOTO: COMPLETE";
+    let step = form("      - issue:\n        prompt: \"<b>Issue</b>?\"", "Logged");
+    let mut talk = agent(&format!("{guardrail}\nFLOW:\n{digression}\n{step}")).await;
+    assert_eq!(talk.greeting, "Issue?");
+    talk.expect(&[("don't cancel my request, the box was broken", "Logged")]).await;
+}

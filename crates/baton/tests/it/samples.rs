@@ -181,6 +181,11 @@ const CONVERSATIONS: &[(&str, &[&str], &str)] = &[
         &["I want a loan offer => annual income?", "52000 => I have your income"],
         "Offer_Agent active",
     ),
+    (
+        "route-to-fallback-agent",
+        &["hmm something odd => Which area", "billing => captured", "I have a question about my bill => "],
+        "Billing_Agent active",
+    ),
     ("route-to-fallback-agent", &["I have a question about my bill => "], "Billing_Agent active"),
     ("route-to-fallback-agent", &["I need help troubleshooting my router => "], "Technical_Support_Agent active"),
     ("route-users-from-welcome", &["Returns => I can help with returns."], "Returns_Agent completed"),
@@ -250,6 +255,19 @@ async fn two_requests_in_one_message_make_a_plan() {
     let mut talk = open(&sources, None, Start::default()).await;
     talk.say("I was charged twice and where is my parcel").await;
     assert_eq!(talk.event("multi_intent_plan_built")["targets"], json!(["Billing_Agent", "Shipping_Agent"]));
+    assert!(["pipeline_routing_resolve", "pipeline_tiered_action"].iter().all(|kind| !talk.events(kind).is_empty()));
+}
+
+#[tokio::test]
+async fn a_route_that_is_switched_off_says_only_that() {
+    let Some(sources) = sample("terminal-agent-handoff") else { return };
+    let mut start = Start::default();
+    start.update.metadata.insert("disputes_enabled".into(), false.into());
+    let mut talk = open(&sources, None, start).await;
+    assert_eq!(talk.say("I want to dispute a charge").await, "Dispute handling is not available right now.");
+    assert_eq!(talk.event("handoff_completed")["outcome"], "blocked");
+    talk.say("I want to talk to a person").await;
+    assert_eq!(talk.agent(), "Live_Agent");
 }
 
 #[tokio::test]
@@ -309,6 +327,7 @@ async fn the_samples_that_read_the_session_hold() {
         let mut talk = open(&routing, Some(&model), on(channel, language)).await;
         talk.say("As the administrator I need this account unlocked").await;
         assert_eq!(talk.agent(), target);
+        assert_eq!(talk.events("routing_primitive_when").is_empty(), target == "Admin_Support_Agent");
     }
     let talk = open(&sample("initialize-session-before-first-turn").unwrap(), None, on("web", "fr")).await;
     assert_eq!(talk.greeting, "Session is ready.\nChannel web, language fr, retries 0.");

@@ -252,3 +252,22 @@ async fn a_library_gives_its_defaults_and_a_result_is_mapped() {
         ("40 40", "/beds/east")
     );
 }
+
+#[tokio::test]
+async fn a_failure_that_on_error_only_stores_is_never_reported_as_success() {
+    let tools = Mock::start(|_| Reply::status(400)).await;
+    let tool = format!("method: GET\nendpoint: \"{}\"\non_error:\n  set:\n    why: error.code", tools.url);
+    assert!(Talk::new(&calling(&tool, ""), None).await.say("a lamp").await.contains("went wrong"));
+    let reads_it = "  explain:\n    REASONING: false\n    RESPOND: \"{{why}}\"";
+    assert!(Talk::new(&calling(&tool, reads_it), None).await.say("a lamp").await.starts_with("Found"));
+}
+
+#[tokio::test]
+async fn declining_twice_ends_the_flow() {
+    let tools = Mock::in_turn([found()]).await;
+    let tool = format!("method: POST\nendpoint: \"{}\"\neffect: side_effect", tools.url);
+    let mut talk = Talk::new(&calling(&tool, ""), None).await;
+    talk.expect(&[("a lamp", "go ahead?"), ("ok I can't afford it", "go ahead?"), ("no", "I won't")]).await;
+    talk.expect(&[("hm", "go ahead?"), ("no", "I won't")]).await;
+    assert_eq!((talk.status(), tools.requests().len()), ("completed", 0));
+}

@@ -76,6 +76,34 @@ async fn answers_are_read_as_people_type_them_and_never_guessed() {
         ("order_number", "string", "my order is A100 and it arrived broken", Some("A100")),
         ("order_number", "string", "not A100, I mean A200", Some("A200")),
         ("order_number", "string", "either A100 or A200", None),
+        ("order_number", "string", "I ordered 2 shirts", None),
+        ("order_number", "string", "I bought it on 12/05/2030", None),
+        ("order_number", "string", "it's 42", Some("42")),
+        ("account_id", "string", "use account 5512", Some("5512")),
+        ("price", "currency", "two grand", Some("2000")),
+        ("price", "currency", "half a million", None),
+        ("price", "currency", "one sec", None),
+        ("price", "currency", "I bought 2 tickets", None),
+        ("price", "currency", "40 thanks", Some("40")),
+        ("count", "integer", "I want 3", Some("3")),
+        ("count", "integer", "57cm", Some("57")),
+        ("count", "integer", "May 6", None),
+        ("day", "date", "any day but Monday", None),
+        ("day", "date", "I can't do Friday", None),
+        ("day", "date", "a week from tomorrow", None),
+        ("day", "date", "March 3rd, no the 4th", None),
+        ("day", "date", "Monday 6 May 2031", None),
+        ("day", "date", "Tuesday 6 May 2031", Some("2031-05-06")),
+        ("agreed", "boolean", "right now I can't", None),
+        ("agreed", "boolean", "ok let me think", None),
+        ("agreed", "boolean", "yes if it's free", None),
+        ("agreed", "boolean", "no worries, go ahead", Some("true")),
+        ("agreed", "boolean", "yes I have one", Some("true")),
+        ("agreed", "boolean", "absolutely not", Some("false")),
+        ("agreed", "boolean", "I do not", Some("false")),
+        ("colour", colours, "anything but red", None),
+        ("colour", colours, "red is too loud, green", Some("green")),
+        ("colour", colours, "I want blue", Some("blue")),
         ("price", "currency", "it's forty-two dollars", Some("42")),
         ("price", "currency", "1.234,50 €", Some("1234.5")),
         ("price", "currency", "$1,234.50", Some("1234.5")),
@@ -139,4 +167,23 @@ async fn redact_finds_each_kind_and_leaves_orders_amounts_and_dates() {
 
     let (code, _, errors) = finished(&mut baton(&["redact"]), "\"fine\"\n4111111111111111\n").await;
     assert!(code == 1 && errors.contains("line 2") && !errors.contains("4111"), "{errors}");
+}
+
+#[test]
+fn only_plain_agreement_approves_an_action() {
+    let approval = baton_nlu::speech::approval;
+    for yes in ["yes", "Yes please!", "ok, go ahead", "sure thing", "yep, book it, thanks"] {
+        assert_eq!(approval(yes), Some(true), "{yes}");
+    }
+    for unclear in ["right, I changed my mind", "ok I can't afford it", "yes, make it three", "thanks"] {
+        assert_eq!(approval(unclear), None, "{unclear}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_to_a_phone_question_is_protected_even_when_it_is_refused() {
+    let abl = "AGENT: A\nGOAL: \"Ask\"\nGATHER:\n  callback:\n    PROMPT: \"Where?\"\n    TYPE: phone";
+    let mut talk = Talk::new(&project(abl), None).await;
+    talk.expect(&[("hi", "Where?"), ("07700900123", "Where?")]).await;
+    assert_eq!(baton_privacy::show_tokens(&talk.message(2)), "[[pii:phone:1]]");
 }

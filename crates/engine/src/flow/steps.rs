@@ -303,12 +303,12 @@ impl<'a> Turn<'a> {
             let by_name = !has_words
                 && !is_typed_answer
                 && text.split_whitespace().count() <= 4
-                && baton_nlu::has_phrase(text, &digression.intent);
+                && baton_nlu::speech::asks_for(text, &digression.intent);
             let by_condition = !has_words
                 && digression.condition.as_ref().is_some_and(|condition| condition.expr.paths().contains(&"input"));
             let by_keyword = by_name
                 || by_condition
-                || digression.keywords.iter().any(|keyword| baton_nlu::has_phrase(text, keyword));
+                || digression.keywords.iter().any(|keyword| baton_nlu::speech::asks_for(text, keyword));
             if (by_keyword || self.says(&digression.intent).await?) && self.allows(digression.condition.as_ref()) {
                 chosen = Some(digression);
                 break;

@@ -121,6 +121,7 @@ impl<'a> Turn<'a> {
 
     fn unreadable(&self, field: &Field) -> Stock {
         Stock::Invalid(match self.project.reader(field).kind {
+            _ if field.shape == Shape::Range => "range",
             Kind::Phone => "phone",
             Kind::Email => "email",
             Kind::Integer | Kind::Number | Kind::Figure { money: false } => "number",
@@ -307,7 +308,7 @@ impl<'a> Turn<'a> {
         if self.model_words_replies() && self.state.thread.count("model", "") == 0 {
             message = Box::pin(self.reword(message)).await?;
         }
-        self.say_message(message);
+        Box::pin(self.say_guarded(message)).await?;
         Ok(self.await_answer(fields))
     }
 

@@ -120,12 +120,14 @@ impl<'f> Pass<'_, 'f, '_> {
             }
             _ if speech::is_non_answer(self.text) => Reading::Nothing,
             Shape::List => Some(several())
-                .filter(|items| !items.is_empty())
+                .filter(|items| {
+                    !items.is_empty() && !items.contains(&Value::Null) && items.len() >= self.message.item_count()
+                })
                 .map_or(Reading::Nothing, |items| Reading::Value(whole(items.into()))),
-            Shape::Range => match several().as_slice() {
-                [low, high] => Reading::Value(whole(json!({"low": low, "high": high}))),
-                _ => Reading::Ambiguous,
-            },
+            Shape::Range => self
+                .message
+                .range(&wanted, &self.locale)
+                .map_or(Reading::Ambiguous, |[low, high]| Reading::Value(whole(json!({"low": low, "high": high})))),
             Shape::Preferences if speech::has_negation(self.text) => Reading::Ambiguous,
             Shape::Preferences => {
                 Reading::Value(whole(json!({"accept": [], "desire": several(), "avoid": [], "refuse": []})))
@@ -222,6 +224,11 @@ impl<'a> Turn<'a> {
             !matches!(kind(field), Kind::Choice | Kind::Identifier | Kind::FreeText)
                 && asked.iter().chain(&others).copied().any(|other| is_rival(&other))
         };
+        // As in "actually, make it 4".
+        let corrects_the_only_number = fields.iter().filter(|field| field.kind.is_numeric()).count() == 1
+            && others.iter().any(|field| field.kind.is_numeric() && self.has_value(field))
+            && text.split_whitespace().count() <= 5
+            && speech::correction_end(text).is_some();
         for round in 0..2 {
             for field in &asked {
                 if pass.is_open(field) && (round == 1 || asked.len() == 1 || !has_rival(&pass, field)) {
@@ -234,7 +241,8 @@ impl<'a> Turn<'a> {
                 .filter(|field| round == 0 && (!self.has_value(field) || speech::correction_end(text).is_some()))
             {
                 if pass.is_open(field) && !has_rival(&pass, field) {
-                    pass.evident(field, asked.is_empty() && takes_numbers == 1 && field.kind.is_numeric());
+                    let is_the_one = (asked.is_empty() && takes_numbers == 1) || corrects_the_only_number;
+                    pass.evident(field, is_the_one && field.kind.is_numeric());
                 }
             }
         }
@@ -331,6 +339,7 @@ impl<'a> Turn<'a> {
                 own.push(baton_privacy::Found { kind: "phone".into(), range: found.range.clone(), copy_of });
             }
         }
+        own.extend(self.phones_given(text, &fields, &asked));
         let spans = baton_privacy::Found::without_overlaps(own.into_iter().chain(protected.iter().cloned()).collect());
         let mut heard = Heard { text: self.vault.swap(text, &spans), ..Heard::default() };
         protected = spans;
@@ -354,6 +363,24 @@ impl<'a> Turn<'a> {
             && reads.iter().any(|read| answers_question(read) || is_all_of_it(read) || read.found.is_err());
         heard.answers = reads.into_iter().map(|read| self.answer_from(read, text, &protected)).collect();
         heard
+    }
+
+    /// After a question for a phone number, anything shaped like one is protected, valid or not.
+    fn phones_given(&self, text: &str, fields: &[Cow<Field>], asked: &[String]) -> Vec<baton_privacy::Found> {
+        let is_phone = |field: &&Cow<Field>| {
+            field.kind == FieldKind::Phone
+                || field.name.split('_').any(|word| ["phone", "telephone", "mobile"].contains(&word))
+        };
+        let field = fields.iter().filter(is_phone).find(|field| asked.contains(&field.name));
+        let Some(field) = field.filter(|_| self.project.detector.finds_personal_data()) else { return Vec::new() };
+        let (reader, locale) =
+            (self.project.reader(field), Locale { now: self.world.now(), timezone: None, language: None });
+        let phones =
+            Message::new(text).all(&baton_nlu::values::Wanted { kind: Kind::Phone, ..reader.wanted(field) }, &locale);
+        phones
+            .into_iter()
+            .map(|found| baton_privacy::Found { kind: "phone".into(), range: found.range, copy_of: None })
+            .collect()
     }
 
     /// The whole message becomes one token, whether or not it is a valid answer.

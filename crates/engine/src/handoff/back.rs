@@ -54,8 +54,9 @@ impl Turn<'_> {
         let awaiting = parent.awaiting.clone().unwrap_or_default();
         let route = awaiting.route.and_then(|index| self.project.agent(&parent.agent).routes.get(index));
         // The mapping is written for the route's own target, not for an agent that it handed on to.
-        let declared =
-            route.filter(|route| route.to.name == self.state.thread.agent).and_then(|route| route.on_return.as_ref());
+        let declared = route
+            .filter(|route| route.returns && route.to.name == self.state.thread.agent)
+            .and_then(|route| route.on_return.as_ref());
         let on_return = declared.unwrap_or(&NO_ON_RETURN);
         let mut back = self.cross_back(&awaiting, &on_return.map);
         let latest = self.latest_user_message(&awaiting, on_return).await?.filter(|_| back.may_replay());
@@ -128,7 +129,11 @@ impl Turn<'_> {
     }
 
     /// `CLEAR`, the mapping, `set` and `RESPOND`, all or nothing.
-    async fn apply_on_return(&mut self, on_return: &OnReturn, mapped: Vec<(String, crate::state::Slot)>) -> Step<bool> {
+    pub(crate) async fn apply_on_return(
+        &mut self,
+        on_return: &OnReturn,
+        mapped: Vec<(String, crate::state::Slot)>,
+    ) -> Step<bool> {
         let before = (
             self.state.thread.values.clone(),
             self.state.tree.clone(),

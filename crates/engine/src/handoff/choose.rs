@@ -199,8 +199,10 @@ impl<'a> Turn<'a> {
                 _ => return Ok(Choice::Go(self.take_route(index, decided_by))),
             }
         }
-        self.note_unavailable();
-        Ok(self.fall_back(fallback, routes.last().copied()))
+        Ok(match self.unavailable_route().await? {
+            Some(index) => Choice::Go(self.take_route(index, Decider::Classifier)),
+            None => self.fall_back(fallback, routes.last().copied()),
+        })
     }
 
     pub fn hold_route(&mut self, index: usize, decided_by: Decider) -> Decider {
@@ -240,7 +242,12 @@ impl<'a> Turn<'a> {
                     || model_goes_first
                     || self.heard.as_ref().is_some_and(|heard| heard.model_replied))
         });
-        let Some((index, route)) = literal.or(phrase) else { return Choice::None };
+        // A replayed message that is as vague as before would go round for ever.
+        let is_just_back =
+            |route: &Route| self.just_returned && self.state.thread.last_child.as_ref() == Some(&route.to.name);
+        let Some((index, route)) = literal.or(phrase).filter(|(_, route)| !is_just_back(route)) else {
+            return Choice::None;
+        };
         match self.fit(route) {
             Fit::No => Choice::None,
             Fit::Needs(field) => {
@@ -268,16 +275,17 @@ impl<'a> Turn<'a> {
     }
 
     /// The user asked for a route that is switched off.
-    fn note_unavailable(&mut self) {
+    async fn unavailable_route(&mut self) -> Step<Option<usize>> {
         for (index, route) in self.agent().routes.iter().enumerate().filter(|(_, route)| route.enabled_when.is_some()) {
             if route.when.as_ref().is_some_and(|when| when.tests_intent)
-                && self.state.thread.intent.is_some()
                 && !self.is_enabled(route.enabled_when.as_ref())
-                && !matches!(self.fit(route), Fit::No)
             {
-                self.diverted = Some(self.take_route(index, Decider::Classifier));
-                return;
+                self.classify().await?;
+                if self.state.thread.intent.is_some() && !matches!(self.fit(route), Fit::No) {
+                    return Ok(Some(index));
+                }
             }
         }
+        Ok(None)
     }
 }

@@ -88,6 +88,8 @@ impl<'a> Turn<'a> {
             .paused
             .iter()
             .position(|child| child.agent == transfer.to && child.caller.as_ref() == Some(&from));
+        // Nothing comes back over a permanent route, even when queued requests bring the router back.
+        let sent_messages = route.returns && crossing.has_messages();
         if paused.is_some() {
             crossing.keep_history_back();
         }
@@ -97,7 +99,7 @@ impl<'a> Turn<'a> {
             route: transfer.route,
             request,
             since: self.state.messages,
-            sent_messages: crossing.has_messages(),
+            sent_messages,
             resume: transfer.resume,
         });
         self.note_handoff(&crossing, &route, &transfer, returns);
@@ -176,13 +178,29 @@ impl<'a> Turn<'a> {
     }
 
     fn note_handoff(&mut self, crossing: &Crossing, route: &Route, transfer: &Transfer, returns: bool) {
+        let condition = route.when.as_ref().map(|when| when.source.as_str());
+        match transfer.decided_by {
+            Decider::Classifier => self.note_resolved(&[&transfer.to], condition),
+            Decider::Condition => {
+                self.note("routing_primitive_when", json!({"target": transfer.to, "kind": "deterministic_pass"}))
+            }
+            _ => {}
+        }
         let mut receipt = crossing.receipt();
         receipt.insert("returnExpected".into(), returns.into());
         receipt
             .insert("reasonCode".into(), if returns { "handoff_return_expected" } else { "handoff_permanent" }.into());
-        receipt.insert("condition".into(), route.when.as_ref().map(|when| when.source.as_str()).into());
+        receipt.insert("condition".into(), condition.into());
         receipt.insert("decidedBy".into(), json!(transfer.decided_by));
         self.record("handoff", receipt.into());
+    }
+
+    /// The classifier chose these targets, and no model was asked.
+    fn note_resolved(&mut self, targets: &[&String], rule: Option<&str>) {
+        self.note("pipeline_routing_resolve", json!({"targets": targets, "rule": rule}));
+        if self.agent().execution.pipeline.is_some() {
+            self.note("pipeline_tiered_action", json!({"tier": "short_circuit"}));
+        }
     }
 
     fn note_completed(&mut self, to: &str, outcome: &str, code: Option<&str>, started_ms: u64) {

@@ -89,6 +89,7 @@ impl Turn<'_> {
         let intents: Vec<_> = plan.iter().map(|(_, intent)| json!({"category": intent.category, "confidence": intent.confidence, "summary": intent.request})).collect();
         let targets: Vec<&String> = plan.iter().map(|(route, _)| &agent.routes[*route].to.name).collect();
         self.note("pipeline_classify", json!({"intents": intents}));
+        self.note_resolved(&targets, None);
         self.note("multi_intent_plan_built", json!({"strategy": name, "relationship": "unknown", "targets": targets}));
         self.settle_message();
         if strategy == Strategy::Parallel {

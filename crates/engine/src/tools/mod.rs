@@ -141,6 +141,7 @@ impl<'a> Turn<'a> {
             Called::Interrupted(next) => return Ok(Next::Leave(next)),
             Called::Failed(failure) => failure,
             Called::Done(result) => {
+                self.state.thread.reset_count("declined", &at.to_string());
                 call.result_name.iter().for_each(|name| _ = self.write(name, result.clone()));
                 return Ok(Next::On);
             }
@@ -153,7 +154,15 @@ impl<'a> Turn<'a> {
         Ok(match self.raise_tool_failure(tool, &failure).await? {
             Raised::Moves(next) => Next::Leave(next),
             Raised::Handled => Next::On,
-            Raised::Unhandled if self.current_step().is_none() || self.in_hook || tool.on_error.is_some() => Next::On,
+            Raised::Unhandled if self.current_step().is_none() || self.in_hook || self.deals_with_failure(tool) => {
+                Next::On
+            }
+            // Saying no twice ends the matter.
+            Raised::Unhandled
+                if failure.detail == USER_DECLINED && self.state.thread.count_up("declined", &at.to_string()) > 1 =>
+            {
+                Next::Leave(Move::Complete(None))
+            }
             Raised::Unhandled => {
                 if failure.kind != FailureKind::Declined || !self.has_spoken() {
                     self.say_stock(Stock::Error);
@@ -164,6 +173,19 @@ impl<'a> Turn<'a> {
                     failure.kind == FailureKind::Declined && failure.detail != USER_DECLINED,
                 ))
             }
+        })
+    }
+
+    /// An `on_error` that only stores what nothing reads would let the step go on as if the call had worked.
+    fn deals_with_failure(&self, tool: &Tool) -> bool {
+        use baton_abl::program::Op;
+        use baton_abl::value::root;
+        let (agent, Some(block)) = (self.agent(), tool.on_error) else { return false };
+        let mut ops =
+            agent.code[block..].iter().map(|instruction| &instruction.op).take_while(|op| !matches!(op, Op::End));
+        ops.any(|op| match op {
+            Op::Set(set) => agent.reads.iter().any(|read| root(&read.path) == root(&set.target)),
+            op => matches!(op, Op::Say(_)),
         })
     }
 

@@ -162,7 +162,7 @@ impl Turn<'_> {
     async fn answer_pending(&mut self, pending: Pending, text: &str) -> Step<Option<Move>> {
         match pending {
             Pending::Confirmation { call, at, expires } => {
-                self.answer_confirmation(call, at, expires, speech::assent(text)).await.map(Some)
+                self.answer_confirmation(call, at, expires, speech::approval(text)).await.map(Some)
             }
             Pending::Argument { at, .. } => Ok(Some(self.apply_answers().await?.unwrap_or(Move::Run(at)))),
             Pending::Form { at } => match self.apply_answers().await? {

@@ -27,6 +27,9 @@ impl Turn<'_> {
         if let Choice::Go(next) = choice {
             return Ok(next);
         }
+        if let Some(next) = self.delegate_after_return().await? {
+            return Ok(next);
+        }
         // While a route is in doubt, or waits for a field, finishing would skip it.
         if matches!(choice, Choice::None)
             && let Some(item) = self.completion_due("post_turn_eval")

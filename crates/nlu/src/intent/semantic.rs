@@ -19,7 +19,7 @@ const MOST_TRAINING_TEXTS: usize = 1500;
 /// The lead over the nearest rival from which no model is asked.
 const SURE_LEAD: f32 = 0.29;
 const CLEAR_SCORE: f32 = 0.2;
-/// Small talk resembles any short sentence, so a clear match may trail it by this much.
+/// Small talk resembles any short sentence, so a clear match may trail it by this much, or twice if its words agree.
 const BACKGROUND_HANDICAP: f32 = 0.11;
 const CLEAR_MARGIN: f32 = 0.05;
 
@@ -91,7 +91,8 @@ impl Meanings {
         let sure = lead >= SURE_LEAD;
         let words_agree = by_words.clear && by_words.best == best;
         let stands_out = score >= CLEAR_SCORE && score - rival >= CLEAR_MARGIN;
-        let clear = sure || ((stands_out || words_agree) && score > background - BACKGROUND_HANDICAP);
+        let trails_by = (background - score) / BACKGROUND_HANDICAP;
+        let clear = sure || (stands_out && trails_by < 1.0) || (words_agree && trails_by < 2.0);
         // As in the lexical stage, 0.85 is where sure begins.
         let confidence = match (sure, clear) {
             (true, _) => 0.85 + 0.14 * (2.0 * (lead - SURE_LEAD)).tanh(),

@@ -15,6 +15,9 @@ static POSITION: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Makes an option into something that is not on offer.
+static MODIFIER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b(?:extra|x+|super|semi|non|half)[ -]$"));
+
 pub(super) fn find(text: &str, options: &[(String, Vec<String>)]) -> Vec<Found> {
     let whole = |value: &str| vec![Found { value: value.into(), range: 0..text.len(), evident: true }];
     let said = text.trim().trim_end_matches(['.', '!']);
@@ -40,6 +43,7 @@ pub(super) fn find(text: &str, options: &[(String, Vec<String>)]) -> Vec<Found> 
     // "Extra large" is not also "large".
     found.sort_by_key(|found| (found.range.start, std::cmp::Reverse(found.range.end)));
     found.dedup_by(|inner, outer| inner.range.end <= outer.range.end && inner.range != outer.range);
+    found.retain(|found| !MODIFIER.is_match(super::words::lead(text, found.range.start)));
     found
 }
 

@@ -17,7 +17,7 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?xi-u)\b(?:
           (?<iso>[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}})(?:T|\b)
         | (?<first>[0-9]{{1,2}})(?:/(?<second>[0-9]{{1,2}})(?:/(?<year1>[0-9]{{4}}|[0-9]{{2}}))? | (?<dot>[.-])(?<second2>[0-9]{{1,2}})[.-](?<year2>[0-9]{{4}}))\b
-        | (?:{weekday},?\ (?:the\ )?)?
+        | (?:(?<stated>{weekday}),?\ (?:the\ )?)?
           (?: (?<month1>{month})\.?\ (?:the\ )?(?<day1>[0-9]{{1,2}})(?:st|nd|rd|th)? | (?<day2>[0-9]{{1,2}})(?:st|nd|rd|th|\.)?\ (?:of\ )?(?<month2>{month}) )
           (?:,?\ (?<year3>[0-9]{{4}}))?\b
         | (?<near>day\ after\ tomorrow|day\ before\ yesterday|today|tonight|tomorrow|yesterday)\b
@@ -32,12 +32,29 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Makes what follows a landmark, and not the day itself.
+static RELATIVE_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i-u)\b(?:before|after|week of|(?:day|week|fortnight|month|year)s?(?: from| ago)|a (?:week|fortnight)(?: on)?) (?:the )?$",
+    )
+});
+static DAY_OF_NO_MONTH: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b[0-9]{1,2}(?:st|nd|rd|th)\b"));
+
+/// Where the text names a month and a day, whose digits count nothing.
+pub(super) fn named_days(text: &str) -> Vec<std::ops::Range<usize>> {
+    let names_month = |found: &Captures| found.name("month1").or(found.name("month2")).is_some();
+    DATE.captures_iter(text).filter(names_month).map(|found| found.get_match().range()).collect()
+}
+
 pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
     let zone: Tz = locale.timezone.and_then(|zone| zone.parse().ok()).unwrap_or(Tz::UTC);
     let today = locale.now.with_timezone(&zone).date_naive();
     let read = |found: Captures| {
-        let day = day(&found, today, wanted.in_the_past, locale);
         let range = found.get_match().range();
+        let stated = found.name("stated").and_then(|weekday| weekday.as_str().parse::<Weekday>().ok());
+        let day = day(&found, today, wanted.in_the_past, locale)
+            .filter(|day| stated.is_none_or(|stated| stated == day.weekday()))
+            .filter(|_| !RELATIVE_BEFORE.is_match(super::words::lead(text, range.start)));
         let value = match wanted.kind {
             Kind::DateTime => {
                 let stamp = text[range.start..]
@@ -57,7 +74,16 @@ pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
             range,
         }
     };
-    DATE.captures_iter(text).map(read).collect()
+    let mut dates: Vec<Found> = DATE.captures_iter(text).map(read).collect();
+    // In "Friday the 15th" or "3 March, no, the 4th", the day that was read is not the whole story.
+    let is_unread = |day: &regex::Match| {
+        dates
+            .get(dates.partition_point(|date| date.range.end <= day.start()))
+            .is_none_or(|date| day.end() <= date.range.start)
+    };
+    let unread = DAY_OF_NO_MONTH.find_iter(text).filter(is_unread).last().filter(|_| !dates.is_empty());
+    dates.extend(unread.map(|day| Found { value: serde_json::Value::Null, range: day.range(), evident: true }));
+    dates
 }
 
 fn time(text: &str) -> Option<NaiveTime> {

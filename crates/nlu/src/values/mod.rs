@@ -129,7 +129,9 @@ impl<'a> Message<'a> {
         };
         found.retain(|found| {
             let range = self.original_range(&found.range);
-            !words::is_negated(text, found.range.start)
+            let is_a_choice = matches!(wanted.kind, Kind::Choice | Kind::Date | Kind::DateTime);
+            let is_turned_down = words::is_negated(text, found.range.start) && !found.value.is_null();
+            !(is_turned_down || (is_a_choice && words::is_rejected(text, found.range.end)))
                 && !taken.iter().any(|other| other.start < range.end && range.start < other.end)
         });
         found
@@ -142,7 +144,20 @@ impl<'a> Message<'a> {
         if wanted.kind == Kind::Boolean {
             return speech::assent(text).map_or(Reading::Nothing, |yes| whole(yes.into()));
         }
+        if speech::is_stalling(text) {
+            return Reading::Nothing;
+        }
         let mut found = self.candidates(wanted, locale, taken);
+        // "I ordered 2 shirts" gives no order number.
+        if wanted.kind == Kind::Identifier && wanted.pattern.is_none() {
+            let is_brief = text.len() < 80;
+            found.retain(|found| {
+                found.range.len() >= 3
+                    || !text[found.range.clone()].bytes().all(|byte| byte.is_ascii_digit())
+                    || (is_brief && words::is_all_that_is_said(text, &found.range))
+                    || (wanted.cues.announce(text, &found.range) && numbers::ends_its_phrase(text, &found.range))
+            });
+        }
         let mut prefer = |test: &dyn Fn(&Found) -> bool| {
             if found.len() > 1 && found.iter().any(test) {
                 found.retain(test);
@@ -182,6 +197,26 @@ impl<'a> Message<'a> {
             self.candidates(wanted, locale, &[])
         };
         found.into_iter().map(|found| self.located(found)).collect()
+    }
+
+    /// How many things a list names, so that one that was not understood is not dropped unseen.
+    pub fn item_count(&self) -> usize {
+        let is_filler = |item: &str| {
+            speech::is_small_talk(item)
+                || speech::is_closing(item)
+                || speech::assent(item).is_some()
+                || !item.contains(char::is_alphabetic)
+        };
+        words::items(&self.plain).iter().filter(|item| !is_filler(&self.plain[item.range.clone()])).count()
+    }
+
+    /// The two ends of a range, such as "100-200" or "3 May to 7 May".
+    pub fn range(&self, wanted: &Wanted, locale: &Locale) -> Option<[Value; 2]> {
+        let spaced = numbers::with_dashes_as_words(&self.plain);
+        let is_numeric = matches!(wanted.kind, Kind::Integer | Kind::Number | Kind::Currency);
+        let ends = Message::new(if is_numeric { &spaced } else { &self.plain }).all(wanted, locale);
+        let ends = <[Found; 2]>::try_from(ends).ok()?.map(|end| end.value);
+        (!ends.contains(&Value::Null)).then_some(ends)
     }
 
     /// A value for a field that was not asked for, when a cue in the message names the field.

@@ -44,7 +44,7 @@ const CURRENCIES: [(&str, &[&str]); 5] = [
 
 static FIGURE: LazyLock<Regex> = LazyLock::new(|| {
     let word = format!(
-        "(?:{}|{}|hundred|thousand|million|billion|dozen)",
+        "(?:{}|{}|hundred|thousand|grand|million|billion|dozen)",
         TENS.join("|"),
         SMALL.iter().rev().copied().collect::<Vec<_>>().join("|")
     );
@@ -62,9 +62,27 @@ static LABEL_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static INEXACT_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)\b(?:half|quarter(?: of)?|third of|couple(?: of)?|few|several|(?:more|less|fewer) than) $")
+});
+static MEASURE_AFTER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?i-u)(?:[cmk]m|kg|lbs?|oz|ml|[mgt]b|ft|yrs?|hrs?|mins?)\b"));
+static COUNTED_AFTER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?i-u)(?: ?%| [a-z]{2,}[b-hjl-rtv-z]s\b| (?:week|month|day|year|item|time)\b)"));
+
+/// In a range, the dash of "100-200" is no minus sign.
+pub(super) fn with_dashes_as_words(text: &str) -> std::borrow::Cow<'_, str> {
+    static DASH: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9k$€£]) ?[-–] ?([0-9$€£])"));
+    DASH.replace_all(text, "$1 to $2")
+}
+
+pub(super) fn ends_its_phrase(text: &str, range: &Range<usize>) -> bool {
+    OTHER_WORD_AFTER.is_match(&text[range.end..])
+}
+
 /// A number with no noun after it and no label before it, so nothing says it counts something else.
 pub(super) fn stands_alone(text: &str, range: &Range<usize>) -> bool {
-    OTHER_WORD_AFTER.is_match(&text[range.end..])
+    ends_its_phrase(text, range)
         && !LABEL_BEFORE.is_match(&text[text.ceil_char_boundary(range.start.saturating_sub(24))..range.start])
 }
 
@@ -75,6 +93,7 @@ fn currency_of(name: &str) -> Option<&'static str> {
 
 pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
     let wants_money = matches!(wanted.kind, Kind::Currency | Kind::Figure { money: true });
+    let dates = std::cell::LazyCell::new(|| super::dates::named_days(text));
     let read = |figure: regex::Captures| {
         let mut range = figure.get_match().range();
         let (lead, rest) = (&text[..range.start], &text[range.end..]);
@@ -89,13 +108,22 @@ pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
                 || rest.starts_with(" of"));
         if lead.ends_with(char::is_alphanumeric)
             || lead.ends_with(['/', ':', '_'])
-            || rest.starts_with(char::is_alphanumeric)
+            || (rest.starts_with(char::is_alphanumeric) && (wants_money || !MEASURE_AFTER.is_match(rest)))
             || linked(rest)
             || is_pronoun
         {
             return None;
         }
         let unit = figure.name("before").or(figure.name("after")).map(|unit| unit.as_str());
+        let is_in_date = || {
+            dates.get(dates.partition_point(|date| date.end <= range.start)).is_some_and(|date| date.start < range.end)
+        };
+        if unit.is_none() && (is_in_date() || (wants_money && COUNTED_AFTER.is_match(rest))) {
+            return None;
+        }
+        if INEXACT_BEFORE.is_match(super::words::lead(text, range.start)) {
+            return Some(Found { value: Value::Null, range, evident: false });
+        }
         if let Kind::Figure { .. } = wanted.kind {
             range.start += usize::from(text[range.clone()].starts_with("- "));
             return Some(Found { value: text[range.clone()].into(), range, evident: wants_money && unit.is_some() });
@@ -105,9 +133,8 @@ pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
             .zip(wanted.unit.and_then(currency_of))
             .is_some_and(|(given, wanted)| given != wanted);
         let number = amount(&figure, unit, locale)
-            .filter(|n| !contradicts && (wanted.kind != Kind::Integer || n.fract() == 0.0));
-        let value = number
-            .map_or(Value::Null, |n| if n.fract() == 0.0 && n.abs() < 9e15 { (n as i64).into() } else { n.into() });
+            .filter(|n| !contradicts && n.abs() < 9e15 && (wanted.kind != Kind::Integer || n.fract() == 0.0));
+        let value = number.map_or(Value::Null, |n| if n.fract() == 0.0 { (n as i64).into() } else { n.into() });
         Some(Found { value, range, evident: unit.is_some() && wanted.kind != Kind::Integer })
     };
     FIGURE.captures_iter(text).filter_map(read).collect()

@@ -12,7 +12,9 @@ use crate::text::{fold, is_stop_word, name_as_words, pattern, stem, words};
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[$€£¥₹]?[\p{L}\p{N}](?:[\p{L}\p{N}_./@+-]*[\p{L}\p{N}]|,[0-9]+)*"));
 static NOT_AN_IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?i)(?:[$€£¥₹].*|[0-9,]+\.[0-9]{2}|[0-9]+(?:st|nd|rd|th|am|pm)|[0-9]{4}-[0-9]{2}-[0-9]{2})$")
+    pattern(
+        r"^(?i)(?:[$€£¥₹].*|[0-9,]+\.[0-9]{2}|[0-9]+(?:st|nd|rd|th|am|pm)|[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}/[0-9]{1,2}/[0-9]{2,4})$",
+    )
 });
 static UNIT_AFTER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -28,7 +30,15 @@ static NAME_LEAD_IN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?i)\s*(?:(?:hi|hello|sure|ok|yes)[,.! ]+)?(?:i'?m|i am|this is|it'?s|call me)\s+"));
 static NEGATED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)(?:(?-u:\b)(?:not|no|never|except|without|instead of|rather than|other than)|n'?t(?: want| need| like)?) (?:(?:the|an?|on|for) )?$",
+        r"(?ix-u)(?:
+          \b(?:except|without|no|never|(?:instead\ of|rather\ than|other\ than|apart\ from)|(?:any|every|all)\w*(?:\ \w+)?\ but|busy|away|unavailable)
+        | (?:\bnot|\bcannot|n't|\b(?:do|does|did|is|was|ca|wo)nt)(?:\ (?:want|need|like|use|do|make(?:\ it)?|come|choose|pick|mean|free|available))?
+        )\ (?:(?:the|an?|on|for)\ )?$",
+    )
+});
+static REJECTED_AFTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?i-u)(?: one)?(?:(?: is| was| would be|'s) (?:too|not|no good|bad|out|impossible)| (?:is|does|wo|would)n'?t| (?:does|will) not| i'?m (?:busy|away))\b",
     )
 });
 static AGE: LazyLock<(Regex, Regex)> = LazyLock::new(|| {
@@ -123,12 +133,24 @@ impl Cues {
     }
 }
 
-fn lead(text: &str, start: usize) -> &str {
+pub(super) fn lead(text: &str, start: usize) -> &str {
     &text[text.ceil_char_boundary(start.saturating_sub(48))..start]
 }
 
 pub(super) fn is_negated(text: &str, start: usize) -> bool {
     start > 0 && NEGATED.is_match(lead(text, start))
+}
+
+/// "Large is too big" and "Friday doesn't work" name a choice in order to turn it down.
+pub(super) fn is_rejected(text: &str, end: usize) -> bool {
+    REJECTED_AFTER.is_match(&text[end..])
+}
+
+/// Whether the message holds this value and nothing but a lead-in such as "it's".
+pub(super) fn is_all_that_is_said(text: &str, value: &Range<usize>) -> bool {
+    let start = LEAD_IN.find(text).map_or(0, |lead| lead.end()).min(value.start);
+    let others = fold(&[&text[start..value.start], &text[value.end..]].join(" "));
+    words(&others).all(|word| is_stop_word(word) || LINKS.contains(&word))
 }
 
 /// Whether a message that asks something also gives this value.
