@@ -95,7 +95,7 @@ impl<'a> Turn<'a> {
         }
         // Requests that wait their turn need the router back.
         let returns = route.returns || !self.state.thread.queue.is_empty();
-        let awaiting = returns.then(|| Awaiting {
+        let awaiting = returns.then_some(Awaiting {
             route: transfer.route,
             request,
             since: self.state.messages,

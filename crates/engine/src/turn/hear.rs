@@ -205,14 +205,11 @@ impl Turn<'_> {
         self.heard.as_ref().filter(|heard| !heard.plain_answer && (!heard.sensitive || heard.for_models.is_some()))
     }
 
-    /// The words of the request, with each protected value reduced to its kind.
+    /// The words of the request, less its protected values.
     pub fn request_words(&self) -> Option<String> {
         let heard = self.open_request()?;
         let stored = heard.for_models.as_ref().unwrap_or(&heard.text).as_stored();
-        Some(
-            baton_privacy::rewrite(stored, |token, out| *out += if token.sensitive { "" } else { token.label })
-                .into_owned(),
-        )
+        Some(baton_privacy::rewrite(stored, |_, _| {}).into_owned())
     }
 
     /// Whether a model could still be asked about the message.

@@ -131,8 +131,8 @@ impl<'a> Message<'a> {
             let range = self.original_range(&found.range);
             let is_a_choice = matches!(wanted.kind, Kind::Choice | Kind::Date | Kind::DateTime);
             let is_turned_down = words::is_negated(text, found.range.start) && !found.value.is_null();
-            !(is_turned_down || (is_a_choice && words::is_rejected(text, found.range.end)))
-                && !taken.iter().any(|other| other.start < range.end && range.start < other.end)
+            let is_taken = taken.iter().any(|other| other.start < range.end && range.start < other.end);
+            !(is_turned_down || is_taken || (is_a_choice && words::is_rejected(text, found.range.end)))
         });
         found
     }
