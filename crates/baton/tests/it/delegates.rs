@@ -256,3 +256,11 @@ async fn a_return_runs_the_delegates_that_it_makes_due() {
     let mut talk = Talk::new(&two_requests("sequential", RETURNS_DONE, &rest), None).await;
     talk.expect(&[("renew my loan", "Also: Booked.")]).await;
 }
+
+#[tokio::test]
+async fn a_delegates_null_clears_the_callers_value() {
+    let abl = "AGENT: A\nGOAL: \"Ask\"\nON_START:\n  SET: note = \"old\"\nDELEGATE:\n  - TO: B\n    RETURNS:\n      n: count\n      why: note\n\
+        FLOW:\n  go:\n    REASONING: false\n    DO:\n      - DELEGATE: B\n      - RESPOND: \"{{count}}<{{note}}>\"\n    THEN: COMPLETE\n\
+        AGENT: B\nGOAL: \"Count\"\nFLOW:\n  go:\n    REASONING: false\n    SET:\n      n = 2\n      why = null\n    THEN: COMPLETE";
+    assert_eq!(Talk::new(&project(abl), None).await.greeting, "2<>");
+}

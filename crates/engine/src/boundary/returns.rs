@@ -80,9 +80,17 @@ impl Turn<'_> {
                 .filter(|value| !value.is_null())
         };
         let source = if self.project.agent(&child.agent).runs_on_model() { Source::Model } else { Source::System };
-        let values = self.mapped(map, |path| {
+        let mut values = self.mapped(map, |path| {
             in_envelope(path).map(|value| Slot::new(value.clone(), source)).or_else(|| child.get(path))
         });
+        let is_cleared = |mapping: &&Mapping| {
+            child.values.get(&mapping.from).is_some_and(|slot| slot.value.is_null())
+                && !self.project.limits_writers(&mapping.to)
+        };
+        // A delegate that found nothing at all has failed, and clears nothing.
+        if !values.is_empty() {
+            values.extend(map.iter().filter(is_cleared).map(|mapping| (mapping.to.clone(), Slot::default())));
+        }
         Return { from: child.agent.clone(), values, ..Return::default() }
     }
 }

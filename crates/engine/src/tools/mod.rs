@@ -1,24 +1,21 @@
 //! Calling a tool: the gates before it, in order, and what becomes of its result.
 
+mod confirm;
 mod request;
+mod scripted;
 
 use baton_abl::program::*;
 use baton_abl::value::{is_blank, to_text, weight};
 use baton_privacy::Text;
 use serde_json::{Map, Value, json};
 
-use crate::flow::{Next, Raised};
+use crate::flow::Raised;
 use crate::reply::Stock;
 use crate::rules::Guarded;
-use crate::state::{Pending, Slot, Source};
+use crate::state::{Slot, Source};
 use crate::turn::{Move, Step, Turn};
-use crate::{Failure, FailureKind, Message, ModelCall, Offer, limits};
+use crate::{Failure, FailureKind, limits};
 
-/// An approval lapses after five minutes.
-const APPROVAL_MS: i64 = 5 * 60_000;
-
-/// Failures of one read-only call in one turn.
-const MOST_FAILURES: usize = 3;
 const USER_DECLINED: &str = "the user declined";
 
 pub(crate) enum Called {
@@ -57,138 +54,6 @@ impl Arguments {
 }
 
 impl<'a> Turn<'a> {
-    /// The field through which the user is asked for a tool's missing argument.
-    pub fn argument_field(&self, name: &str) -> Option<Field> {
-        let parameter =
-            self.agent().tools.values().flat_map(|tool| &tool.parameters).find(|parameter| parameter.name == name)?;
-        let kinds = [
-            (Type::Number, FieldKind::Number),
-            (Type::Integer, FieldKind::Integer),
-            (Type::Boolean, FieldKind::Boolean),
-            (Type::Date, FieldKind::Date),
-            (Type::DateTime, FieldKind::DateTime),
-        ];
-        let kind = kinds
-            .into_iter()
-            .find(|(declared, _)| *declared == parameter.kind)
-            .map_or(FieldKind::String, |(_, kind)| kind);
-        let span = baton_abl::Span { file: usize::MAX, ..Default::default() };
-        Some(Field {
-            name: name.into(),
-            span,
-            kind,
-            required: true,
-            secrecy: self.agent().variable(name).and_then(|variable| variable.secrecy.clone()),
-            ..Field::default()
-        })
-    }
-
-    pub async fn call_from_code(&mut self, call: &Call, at: Block) -> Step<Next> {
-        let Some(tool) = self.agent().tools.get(&call.tool) else { return Ok(Next::On) };
-        let mut arguments = Arguments::default();
-        for (position, (name, value)) in call.arguments.iter().enumerate() {
-            let slot = self.compute_or_null(value);
-            name.as_ref()
-                .or(tool.parameters.get(position).map(|parameter| &parameter.name))
-                .into_iter()
-                .for_each(|name| arguments.set(name, slot.clone()));
-        }
-        // A parameter that the call leaves empty takes the variable of its name.
-        for parameter in tool
-            .parameters
-            .iter()
-            .filter(|parameter| !parameter.hidden && (parameter.required || call.arguments.is_empty()))
-        {
-            if !arguments.values.contains_key(&parameter.name) {
-                arguments.set(&parameter.name, self.lookup(&parameter.name).unwrap_or_default());
-            }
-        }
-        let in_step = self.current_step().is_some() && !self.in_hook && !self.is_delegate();
-        let lacking = tool.parameters.iter().find(|parameter| {
-            parameter.required
-                && !parameter.hidden
-                && parameter.default.is_none()
-                && !arguments.values.contains_key(&parameter.name)
-        });
-        if let Some(field) = lacking.filter(|_| in_step).and_then(|parameter| {
-            self.agent().field(&parameter.name).cloned().or_else(|| self.argument_field(&parameter.name))
-        }) {
-            self.state.thread.pending = Some(Pending::Argument { name: field.name.clone(), at });
-            return self.ask(&[&field], None).await.map(Next::Leave);
-        }
-
-        let mut inputs: Vec<&str> = call.arguments.iter().flat_map(|(_, value)| value.paths()).collect();
-        inputs.extend(
-            tool.parameters.iter().map(|parameter| parameter.name.as_str()).filter(|_| call.arguments.is_empty()),
-        );
-        // A flow that loops back to a failed call waits for the user, rather than repeat a side effect.
-        let failures = self
-            .failed_calls
-            .iter()
-            .filter(|(agent, failed)| *agent == self.state.thread.agent && *failed == at)
-            .count();
-        if failures >= if tool.read_only { MOST_FAILURES } else { 1 } {
-            if !self.has_spoken() {
-                self.say_stock(Stock::Error);
-            }
-            return Ok(Next::Leave(self.hold_at(at, &inputs, false)));
-        }
-
-        let failure = match self.call_tool(tool, arguments, Some(at), call.on_failure.is_none()).await? {
-            Called::Interrupted(Move::Wait) if self.state.thread.pending.is_none() => {
-                return Ok(Next::Leave(self.hold_at(at, &inputs, true)));
-            }
-            Called::Interrupted(next) => return Ok(Next::Leave(next)),
-            Called::Failed(failure) => failure,
-            Called::Done(result) => {
-                self.state.thread.reset_count("declined", &at.to_string());
-                call.result_name.iter().for_each(|name| _ = self.write(name, result.clone()));
-                return Ok(Next::On);
-            }
-        };
-        call.result_name.iter().for_each(|name| self.clear(name));
-        self.failed_calls.push((self.state.thread.agent.clone(), at));
-        if let Some(on_failure) = call.on_failure {
-            return Ok(Next::Jump(on_failure));
-        }
-        Ok(match self.raise_tool_failure(tool, &failure).await? {
-            Raised::Moves(next) => Next::Leave(next),
-            Raised::Handled => Next::On,
-            Raised::Unhandled if self.current_step().is_none() || self.in_hook || self.deals_with_failure(tool) => {
-                Next::On
-            }
-            // Saying no twice ends the matter.
-            Raised::Unhandled
-                if failure.detail == USER_DECLINED && self.state.thread.count_up("declined", &at.to_string()) > 1 =>
-            {
-                Next::Leave(Move::Complete(None))
-            }
-            Raised::Unhandled => {
-                if failure.kind != FailureKind::Declined || !self.has_spoken() {
-                    self.say_stock(Stock::Error);
-                }
-                Next::Leave(self.hold_at(
-                    at,
-                    &inputs,
-                    failure.kind == FailureKind::Declined && failure.detail != USER_DECLINED,
-                ))
-            }
-        })
-    }
-
-    /// An `on_error` that only stores what nothing reads would let the step go on as if the call had worked.
-    fn deals_with_failure(&self, tool: &Tool) -> bool {
-        use baton_abl::program::Op;
-        use baton_abl::value::root;
-        let (agent, Some(block)) = (self.agent(), tool.on_error) else { return false };
-        let mut ops =
-            agent.code[block..].iter().map(|instruction| &instruction.op).take_while(|op| !matches!(op, Op::End));
-        ops.any(|op| match op {
-            Op::Set(set) => agent.reads.iter().any(|read| root(&read.path) == root(&set.target)),
-            op => matches!(op, Op::Say(_)),
-        })
-    }
-
     /// The error types that a failure raises, most specific first, and its subtype.
     fn error_kinds(failure: &Failure) -> (&'static [&'static str], String) {
         let kinds: &[&str] = match failure.kind {
@@ -397,72 +262,6 @@ impl<'a> Turn<'a> {
                 None
             }
         })
-    }
-
-    fn ask_confirmation(&mut self, tool: &Tool, arguments: Map<String, Value>, at: Option<Block>) -> Move {
-        let details: Vec<String> =
-            arguments.iter().map(|(name, value)| format!("{}: {}", name.replace('_', " "), to_text(value))).collect();
-        let action = if tool.description.is_empty() {
-            tool.name.replace('_', " ")
-        } else {
-            tool.description.trim_end_matches('.').into()
-        };
-        let text = self.stock(
-            Stock::Confirm,
-            &[
-                ("tool", tool.name.clone().into()),
-                ("action", Text::literal(&action).into()),
-                ("details", details.join(", ").into()),
-            ],
-        );
-        let button = |id: &str, label| Offer {
-            kind: "button".into(),
-            id: id.into(),
-            label: Text::literal(label),
-            value: None,
-            options: Vec::new(),
-        };
-        self.say_message(Message {
-            text,
-            actions: vec![button("yes", "Yes"), button("no", "No")],
-            ..Message::default()
-        });
-        self.note("tool_confirmation_requested", json!({"tool": tool.name}));
-        let call = ModelCall { name: tool.name.clone(), arguments: arguments.into(), signatures: Vec::new() };
-        self.state.thread.asked.clear();
-        self.state.thread.pending =
-            Some(Pending::Confirmation { call, at, expires: self.world.now().timestamp_millis() + APPROVAL_MS });
-        Move::Wait
-    }
-
-    pub async fn answer_confirmation(
-        &mut self,
-        call: ModelCall,
-        at: Option<Block>,
-        expires: i64,
-        assent: Option<bool>,
-    ) -> Step {
-        let (Some(tool), Value::Object(arguments)) = (self.agent().tools.get(&call.name), call.arguments.clone())
-        else {
-            return Ok(Move::Resume);
-        };
-        self.settle_message();
-        let Some(approved) = assent.filter(|approved| !approved || self.world.now().timestamp_millis() <= expires)
-        else {
-            return Ok(self.ask_confirmation(tool, arguments, at));
-        };
-        self.note("tool_confirmation_answered", json!({"tool": tool.name, "approved": approved}));
-        self.retire_offers();
-        self.confirmed = Some((arguments, approved));
-        if !approved {
-            self.say_stock(Stock::Cancelled);
-        }
-        match at {
-            Some(at) => Ok(Move::Run(at)),
-            None => {
-                Ok(self.call_for_model(tool, call).await?.unwrap_or(if approved { Move::Resume } else { Move::Wait }))
-            }
-        }
     }
 }
 

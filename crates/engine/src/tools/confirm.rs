@@ -1,0 +1,82 @@
+//! Asking the user to approve a call.
+
+use baton_abl::program::*;
+use baton_abl::value::to_text;
+use baton_privacy::Text;
+use serde_json::{Map, Value, json};
+
+use crate::reply::Stock;
+use crate::state::Pending;
+use crate::turn::{Move, Step, Turn};
+use crate::{Message, ModelCall, Offer};
+
+/// An approval lapses after five minutes.
+const APPROVAL_MS: i64 = 5 * 60_000;
+
+impl Turn<'_> {
+    pub(super) fn ask_confirmation(&mut self, tool: &Tool, arguments: Map<String, Value>, at: Option<Block>) -> Move {
+        let details: Vec<String> =
+            arguments.iter().map(|(name, value)| format!("{}: {}", name.replace('_', " "), to_text(value))).collect();
+        let action = if tool.description.is_empty() {
+            tool.name.replace('_', " ")
+        } else {
+            tool.description.trim_end_matches('.').into()
+        };
+        let text = self.stock(
+            Stock::Confirm,
+            &[
+                ("tool", tool.name.clone().into()),
+                ("action", Text::literal(&action).into()),
+                ("details", details.join(", ").into()),
+            ],
+        );
+        let button = |id: &str, label| Offer {
+            kind: "button".into(),
+            id: id.into(),
+            label: Text::literal(label),
+            value: None,
+            options: Vec::new(),
+        };
+        self.say_message(Message {
+            text,
+            actions: vec![button("yes", "Yes"), button("no", "No")],
+            ..Message::default()
+        });
+        self.note("tool_confirmation_requested", json!({"tool": tool.name}));
+        let call = ModelCall { name: tool.name.clone(), arguments: arguments.into(), signatures: Vec::new() };
+        self.state.thread.asked.clear();
+        self.state.thread.pending =
+            Some(Pending::Confirmation { call, at, expires: self.world.now().timestamp_millis() + APPROVAL_MS });
+        Move::Wait
+    }
+
+    pub async fn answer_confirmation(
+        &mut self,
+        call: ModelCall,
+        at: Option<Block>,
+        expires: i64,
+        assent: Option<bool>,
+    ) -> Step {
+        let (Some(tool), Value::Object(arguments)) = (self.agent().tools.get(&call.name), call.arguments.clone())
+        else {
+            return Ok(Move::Resume);
+        };
+        self.settle_message();
+        let Some(approved) = assent.filter(|approved| !approved || self.world.now().timestamp_millis() <= expires)
+        else {
+            return Ok(self.ask_confirmation(tool, arguments, at));
+        };
+        self.note("tool_confirmation_answered", json!({"tool": tool.name, "approved": approved}));
+        self.retire_offers();
+        self.confirmed = Some((arguments, approved));
+        if !approved {
+            self.say_stock(Stock::Cancelled);
+        }
+        match at {
+            Some(at) => Ok(Move::Run(at)),
+            None => {
+                Ok(self.call_for_model(tool, call).await?.unwrap_or(if approved { Move::Resume } else { Move::Wait }))
+            }
+        }
+    }
+}

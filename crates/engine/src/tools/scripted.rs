@@ -1,0 +1,147 @@
+//! A `CALL` that the author wrote: its arguments, and where the step goes when it fails.
+
+use baton_abl::program::*;
+use baton_abl::value::root;
+
+use crate::FailureKind;
+use crate::flow::{Next, Raised};
+use crate::reply::Stock;
+use crate::state::Pending;
+use crate::turn::{Move, Step, Turn};
+
+use super::{Arguments, Called, USER_DECLINED};
+
+/// Failures of one read-only call in one turn.
+const MOST_FAILURES: usize = 3;
+
+impl Turn<'_> {
+    /// The field through which the user is asked for a tool's missing argument.
+    pub fn argument_field(&self, name: &str) -> Option<Field> {
+        let parameter =
+            self.agent().tools.values().flat_map(|tool| &tool.parameters).find(|parameter| parameter.name == name)?;
+        let kinds = [
+            (Type::Number, FieldKind::Number),
+            (Type::Integer, FieldKind::Integer),
+            (Type::Boolean, FieldKind::Boolean),
+            (Type::Date, FieldKind::Date),
+            (Type::DateTime, FieldKind::DateTime),
+        ];
+        let kind = kinds
+            .into_iter()
+            .find(|(declared, _)| *declared == parameter.kind)
+            .map_or(FieldKind::String, |(_, kind)| kind);
+        let span = baton_abl::Span { file: usize::MAX, ..Default::default() };
+        Some(Field {
+            name: name.into(),
+            span,
+            kind,
+            required: true,
+            secrecy: self.agent().variable(name).and_then(|variable| variable.secrecy.clone()),
+            ..Field::default()
+        })
+    }
+
+    pub async fn call_from_code(&mut self, call: &Call, at: Block) -> Step<Next> {
+        let Some(tool) = self.agent().tools.get(&call.tool) else { return Ok(Next::On) };
+        let mut arguments = Arguments::default();
+        for (position, (name, value)) in call.arguments.iter().enumerate() {
+            let slot = self.compute_or_null(value);
+            name.as_ref()
+                .or(tool.parameters.get(position).map(|parameter| &parameter.name))
+                .into_iter()
+                .for_each(|name| arguments.set(name, slot.clone()));
+        }
+        // A parameter that the call leaves empty takes the variable of its name.
+        for parameter in tool
+            .parameters
+            .iter()
+            .filter(|parameter| !parameter.hidden && (parameter.required || call.arguments.is_empty()))
+        {
+            if !arguments.values.contains_key(&parameter.name) {
+                arguments.set(&parameter.name, self.lookup(&parameter.name).unwrap_or_default());
+            }
+        }
+        let in_step = self.current_step().is_some() && !self.in_hook && !self.is_delegate();
+        let lacking = tool.parameters.iter().find(|parameter| {
+            parameter.required
+                && !parameter.hidden
+                && parameter.default.is_none()
+                && !arguments.values.contains_key(&parameter.name)
+        });
+        if let Some(field) = lacking.filter(|_| in_step).and_then(|parameter| {
+            self.agent().field(&parameter.name).cloned().or_else(|| self.argument_field(&parameter.name))
+        }) {
+            self.state.thread.pending = Some(Pending::Argument { name: field.name.clone(), at });
+            return self.ask(&[&field], None).await.map(Next::Leave);
+        }
+
+        let mut inputs: Vec<&str> = call.arguments.iter().flat_map(|(_, value)| value.paths()).collect();
+        inputs.extend(
+            tool.parameters.iter().map(|parameter| parameter.name.as_str()).filter(|_| call.arguments.is_empty()),
+        );
+        // A flow that loops back to a failed call waits for the user, rather than repeat a side effect.
+        let failures = self
+            .failed_calls
+            .iter()
+            .filter(|(agent, failed)| *agent == self.state.thread.agent && *failed == at)
+            .count();
+        if failures >= if tool.read_only { MOST_FAILURES } else { 1 } {
+            if !self.has_spoken() {
+                self.say_stock(Stock::Error);
+            }
+            return Ok(Next::Leave(self.hold_at(at, &inputs, false)));
+        }
+
+        let failure = match self.call_tool(tool, arguments, Some(at), call.on_failure.is_none()).await? {
+            Called::Interrupted(Move::Wait) if self.state.thread.pending.is_none() => {
+                return Ok(Next::Leave(self.hold_at(at, &inputs, true)));
+            }
+            Called::Interrupted(next) => return Ok(Next::Leave(next)),
+            Called::Failed(failure) => failure,
+            Called::Done(result) => {
+                self.state.thread.reset_count("declined", &at.to_string());
+                call.result_name.iter().for_each(|name| _ = self.write(name, result.clone()));
+                return Ok(Next::On);
+            }
+        };
+        call.result_name.iter().for_each(|name| self.clear(name));
+        self.failed_calls.push((self.state.thread.agent.clone(), at));
+        if let Some(on_failure) = call.on_failure {
+            return Ok(Next::Jump(on_failure));
+        }
+        Ok(match self.raise_tool_failure(tool, &failure).await? {
+            Raised::Moves(next) => Next::Leave(next),
+            Raised::Handled => Next::On,
+            Raised::Unhandled if self.current_step().is_none() || self.in_hook || self.deals_with_failure(tool) => {
+                Next::On
+            }
+            // Saying no twice ends the matter.
+            Raised::Unhandled
+                if failure.detail == USER_DECLINED && self.state.thread.count_up("declined", &at.to_string()) > 1 =>
+            {
+                Next::Leave(Move::Complete(None))
+            }
+            Raised::Unhandled => {
+                if failure.kind != FailureKind::Declined || !self.has_spoken() {
+                    self.say_stock(Stock::Error);
+                }
+                Next::Leave(self.hold_at(
+                    at,
+                    &inputs,
+                    failure.kind == FailureKind::Declined && failure.detail != USER_DECLINED,
+                ))
+            }
+        })
+    }
+
+    /// An `on_error` that only stores what nothing reads would let the step go on as if the call had worked.
+    fn deals_with_failure(&self, tool: &Tool) -> bool {
+        let (agent, Some(block)) = (self.agent(), tool.on_error) else { return false };
+        let mut ops =
+            agent.code[block..].iter().map(|instruction| &instruction.op).take_while(|op| !matches!(op, Op::End));
+        ops.any(|op| match op {
+            Op::Set(set) => agent.reads.iter().any(|read| root(&read.path) == root(&set.target)),
+            op => matches!(op, Op::Say(_)),
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! Looking up a thread's variables.
+
+mod evaluate;
+mod write;
+
+use baton_abl::value::{descend, root};
+use serde_json::{Map, Value, json};
+
+use crate::state::{Arrival, Slot, Source, Thread};
+use crate::turn::Turn;
+
+impl Thread {
+    /// The slot under the longest key that `path` lies in, narrowed to `path`.
+    pub fn get(&self, path: &str) -> Option<Slot> {
+        let ends = std::iter::once(path.len()).chain(path.rmatch_indices('.').map(|(at, _)| at));
+        let (slot, rest) = ends
+            .into_iter()
+            .find_map(|end| Some((self.values.get(&path[..end])?, path.get(end + 1..).unwrap_or(""))))?;
+        slot.narrowed(rest)
+    }
+}
+
+impl Slot {
+    pub fn narrowed(&self, path: &str) -> Option<Slot> {
+        let value = descend(&self.value, path).filter(|value| !value.is_null())?.clone();
+        let declared = self
+            .declared
+            .as_ref()
+            .and_then(|declared| descend(declared, path))
+            .filter(|declared| **declared != value)
+            .cloned();
+        Some(Slot { value, declared, ..*self })
+    }
+}
+
+/// Writes `value` at `path` inside `whole`, making objects on the way.
+pub(crate) fn put(whole: &mut Value, path: &str, value: Value) {
+    let place = path.split('.').filter(|key| !key.is_empty()).fold(whole, |place, key| {
+        let index =
+            key.parse::<usize>().ok().filter(|index| place.as_array().is_some_and(|items| *index < items.len()));
+        if index.is_none() && !place.is_object() {
+            *place = Map::new().into();
+        }
+        match index {
+            Some(index) => &mut place[index],
+            None => &mut place[key],
+        }
+    });
+    *place = value;
+}
+
+/// What an evaluation touched.
+impl Turn<'_> {
+    pub fn set_local(&mut self, name: &str, value: Value) {
+        self.drop_local(name);
+        self.locals.push((name.into(), value));
+    }
+
+    pub fn drop_local(&mut self, name: &str) {
+        if let Some(index) = self.locals.iter().rposition(|(own, _)| own == name) {
+            self.locals.remove(index);
+        }
+    }
+
+    /// The value at `path`, in stored form. `None` when it is missing or null.
+    pub fn lookup(&self, path: &str) -> Option<Slot> {
+        let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+        let system = |value: &Value| Slot::new(value.clone(), Source::System).narrowed(rest);
+        if let Some((_, value)) = self.locals.iter().rfind(|(own, _)| own == name) {
+            return system(value);
+        }
+        let item = self.locals.iter().rfind(|(own, _)| own == "this");
+        if let Some(member) = item.and_then(|(_, item)| item.get(name)) {
+            return system(member);
+        }
+        if let Some(stored) = self.stored_value(path) {
+            return stored;
+        }
+        if let Some(slot) = self.state.thread.get(path) {
+            return Some(slot);
+        }
+        // A client's metadata never stands in for a name that the agent could hold itself.
+        let from_client = || self.state.session.metadata.get(name).filter(|_| !self.agent().known.contains(name));
+        match self.built_in(name, rest) {
+            Some(slot) => slot.narrowed(rest),
+            None => {
+                Slot { arrival: Arrival::Unnamed, ..Slot::new(from_client()?.clone(), Source::User) }.narrowed(rest)
+            }
+        }
+    }
+
+    fn built_in(&self, name: &str, rest: &str) -> Option<Slot> {
+        let (session, thread, identity) = (&self.state.session, &self.state.thread, self.identity);
+        let channel = || session.channel.as_deref().unwrap_or("digital");
+        let missing = || {
+            self.unfilled(self.current_fields())
+                .filter(|field| self.is_due(field))
+                .map(|field| field.name.as_str())
+                .collect::<Vec<_>>()
+        };
+        let value = match name {
+            "input" => {
+                return Some(Slot::new(self.heard.as_ref().map(|heard| heard.text.clone()).into(), Source::User));
+            }
+            "intent" => json!(
+                thread
+                    .intent
+                    .as_ref()
+                    .map(|intent| json!({"category": intent.category, "confidence": intent.confidence}))
+            ),
+            "session" | "caller" | "system" => {
+                let current =
+                    json!({"language": self.language(), "locale": self.language(), "timezone": session.timezone});
+                let mut own = json!({
+                    "channel": channel(), "channelType": channel(), "isVoice": channel() == "voice", "language": self.language(), "locale": self.language(),
+                    "sessionId": identity.conversation, "userId": identity.user, "sessionPrincipalId": identity.user,
+                    "tenantId": identity.tenant, "projectId": identity.project, "interaction": {"current": current},
+                });
+                if let Some(sent) = session.metadata.get(root(rest)).filter(|_| own.get(root(rest)).is_none()) {
+                    own[root(rest)] = sent.clone();
+                }
+                own
+            }
+            "_metadata" => session.metadata.clone().into(),
+            "channel" if !self.agent().known.contains(name) => channel().into(),
+            "language" if !self.agent().known.contains(name) => self.language().into(),
+            "user_id" => identity.user.into(),
+            "session_id" => identity.conversation.into(),
+            "tenant_id" => identity.tenant.into(),
+            "project_id" => identity.project.into(),
+            "handoff_from" => thread.caller.as_deref().into(),
+            "all_fields_gathered" => missing().is_empty().into(),
+            "_missing" => missing().into(),
+            "_missingList" => missing().join(", ").into(),
+            "_validation_retries" => {
+                thread.counts.iter().filter_map(|(key, count)| Some((key.strip_prefix("invalid:")?, *count))).collect()
+            }
+            "_clarification_count" => thread
+                .counts
+                .iter()
+                .filter(|(key, _)| key.starts_with("unanswered:"))
+                .map(|(_, count)| count)
+                .sum::<u32>()
+                .into(),
+            "tool_failures" => thread.count("failures", "tool").into(),
+            "constraint_failures" | "_abl_constraint_fail_count" => thread.count("failures", "constraint").into(),
+            "result" | "error" => return thread.get(&format!("_{name}")),
+            _ if name.starts_with("last_") && name.ends_with("_result") => return thread.get(&format!("_{name}")),
+            // The last result's own keys can be read bare, unless the agent has a variable of that name.
+            _ if !self.agent().known.contains(name) => return thread.get(&format!("_result.{name}")),
+            _ => return None,
+        };
+        Some(Slot { arrival: Arrival::Unnamed, ..Slot::new(value, Source::System) })
+    }
+
+    pub fn language(&self) -> Option<&str> {
+        let session = &self.state.session;
+        session.chosen_language.as_deref().or(session.language.as_deref()).or(self.agent().language.as_deref())
+    }
+}
