@@ -19,10 +19,11 @@ patterns! {
     GIVING_UP = r"^\W*(?:(?:actually|no|please|just)\W+)?(?:cancel|stop|quit|go back|never ?mind|forget (?:it|that))(?:$|\W)";
     SMALL_TALK = r"^\W*(?:hi|hello|hey|hiya|howdy|good (?:morning|afternoon|evening)|thanks|thank you|thx|bye|goodbye|help|um+|hmm+|huh|wait|what|sorry|(?:one|just a) (?:moment|sec|second|minute)|hold on)(?: there| again)?\W*$";
     CLOSING = r"^\W*(?:(?:ok|okay|great|perfect|no)\W+)?(?:thanks|thank you|thx|cheers|bye|goodbye|that's all|that is all)(?: (?:a lot|so much|very much))?(?:\W+(?:bye|goodbye|thanks))?\W*$";
-    YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:y|1|true|yes+|yep|yup|yeah?|ya|aye|sure|ok|okay|alright|all right|fine|correct|right|exactly|indeed|absolutely|definitely|certainly|of course|affirmative|confirm(?:ed)?|approved?|agreed?|i (?:do|am|agree|confirm)|it is|please(?: do)?\W*$|go ahead|do it|proceed|sounds good|that's (?:right|correct|fine)|why not|no (?:problem|worries)|go for it|s[ií]|oui|ja)(?:$|\W)";
-    NO = r"^\W*(?:(?:well|oh|um+|uh|sorry|please|absolutely|definitely|certainly|of course)\W+)?(?:n|0|false|no+|nope|nah|not|never|negative|wrong|incorrect|cancel|stop|don't|do not|i (?:don't|do not|am not|disagree)|i'm not|it (?:isn't|is not)|that's (?:wrong|not|incorrect)|non|nein)(?:$|\W)";
+    YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:y|1|true|yes+|yep|yup|yeah?|ya|aye|sure|ok|okay|alright|all right|fine|correct|right|exactly|indeed|absolutely|definitely|certainly|of course|affirmative|confirm(?:ed)?|approved?|agreed?|i (?:do|am|agree|confirm)|it is|please(?: do)?\W*$|go ahead|do it|proceed|sounds good|that's (?:right|correct|fine)|why not|no (?:problem|worries)|go for it|k|perfect|great|that works|(?:book|send|order|place|submit) it|s[ií]|oui|ja)(?:$|\W)";
+    NO = r"^\W*(?:(?:well|oh|um+|uh|sorry|please|absolutely|definitely|certainly|of course)\W+)?(?:n|0|false|no+|nope|nah|not|never|negative|wrong|incorrect|cancel|stop|don't|do not|i (?:don't|do not|am not|disagree)|i'm not|(?:i'd )?rather not|it (?:isn't|is not)|that's (?:wrong|not|incorrect)|non|nein)(?:$|\W)";
     PLAIN_YES = r"^\W*(?:(?:well|oh|um+|uh)\W+)?(?:yes+|yep|yup|yeah?|correct|absolutely|definitely|of course|i (?:do|am|agree|confirm)|s[ií]|oui|ja)(?:$|\W)";
-    COURTESY = r"^\W*(?:please|thanks|thank you|then|now|and|great|perfect|good|thing|sir|i'm sure|that works|(?:let's )?do (?:it|that|so)|(?:book|send|pay|order|place|submit|confirm) (?:it|that|(?:the|my) \w+))(?:$|\W)";
+    COURTESY = r"^\W*(?:please|thanks|thank you|then|now|and|good|thing|sir|i'm sure|no rush|(?:let's )?do (?:it|that|so)|(?:book|send|pay|order|place|submit|confirm) (?:it|that|(?:the|my) \w+))(?:$|\W)";
+    LACKING = r"(?-u:\b)(?:(?:don't|do not) (?:have|know|remember)|(?:can't|cannot|couldn't) (?:find|remember)|lost) (?:it|that|one|(?:the|my) (?:\w+ )?(?:number|id|code|reference))(?-u:\b)";
     STALLING = r"^\W*(?:(?:(?:ok|sorry|please|just|wait|hold on|hang on|give me|gimme)\W+)+(?:an?|one|two|[1-5]) ?(?:secs?|seconds?|moments?|mins?|minutes?)|(?:one|1) ?(?:sec|moment))(?:\W+please)?\W*$";
     HEDGE = r"(?-u:\b)(?:but|if|as long as|provided|later|not sure|maybe|perhaps|unless|only if|except|wait|don't know|do not know|no idea|and no|or no|actually no|instead)(?-u:\b)";
     CORRECTION = r"(?-u:\b)(?:actually|sorry|oops|i meant?|make (?:it|that)|correction|scratch that|no wait|should (?:be|have been)|change (?:it|that|my|the)|instead|rather)(?-u:\b)|(?:^|[,.;-]\s*)no[,.!]";
@@ -55,6 +56,11 @@ pub fn gives_up(text: &str) -> bool {
 
 pub fn is_small_talk(text: &str) -> bool {
     SMALL_TALK.is_match(text) || is_stalling(text)
+}
+
+/// Where the user says that they lack what was asked for. A number after that is something else.
+pub(crate) fn lack_end(text: &str) -> Option<usize> {
+    LACKING.find(text).map(|lack| lack.end())
 }
 
 /// "One sec" holds a number and gives none.

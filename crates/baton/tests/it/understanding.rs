@@ -31,6 +31,7 @@ async fn classify_routes_paraphrases_and_leaves_the_rest() {
         ("I think I forgot my jacket in the locker room", Some("lost_property")),
         ("book a class", Some("book_class")),
         ("I don't want to cancel my membership", None),
+        ("renew my membership", None),
         ("good evening", None),
         ("will it rain tomorrow", None),
         ("", None),
@@ -80,6 +81,26 @@ async fn answers_are_read_as_people_type_them_and_never_guessed() {
         ("order_number", "string", "I bought it on 12/05/2030", None),
         ("order_number", "string", "it's 42", Some("42")),
         ("account_id", "string", "use account 5512", Some("5512")),
+        ("order_number", "string", "I don't have it, my zip is 94107", None),
+        ("price", "currency", "12 euros 50", Some("12.5")),
+        ("price", "currency", "half of the $80", None),
+        ("count", "integer", "3 hundred", Some("300")),
+        ("count", "integer", "2 adults and 2 children", None),
+        ("count", "integer", "me plus 3", None),
+        ("day", "date", "12 March 85", Some("1985-03-12")),
+        ("day", "date", "15-Jan-2031", Some("2031-01-15")),
+        ("day", "date", "Fri pls", Some("a Friday")),
+        ("day", "date", "first Monday of February", None),
+        ("time", "datetime", "6 May 2031 in the evening at 8:30", Some("2031-05-06T20:30:00Z")),
+        ("time", "datetime", "6 May 2031 at 3.30pm", Some("2031-05-06T15:30:00Z")),
+        ("time", "datetime", "6 May 2031 at three pm", Some("2031-05-06T15:00:00Z")),
+        ("time", "datetime", "2031-05-06 14:00", Some("2031-05-06T14:00:00Z")),
+        ("time", "datetime", "6 May 2031 at 9", None),
+        ("time", "datetime", "6 May 2031 2-4pm", None),
+        ("time", "datetime", "6 May 2031 3pm EST", None),
+        ("agreed", "boolean", "that works, thanks", Some("true")),
+        ("phone", "phone", "+44 (0)20 7946 0958", Some("+442079460958")),
+        ("email", "email", "it's...kim@example.org", Some("kim@example.org")),
         ("price", "currency", "two grand", Some("2000")),
         ("price", "currency", "half a million", None),
         ("price", "currency", "one sec", None),
@@ -144,6 +165,7 @@ async fn redact_finds_each_kind_and_leaves_orders_amounts_and_dates() {
         ("email", "a.b+c@mail.example.org"),
         ("phone", "+44 20 7946 0958"),
         ("phone", "(415) 555-0132"),
+        ("phone", "415–555–0132"),
         ("ssn", "536-22-8174"),
         ("iban", "GB82 WEST 1234 5698 7654 32"),
         ("ip", "203.0.113.9"),
@@ -164,6 +186,9 @@ async fn redact_finds_each_kind_and_leaves_orders_amounts_and_dates() {
         assert!(!line["text"].as_str().unwrap().contains(value));
     }
     assert_eq!(output[found.len()..].iter().map(|line| line["text"].as_str().unwrap()).collect::<Vec<_>>(), kept);
+
+    let (_, output, _) = finished(&mut baton(&["redact"]), "\"4111111111111111 12/28 123\"").await;
+    assert_eq!(lines(&output)[0]["text"], "[CARD] 12/28 [CREDENTIAL]");
 
     let (code, _, errors) = finished(&mut baton(&["redact"]), "\"fine\"\n4111111111111111\n").await;
     assert!(code == 1 && errors.contains("line 2") && !errors.contains("4111"), "{errors}");

@@ -1,6 +1,7 @@
 //! The lexical stage: which intent's own words a message uses.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use super::{IntentText, Verdict};
 use crate::speech;
@@ -10,6 +11,20 @@ use crate::text::{content_stems, name_as_words};
 const NAME_WEIGHT: f32 = 1.5;
 const DESCRIPTION_WEIGHT: f32 = 1.0;
 const EXAMPLE_WEIGHT: f32 = 0.5;
+
+/// Things to do to an account or an order. Embeddings place them close together, though they exclude one another.
+static ACTIONS: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| {
+    [
+        "cancel end stop terminate quit close delete remove",
+        "open start create book reserve schedule join",
+        "renew extend",
+        "change update upgrade downgrade modify edit reschedule",
+        "freeze pause suspend block lock",
+        "unfreeze unblock unlock resume reactivate",
+    ]
+    .map(content_stems)
+    .into()
+});
 
 pub(super) struct Lexicon {
     /// For each stem, the intents that use it and how much it tells them apart.
@@ -78,12 +93,23 @@ impl Lexicon {
         Verdict { best, confidence: if sure { 0.85 + 0.14 * margin } else { 0.84 * margin.sqrt() }, clear, sure }
     }
 
+    /// "Renew my membership" asks for another action than `cancel_membership` names.
+    fn asks_otherwise(&self, stems: &[String], intent: usize) -> bool {
+        let has_any = |words: &[String], action: &[String]| action.iter().any(|verb| words.contains(verb));
+        let is_its_own =
+            |stem: &String| self.evidence.get(stem).is_some_and(|users| users.iter().any(|(user, _)| *user == intent));
+        let (named, others): (Vec<_>, Vec<_>) = ACTIONS.iter().partition(|action| has_any(&self.names[intent], action));
+        !named.is_empty()
+            && !named.iter().any(|action| has_any(stems, action))
+            && others.into_iter().flatten().any(|verb| stems.contains(verb) && !is_its_own(verb))
+    }
+
     /// "I don't want a payment plan" names an intent in order to refuse it.
     pub fn is_declined(&self, text: &str, intent: usize) -> bool {
         let names =
             |clause: &str| self.scores(&content_stems(clause)).get(intent).is_some_and(|(score, _)| *score > 0.0);
         let mut naming =
             speech::clauses(text).into_iter().map(|clause| &text[clause]).filter(|clause| names(clause)).peekable();
-        naming.peek().is_some() && naming.all(speech::declines)
+        (naming.peek().is_some() && naming.all(speech::declines)) || self.asks_otherwise(&content_stems(text), intent)
     }
 }

@@ -14,7 +14,10 @@ static PHONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\+? ?\(?[0-9](?:[ .()
 pub(super) fn emails(text: &str) -> Vec<Found> {
     EMAIL
         .find_iter(text)
-        .map(|email| Found { value: email.as_str().to_lowercase().into(), range: email.range(), evident: true })
+        // An address never has two dots in a row, so they end what came before it.
+        .map(|email| email.start() + email.as_str().rfind("..").map_or(0, |dots| dots + 2)..email.end())
+        .filter(|range| !text[range.clone()].starts_with('@'))
+        .map(|range| Found { value: text[range.clone()].to_lowercase().into(), range, evident: true })
         .collect()
 }
 
@@ -23,7 +26,9 @@ pub(super) fn phones(text: &str, locale: &Locale) -> Vec<Found> {
     let region = locale.region().and_then(|region| region.parse().ok()).unwrap_or(phonenumber::country::Id::US);
     let read = |found: regex::Match| {
         let typed = found.as_str().trim_start();
-        let international = typed.strip_prefix("00").map(|rest| format!("+{rest}"));
+        let international = typed.strip_prefix("00").or(typed.strip_prefix('+').filter(|rest| rest.contains("(0)")));
+        // The bracketed zero is dialled only from inside the country.
+        let international = international.map(|rest| format!("+{}", rest.replace("(0)", "")));
         let digits = typed.matches(char::is_numeric).count();
         let parsed = (digits <= 17)
             .then(|| phonenumber::parse(Some(region), international.as_deref().unwrap_or(typed)).ok())

@@ -11,15 +11,15 @@ use crate::text::pattern;
 
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     let month = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
-    let weekday = "(?:mon|tues|wednes|thurs|fri|satur|sun)day";
+    let weekday = "(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri)";
     let count = "[0-9]{1,3}|an?|one|two|three|four|five|six|seven|eight|nine|ten";
     pattern(&format!(
         r"(?xi-u)\b(?:
           (?<iso>[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}})(?:T|\b)
         | (?<first>[0-9]{{1,2}})(?:/(?<second>[0-9]{{1,2}})(?:/(?<year1>[0-9]{{4}}|[0-9]{{2}}))? | (?<dot>[.-])(?<second2>[0-9]{{1,2}})[.-](?<year2>[0-9]{{4}}))\b
         | (?:(?<stated>{weekday}),?\ (?:the\ )?)?
-          (?: (?<month1>{month})\.?\ (?:the\ )?(?<day1>[0-9]{{1,2}})(?:st|nd|rd|th)? | (?<day2>[0-9]{{1,2}})(?:st|nd|rd|th|\.)?\ (?:of\ )?(?<month2>{month}) )
-          (?:,?\ (?<year3>[0-9]{{4}}))?\b
+          (?: (?<month1>{month})\.?[\ -]?(?:the\ )?(?<day1>[0-9]{{1,2}})(?:st|nd|rd|th)? | (?<day2>[0-9]{{1,2}})(?:st|nd|rd|th|\.)?[\ -]?(?:of\ )?(?<month2>{month}) )
+          (?:,?[\ -](?<year3>[0-9]{{4}})\b | ,?[\ -]'?(?<year4>[2-9][0-9]|0[0-9])\.?\s*$ | \b)
         | (?<near>day\ after\ tomorrow|day\ before\ yesterday|today|tonight|tomorrow|yesterday)\b
         | (?:(?<which>next|last|this|coming)\ )?(?<weekday>{weekday})(?<week>\ (?:next|last)\ week)?\b
         | (?:in\ (?<count1>{count})\ (?<unit1>day|week|month|year)s? | (?<count2>{count})\ (?<unit2>day|week|month|year)s?\ (?<way>ago|from\ (?:now|today)))\b
@@ -27,15 +27,32 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"(?xi-u)(?:\b|T)(?:
+          (?<hour>[0-9]{{1,2}}|{spelled})(?:[:.]?(?<minute>[0-9]{{2}}))?\ ?(?<half>[ap])\.?m\b
+        | (?<hour24>[0-9]{{1,2}}):(?<minute24>[0-9]{{2}})(?::[0-9]{{2}})?
+        | (?<noon>noon|midday)
+        )|\bat\ (?<bare>[0-9]{{1,2}}|{spelled})(?:\ o'?clock)?(?:\ in\ the\ \w+|\ tonight|\ tomorrow)?[.!]?\s*$",
+        spelled = SPELLED.join("|")
+    ))
+});
+/// A span, another time zone, a spoken fraction of an hour, or a midnight that may begin or end the day.
+static UNSETTLED_TIME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i-u)(?:\b|T)(?:(?<hour>[0-9]{1,2})(?:(?::(?<minute>[0-9]{2}))? ?(?<half>[ap])\.?m\b|:(?<minute24>[0-9]{2})(?::[0-9]{2})?)|(?<noon>noon|midday|midnight))",
+        r"(?i-u)\b(?:quarter|half|past|between|midnight|[ecmp][sd]?t|utc|gmt|bst|cest|ist)\b|(?:^|\s)[0-9:]{1,5} ?(?:[ap]m)? ?(?:-|to|or) ?[0-9:]{1,5} ?[ap]m",
     )
 });
+const SPELLED: [&str; 12] =
+    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+
+fn small_number(word: &str) -> Option<u32> {
+    word.parse().ok().or_else(|| Some(SPELLED.iter().position(|name| name.eq_ignore_ascii_case(word))? as u32 + 1))
+}
 
 /// Makes what follows a landmark, and not the day itself.
 static RELATIVE_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i-u)\b(?:before|after|week of|(?:day|week|fortnight|month|year)s?(?: from| ago)|a (?:week|fortnight)(?: on)?) (?:the )?$",
+        r"(?i-u)\b(?:before|after|week of|first|second|third|fourth|(?:day|week|fortnight|month|year)s?(?: from| ago)|a (?:week|fortnight)(?: on)?) (?:the )?$",
     )
 });
 static DAY_OF_NO_MONTH: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b[0-9]{1,2}(?:st|nd|rd|th)\b"));
@@ -51,7 +68,7 @@ pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
     let today = locale.now.with_timezone(&zone).date_naive();
     let read = |found: Captures| {
         let range = found.get_match().range();
-        let stated = found.name("stated").and_then(|weekday| weekday.as_str().parse::<Weekday>().ok());
+        let stated = found.name("stated").and_then(|weekday| weekday.as_str()[..3].parse::<Weekday>().ok());
         let day = day(&found, today, wanted.in_the_past, locale)
             .filter(|day| stated.is_none_or(|stated| stated == day.weekday()))
             .filter(|_| !RELATIVE_BEFORE.is_match(super::words::lead(text, range.start)));
@@ -87,17 +104,18 @@ pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
 }
 
 fn time(text: &str) -> Option<NaiveTime> {
-    let found = TIME.captures(text)?;
-    if let Some(noon) = found.name("noon") {
-        return NaiveTime::from_hms_opt(if noon.as_str().eq_ignore_ascii_case("midnight") { 0 } else { 12 }, 0, 0);
-    }
-    let hour: u32 = found["hour"].parse().ok()?;
-    let minute =
-        found.name("minute").or(found.name("minute24")).map_or(Ok(0), |minute| minute.as_str().parse()).ok()?;
-    let hour = match found.name("half").map(|half| half.as_str().eq_ignore_ascii_case("p")) {
-        Some(afternoon) if hour <= 12 => hour % 12 + 12 * u32::from(afternoon),
-        // "3:30" may be either half of the day.
-        None if found["hour"].len() == 1 && hour < 8 => return None,
+    let found = TIME.captures(text).filter(|_| !UNSETTLED_TIME.is_match(text))?;
+    let part = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|part| part.as_str());
+    let Some(written) = part(&["hour", "hour24", "bare"]) else { return NaiveTime::from_hms_opt(12, 0, 0) };
+    let (hour, minute) = (small_number(written)?, part(&["minute", "minute24"]).map_or(Some(0), small_number)?);
+    let says = |words: &[&str]| words.iter().any(|word| crate::has_phrase(text, word));
+    let is_late = part(&["half"]).map(|half| half.eq_ignore_ascii_case("p"));
+    let is_late =
+        is_late.or(says(&["tonight", "evening", "afternoon"]).then_some(true)).or(says(&["morning"]).then_some(false));
+    let hour = match is_late {
+        Some(is_late) if hour <= 12 => hour % 12 + 12 * u32::from(is_late),
+        // "3:30" and "at 9" may be either half of the day.
+        None if (written.len() == 1 && hour < 8) || (part(&["bare"]).is_some() && hour <= 12) => return None,
         _ => hour,
     };
     NaiveTime::from_hms_opt(hour, minute, 0)
@@ -107,7 +125,7 @@ fn time(text: &str) -> Option<NaiveTime> {
 fn day(found: &Captures, today: NaiveDate, in_the_past: bool, locale: &Locale) -> Option<NaiveDate> {
     let part = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|part| part.as_str().to_lowercase());
     let number = |names: &[&str]| part(names)?.parse::<u32>().ok();
-    let on = |month: u32, day: u32| match number(&["year1", "year2", "year3"]).map(|year| year as i32) {
+    let on = |month: u32, day: u32| match number(&["year1", "year2", "year3", "year4"]).map(|year| year as i32) {
         Some(year @ 100..) => NaiveDate::from_ymd_opt(year, month, day),
         Some(year) => {
             NaiveDate::from_ymd_opt(2000 + year - if 2000 + year > today.year() + 20 { 100 } else { 0 }, month, day)
@@ -135,9 +153,9 @@ fn day(found: &Captures, today: NaiveDate, in_the_past: bool, locale: &Locale) -
         return on(month[..3].parse::<Month>().ok()?.number_from_month(), number(&["day1", "day2"])?);
     }
     if let Some(weekday) = part(&["weekday"]) {
-        let ahead = u64::from(weekday.parse::<Weekday>().ok()?.days_since(today.weekday()));
+        let ahead = u64::from(weekday[..3].parse::<Weekday>().ok()?.days_since(today.weekday()));
         let this_week = today.week(Weekday::Mon).first_day()
-            + Days::new(weekday.parse::<Weekday>().ok()?.num_days_from_monday().into());
+            + Days::new(weekday[..3].parse::<Weekday>().ok()?.num_days_from_monday().into());
         return match (part(&["week"]).as_deref(), part(&["which"]).as_deref()) {
             (Some(" next week"), _) => this_week.checked_add_days(Days::new(7)),
             (Some(_), _) => this_week.checked_sub_days(Days::new(7)),
@@ -154,10 +172,7 @@ fn day(found: &Captures, today: NaiveDate, in_the_past: bool, locale: &Locale) -
         Some(near) => near.into(),
         None => {
             let count = part(&["count1", "count2"])?;
-            let words = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
-            let count = count
-                .parse()
-                .unwrap_or_else(|_| words.iter().position(|word| *word == count).map_or(1, |index| index + 1));
+            let count = small_number(&count).unwrap_or(1);
             format!(
                 "{count} {}s {}",
                 part(&["unit1", "unit2"])?,

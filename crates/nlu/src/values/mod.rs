@@ -91,7 +91,7 @@ impl<'a> Message<'a> {
             '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
             '٠'..='٩' | '۰'..='۹' => char::from(b'0' + (u32::from(c) & 0xF) as u8),
             '\u{a0}' | '\u{202f}' | '\u{3000}' => ' ',
-            '‐' | '‑' | '−' => '-',
+            '‐' | '‑' | '−' | '–' => '-',
             '’' => '\'',
             c => c,
         };
@@ -150,7 +150,10 @@ impl<'a> Message<'a> {
         let mut found = self.candidates(wanted, locale, taken);
         // "I ordered 2 shirts" gives no order number.
         if wanted.kind == Kind::Identifier && wanted.pattern.is_none() {
-            let is_brief = text.len() < 80;
+            let (is_brief, lack_end) = (text.len() < 80, speech::lack_end(text));
+            found.retain(|found| {
+                lack_end.is_none_or(|end| found.range.start < end || wanted.cues.announce(text, &found.range))
+            });
             found.retain(|found| {
                 found.range.len() >= 3
                     || !text[found.range.clone()].bytes().all(|byte| byte.is_ascii_digit())
@@ -182,6 +185,8 @@ impl<'a> Message<'a> {
             {
                 Reading::Nothing
             }
+            // "2 adults and 2 children" says neither two nor, for certain, four.
+            [_, _, ..] if wanted.kind == Kind::Integer && crate::has_phrase(text, "and") => Reading::Ambiguous,
             [first, rest @ ..] if !first.value.is_null() && rest.iter().all(|other| other.value == first.value) => {
                 Reading::Value(self.located(first.clone()))
             }

@@ -51,7 +51,7 @@ static FIGURE: LazyLock<Regex> = LazyLock::new(|| {
     let spelled = format!(r"(?-u:\b)(?:an? )?{word}(?:(?: and | point |[ -]){word})*(?-u:\b)");
     let units = CURRENCIES.iter().flat_map(|(_, names)| &names[1..]).copied().collect::<Vec<_>>().join("|");
     pattern(&format!(
-        r"(?i)(?<sign>-|minus |negative )?(?<before>[$€£¥₹] ?|(?:usd|eur|gbp) ?)?(?:(?<digits>[0-9]{{1,3}}(?: [0-9]{{3}})+(?-u:\b)(?:[.,][0-9]+)?|[0-9]+(?:[.,'][0-9]+)*|\.[0-9]+)(?: ?(?<scale>k|thousand|grand|million|billion|dozen)(?-u:\b))?|(?<words>{spelled}))(?<half> and a half)?(?: ?(?<after>[$€£¥₹]|(?:{units}|cents?)(?-u:\b))(?:(?: and)? (?<cents>[0-9]{{1,2}}|{spelled}) cents?)?)?"
+        r"(?i)(?<sign>-|minus |negative )?(?<before>[$€£¥₹] ?|(?:usd|eur|gbp) ?)?(?:(?<digits>[0-9]{{1,3}}(?: [0-9]{{3}})+(?-u:\b)(?:[.,][0-9]+)?|[0-9]+(?:[.,'][0-9]+)*|\.[0-9]+)(?: ?(?<scale>k|hundred|thousand|grand|million|billion|dozen)(?-u:\b))?|(?<words>{spelled}))(?<half> and a half)?(?: ?(?<after>[$€£¥₹]|(?:{units}|cents?)(?-u:\b))(?:(?: and)? (?<cents>[0-9]{{1,2}}|{spelled}) cents?| (?<pence>[1-9][0-9]|{spelled})[.!]?\s*$)?)?"
     ))
 });
 static OTHER_WORD_AFTER: LazyLock<Regex> =
@@ -63,10 +63,14 @@ static LABEL_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static INEXACT_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)\b(?:half|quarter(?: of)?|third of|couple(?: of)?|few|several|(?:more|less|fewer) than) $")
+    pattern(
+        r"(?i-u)\b(?:half(?: of(?: the)?)?|(?:me|myself|i) (?:and|plus)|quarter(?: of)?|third of|couple(?: of)?|few|several|(?:more|less|fewer) than) $",
+    )
 });
+static INEXACT_AFTER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?i-u) (?:(?:more|less|fewer) than|lakhs?|crores?)\b"));
 static MEASURE_AFTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?i-u)(?:[cmk]m|kg|lbs?|oz|ml|[mgt]b|ft|yrs?|hrs?|mins?)\b"));
+    LazyLock::new(|| pattern(r"^(?i-u)(?:[cmk]m|kg|lbs?|oz|ml|[mgt]b|ft|yrs?|hrs?|mins?|pax)\b"));
 static COUNTED_AFTER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?i-u)(?: ?%| [a-z]{2,}[b-hjl-rtv-z]s\b| (?:week|month|day|year|item|time)\b)"));
 
@@ -121,7 +125,7 @@ pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
         if unit.is_none() && (is_in_date() || (wants_money && COUNTED_AFTER.is_match(rest))) {
             return None;
         }
-        if INEXACT_BEFORE.is_match(super::words::lead(text, range.start)) {
+        if INEXACT_BEFORE.is_match(super::words::lead(text, range.start)) || INEXACT_AFTER.is_match(rest) {
             return Some(Found { value: Value::Null, range, evident: false });
         }
         if let Kind::Figure { .. } = wanted.kind {
@@ -141,15 +145,15 @@ pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
 }
 
 fn amount(figure: &regex::Captures, unit: Option<&str>, locale: &Locale) -> Option<f64> {
-    let scale = figure
-        .name("scale")
-        .and_then(|scale| SCALES.iter().find(|(name, _)| name.eq_ignore_ascii_case(scale.as_str())));
+    let scale = figure.name("scale").and_then(|scale| {
+        SCALES.iter().chain(&[("hundred", 100.0)]).find(|(name, _)| name.eq_ignore_ascii_case(scale.as_str()))
+    });
     let mut number = match figure.name("digits") {
         Some(digits) => from_digits(digits.as_str(), unit, locale)? * scale.map_or(1.0, |(_, scale)| *scale),
         None => from_words(&figure["words"])?,
     };
     number += if figure.name("half").is_some() { 0.5 } else { 0.0 };
-    if let Some(cents) = figure.name("cents") {
+    if let Some(cents) = figure.name("cents").or(figure.name("pence")) {
         number = (number * 100.0 + cents.as_str().parse().ok().or_else(|| from_words(cents.as_str()))?) / 100.0;
     } else if unit.is_some_and(|unit| unit.to_lowercase().starts_with("cent")) {
         number /= 100.0;

@@ -159,9 +159,21 @@ pub(super) fn offers(text: &str, found: &Found, wanted: &super::Wanted) -> bool 
         .into_iter()
         .find(|clause| clause.contains(&found.range.start))
         .map_or(text, |clause| &text[clause]);
-    let proposes = ["how about", "what about", "can we do", "can i do", "could we do", "can you do"]
-        .iter()
-        .any(|phrase| crate::has_phrase(clause, phrase));
+    let proposes = [
+        "how about",
+        "what about",
+        "can we do",
+        "can i do",
+        "could we do",
+        "can you do",
+        "can i get",
+        "can i have",
+        "could i have",
+        "can you use",
+        "i think",
+    ]
+    .iter()
+    .any(|phrase| crate::has_phrase(clause, phrase));
     proposes || !speech::is_question(clause) || wanted.cues.announce(text, &found.range)
 }
 

@@ -13,24 +13,27 @@ static GROUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+"));
 static EXTENSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?i) ?(?:x|ext\.? ?)[0-9]{1,6}"));
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:(?:19|20)\d\d[-./][01]?\d[-./][0-3]?\d|[0-3]?\d[-./][0-3]?\d[-./](?:19|20)\d\d|(?:19|20)\d\d ?[-–/] ?(?:19|20)\d\d)(?: \d\d?)?$",
+        r"^(?:(?:19|20)\d\d[-./][01]?\d[-./][0-3]?\d|[0-3]?\d[-./][0-3]?\d[-./](?:19|20)\d\d|(?:19|20)\d\d ?[-–/] ?(?:19|20)\d\d)(?: \d{1,4})?$",
     )
 });
+/// An expiry date and a security code, as they follow a card.
+static CARD_CODE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[, ]+[01]?[0-9]/(?:20)?[0-9]{2}[, ]+([0-9]{3,4})(?:$|[.,]? ?[^0-9 ]|[.,])"));
 static AMOUNT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+(?:[ .]\d{3})*\.\d\d$"));
 static MONEY_AFTER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?i)(?:,\d| ?(?:[$€£¥%]|(?:dollars?|euros?|pounds?|usd|eur|gbp)\b))"));
 static NORTH_AMERICAN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:(?:00)?1[-. ]?)?(?:\(\d{3}\) ?-?|\d{3}[-. ])\d{3}[-. ]\d{4}$"));
+    LazyLock::new(|| pattern(r"^(?:(?:00)?1[-. ]?)?(?:\(\d{3}\) ?-?|\d{3}[-–. ])\d{3}[-–. ]?\d{4}$"));
 static SSN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d{3}[-‑– ]\d{2}[-‑– ]\d{4}$"));
 static CUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?xi-u)\b(?:
           (?<card>card|cc|visa|mastercard|amex|credit|debit|maestro|pan)
-        | (?<ssn>ssn|social(?:\ security)?)
-        | (?<phone>(?:tele|cell)?phone[sd]?|tel|mobile|cell|fax|call(?:s|ed|ing)?|dial|ring|text|sms|whatsapp|messages?|contact|reach(?:ed)?
+        | (?<ssn>ssn?|social(?:\ security)?)
+        | (?<phone>(?:tele|cell)?phone[sd]?|tel|ph|mob|mobile|cell|fax|call(?:s|ed|ing)?|dial|ring|text|sms|whatsapp|messages?|contact|reach(?:ed)?
             |answering|desk|office|landline|(?:my|his|her|our|their|new|this)\ number)
         | (?<other>order|invoice|tracking|ticket|case|ref(?:erence)?|account|acct|id|policy|serial|sku|isbn|imei|booking|confirmation|transaction
-            |licen[sc]e|parcel|shipment|zip|postcode|amount|balance|total|claim|dispute|receipt|item|model|member(?:ship)?|customer|barcode)
+            |licen[sc]e|parcel|shipment|zip|postcode|amount|bill|balance|total|claim|dispute|receipt|item|model|member(?:ship)?|customer|barcode)
         )\b",
     )
 });
@@ -132,7 +135,9 @@ fn kind_of(run: &str, digits: usize, groups: usize, cue: Cue) -> Option<&'static
         return None;
     }
     let is_phone = match cue {
-        _ if run.trim_start_matches('(').starts_with(['+', '＋']) => digits >= 8,
+        _ if run.trim_start_matches('(').starts_with(['+', '＋']) => {
+            digits >= 8 && !(cue == Cue::Other && groups == 2 && AMOUNT.is_match(run.trim_start_matches('+')))
+        }
         Cue::Phone => true,
         Cue::Other => run.starts_with('(') && NORTH_AMERICAN.is_match(run),
         _ => {
@@ -155,7 +160,11 @@ fn cards(text: &str, groups: &[Range<usize>], cue: Cue, found: &mut Vec<Found>) 
                 let sizes: Vec<usize> = stretch.iter().map(|group| text[group.clone()].chars().count()).collect();
                 is_card(&text[stretch[0].start..stretch[stretch.len() - 1].end], &sizes, cue, is_whole(stretch))
             });
-        found.extend(card.map(|card| Found::new("card", card[0].start..card[card.len() - 1].end)));
+        if let Some(range) = card.map(|card| card[0].start..card[card.len() - 1].end) {
+            let code = CARD_CODE.captures(&text[range.end..]).and_then(|after| after.get(1));
+            found.extend(code.map(|code| Found::new("credential", range.end + code.start()..range.end + code.end())));
+            found.push(Found::new("card", range));
+        }
         first += card.map_or(1, <[_]>::len);
     }
 }
