@@ -145,7 +145,11 @@ impl Connection {
     async fn take(&mut self, bytes: &[u8]) -> Vec<ClientEvent> {
         let (id, message) = match parse_json::<ClientFrame>(bytes) {
             Ok(ClientFrame { text, action, id, .. }) => (id, NewMessage { text, action }),
-            Err(problem) => return vec![ClientEvent::problem(problem, None)],
+            Err(problem) => {
+                let frame = serde_json::from_slice::<serde_json::Value>(bytes).unwrap_or_default();
+                let id = frame["id"].as_str().and_then(|id| checked_name("id", id.into()).ok());
+                return vec![ClientEvent::problem(problem, id)];
+            }
         };
         self.submit(message, id.clone()).await.unwrap_or_else(|problem| vec![ClientEvent::problem(problem, id)])
     }

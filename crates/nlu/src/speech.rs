@@ -27,6 +27,7 @@ patterns! {
     STALLING = r"^\W*(?:(?:(?:ok|sorry|please|just|wait|hold on|hang on|give me|gimme)\W+)+(?:an?|one|two|[1-5]) ?(?:secs?|seconds?|moments?|mins?|minutes?)|(?:one|1) ?(?:sec|moment))(?:\W+please)?\W*$";
     HEDGE = r"(?-u:\b)(?:but|if|as long as|provided|later|not sure|maybe|perhaps|unless|only if|except|wait|don't know|do not know|no idea|and no|or no|actually no|instead)(?-u:\b)";
     CORRECTION = r"(?-u:\b)(?:actually|sorry|oops|i meant?|make (?:it|that)|correction|scratch that|no wait|should (?:be|have been)|change (?:it|that|my|the)|instead|rather)(?-u:\b)|(?:^|[,.;-]\s*)no[,.!]";
+    MISTAKE = r"(?-u:\b)(?:wrong|typo|mistake|mistyped|incorrect|correct one|right one|real one)(?-u:\b)";
     NEGATION = r"(?-u:\b)(?:not|no|never|neither|without|don't|didn't|doesn't|isn't|wasn't|won't|can't|cannot|nothing to)(?-u:\b)";
     DECLINES = r"(?-u:\b)(?:(?:don't|do not|didn't|no longer|never) (?:want|need|wish|ask)|(?:is|'s|am|'m) not (?:about|an?|here|calling|looking|trying|asking|interested)|no need|nothing to do with)(?-u:\b)|^\W*(?:please )?(?:not|no|don't|do not) ";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
@@ -110,6 +111,11 @@ fn only_agrees(text: &str) -> bool {
 /// Where the last word that takes something back ends.
 pub fn correction_end(text: &str) -> Option<usize> {
     CORRECTION.find_iter(text).last().map(|cue| cue.end())
+}
+
+/// Whether the user may be putting right something that they said.
+pub fn takes_back(text: &str) -> bool {
+    CORRECTION.is_match(text) || MISTAKE.is_match(text) || has_negation(text)
 }
 
 pub fn has_negation(text: &str) -> bool {

@@ -71,8 +71,8 @@ pub struct Portable {
 struct Contents {
     entries: BTreeMap<u32, Entry>,
     ids: HashMap<blake3::Hash, u32>,
-    /// Sensitive values that are looked for in later text, by id.
-    secrets: BTreeMap<u32, String>,
+    /// Sensitive values that are looked for in later text, by id: each as it is, then in its other forms.
+    secrets: BTreeMap<u32, Vec<String>>,
     last_id: u32,
     committed_id: u32,
     erased: Vec<u32>,
@@ -121,7 +121,11 @@ impl Vault {
     pub fn find(&self, text: &str, detector: &Detector) -> Vec<Found> {
         let mut found = Vec::new();
         let mut lowered = None;
-        for (id, secret) in &self.0.lock().secrets {
+        let contents = self.0.lock();
+        let sought = contents.secrets.iter().flat_map(|(id, forms)| {
+            forms.iter().enumerate().map(move |(place, form)| (form, (place == 0).then_some(*id)))
+        });
+        for (secret, copy_of) in sought {
             let ranges = lowered
                 .get_or_insert_with(|| text.to_ascii_lowercase())
                 .match_indices(secret)
@@ -130,7 +134,8 @@ impl Vault {
                 !text[..range.start].ends_with(char::is_alphanumeric)
                     && !text[range.end..].starts_with(char::is_alphanumeric)
             };
-            found.extend(ranges.filter(alone).map(|range| Found { kind: "secret".into(), range, copy_of: Some(*id) }));
+            let kind = if copy_of.is_some() { "secret" } else { "value" };
+            found.extend(ranges.filter(alone).map(|range| Found { kind: kind.into(), range, copy_of }));
         }
         found.extend(detector.find(text));
         Found::without_overlaps(found)
@@ -138,7 +143,7 @@ impl Vault {
 
     /// Whether a known sensitive value has a space in it, and so may straddle words in a stream.
     pub fn has_spaced_secret(&self) -> bool {
-        self.0.lock().secrets.values().any(|secret| secret.contains(char::is_whitespace))
+        self.0.lock().secrets.values().flatten().any(|secret| secret.contains(char::is_whitespace))
     }
 
     pub fn entry_for(&self, text: &str, found: &Found) -> Entry {
@@ -268,6 +273,21 @@ impl Vault {
     }
 }
 
+/// A secret as given, then as it may be repeated: with no full stop, no "my word is", and no gaps in its digits.
+fn forms_of(secret: String) -> Vec<String> {
+    const LONGEST_LEAD_IN: usize = 40;
+    const SHORTEST_FORM: usize = 4;
+    let bare = secret.trim_matches(|c: char| c.is_whitespace() || ".,!\"'".contains(c));
+    let tails = [" is ", "it's ", "its "].into_iter().filter_map(|link| bare.split_once(link));
+    let tails = tails
+        .filter(|(lead_in, _)| lead_in.len() <= LONGEST_LEAD_IN)
+        .map(|(_, tail)| tail.trim_matches([' ', '"', '\'']).to_owned());
+    let unspaced = Some(bare.replace([' ', '-'], "")).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+    let others = tails.chain([bare.to_owned()]).chain(unspaced);
+    let others: Vec<String> = others.filter(|form| form.len() >= SHORTEST_FORM && *form != secret).collect();
+    [vec![secret], others].concat()
+}
+
 impl Contents {
     fn insert(&mut self, id: u32, entry: Entry) {
         /// Shorter values, such as "no" or "12", occur in ordinary text.
@@ -279,7 +299,7 @@ impl Contents {
             && entry.text().trim().len() >= SHORTEST_SOUGHT
             && !entry.label.starts_with('_')
         {
-            self.secrets.insert(id, entry.text().trim().to_ascii_lowercase());
+            self.secrets.insert(id, forms_of(entry.text().trim().to_ascii_lowercase()));
             if self.secrets.len() > MOST_SOUGHT {
                 self.secrets.pop_first();
             }

@@ -199,3 +199,18 @@ async fn a_projects_own_pattern_becomes_a_token() {
     assert_eq!(talk.say("I am LIB 2291").await, "Noted LIB 2291.");
     assert_eq!(model.requests()[0].conversation(), ["I am [[pii:member:1]]"]);
 }
+
+#[tokio::test]
+async fn a_secret_stays_from_the_model_when_it_is_corrected_or_repeated_in_another_form() {
+    let abl = "AGENT: A\nGOAL: \"Verify\"\nGATHER:\n  card_last4:\n    PROMPT: \"Last four digits?\"\n    SENSITIVE: true\n\
+        \x20 word:\n    PROMPT: \"Word?\"\n    SENSITIVE: true\n  pin:\n    PROMPT: \"PIN?\"\n    TYPE: passcode";
+    let model = Mock::start(|_| say("Noted.")).await;
+    let mut talk = Talk::new(&project(abl), Some(&model)).await;
+    let later = ["sorry, those were actually 9876", "is bluewhale right?", "I typed 739104"];
+    for message in ["hi", "4242", "My word is bluewhale.", "739 104"].iter().chain(&later) {
+        talk.say(message).await;
+    }
+    let seen = model.text_seen_by("A");
+    assert!(["those were actually", " right?", "I typed"].iter().all(|words| seen.contains(words)), "{seen}");
+    assert!(["4242", "9876", "bluewhale", "739104"].iter().all(|secret| !seen.contains(secret)), "{seen}");
+}

@@ -165,6 +165,7 @@ async fn redact_finds_each_kind_and_leaves_orders_amounts_and_dates() {
         ("email", "a.b+c@mail.example.org"),
         ("phone", "+44 20 7946 0958"),
         ("phone", "(415) 555-0132"),
+        ("email", "ann%40example.org"),
         ("phone", "415–555–0132"),
         ("ssn", "536-22-8174"),
         ("iban", "GB82 WEST 1234 5698 7654 32"),

@@ -1,6 +1,7 @@
 //! Collecting fields: which are missing, asking for them, and storing what the user answers.
 
 mod read;
+mod suspects;
 
 use baton_abl::program::*;
 use baton_abl::value::{as_time, is_blank, to_text};

@@ -7,7 +7,7 @@ use baton_abl::program::{Field, FieldKind, Shape};
 use baton_abl::value::{as_number, number};
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind, Locale, Message, Reading, free_text};
-use baton_privacy::{Entry, REDACTED, Text};
+use baton_privacy::{Entry, REDACTED};
 use serde_json::{Value, json};
 
 use super::Answer;
@@ -340,6 +340,7 @@ impl<'a> Turn<'a> {
             }
         }
         own.extend(self.phones_given(text, &fields, &asked));
+        own.extend(self.lookalikes_of_secrets(text, &elsewhere));
         let spans = baton_privacy::Found::without_overlaps(own.into_iter().chain(protected.iter().cloned()).collect());
         let mut heard = Heard { text: self.vault.swap(text, &spans), ..Heard::default() };
         protected = spans;
@@ -363,24 +364,6 @@ impl<'a> Turn<'a> {
             && reads.iter().any(|read| answers_question(read) || is_all_of_it(read) || read.found.is_err());
         heard.answers = reads.into_iter().map(|read| self.answer_from(read, text, &protected)).collect();
         heard
-    }
-
-    /// After a question for a phone number, anything shaped like one is protected, valid or not.
-    fn phones_given(&self, text: &str, fields: &[Cow<Field>], asked: &[String]) -> Vec<baton_privacy::Found> {
-        let is_phone = |field: &&Cow<Field>| {
-            field.kind == FieldKind::Phone
-                || field.name.split('_').any(|word| ["phone", "telephone", "mobile"].contains(&word))
-        };
-        let field = fields.iter().filter(is_phone).find(|field| asked.contains(&field.name));
-        let Some(field) = field.filter(|_| self.project.detector.finds_personal_data()) else { return Vec::new() };
-        let (reader, locale) =
-            (self.project.reader(field), Locale { now: self.world.now(), timezone: None, language: None });
-        let phones =
-            Message::new(text).all(&baton_nlu::values::Wanted { kind: Kind::Phone, ..reader.wanted(field) }, &locale);
-        phones
-            .into_iter()
-            .map(|found| baton_privacy::Found { kind: "phone".into(), range: found.range, copy_of: None })
-            .collect()
     }
 
     /// The whole message becomes one token, whether or not it is a valid answer.
@@ -420,32 +403,6 @@ impl<'a> Turn<'a> {
             answers: reads.into_iter().map(|read| self.answer_from(read, text, protected)).collect(),
             ..Heard::default()
         }
-    }
-
-    /// A question asked while a secret is awaited, less every word that could be that secret.
-    fn without_values(&self, text: &str, field: &Field, protected: &[baton_privacy::Found]) -> Text {
-        let reader = self.project.reader(field);
-        let (message, locale) = (Message::new(text), Locale { now: self.world.now(), timezone: None, language: None });
-        let as_kind = |kind| message.all(&baton_nlu::values::Wanted { kind, ..reader.wanted(field) }, &locale);
-        let mut ranges: Vec<Range<usize>> = [Kind::Number, Kind::Date, Kind::Identifier]
-            .into_iter()
-            .flat_map(as_kind)
-            .map(|found| found.range)
-            .collect();
-        ranges.extend(protected.iter().map(|found| found.range.clone()));
-        let mut safe = Text::default();
-        let mut start = 0;
-        for word in text.split_inclusive(char::is_whitespace) {
-            let end = start + word.trim_end().len();
-            let is_shaped = word.contains(|c: char| c.is_numeric() || c == '@')
-                || ranges.iter().any(|range| range.start < end && start < range.end);
-            if is_shaped {
-                safe.push(&self.vault.keep_apart(Entry::secret("_value", Value::Null, REDACTED.into())));
-            }
-            safe.push_literal(if is_shaped { &word[end - start..] } else { word });
-            start += word.len();
-        }
-        safe
     }
 
     /// Lets a thread that has just been given the current message take the values that it plainly holds.

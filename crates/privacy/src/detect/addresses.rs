@@ -8,8 +8,9 @@ use regex::Regex;
 
 use super::{Found, before, pattern};
 
-static EMAIL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"[\p{L}\p{N}_][\p{L}\p{N}._%+'-]*[@＠][\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}"));
+static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"[\p{L}\p{N}_][\p{L}\p{N}._%+'-]*(?:[@＠]|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}")
+});
 static IPV4: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+){3,}"));
 static IPV6: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)[0-9a-f]*(?::[0-9a-f]*){2,}(?:(?:\.[0-9]+){3})?"));
 static IBAN_START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b[a-z]{2}[0-9]{2}"));
@@ -17,7 +18,7 @@ static VERSION_CUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)\b(v|version|build|release|firmware)( is)?[ .:]*$"));
 
 pub(super) fn find(text: &str, found: &mut Vec<Found>) {
-    if text.contains(['@', '＠']) {
+    if text.contains(['@', '＠', '%']) {
         found.extend(EMAIL.find_iter(text).map(|email| Found::new("email", email.range())));
     }
     let is_address = |ip: &regex::Match| {
