@@ -84,3 +84,16 @@ fn nesting_past_the_limit_is_an_error() {
     let abl = format!("AGENT: A\nGOAL: \"Test\"\nON_START:\n  SET: x = {}1{}", "(".repeat(5000), ")".repeat(5000));
     assert!(baton_abl::compile(&project(&abl)).has_errors());
 }
+
+#[test]
+fn a_route_that_gives_nothing_warns_and_one_that_cannot_satisfy_its_target_is_refused() {
+    let codes = |target: &str| {
+        let abl = format!(
+            "AGENT: A\nGOAL: \"Route\"\nHANDOFF:\n  - TO: B\n    WHEN: true\n    HISTORY: none\nAGENT: B\nGOAL: \"Help\"\n{target}"
+        );
+        complaints(&project(&abl)).into_iter().map(|(code, _)| code).collect::<Vec<_>>()
+    };
+    assert_eq!(codes(""), ["HANDOFF_WITHOUT_CONTEXT"]);
+    let demanding = codes("ACCEPTS:\n  case_id:\n    TYPE: string\n    REQUIRED: true");
+    assert!(demanding.contains(&"HANDOFF_ACCEPTS_UNSATISFIABLE".into()), "{demanding:?}");
+}

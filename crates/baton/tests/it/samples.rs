@@ -404,3 +404,39 @@ async fn the_card_specialist_knows_the_earlier_message_only_with_full_history() 
         assert_eq!(keys, ["_handoff_summary", "dispute_id"]);
     }
 }
+
+#[tokio::test]
+async fn the_payment_plan_and_the_card_dispute_hold_over_rest_a_socket_and_the_terminal() {
+    let routes = [
+        (
+            "seed-billing",
+            ["I want a payment plan", "It's AC-1234"],
+            ["What is your account number?", "How many monthly payments do you want?"],
+        ),
+        (
+            "seed-payments",
+            ["I want a card dispute", "D-4"],
+            ["What is your dispute case number?", "What are the last four digits of the card?"],
+        ),
+    ];
+    for (name, messages, replies) in routes {
+        let Some(sources) = sample(name) else { return };
+        let server = Server::with(&sources, None).await;
+        let (rest, over_socket) = (server.chat().await, server.chat().await);
+        let mut socket = over_socket.socket("").await;
+        for (message, reply) in messages.into_iter().zip(replies) {
+            assert_eq!(rest.say(message).await, reply);
+            assert!(json!(socket.say(message).await).to_string().contains(reply));
+        }
+        for chat in [rest, over_socket] {
+            let receipt = chat.events("handoff").await.remove(0);
+            assert!(receipt["history"]["sent"] == 0 && receipt["context"]["_handoff_summary"].is_string(), "{receipt}");
+        }
+        let folder = optional_path("ABL_SAMPLES").unwrap().join(name);
+        let (_, shown, _) = finished(baton(&["chat"]).arg(folder), &messages.join("\n")).await;
+        assert!(
+            replies.iter().chain(&["0 sent"]).all(|part| shown.contains(part)) && !shown.contains("How much"),
+            "{shown}"
+        );
+    }
+}
