@@ -168,6 +168,10 @@ impl TurnWorld<'_> {
         Ok(result)
     }
 
+    fn caller<'c>(&'c self, secrets: &'c Secrets, idempotency_key: &'c str, traceparent: &'c str) -> Caller<'c> {
+        Caller { tenant: &self.queued.tenant_name, idempotency_key, traceparent: Some(traceparent), secrets }
+    }
+
     /// The secrets, the idempotency key and the trace context of an outside call.
     async fn credentials(&self, id: &str, auth: &Auth) -> Halting<(Secrets, String, String)> {
         self.leased()?;
@@ -229,12 +233,7 @@ impl World for TurnWorld<'_> {
 
     async fn tool(&self, id: &str, request: &ToolRequest) -> Halting<Timed<Value>> {
         let (secrets, key, traceparent) = self.credentials(id, &request.auth).await?;
-        let caller = Caller {
-            tenant: &self.queued.tenant_name,
-            idempotency_key: &key,
-            traceparent: Some(&traceparent),
-            secrets: &secrets,
-        };
+        let caller = self.caller(&secrets, &key, &traceparent);
         let call = self.router.outbound.tool(request, &caller);
         if request.read_only {
             self.read(id, request, async { Ok(call.await) }).await
@@ -245,12 +244,7 @@ impl World for TurnWorld<'_> {
 
     async fn remote(&self, id: &str, request: &RemoteRequest) -> Halting<Timed<RemoteReply>> {
         let (secrets, key, traceparent) = self.credentials(id, &request.auth).await?;
-        let caller = Caller {
-            tenant: &self.queued.tenant_name,
-            idempotency_key: &key,
-            traceparent: Some(&traceparent),
-            secrets: &secrets,
-        };
+        let caller = self.caller(&secrets, &key, &traceparent);
         self.cause(id, request, self.router.outbound.remote(request, &caller)).await
     }
 

@@ -5,13 +5,19 @@ use std::ops::Range;
 
 use baton_abl::program::{Field, FieldKind};
 use baton_nlu::speech;
-use baton_nlu::values::{Kind, Locale, Message};
+use baton_nlu::values::{Kind, Locale, Message, Wanted};
 use baton_privacy::{Entry, REDACTED, Text};
 use serde_json::Value;
 
 use crate::turn::Turn;
 
 impl Turn<'_> {
+    /// Where the text holds anything of the wanted form, whatever it would mean in the user's locale.
+    fn places_of(&self, wanted: &Wanted, text: &str) -> Vec<Range<usize>> {
+        let locale = Locale { now: self.world.now(), timezone: None, language: None };
+        Message::new(text).all(wanted, &locale).into_iter().map(|found| found.range).collect()
+    }
+
     /// When the user takes something back, a code shaped like one of their secrets may be its correction.
     pub(super) fn lookalikes_of_secrets(&self, text: &str, sensitive: &[Cow<Field>]) -> Vec<baton_privacy::Found> {
         let shape = |code: &str| (code.matches(char::is_numeric).count(), code.matches(char::is_alphabetic).count());
@@ -20,11 +26,9 @@ impl Turn<'_> {
             .map(|(field, slot)| (field, shape(&baton_abl::value::to_text(&self.vault.open(&slot.value)))))
             .collect();
         let Some((field, _)) = shapes.first().filter(|_| speech::takes_back(text)) else { return Vec::new() };
-        let (reader, locale) =
-            (self.project.reader(field), Locale { now: self.world.now(), timezone: None, language: None });
-        let wanted = baton_nlu::values::Wanted { kind: Kind::Identifier, pattern: None, ..reader.wanted(field) };
-        let codes = Message::new(text).all(&wanted, &locale).into_iter().map(|found| found.range);
-        codes
+        let reader = self.project.reader(field);
+        self.places_of(&Wanted { kind: Kind::Identifier, pattern: None, ..reader.wanted(field) }, text)
+            .into_iter()
             .filter(|range| shapes.iter().any(|(_, secret)| *secret == shape(&text[range.clone()])))
             .map(|range| baton_privacy::Found { kind: "value".into(), range, copy_of: None })
             .collect()
@@ -43,26 +47,19 @@ impl Turn<'_> {
         };
         let field = fields.iter().filter(is_phone).find(|field| asked.contains(&field.name));
         let Some(field) = field.filter(|_| self.project.detector.finds_personal_data()) else { return Vec::new() };
-        let (reader, locale) =
-            (self.project.reader(field), Locale { now: self.world.now(), timezone: None, language: None });
-        let phones =
-            Message::new(text).all(&baton_nlu::values::Wanted { kind: Kind::Phone, ..reader.wanted(field) }, &locale);
-        phones
+        let reader = self.project.reader(field);
+        self.places_of(&Wanted { kind: Kind::Phone, ..reader.wanted(field) }, text)
             .into_iter()
-            .map(|found| baton_privacy::Found { kind: "phone".into(), range: found.range, copy_of: None })
+            .map(|range| baton_privacy::Found { kind: "phone".into(), range, copy_of: None })
             .collect()
     }
 
     /// A question asked while a secret is awaited, less every word that could be that secret.
     pub(super) fn without_values(&self, text: &str, field: &Field, protected: &[baton_privacy::Found]) -> Text {
         let reader = self.project.reader(field);
-        let (message, locale) = (Message::new(text), Locale { now: self.world.now(), timezone: None, language: None });
-        let as_kind = |kind| message.all(&baton_nlu::values::Wanted { kind, ..reader.wanted(field) }, &locale);
-        let mut ranges: Vec<Range<usize>> = [Kind::Number, Kind::Date, Kind::Identifier]
-            .into_iter()
-            .flat_map(as_kind)
-            .map(|found| found.range)
-            .collect();
+        let as_kind = |kind| self.places_of(&Wanted { kind, ..reader.wanted(field) }, text);
+        let mut ranges: Vec<Range<usize>> =
+            [Kind::Number, Kind::Date, Kind::Identifier].into_iter().flat_map(as_kind).collect();
         ranges.extend(protected.iter().map(|found| found.range.clone()));
         let mut safe = Text::default();
         let mut start = 0;

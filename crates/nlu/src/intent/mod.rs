@@ -56,25 +56,26 @@ impl Classifier {
 
     /// The verdict, if it takes only microseconds to reach.
     pub fn at_once(&self, text: &str) -> Option<Verdict> {
-        let verdict = self.lexicon.classify(text);
-        let is_a_bare_value = || text.split_whitespace().all(|word| word.contains(|c: char| c.is_ascii_digit()));
-        (verdict.sure || self.meanings.is_none() || is_a_bare_value()).then_some(verdict)
+        let by_words = self.lexicon.classify(text);
+        self.next_stage(text, by_words).is_none().then_some(by_words)
     }
 
     /// May block for some milliseconds.
     pub fn classify(&self, text: &str) -> Verdict {
-        let Some(meanings) = &self.meanings else { return self.lexicon.classify(text) };
-        self.at_once(text).unwrap_or_else(|| {
-            let opening = &text[..text.floor_char_boundary(OPENING_CHARS)];
-            let verdict = meanings.classify(opening, self.lexicon.classify(text));
-            let wanted = !self.lexicon.is_declined(text, verdict.best);
-            Verdict {
-                confidence: if wanted { verdict.confidence } else { verdict.confidence / 2.0 },
-                clear: verdict.clear && wanted,
-                sure: verdict.sure && wanted,
-                ..verdict
-            }
-        })
+        let by_words = self.lexicon.classify(text);
+        let Some(meanings) = self.next_stage(text, by_words) else { return by_words };
+        let verdict = meanings.classify(&text[..text.floor_char_boundary(OPENING_CHARS)], by_words);
+        if self.lexicon.is_declined(text, verdict.best) {
+            Verdict { confidence: verdict.confidence / 2.0, clear: false, sure: false, ..verdict }
+        } else {
+            verdict
+        }
+    }
+
+    /// The embedding stage, unless the words have settled it or the message is only a value.
+    fn next_stage(&self, text: &str, by_words: Verdict) -> Option<&Meanings> {
+        let is_a_bare_value = || text.split_whitespace().all(|word| word.contains(|c: char| c.is_ascii_digit()));
+        self.meanings.as_ref().filter(|_| !by_words.sure && !is_a_bare_value())
     }
 
     /// The intent whose keyword the message holds. Ties go to the most words, the longest text, then the first.

@@ -6,13 +6,14 @@ use chrono::{Datelike, Days, Month, NaiveDate, NaiveTime, TimeZone, Weekday};
 use chrono_tz::Tz;
 use regex::{Captures, Regex};
 
+use super::numbers::SMALL;
 use super::{Found, Kind, Locale, Wanted};
 use crate::text::pattern;
 
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     let month = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
     let weekday = "(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri)";
-    let count = "[0-9]{1,3}|an?|one|two|three|four|five|six|seven|eight|nine|ten";
+    let count = format!("[0-9]{{1,3}}|an?|{}", SMALL[1..=10].join("|"));
     pattern(&format!(
         r"(?xi-u)\b(?:
           (?<iso>[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}})(?:T|\b)
@@ -33,7 +34,7 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
         | (?<hour24>[0-9]{{1,2}}):(?<minute24>[0-9]{{2}})(?::[0-9]{{2}})?
         | (?<noon>noon|midday)
         )|\bat\ (?<bare>[0-9]{{1,2}}|{spelled})(?:\ o'?clock)?(?:\ in\ the\ \w+|\ tonight|\ tomorrow)?[.!]?\s*$",
-        spelled = SPELLED.join("|")
+        spelled = SMALL[1..=12].join("|")
     ))
 });
 /// A span, another time zone, a spoken fraction of an hour, or a midnight that may begin or end the day.
@@ -42,11 +43,9 @@ static UNSETTLED_TIME: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i-u)\b(?:quarter|half|past|between|midnight|[ecmp][sd]?t|utc|gmt|bst|cest|ist)\b|(?:^|\s)[0-9:]{1,5} ?(?:[ap]m)? ?(?:-|to|or) ?[0-9:]{1,5} ?[ap]m",
     )
 });
-const SPELLED: [&str; 12] =
-    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
 
 fn small_number(word: &str) -> Option<u32> {
-    word.parse().ok().or_else(|| Some(SPELLED.iter().position(|name| name.eq_ignore_ascii_case(word))? as u32 + 1))
+    word.parse().ok().or_else(|| Some(SMALL.iter().position(|name| name.eq_ignore_ascii_case(word))? as u32))
 }
 
 /// Makes what follows a landmark, and not the day itself.

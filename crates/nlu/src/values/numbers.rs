@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Found, Kind, Locale, Wanted};
 use crate::text::pattern;
 
-const SMALL: [&str; 20] = [
+pub(super) const SMALL: [&str; 20] = [
     "zero",
     "one",
     "two",
