@@ -10,7 +10,8 @@ pub const REPEATED_BYTES: usize = 16 << 20;
 /// Of each severity.
 pub const DIAGNOSTICS: usize = 2_000;
 pub const POLICIES: usize = 1_000;
-/// The hops that are shown of one violation.
+/// The broken policies whose paths are shown, and the hops that are shown of one path.
+pub const TRACED_POLICIES: usize = 20;
 pub const POLICY_STEPS: usize = 100;
 /// Levels of indentation, brackets, calls or template blocks.
 pub const NESTING: usize = 32;

@@ -7,6 +7,7 @@ mod crossings;
 mod graph;
 mod inside;
 pub(crate) mod policy;
+mod reach;
 mod report;
 mod roles;
 mod search;

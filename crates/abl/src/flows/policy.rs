@@ -1,10 +1,11 @@
 //! `[[policy.never]]`: no path may carry a field to an agent.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use toml::Spanned;
 
 use super::graph::{Graph, Kind, Node};
+use super::reach::{Marks, Reach};
 use super::search::Direction;
 use super::wording::party;
 use crate::diagnostic::Diagnostics;
@@ -15,6 +16,22 @@ use crate::{Program, Span, limits};
 
 /// Of one policy that names `*`.
 const MOST_VIOLATIONS: usize = 5;
+
+/// A policy with its names resolved.
+struct Rule<'p> {
+    field: &'p str,
+    span: Span,
+    owner: &'p str,
+    reaches: &'p str,
+    starts: Vec<usize>,
+}
+
+/// Rules that are tested together, each as one bit.
+#[derive(Default)]
+struct Batch<'p> {
+    by_owner: HashMap<&'p str, Marks>,
+    by_target: HashMap<&'p str, Marks>,
+}
 
 /// The places that hold `agent`'s `name`. Empty when it has nothing of that name.
 fn starts<'p>(agent: &'p Agent, name: &'p str) -> Vec<Node<'p>> {
@@ -41,16 +58,71 @@ fn starts<'p>(agent: &'p Agent, name: &'p str) -> Vec<Node<'p>> {
     }
 }
 
-/// Working data that nothing reads, or that only a condition does, has not reached an agent.
-fn breaks(node: Node, owner: &str, reaches: &str) -> bool {
-    match node.kind {
-        Kind::Remote | Kind::RemotePlain => ["*", "remote", node.name].contains(&reaches),
-        Kind::Person | Kind::PersonPlain => ["*", "human"].contains(&reaches),
-        Kind::Model | Kind::Requests | Kind::Arguments if node.agent == owner => reaches == owner,
-        Kind::Own | Kind::Given | Kind::Heard | Kind::Thread | Kind::Model | Kind::Requests | Kind::Arguments => {
-            node.agent != owner && ["*", node.agent].contains(&reaches)
+impl<'p> Batch<'p> {
+    fn of(rules: &[Rule<'p>]) -> Batch<'p> {
+        let mut batch = Batch::default();
+        for (bit, rule) in rules.iter().enumerate() {
+            *batch.by_owner.entry(rule.owner).or_default() |= 1 << bit;
+            *batch.by_target.entry(rule.reaches).or_default() |= 1 << bit;
         }
-        _ => false,
+        batch
+    }
+
+    /// Working data that nothing reads, or that only a condition does, has not reached an agent.
+    fn forbidding(&self, node: Node) -> Marks {
+        let naming = |target: &str| self.by_target.get(target).copied().unwrap_or_default();
+        let of_others = || !self.by_owner.get(node.agent).copied().unwrap_or_default();
+        match node.kind {
+            Kind::Remote | Kind::RemotePlain => naming("*") | naming("remote") | naming(node.name),
+            Kind::Person | Kind::PersonPlain => naming("*") | naming("human"),
+            Kind::Model | Kind::Requests | Kind::Arguments => naming(node.agent) | (naming("*") & of_others()),
+            Kind::Own | Kind::Given | Kind::Heard | Kind::Thread => (naming(node.agent) | naming("*")) & of_others(),
+            _ => 0,
+        }
+    }
+}
+
+/// Each rule that is broken, with a place that breaks it.
+fn broken<'r, 'p>(graph: &Graph, rules: &'r [Rule<'p>]) -> Vec<(&'r Rule<'p>, usize)> {
+    let reach = Reach::of(graph, &Vec::from_iter(rules.iter().flat_map(|rule| rule.starts.iter().copied())));
+    let mut broken = Vec::new();
+    for rules in rules.chunks(Marks::BITS as usize) {
+        let (batch, mut found) = (Batch::of(rules), 0);
+        for (place, marks) in reach.spread(rules.iter().map(|rule| &*rule.starts)) {
+            let new = marks & !found & batch.forbidding(graph.node(place));
+            if new != 0 {
+                broken.extend((0..rules.len()).filter(|bit| new >> bit & 1 == 1).map(|bit| (&rules[bit], place)));
+                found |= new;
+            }
+        }
+    }
+    broken.sort_by_key(|(rule, _)| rule.span.start);
+    broken
+}
+
+fn report_violations(graph: &Graph, rules: &[Rule], report: &mut Diagnostics) {
+    for (count, (rule, known)) in broken(graph, rules).into_iter().enumerate() {
+        let mut report_at = |place: usize, path: Vec<usize>| {
+            let message = format!("`{}` can reach {}, which this policy forbids", rule.field, party(graph.node(place)));
+            let violation = report.error("POLICY_VIOLATION", rule.span, message);
+            let edges = path.into_iter().map(|edge| &graph.edges[edge]);
+            violation.steps =
+                edges.filter_map(|edge| Some((edge.span, graph.describe(edge)?.1))).take(limits::POLICY_STEPS).collect();
+            violation.help(match violation.steps.is_empty() {
+                true => "`baton flows` shows how",
+                false => "cut one of these steps; `baton flows` shows what else can cross",
+            });
+        };
+        if count >= limits::TRACED_POLICIES {
+            report_at(known, Vec::new());
+            continue;
+        }
+        let search = graph.search(Direction::Downstream, &rule.starts, usize::MAX);
+        let (alone, mut reported) = (Batch::of(std::slice::from_ref(rule)), HashSet::new());
+        let violations = search.places().filter(|(place, ..)| {
+            alone.forbidding(graph.node(*place)) != 0 && reported.insert(party(graph.node(*place)))
+        });
+        violations.take(MOST_VIOLATIONS).for_each(|(place, _, found)| report_at(place, search.path(found)));
     }
 }
 
@@ -71,6 +143,7 @@ pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagno
     let remotes = program.agents.values().flat_map(|agent| &agent.routes).filter(|route| route.remote.is_some());
     let parties: HashSet<&str> =
         remotes.map(|route| &*route.to.name).chain(["*", "remote", "human"]).chain(agents()).collect();
+    let mut rules = Vec::new();
     for Never { field, reaches: target } in policies {
         let (reaches, (owner, name)) =
             (target.get_ref().as_str(), field.get_ref().split_once('.').unwrap_or(("", field.get_ref())));
@@ -105,21 +178,8 @@ pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagno
                 )
                 .or_help("name one of its fields, variables, stored paths or tools, or `messages`");
         }
-        let starts: Vec<usize> = starts.iter().filter_map(|node| graph.places.get_index_of(node)).collect();
-        let (search, mut reported) = (graph.search(Direction::Downstream, &starts, usize::MAX), HashSet::new());
-        let violations = search.places().filter(|(place, ..)| {
-            breaks(graph.node(*place), owner, reaches) && reported.insert(party(graph.node(*place)))
-        });
-        for (place, _, found) in violations.take(MOST_VIOLATIONS) {
-            let message =
-                format!("`{}` can reach {}, which this policy forbids", field.get_ref(), party(graph.node(place)));
-            let edges = search.path(found).into_iter().map(|edge| &graph.edges[edge]);
-            let violation = report.error("POLICY_VIOLATION", span(field), message);
-            violation.steps = edges
-                .filter_map(|edge| Some((edge.span, graph.describe(edge)?.1)))
-                .take(limits::POLICY_STEPS)
-                .collect();
-            violation.help("cut one of these steps; `baton flows` shows what else can cross");
-        }
+        let starts = starts.iter().filter_map(|node| graph.places.get_index_of(node)).collect();
+        rules.push(Rule { field: field.get_ref(), span: span(field), owner, reaches, starts });
     }
+    report_violations(&graph, &rules, report);
 }

@@ -22,7 +22,7 @@ pub struct Search {
 
 impl Graph<'_> {
     /// Whether the data is hidden after the edge, if it gets through.
-    fn across(&self, edge: &Edge, hidden: bool) -> Option<bool> {
+    pub(super) fn across(&self, edge: &Edge, hidden: bool) -> Option<bool> {
         let hides = self.places[edge.to].hides;
         match edge.hidden {
             Hidden::Blocked if hidden => None,
@@ -69,6 +69,10 @@ impl Search {
     /// Each place that was reached, nearest first, with whether the data is hidden there and what [`Search::path`] takes.
     pub fn places(&self) -> impl Iterator<Item = (usize, bool, usize)> {
         self.reached.keys().enumerate().map(|(found, (place, hidden))| (*place, *hidden, found))
+    }
+
+    pub fn found(&self, place: usize, hidden: bool) -> Option<usize> {
+        self.reached.get_index_of(&(place, hidden))
     }
 
     /// The edges, in the order in which data takes them.

@@ -108,9 +108,7 @@ impl Turn<'_> {
                 if let GuardTest::Expr(check) = &guardrail.test {
                     check.expr.walk(&mut |expr| {
                         if let baton_abl::expr::Expr::Matches(_, pattern, _) = expr {
-                            redacted = Text::literal(
-                                &pattern.replace_all(&baton_privacy::show_tokens(redacted.as_stored()), REDACTED),
-                            );
+                            redacted = without_matches(pattern, &baton_privacy::show_tokens(redacted.as_stored()));
                         }
                     });
                 }
@@ -178,4 +176,13 @@ impl Turn<'_> {
             _ => Move::Wait,
         }
     }
+}
+
+fn without_matches(pattern: &regex::Regex, text: &str) -> Text {
+    let (mut kept, mut from) = (String::new(), 0);
+    for found in baton_privacy::matches(pattern, text) {
+        kept.extend([&text[from..found.start], REDACTED]);
+        from = found.end;
+    }
+    Text::literal(&(kept + &text[from..]))
 }

@@ -84,12 +84,8 @@ impl Detector {
         let mut found = Vec::new();
         if personal_data {
             for (kind, pattern) in &self.patterns {
-                let matches = pattern.find_iter(text).filter(|matched| !matched.is_empty());
-                found.extend(matches.map(|matched| Found {
-                    kind: kind.clone().into(),
-                    range: matched.range(),
-                    copy_of: None,
-                }));
+                let own = |range| Found { kind: kind.clone().into(), range, copy_of: None };
+                found.extend(crate::matches(pattern, text).map(own));
                 if found.len() > text.len() {
                     found = Found::without_overlaps(found);
                 }
