@@ -64,8 +64,12 @@ impl Turn<'_> {
     /// `TERMINAL: false`: the next message is a new request, so what was gathered for this one goes.
     fn begin_again(&mut self, completed_by: Option<usize>) {
         let (agent, thread) = (self.agent(), &mut self.state.thread);
-        thread.values.retain(|name, slot| agent.field(name).is_none() || slot.arrival != crate::state::Arrival::Own);
+        let arguments = std::mem::take(&mut thread.arguments);
+        let was_asked = |name: &str| agent.field(name).is_some() || arguments.iter().any(|asked| asked.name == name);
+        thread.values.retain(|name, slot| !was_asked(name) || slot.arrival != crate::state::Arrival::Own);
+        thread.stale.extend(std::mem::take(&mut thread.built_on).into_values().flatten());
         (thread.asked, thread.counts, thread.intent, thread.step, thread.at) = Default::default();
+        (thread.forms, thread.keeping_answers, thread.is_unsure) = Default::default();
         let repeats = completed_by.is_some_and(|index| self.holds(&agent.completions[index].when.expr));
         self.state.thread.completed_by = completed_by.filter(|_| repeats);
     }

@@ -44,7 +44,7 @@ impl Turn<'_> {
     }
 
     /// The first trigger that holds. One that a person has dealt with stays quiet until it has been false again.
-    pub async fn triggered_escalation(&mut self) -> Step<Option<Escalation>> {
+    pub async fn escalation_due(&mut self) -> Step<Option<Move>> {
         let agent = self.agent();
         for (index, trigger) in agent.escalate.iter().flat_map(|escalate| &escalate.triggers).enumerate() {
             let (when, key) = (&trigger.when, index.to_string());
@@ -73,7 +73,7 @@ impl Turn<'_> {
             };
             self.decision("escalation_trigger_check", json!({"condition": when.source, "outcome": outcome}));
             if holds && !is_quiet {
-                return Ok(Some(self.fire(trigger)));
+                return Ok(Some(Move::Escalate(self.fire(trigger).into())));
             }
         }
         Ok(None)

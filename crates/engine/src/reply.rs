@@ -34,6 +34,8 @@ pub(crate) enum Stock {
     OneAtATime,
     InDoubt,
     BranchFailed,
+    CannotChange,
+    WhichField,
     /// Why an answer was refused, by the kind of field.
     Invalid(&'static str),
 }
@@ -85,8 +87,8 @@ impl Stock {
             Stock::Invalid("birth") => {
                 ("gather_invalid_date", "I need the whole date, with its month in words, such as 3 April 1985.")
             }
-            Stock::Invalid("fixed") => ("gather_cannot_change", "Sorry, I can't change that here."),
-            Stock::Invalid("which") => ("gather_which_field", "Which detail is that? Please name it with its value."),
+            Stock::CannotChange => ("gather_cannot_change", "Sorry, I can't change that here."),
+            Stock::WhichField => ("gather_which_field", "Which detail is that? Please name it with its value."),
             Stock::Invalid("datetime") => ("gather_invalid_date", "I need a date and a time, such as 3 April at 2 pm."),
             Stock::Invalid("option") => ("gather_invalid_option", "Please choose one of the options."),
             Stock::Invalid("future") => ("gather_date_not_in_future", "That date is in the past."),

@@ -1,6 +1,6 @@
 //! A conversation between turns: a stack of threads. Messages and protected values live outside it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_abl::program::Block;
 use baton_privacy::Text;
@@ -141,6 +141,16 @@ sparse! {
         pub forms: Vec<Block>,
         /// The place in `forms` of the first whose answer has changed since.
         pub first_changed: Option<usize>,
+        /// Forms that the flow has gone back behind, and will pass again without asking.
+        pub keeping_answers: Vec<Block>,
+        /// Each answer that the flow has acted on, with the variables that it worked out from it.
+        pub built_on: BTreeMap<String, Vec<String>>,
+        /// Variables that were worked out from an answer that has since changed.
+        pub stale: BTreeSet<String>,
+        /// The arguments that the user was asked for.
+        pub arguments: Vec<AskedArgument>,
+        /// The user's words left it open what they want, so the next side effect needs their approval.
+        pub is_unsure: bool,
         /// A tool and its arguments, when a call with a side effect may or may not have happened.
         pub in_doubt: Option<(String, Value)>,
         /// Failures and attempts, by what they count.
@@ -151,6 +161,15 @@ sparse! {
         pub remembered: BTreeMap<usize, Value>,
         /// The completion that fired without ending the conversation.
         pub completed_by: Option<usize>,
+    }
+}
+
+sparse! {
+    pub(crate) struct AskedArgument {
+        pub name: String,
+        /// The call that asked, and the first message of the turn in which it was then made.
+        pub at: Block,
+        pub sent_in: Option<u32>,
     }
 }
 

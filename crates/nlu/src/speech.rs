@@ -33,6 +33,7 @@ patterns! {
     AMENDS = r"^\W*(?:(?:sorry|oops|no|wait)\W+)*(?:i meant|(?:it|that) should (?:be|have been)|correction|scratch that)(?-u:\b)";
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     WISH = r"^\W*(?:i (?:want|need|would like)|i'd like) to [^0-9]*$";
+    RETRY = r"^\W*(?:(?:ok|okay|yes|please|just|can you|could you)\W+)*(?:(?:try|do|send)(?: it| that)? )?(?:again|retry|once more)(?:\W+(?:please|now))?\W*$";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
 }
 
@@ -102,6 +103,10 @@ pub fn assent(text: &str) -> Option<bool> {
 /// Like [`assent`], for an action that cannot be undone: "yes, and make it three" approves nothing.
 pub fn approval(text: &str) -> Option<bool> {
     assent(text).filter(|yes| !yes || only_agrees(text))
+}
+
+pub fn asks_to_retry(text: &str) -> bool {
+    RETRY.is_match(text) || approval(text) == Some(true)
 }
 
 fn only_agrees(text: &str) -> bool {

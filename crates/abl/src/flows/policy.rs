@@ -106,8 +106,10 @@ fn report_violations(graph: &Graph, rules: &[Rule], report: &mut Diagnostics) {
             let message = format!("`{}` can reach {}, which this policy forbids", rule.field, party(graph.node(place)));
             let violation = report.error("POLICY_VIOLATION", rule.span, message);
             let edges = path.into_iter().map(|edge| &graph.edges[edge]);
-            violation.steps =
-                edges.filter_map(|edge| Some((edge.span, graph.describe(edge)?.1))).take(limits::POLICY_STEPS).collect();
+            violation.steps = edges
+                .filter_map(|edge| Some((edge.span, graph.describe(edge)?.1)))
+                .take(limits::POLICY_STEPS)
+                .collect();
             violation.help(match violation.steps.is_empty() {
                 true => "`baton flows` shows how",
                 false => "cut one of these steps; `baton flows` shows what else can cross",

@@ -159,3 +159,107 @@ async fn a_completion_that_is_not_terminal_serves_one_request_after_another() {
     talk.expect(&[("3", "More?"), ("yes please", "Which plot"), ("P-15", ""), ("4", "More?")]).await;
     assert_eq!((talk.status(), orders(&tool)), ("active", vec![json!(["P-14", 3]), json!(["P-15", 4])]));
 }
+
+/// The compost flow, with `step` between the last answer and the order.
+fn with_step(tool: &Mock, keys: &str, step: &str, sections: &str) -> String {
+    let between = format!("    THEN: between\n  between:\n    REASONING: false\n    {step}\n    THEN: send");
+    compost_project(tool, keys, "", sections).replace("    THEN: send", &between)
+}
+
+#[tokio::test]
+async fn a_rule_on_a_worked_out_value_comes_before_the_side_effect_and_can_be_put_right() {
+    let (rule, set) = ("CONSTRAINTS:\n  - REQUIRE cost <= 90\n    ON_FAIL: \"Too dear.\"", "SET: cost = bags * 10");
+    let form = format!(
+        "{set}\n    THEN: gate\n  gate:\n    REASONING: false\n    GATHER:\n      - gate_number:\n          PROMPT: \"Gate?\""
+    );
+    for (step, exchanges) in [
+        (set, &[("4", "Ordered")][..]),
+        (
+            &format!("{set}\n    THEN: say\n  say:\n    REASONING: false\n    RESPOND: \"Approved.\""),
+            &[("4", "Approved")],
+        ),
+        (&form, &[("4", "Gate?"), ("G-7", "Ordered")]),
+    ] {
+        let tool = depot().await;
+        let mut talk = Talk::new(&project(&with_step(&tool, ACTS, step, rule)), None).await;
+        talk.say("P-14").await;
+        assert_eq!(talk.say("50").await, "Too dear.");
+        talk.expect(exchanges).await;
+        assert_eq!(orders(&tool), [json!(["P-14", 4])], "{step}");
+    }
+}
+
+#[tokio::test]
+async fn a_trigger_on_a_worked_out_value_comes_before_the_side_effect() {
+    let (tool, trigger) = (depot().await, "ESCALATE:\n  triggers:\n    - WHEN: cost > 90\n      REASON: \"Dear\"");
+    let mut talk = Talk::new(&project(&with_step(&tool, ACTS, "SET: cost = bags * 10", trigger)), None).await;
+    talk.expect(&[("P-14", ""), ("50", "a person")]).await;
+    assert!(orders(&tool).is_empty());
+}
+
+#[tokio::test]
+async fn words_that_leave_doubt_order_nothing() {
+    for (message, is_ordered) in [
+        ("try again", true),
+        ("4", true),
+        ("try again in 10 minutes", false),
+        ("cancel the 3", false),
+        ("hold on", false),
+    ] {
+        let tool = Mock::in_turn([Reply::status(404), Reply::json(json!({}))]).await;
+        let mut talk = compost(&tool, ACTS, "", "").await;
+        talk.expect(&[("3", "went wrong"), (message, if is_ordered { "Ordered" } else { "Shall I" })]).await;
+        assert_eq!(orders(&tool).len(), 1 + usize::from(is_ordered), "{message}");
+    }
+    let tool = depot().await;
+    compost(&tool, ACTS, "", "").await.expect(&[("9 is not enough for me", "Shall I"), ("no", "won't")]).await;
+    assert!(orders(&tool).is_empty());
+}
+
+#[tokio::test]
+async fn an_answer_that_an_earlier_side_effect_rested_on_stays() {
+    let tool = depot().await;
+    let text = with_step(&tool, ASKS, "CALL: reserve(plot_number)", "")
+        .replace("TOOLS:\n", "TOOLS:\n  reserve(plot_number: string) -> object\n    confirm: never\n");
+    let mut talk = Talk::new(&project(&format!("{text}\n[tools.reserve]\nurl = \"{}\"", tool.url)), None).await;
+    talk.expect(&[("P-14", ""), ("3", "Shall I"), ("actually the plot number is P-15", "P-14")]).await;
+    talk.expect(&[("no, 4 bags", "bags: 4"), ("yes", "Ordered")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", null]), json!(["P-14", 4])]);
+}
+
+#[tokio::test]
+async fn a_second_order_keeps_nothing_of_the_first() {
+    let again = "THEN: more\n  more:\n    REASONING: false\n    RESPOND: \"More?\"\n    ON_INPUT:\n      - IF: input contains \"yes\"\n        THEN: plot";
+    let tool = depot().await;
+    let asks_at_the_call = compost_project(&tool, ACTS, again, "").replace("THEN: size", "THEN: send");
+    let mut talk = Talk::new(&project(&asks_at_the_call.replace("      - bags:", "      - sacks:")), None).await;
+    talk.expect(&[("P-14", "bags"), ("3", "More?"), ("yes", "Which plot"), ("P-15", "bags"), ("4", "More?")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", 3]), json!(["P-15", 4])]);
+
+    let (tool, default) =
+        (depot().await, "      - bags:\n          TYPE: number\n          DEFAULT: 1\n    THEN: send");
+    let text = compost_project(&tool, ACTS, again, "").replace("    THEN: size", default);
+    let mut talk = Talk::new(&project(&text), None).await;
+    talk.expect(&[("P-14, 6 bags", "More?"), ("yes", "Which plot"), ("P-15", "More?")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", 6]), json!(["P-15", 1])]);
+}
+
+#[tokio::test]
+async fn a_digression_is_heard_while_an_argument_is_asked_for() {
+    let tool = depot().await;
+    let digression =
+        "  global_digressions:\n    - INTENT: hours\n      KEYWORDS: [\"open\"]\n      RESPOND: \"Until six.\"";
+    let text = compost_project(&tool, ACTS, "", digression).replace("THEN: size", "THEN: send");
+    let mut talk = Talk::new(&project(&text), None).await;
+    talk.expect(&[("P-14", "How many"), ("open at 8", "Until six"), ("3", "Ordered")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", 3])]);
+}
+
+#[tokio::test]
+async fn a_code_typed_again_after_a_failed_call_goes_to_its_own_secret() {
+    let tool = Mock::in_turn([Reply::status(403), Reply::json(json!({}))]).await;
+    let text = compost_project(&tool, ACTS, "", "").replace("TYPE: number", "TYPE: number\n          SENSITIVE: true");
+    let mut talk = Talk::new(&project(&text), None).await;
+    talk.expect(&[("P-14", ""), ("4821", "went wrong"), ("4812", "Ordered")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", 4821]), json!(["P-14", 4812])]);
+}

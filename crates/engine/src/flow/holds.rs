@@ -1,30 +1,35 @@
 //! Stopping in the middle of a step, and going on from there.
 
-use baton_abl::program::{Block, Checkpoint, Op};
+use baton_abl::program::{Block, Checkpoint, Field, FieldKind, Op, Tool};
 use baton_nlu::speech;
 
+use crate::gather::Answer;
 use crate::reply::Stock;
 use crate::turn::{Move, Step, Turn};
 
 impl<'a> Turn<'a> {
     /// Stops at an instruction that was refused or failed. The next message may correct the fields behind `inputs`,
-    /// and then tries it again, and nothing before it. After a mere failure, free text is not taken as a correction.
+    /// and then tries it again, and nothing before it. After a mere failure, words must name the field that they correct.
     pub fn hold_at(&mut self, at: Block, inputs: &[&str], was_refused: bool) -> Move {
         if self.is_in_main_line(at) {
             self.state.thread.at = Some(at);
+            self.state.thread.is_unsure |= self.waiting_tool().is_some_and(|tool| !tool.read_only);
         } else if self.state.thread.at.is_some() {
             // An aside has failed, and the step's own question still stands.
             return Move::Wait;
         }
-        let fields = inputs.iter().filter_map(|path| self.agent().field(baton_abl::value::root(path)));
-        let fields: Vec<_> =
-            fields.filter(|field| was_refused || (!self.takes_free_text(field) && field.secrecy.is_none())).collect();
+        let takes_words = |field: &Field| {
+            let is_code = || self.held_text(&field.name).is_some_and(|held| held.contains(char::is_numeric));
+            self.takes_free_text(field) || field.kind == FieldKind::Password || (field.secrecy.is_some() && !is_code())
+        };
+        let mut fields = self.fields_behind(inputs);
+        fields.retain(|field| self.can_change(&field.name) && (was_refused || !takes_words(field)));
         if fields.is_empty() { Move::Wait } else { self.await_answer(&fields) }
     }
 
     /// For a call that changes something, or another agent that may have.
     pub fn note_effect(&mut self, at: Block) {
-        self.state.thread.forms.clear();
+        (self.state.thread.forms, self.state.thread.keeping_answers) = Default::default();
         if self.is_in_main_line(at) {
             self.state.thread.last_effect = Some(at);
         }
@@ -44,65 +49,83 @@ impl<'a> Turn<'a> {
         Some(&self.agent().code.get(at?)?.op)
     }
 
-    pub fn waits_at_call(&self) -> bool {
-        matches!(self.op_at(self.state.thread.at), Some(Op::Call(_)))
+    /// The tool whose call the flow is held at.
+    pub fn waiting_tool(&self) -> Option<&'a Tool> {
+        let Op::Call(call) = self.op_at(self.state.thread.at)? else { return None };
+        self.agent().tools.get(&call.tool)
     }
 
-    /// For a field that the user has changed while the flow is held.
-    pub fn note_changed(&mut self, name: &str) {
-        if matches!(self.op_at(self.state.thread.at), None | Some(Op::Gather(_) | Op::Reason(_) | Op::Listen)) {
-            return;
+    /// A side effect follows without a question only on the user's plain word: "500 is not enough" orders nothing.
+    pub fn weigh_words(&mut self, text: &str) {
+        let answers = self.heard.iter().flat_map(|heard| &heard.answers).filter(|answer| answer.value.is_ok());
+        let fields = Vec::from_iter(answers.filter_map(|answer| self.field_named(&answer.field)));
+        let is_short = text.split_whitespace().count() <= 3;
+        let is_misleading = |field: &Field| {
+            (field.kind.is_numeric() && !is_short && (speech::has_negation(text) || speech::is_question(text)))
+                || ((field.kind.is_numeric() || self.takes_free_text(field)) && speech::gives_up(text))
+        };
+        if fields.iter().any(|field| self.state.thread.asked.contains(&field.name) && is_misleading(field)) {
+            self.state.thread.is_unsure = true;
+        } else if self.waiting_tool().is_some() && !self.is_awaiting_argument() {
+            let is_plain = (is_short && !fields.is_empty() && !speech::gives_up(text)) || speech::asks_to_retry(text);
+            self.state.thread.is_unsure &= !is_plain;
         }
-        let asks_it = |at: &Block| matches!(self.op_at(Some(*at)), Some(Op::Gather(form)) if form.fields.iter().any(|field| field.name == name));
-        let place = self.state.thread.forms.iter().rposition(asks_it);
-        self.state.thread.first_changed = place.into_iter().chain(self.state.thread.first_changed).min();
     }
 
-    /// Goes back to just after a changed answer's form, since all that followed rested on the old answer.
-    fn rewind(&mut self) -> Option<Move> {
-        let (flow, thread) = (self.agent().flow.as_ref()?, &mut self.state.thread);
-        let place = thread.first_changed.take()?;
-        let form = *thread.forms.get(place)?;
-        let step = flow.steps.values().filter(|step| step.start <= form).max_by_key(|step| step.start)?;
-        // The later forms keep their answers.
-        thread.forms.split_off(place + 1).iter().for_each(|later| thread.reset_count("form", &later.to_string()));
-        (thread.step, thread.at) = (Some(step.name.clone()), Some(form));
-        self.heard.iter_mut().for_each(|heard| heard.consumed = true);
-        Some(Move::Run(form + 1))
+    /// What stops a side effect, now that the values that it would act on are known.
+    pub async fn stop_before_effect(&mut self, at: Block) -> Step<Option<Move>> {
+        if self.in_rule || self.in_hook || self.in_error_handler || !self.is_in_main_line(at) {
+            return Ok(None);
+        }
+        let waited_at = self.state.thread.at.replace(at);
+        let stop = self.enforce_all().await?;
+        self.state.thread.is_unsure |= matches!(stop, Some(Move::Wait));
+        self.state.thread.at = if stop.is_some() { self.state.thread.at } else { waited_at };
+        Ok(stop)
+    }
+
+    /// Every rule, on the values as they stand, and then the triggers.
+    pub async fn enforce_all(&mut self) -> Step<Option<Move>> {
+        self.state.thread.stale.clear();
+        match self.enforce(&Checkpoint::Always).await? {
+            None => self.escalation_due().await,
+            stop => Ok(stop),
+        }
     }
 
     /// The user may have changed a value meanwhile, so the rules are checked again first.
     pub async fn go_on_from(&mut self, at: Block) -> Step {
         let gave_values = self.heard.as_ref().is_some_and(|heard| heard.gave_values);
-        if let Some(Op::Call(call)) = self.op_at(Some(at)) {
-            let would_just_act =
-                self.agent().tools.get(&call.tool).is_some_and(|tool| !tool.read_only && !tool.confirm);
-            let words =
-                self.heard.as_ref().filter(|heard| !heard.consumed && !gave_values).map(|heard| heard.text.as_stored());
-            if would_just_act
-                && words.is_some_and(|words| speech::assent(words) == Some(false) || speech::gives_up(words))
-            {
-                self.say_stock(Stock::Cancelled);
-                return Ok(Move::Complete(None));
-            }
+        let says_no = self.heard.as_ref().filter(|heard| !heard.consumed && !gave_values).is_some_and(|heard| {
+            let words = heard.text.as_stored();
+            heard.gives_up || speech::assent(words) == Some(false) || speech::gives_up(words)
+        });
+        if says_no && self.waiting_tool().is_some_and(|tool| !tool.read_only && !tool.confirm) {
+            self.say_stock(Stock::Cancelled);
+            return Ok(Move::Complete(None));
         }
         // A correction that could not be read must not let the old value through.
-        let refusal =
-            self.heard.iter_mut().flat_map(|heard| heard.answers.drain(..)).find_map(|answer| answer.value.err());
-        let has_digits = self.heard.as_ref().is_some_and(|heard| heard.text.as_stored().contains(char::is_numeric));
-        if let Some(reason) = refusal.filter(|_| has_digits && !gave_values && self.waits_at_call()) {
+        let is_correction = |answer: &&Answer| self.state.thread.values.contains_key(&answer.field);
+        let mut corrections = self.heard.iter().flat_map(|heard| &heard.answers).filter(is_correction);
+        let refusal = corrections.find_map(|answer| answer.value.clone().err());
+        let has_digits = self
+            .heard
+            .as_ref()
+            .is_some_and(|heard| self.vault.open_text(heard.text.as_stored()).contains(char::is_numeric));
+        if let Some(reason) = refusal.filter(|_| has_digits && !gave_values && self.waiting_tool().is_some()) {
             self.say_stock(reason);
             return Ok(Move::Wait);
         }
+        self.heard.iter_mut().filter(|_| refusal.is_some()).for_each(|heard| heard.answers.clear());
         self.state.thread.asked.clear();
         if !matches!(self.op_at(Some(at)), Some(Op::Complete | Op::EndOfFlow)) {
             if let Some(next) = self.enforce(&Checkpoint::Always).await? {
                 return Ok(next);
             }
-            if gave_values && let Some(escalation) = self.triggered_escalation().await? {
-                return Ok(Move::Escalate(escalation.into()));
+            if gave_values && let Some(next) = self.escalation_due().await? {
+                return Ok(next);
             }
         }
-        Ok(self.rewind().unwrap_or(Move::Run(at)))
+        Ok(Move::Run(at))
     }
 }

@@ -1,5 +1,6 @@
 //! Runs scripted instructions: a flow's steps, and the hooks and handlers around them.
 
+mod changes;
 mod errors;
 mod holds;
 mod steps;
@@ -78,12 +79,24 @@ impl<'a> Turn<'a> {
             }
             Op::Call(call) => return Box::pin(self.call_from_code(call, at)).await,
             Op::Delegate { to, map } => {
+                if let Some(next) = Box::pin(self.stop_before_effect(at)).await? {
+                    return Ok(Next::Leave(next));
+                }
                 let stopped = Box::pin(self.delegate_from_code(to, map)).await?;
-                stopped.is_none().then(|| self.note_effect(at));
+                if stopped.is_none() {
+                    let entries = self.agent().delegates.iter().filter(|entry| entry.to.name == *to);
+                    let inputs = entries.flat_map(|entry| &entry.input).map(|input| &*input.from);
+                    self.note_use(&Vec::from_iter(inputs), &[]);
+                    self.note_effect(at);
+                }
                 return Ok(stopped.into());
             }
             Op::JumpUnless(condition, to) => {
-                return Ok(if self.holds(&condition.expr) { Next::On } else { Next::Jump(*to) });
+                if !self.holds(&condition.expr) {
+                    return Ok(Next::Jump(*to));
+                }
+                self.note_use(&condition.expr.paths(), &[]);
+                return Ok(Next::On);
             }
             Op::Jump(to) => return Ok(Next::Jump(*to)),
             Op::Gather(form) => Box::pin(self.begin_form(form, at)).await?,
@@ -98,6 +111,8 @@ impl<'a> Turn<'a> {
             }
             Op::Goto(step) => Move::Goto(step.clone()),
             Op::Handoff(to) => {
+                let routes = self.agent().routes.iter().filter(|route| route.to.name == *to);
+                self.note_use(&Vec::from_iter(routes.flat_map(|route| route.named_keys())), &[]);
                 self.stay_past_effect(at);
                 self.note_effect(at);
                 self.authored_handoff(to, Some(at + 1))
@@ -130,7 +145,10 @@ impl<'a> Turn<'a> {
     /// The instructions that only change values or the trace.
     fn act(&mut self, op: &Op) {
         match op {
-            Op::Set(assignment) => self.assign(assignment),
+            Op::Set(assignment) => {
+                self.note_use(&assignment.value.paths(), &[&assignment.target]);
+                self.assign(assignment);
+            }
             Op::Clear(paths) => paths.iter().for_each(|path| self.clear(path)),
             Op::Log { message, level } => {
                 let message = self.render_or_empty(message);
@@ -140,7 +158,11 @@ impl<'a> Turn<'a> {
                 let tag = language.as_ref().map(|language| to_text(&self.compute_or_null(language).value).into_owned());
                 self.state.session.chosen_language = tag.filter(|tag| (2..=35).contains(&tag.len()) && tag.is_ascii());
             }
-            Op::Transform(transform) => self.transform(transform),
+            Op::Transform(transform) => {
+                let filters = transform.filter.iter().flat_map(|filter| filter.expr.paths());
+                self.note_use(&Vec::from_iter(filters.chain(transform.source.paths())), &[&transform.into]);
+                self.transform(transform);
+            }
             _ => {}
         }
     }

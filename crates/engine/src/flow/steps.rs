@@ -70,6 +70,15 @@ impl<'a> Turn<'a> {
         if let Some(next) = self.exhausted().await? {
             return Ok(next);
         }
+        // A step with a form checks the rules there, once the answers that broke one can be given again.
+        let mut ops = self.agent().code[step.start..].iter().map(|own| &own.op).take_while(|op| !matches!(op, Op::End));
+        if self.are_rules_due && !self.agent().constraints.is_empty() && !ops.any(|op| matches!(op, Op::Gather(_))) {
+            self.state.thread.at = Some(step.start);
+            if let Some(next) = self.enforce(&Checkpoint::Always).await? {
+                return Ok(next);
+            }
+            self.state.thread.at = None;
+        }
         Ok(Move::Run(step.start))
     }
 
@@ -89,13 +98,19 @@ impl<'a> Turn<'a> {
     pub(super) async fn begin_form(&mut self, form: &Form, at: Block) -> Step {
         let in_main_line = self.is_in_main_line(at);
         // Coming back to a form that is already filled means that its answers were no good.
-        let is_return = self.state.thread.count_up("form", &at.to_string()) > 1 || !in_main_line;
+        let thread = &mut self.state.thread;
+        let is_kept = thread.keeping_answers.extract_if(.., |form| *form == at).count() > 0;
+        let is_return = (!is_kept && thread.count_up("form", &at.to_string()) > 1) || !in_main_line;
+        let is_new_request = in_main_line && !thread.forms.contains(&at);
         if is_return && self.missing(&form.fields).is_empty() {
             form.fields
                 .iter()
-                .filter(|field| field.required && field.default.is_none())
+                .filter(|field| is_new_request || (field.required && field.default.is_none()))
                 .for_each(|field| self.clear(&field.name));
             self.settle_message();
+        }
+        for field in form.fields.iter().filter(|_| is_return) {
+            (!self.has_value(field)).then(|| self.withdraw_answer(&field.name));
         }
         if in_main_line {
             // What the flow asks for afresh makes a new call, and not a repeat.
@@ -113,9 +128,7 @@ impl<'a> Turn<'a> {
     }
 
     pub async fn continue_form(&mut self, at: Block) -> Step {
-        let Some(Op::Gather(form)) = self.op_at(Some(at)) else {
-            return Ok(Move::Resume);
-        };
+        let Some(form) = self.form_at(at) else { return Ok(Move::Resume) };
         let in_main_line = self.is_in_main_line(at);
         if in_main_line && let Some(next) = self.enforce(&Checkpoint::Always).await? {
             return Ok(next);
@@ -125,10 +138,7 @@ impl<'a> Turn<'a> {
             self.store_defaults(&form.fields);
             self.state.thread.asked.clear();
             self.heard.iter_mut().for_each(|heard| heard.consumed = true);
-            return Ok(self
-                .triggered_escalation()
-                .await?
-                .map_or(Move::Run(at + 1), |escalation| Move::Escalate(escalation.into())));
+            return Ok(self.escalation_due().await?.unwrap_or(Move::Run(at + 1)));
         }
         if self.may_ask_model() && missing.iter().any(|field| !field.local_only) {
             self.state.thread.pending = (!in_main_line).then_some(Pending::Form { at });
@@ -168,6 +178,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn reason(&mut self, reasoning: &'a Reasoning, at: Block) -> Step {
+        self.state.thread.stale.clear();
         if let Some(next) = self.enforce(&Checkpoint::Always).await? {
             return Ok(next);
         }
@@ -213,13 +224,12 @@ impl<'a> Turn<'a> {
     /// At the end of a flow a matching route wins over completion, except in a child that must return.
     pub(super) async fn end_flow(&mut self, explicit: bool, at: Block) -> Step {
         let (agent, is_flow) = (self.agent(), self.agent().flow.is_some());
-        if is_flow && !self.in_error_handler && !self.last_call_failed {
-            if let Some(next) = self.enforce(&Checkpoint::Always).await? {
-                return Ok(next);
-            }
-            if let Some(escalation) = self.triggered_escalation().await? {
-                return Ok(Move::Escalate(escalation.into()));
-            }
+        if is_flow
+            && !self.in_error_handler
+            && !self.last_call_failed
+            && let Some(next) = self.enforce_all().await?
+        {
+            return Ok(next);
         }
         if is_flow && !self.state.thread.returns && !self.is_delegate() && !std::mem::take(&mut self.just_returned) {
             for (index, route) in self.open_routes() {
@@ -281,7 +291,7 @@ impl<'a> Turn<'a> {
             .thread
             .asked
             .iter()
-            .any(|name| self.agent().field(name).is_some_and(|field| self.takes_free_text(field)));
+            .any(|name| self.field_named(name).is_some_and(|field| self.takes_free_text(&field)));
         let was_plain = self.heard.as_ref().is_some_and(|heard| heard.plain_answer);
         let is_typed_answer = was_plain
             && !asked_free_text
@@ -304,15 +314,13 @@ impl<'a> Turn<'a> {
                 break;
             }
         }
-        let escalation = if chosen.is_none() { self.triggered_escalation().await? } else { None };
+        let escalation = if chosen.is_none() { self.escalation_due().await? } else { None };
         let listens = matches!(self.op_at(self.state.thread.at), Some(Op::Listen));
         if listens && self.agent().reads.iter().any(|read| read.path.starts_with("intent.")) {
             self.classify_without_model().await?;
         }
         self.heard.iter_mut().for_each(|heard| heard.plain_answer = was_plain);
-        let Some(digression) = chosen else {
-            return Ok(escalation.map(|escalation| Move::Escalate(escalation.into())));
-        };
+        let Some(digression) = chosen else { return Ok(escalation) };
         self.note("digression", json!({"intent": digression.intent}));
         self.run_aside(digression.body).await.map(Some)
     }

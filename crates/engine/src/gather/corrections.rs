@@ -51,12 +51,13 @@ impl<'a> Turn<'a> {
             };
             if loose.iter().any(could_be_it) {
                 self.clear(&field.name);
+                self.withdraw_answer(&field.name);
                 self.forget_findings_about(&field.name);
             }
         }
     }
 
-    fn held_text(&self, name: &str) -> Option<String> {
+    pub fn held_text(&self, name: &str) -> Option<String> {
         Some(to_text(&self.vault.open(&self.state.thread.values.get(name)?.value)).into())
     }
 }
@@ -109,7 +110,7 @@ impl<'f> Pass<'_, 'f, '_> {
         let rivals = |own: &Read| claims.iter().filter(|other| overlap(&range(other), &range(own))).count();
         self.reads.extend(claims.iter().filter(|read| rivals(read) == 1).cloned());
         if self.reads.is_empty() && !codes(self.text).is_empty() {
-            self.reads.push(Read { field: fields[0], found: Err(Stock::Invalid("which")) });
+            self.reads.push(Read { field: fields[0], found: Err(Stock::WhichField) });
         }
     }
 

@@ -1,6 +1,5 @@
-//! Finding the values of fields in a message's words.
+//! The ways of finding one field's value in a message's words.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use baton_abl::program::{Field, FieldKind, Shape};
@@ -10,7 +9,6 @@ use baton_nlu::values::{Found, Kind, Locale, Message, Reading, free_text};
 use serde_json::{Value, json};
 
 use crate::reply::Stock;
-use crate::state::Source;
 use crate::turn::Turn;
 
 /// Longer messages skip authors' extraction patterns.
@@ -33,7 +31,16 @@ pub(super) struct Pass<'p, 'f, 'a> {
     pub reads: Vec<Read<'f>>,
 }
 
-impl<'f> Pass<'_, 'f, '_> {
+impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
+    pub fn new(turn: &'p Turn<'a>, text: &'p str, protected: &'p [baton_privacy::Found]) -> Self {
+        let locale = Locale {
+            now: turn.world.now(),
+            timezone: turn.state.session.timezone.as_deref(),
+            language: turn.language(),
+        };
+        Pass { turn, text, message: Message::new(text), locale, protected, reads: Vec::new() }
+    }
+
     fn taken(&self) -> Vec<Range<usize>> {
         self.reads.iter().filter_map(|read| Some(read.found.as_ref().ok()?.range.clone())).collect()
     }
@@ -53,7 +60,7 @@ impl<'f> Pass<'_, 'f, '_> {
     }
 
     /// Whether other fields have taken every word.
-    fn is_used_up(&self) -> bool {
+    pub fn is_used_up(&self) -> bool {
         let taken = self.taken();
         let mut letters = self.text.char_indices().filter(|(_, c)| c.is_alphanumeric());
         !taken.is_empty() && letters.all(|(at, _)| taken.iter().any(|range| range.contains(&at)))
@@ -159,7 +166,7 @@ impl<'f> Pass<'_, 'f, '_> {
         }
     }
 
-    fn free_text(&mut self, field: &'f Field, is_only_question: bool) {
+    pub fn free_text(&mut self, field: &'f Field, is_only_question: bool) {
         let reader = self.turn.project.reader(field);
         let keeps_all = is_only_question && !field.name.contains("name") && speech::correction_end(self.text).is_none();
         self.add(field, free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() }), true);
@@ -174,117 +181,5 @@ impl Turn<'_> {
                 && field.pattern.is_none()
                 && field.shape == Shape::Single
                 && field.kind != FieldKind::Password)
-    }
-
-    pub(super) fn read_fields<'f>(
-        &self,
-        text: &str,
-        fields: &'f [Cow<Field>],
-        asked: &[String],
-        protected: &[baton_privacy::Found],
-    ) -> Vec<Read<'f>> {
-        let locale = Locale {
-            now: self.world.now(),
-            timezone: self.state.session.timezone.as_deref(),
-            language: self.language(),
-        };
-        let mut pass = Pass { turn: self, text, message: Message::new(text), locale, protected, reads: Vec::new() };
-        let (asked, others): (Vec<&Field>, Vec<&Field>) =
-            fields.iter().map(|field| &**field).partition(|field| asked.contains(&field.name));
-        let corrects = speech::correction_end(text).is_some();
-        let is_new_request = asked.is_empty() && self.agent().is_router() && !corrects;
-        let is_settled = |field: &Field| {
-            let held = self.state.thread.values.get(&field.name);
-            is_new_request && self.has_value(field) && held.is_some_and(|slot| slot.source == Source::User)
-        };
-        let (settled, others): (Vec<&Field>, Vec<&Field>) = others.into_iter().partition(|field| is_settled(field));
-        others.iter().for_each(|field| pass.named(field, false));
-        pass.amend_last_answer(&others);
-        asked
-            .iter()
-            .filter(|field| asked.len() > 1 || field.extraction.is_some())
-            .for_each(|field| pass.named(field, true));
-
-        // Of two open fields of one kind, a value's form cannot say which is meant.
-        let kind = |field: &Field| match self.project.reader(field).kind {
-            Kind::Figure { money: true } | Kind::Number => Kind::Currency,
-            kind => kind,
-        };
-        let has_rival = |pass: &Pass, field: &Field| {
-            let is_rival = |other: &&Field| {
-                other.name != field.name && kind(other) == kind(field) && pass.is_open(other) && !self.has_value(other)
-            };
-            !matches!(kind(field), Kind::Choice | Kind::Identifier | Kind::FreeText)
-                && asked.iter().chain(&others).copied().any(|other| is_rival(&other))
-        };
-        // As in "actually, make it 4".
-        let corrects_the_only_number = fields.iter().filter(|field| field.kind.is_numeric()).count() == 1
-            && others.iter().any(|field| field.kind.is_numeric() && self.has_value(field))
-            && text.split_whitespace().count() <= 5
-            && corrects;
-        // Among several answers, a secret with no form of its own could be any of the words.
-        let is_unclear = |field: &Field| {
-            let is_formless = field.kind == FieldKind::Password
-                || (field.secrecy.is_some() && kind(field) == Kind::Identifier && !text.contains(char::is_numeric));
-            let comes_alone_and_first = asked[0].name == field.name && !text.trim().contains(char::is_whitespace);
-            asked.len() > 1 && is_formless && field.pattern.is_none() && !comes_alone_and_first
-        };
-        let are_reopened = asked.len() > 1 && asked.iter().all(|field| self.has_value(field));
-        if are_reopened {
-            pass.replace_one_of(&asked);
-        }
-        for round in 0..2 {
-            for field in asked.iter().filter(|field| !are_reopened && !is_unclear(field)) {
-                if pass.is_open(field)
-                    && (round == 1 || asked.len() == 1 || !has_rival(&pass, field))
-                    && !pass.is_used_up()
-                {
-                    pass.answer(field);
-                }
-            }
-            let takes_numbers = others.iter().filter(|field| field.kind.is_numeric() && !self.has_value(field)).count();
-            for field in others.iter().filter(|field| round == 0 && (!self.has_value(field) || corrects)) {
-                if pass.is_open(field) && !has_rival(&pass, field) {
-                    let is_the_one = (asked.is_empty() && takes_numbers == 1) || corrects_the_only_number;
-                    pass.evident(field, is_the_one && field.kind.is_numeric());
-                }
-            }
-        }
-        settled.iter().for_each(|field| pass.replace_from_request(field));
-        let corrects_another = pass
-            .reads
-            .iter()
-            .any(|read| self.has_value(read.field) && !asked.iter().any(|field| field.name == read.field.name));
-        // Nor does "actually my member number is 7" answer the question, even if that value cannot be changed here.
-        let restated = if corrects && !corrects_another { pass.corrected_value() } else { None };
-        let is_fixed = restated.is_some_and(|name| fields.iter().all(|field| field.name != name));
-        if let Some(field) = asked.first().filter(|_| is_fixed) {
-            return vec![Read { field, found: Err(Stock::Invalid("fixed")) }];
-        }
-        let corrects_another = corrects_another || restated.is_some();
-        if let Some(field) =
-            asked.iter().find(|field| pass.is_open(field) && self.takes_free_text(field)).filter(|_| !corrects_another)
-        {
-            pass.free_text(field, asked.len() == 1);
-        }
-        // A lone code that fails the first field's pattern was meant for it, though nothing has been asked yet.
-        let first = self
-            .unfilled(self.current_fields())
-            .next()
-            .and_then(|first| others.iter().find(|field| field.name == first.name && field.pattern.is_some()));
-        let is_lone_code = text.split_whitespace().count() == 1 && text.contains(char::is_numeric);
-        if let Some(field) =
-            first.filter(|_| asked.is_empty() && pass.reads.is_empty() && is_lone_code && !self.agent().is_router())
-        {
-            pass.answer(field);
-        }
-        // A message that gave some values has not failed to give the others.
-        if pass.reads.iter().any(|read| read.found.is_ok()) {
-            let attempted = |read: &Read| read.field.kind == FieldKind::Email && text.contains('@');
-            pass.reads.retain(|read| {
-                read.found.is_ok() || attempted(read) || matches!(read.found, Err(Stock::Invalid("future" | "past")))
-            });
-        }
-        pass.reads
     }
 }

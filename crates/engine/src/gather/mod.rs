@@ -1,20 +1,22 @@
-//! Collecting fields: which are missing, asking for them, and storing what the user answers.
+//! Collecting fields: which are missing, and storing what the user answers.
 
+mod ask;
+mod assign;
 mod corrections;
 mod extract;
 mod read;
 mod suspects;
+mod validate;
 
 use baton_abl::program::*;
-use baton_abl::value::{as_time, is_blank, to_text};
+use baton_abl::value::{is_blank, to_text};
 use baton_nlu::speech;
-use baton_nlu::values::Kind;
-use baton_privacy::{Entry, Text};
+use baton_privacy::Entry;
 use serde_json::{Map, Value, json};
 
-use crate::Message;
+pub(crate) use self::ask::join;
 use crate::flow::Raised;
-use crate::model::{Task, Thought};
+use crate::model::Thought;
 use crate::reply::Stock;
 use crate::state::{Pending, Slot, Source};
 use crate::turn::{Move, Step, Turn};
@@ -103,41 +105,6 @@ impl<'a> Turn<'a> {
         }
     }
 
-    pub fn today(&self) -> chrono::NaiveDate {
-        let zone =
-            self.state.session.timezone.as_deref().and_then(|zone| zone.parse().ok()).unwrap_or(chrono_tz::Tz::UTC);
-        self.world.now().with_timezone(&zone).date_naive()
-    }
-
-    /// Checks a plain value against the field's rules, and says why it fails.
-    pub fn validate(&self, field: &Field, plain: &Value) -> Result<(), Stock> {
-        let today = || self.today();
-        let day = || to_text(plain).get(..10).and_then(|day| as_time(&day.into())).map(|time| time.date_naive());
-        match (field.check(plain), field.temporal) {
-            (Err(Fault::WrongType(_) | Fault::NotAnOption(_)), _) => Err(self.unreadable(field)),
-            (Err(_), _) => Err(Stock::Invalid("value")),
-            (_, Some(Temporal::Future)) if day().is_some_and(|day| day < today()) => Err(Stock::Invalid("future")),
-            (_, Some(Temporal::Past)) if day().is_some_and(|day| day > today()) => Err(Stock::Invalid("past")),
-            _ => Ok(()),
-        }
-    }
-
-    fn unreadable(&self, field: &Field) -> Stock {
-        Stock::Invalid(match self.project.reader(field).kind {
-            _ if field.shape == Shape::Range => "range",
-            Kind::Phone => "phone",
-            Kind::Email => "email",
-            Kind::Integer | Kind::Number | Kind::Figure { money: false } => "number",
-            Kind::Currency | Kind::Figure { money: true } => "currency",
-            Kind::Boolean => "boolean",
-            Kind::Date if self.project.reader(field).is_birth_date => "birth",
-            Kind::Date => "date",
-            Kind::DateTime => "datetime",
-            Kind::Choice => "option",
-            Kind::FreeText | Kind::Identifier => "value",
-        })
-    }
-
     /// A valid value in stored form. The field's own type may say that it is protected.
     pub fn stored_for(&self, field: &Field, plain: Value) -> Value {
         let kind = [(FieldKind::Email, "email"), (FieldKind::Phone, "phone")]
@@ -164,10 +131,10 @@ impl<'a> Turn<'a> {
             .filter(|other| corrects && other.depends_on.iter().any(|on| on.name == field.name))
         {
             self.clear(&dependent.name);
+            self.withdraw_answer(&dependent.name);
         }
         if corrects {
             self.forget_findings_about(&field.name);
-            self.rearm_triggers(&field.name);
             self.note_changed(&field.name);
         }
         self.retire_offers();
@@ -189,7 +156,7 @@ impl<'a> Turn<'a> {
         self.current_fields().iter().find(|field| field.name == name).or(self.agent().field(name))
     }
 
-    fn field_named(&self, name: &str) -> Option<std::borrow::Cow<'a, Field>> {
+    pub fn field_named(&self, name: &str) -> Option<std::borrow::Cow<'a, Field>> {
         let declared = self.field_declared(name);
         declared.map(std::borrow::Cow::Borrowed).or_else(|| self.argument_field(name).map(std::borrow::Cow::Owned))
     }
@@ -216,7 +183,7 @@ impl<'a> Turn<'a> {
         let Some(heard) = self.heard.as_mut().filter(|_| !refused.is_empty()) else { return Ok(None) };
         // The reasons stay with the message until the question is asked again.
         (heard.answers, heard.counted) = (refused.clone(), true);
-        for answer in refused {
+        for answer in refused.into_iter().filter(|answer| matches!(answer.value, Err(Stock::Invalid(_)))) {
             if let Some(field) = self.field_named(&answer.field)
                 && let Some(next) = self.count_invalid(&field).await?
             {
@@ -269,88 +236,6 @@ impl<'a> Turn<'a> {
         self.agent().is_router() && self.state.thread.count("unanswered", field) >= MOST_ASKS
     }
 
-    pub fn await_answer(&mut self, fields: &[&Field]) -> Move {
-        self.state.thread.asked = fields.iter().map(|field| field.name.clone()).collect();
-        // Asking is progress on a new request.
-        self.state.thread.completed_by = None;
-        self.note("dsl_prompt", json!({"mode": "gather", "missingFields": self.state.thread.asked}));
-        if let Some(crate::Event::Message(question)) = self.events.last_mut() {
-            question.sensitive = fields.iter().any(|field| field.secrecy.is_some());
-        }
-        Move::Wait
-    }
-
-    /// Asks for the fields, one to a line, each with the reason why its last answer was refused.
-    pub async fn ask(&mut self, fields: &[&Field], instead: Option<&Reply>) -> Step {
-        // Given among other answers, a secret could be taken for one of them. Only a step's own prompt asks for it so.
-        let has_failed =
-            |field: &&Field| field.secrecy.is_some() && self.state.thread.count("unanswered", &field.name) > 0;
-        let is_in_turn = match instead {
-            Some(_) => fields.iter().any(has_failed) && self.current_fields().len() > 1,
-            None => fields.iter().any(|field| field.secrecy.is_some()),
-        };
-        let starts_over = is_in_turn && self.state.thread.asked.len() > 1;
-        let (fields, instead) = if is_in_turn { (&fields[..1], None) } else { (fields, instead) };
-        let refusals = self.heard.as_ref().map(|heard| heard.answers.clone()).unwrap_or_default();
-        let mut lines = Vec::from_iter(starts_over.then(|| self.stock(Stock::OneAtATime, &[])));
-        let mut message = instead.map(|reply| self.compose(reply)).unwrap_or_default();
-        for field in fields {
-            let reason =
-                refusals.iter().find(|answer| answer.field == field.name).and_then(|answer| answer.value.clone().err());
-            if let Some(retry_prompt) = field.retry_prompt.as_ref().filter(|_| reason.is_some()) {
-                lines.push(self.render_or_empty(retry_prompt));
-                continue;
-            }
-            // The stock reasons are in English.
-            let reason = reason.filter(|reason| {
-                self.language().is_none_or(|tag| tag.starts_with("en")) || self.has_own_wording(*reason)
-            });
-            let parts =
-                [reason.map(|reason| self.stock(reason, &[])), instead.is_none().then(|| self.prompt_for(field))];
-            lines.extend(join(parts.into_iter().flatten(), " "));
-        }
-        lines.extend((!message.text.is_blank()).then(|| message.text.clone()));
-        message.text = join(lines, "\n").unwrap_or_default();
-        if let ([field], true) = (
-            fields,
-            message.actions.is_empty() && self.state.thread.offers.iter().all(|offer| offer.id == fields[0].name),
-        ) {
-            let options =
-                field.options.iter().map(|option| (option.value.clone(), option.value.clone())).collect::<Vec<_>>();
-            let offer = crate::Offer {
-                kind: "select".into(),
-                id: field.name.clone(),
-                label: Text::literal(&field.name),
-                value: None,
-                options,
-            };
-            message
-                .actions
-                .extend(Some(offer).filter(|offer| !offer.options.is_empty() && field.shape == Shape::Single));
-        }
-        if self.model_words_replies() && self.state.thread.count("model", "") == 0 {
-            message = Box::pin(self.reword(message)).await?;
-        }
-        Box::pin(self.say_guarded(message)).await?;
-        Ok(self.await_answer(fields))
-    }
-
-    /// With `[model] use = "always"`, the model puts an authored line in its own words.
-    pub async fn reword(&mut self, message: Message) -> Step<Message> {
-        Ok(match self.converse(Task::Reword(message.text.clone())).await? {
-            Thought::Replied(text) => Message { text, ..message },
-            _ => message,
-        })
-    }
-
-    fn prompt_for(&mut self, field: &Field) -> Text {
-        let from_catalogue = field.message_key.as_ref().and_then(|key| self.agent().messages.get(key));
-        match from_catalogue.or(field.prompt.as_ref()) {
-            Some(prompt) => self.render_or_empty(prompt),
-            None => self.stock(Stock::Ask, &[("fields", field.name.replace('_', " ").into())]),
-        }
-    }
-
     /// Holds values that a model inferred behind one question.
     pub fn confirm_inferred(&mut self, values: Map<String, Value>) -> Move {
         let details: Vec<String> =
@@ -385,12 +270,4 @@ impl<'a> Turn<'a> {
     pub fn is_question(&self) -> bool {
         self.request_words().is_some_and(|words| speech::is_non_answer(&words))
     }
-}
-
-pub(crate) fn join(parts: impl IntoIterator<Item = Text>, separator: &str) -> Option<Text> {
-    parts.into_iter().reduce(|mut whole, part| {
-        whole.push_literal(separator);
-        whole.push(&part);
-        whole
-    })
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use baton_abl::program::{Field, FieldKind};
+use baton_abl::program::{Block, Field, FieldKind};
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind, overlap};
 use baton_privacy::{Entry, REDACTED, Text};
@@ -24,16 +24,12 @@ impl<'a> Turn<'a> {
         if let Some(Pending::Confirmation(question)) = &self.state.thread.pending
             && let Some(at) = question.at
         {
-            let inputs = self.inputs_at(at).into_iter().filter_map(|path| self.field_declared(path));
-            let is_users = |field: &&Field| {
-                let held = self.state.thread.values.get(&field.name);
-                held.is_some_and(|slot| slot.source == Source::User)
-                    && !self.project.program.writers.is_read_only(&field.name)
-            };
-            return (inputs.filter(is_users).map(Cow::Borrowed).collect(), asked);
+            return (self.changeable_inputs(at).into_iter().map(Cow::Borrowed).collect(), asked);
         }
         // A router takes one request after another, and each may name a value of its own.
         let restates = || (self.agent().is_router() && asked.is_empty()) || speech::correction_end(text).is_some();
+        let is_asked_again =
+            self.state.thread.at.is_some_and(|at| self.state.thread.count("form", &at.to_string()) > 1);
         let corrects = self.current_form().map_or_else(restates, |form| form.corrections);
         let mut fields: Vec<&Field> = self.current_fields().iter().collect();
         let reopened = asked.iter().filter(|name| !fields.iter().any(|field| field.name == **name));
@@ -42,11 +38,26 @@ impl<'a> Turn<'a> {
             let held = self.state.thread.values.get(&field.name).filter(|_| self.has_value(field));
             let is_default =
                 held.is_some_and(|slot| slot.source == Source::System && Some(&slot.value) == field.default.as_ref());
-            let is_open = held.is_none_or(|slot| is_default || (corrects && slot.source == Source::User));
+            let is_left_over = is_asked_again && (!field.required || field.default.is_some());
+            let may_change = (corrects || is_left_over) && self.can_change(&field.name);
+            let is_open = held.is_none_or(|slot| is_default || (may_change && slot.source == Source::User));
             (asked.contains(&field.name) || (is_open && !self.project.program.writers.is_read_only(&field.name)))
                 && self.is_active(field)
         });
-        (fields.into_iter().map(Cow::Borrowed).collect(), asked)
+        let mut inputs = self.state.thread.at.map(|at| self.changeable_inputs(at)).unwrap_or_default();
+        inputs.retain(|input| fields.iter().all(|field| field.name != input.name));
+        (fields.into_iter().chain(inputs).map(Cow::Borrowed).collect(), asked)
+    }
+
+    /// The user's answers that the call at this instruction rests on.
+    fn changeable_inputs(&self, at: Block) -> Vec<&'a Field> {
+        let mut fields = self.fields_behind(&self.inputs_at(at));
+        fields.retain(|field| {
+            self.state.thread.values.get(&field.name).is_some_and(|slot| slot.source == Source::User)
+                && !self.project.program.writers.is_read_only(&field.name)
+                && self.can_change(&field.name)
+        });
+        fields
     }
 
     fn answer_from(&self, Read { field, found }: Read, text: &str, protected: &[baton_privacy::Found]) -> Answer {
@@ -175,7 +186,7 @@ impl<'a> Turn<'a> {
         }
         // A long message that cannot be read here may be a request, or something that a model can read.
         reads.retain(|read| {
-            matches!(read.found, Ok(_) | Err(Stock::Invalid("fixed")))
+            matches!(read.found, Ok(_) | Err(Stock::CannotChange))
                 || is_short
                 || !(could_model_read(read) || self.agent().is_router())
         });

@@ -127,10 +127,7 @@ impl<'a> Turn<'a> {
                 self.agent().completions.iter().any(|item| item.respond.is_some() && self.holds(&item.when.expr))
             }) {
                 Some(true) => Acted::Ends(Thought::Recorded),
-                _ => match self.triggered_escalation().await? {
-                    Some(escalation) => Acted::Ends(Thought::Moves(Move::Escalate(escalation.into()))),
-                    None => Acted::GoesOn,
-                },
+                _ => self.escalation_due().await?.map_or(Acted::GoesOn, |next| Acted::Ends(Thought::Moves(next))),
             },
             None => Acted::Refused,
         })

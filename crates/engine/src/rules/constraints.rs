@@ -19,8 +19,9 @@ impl Turn<'_> {
         {
             // A guard that cannot be evaluated does not excuse the rule.
             let applies = rule.guard.as_ref().is_none_or(|guard| self.test(&guard.expr).unwrap_or(true));
-            if !applies || rule.waits_for.iter().any(|path| self.lookup(path).is_none_or(|slot| is_blank(&slot.value)))
-            {
+            let is_awaited =
+                |path: &String| self.is_stale(path) || self.lookup(path).is_none_or(|slot| is_blank(&slot.value));
+            if !applies || rule.waits_for.iter().any(is_awaited) {
                 self.note("constraint_guard_skipped", json!({"condition": rule.holds.source}));
                 continue;
             }
@@ -33,6 +34,7 @@ impl Turn<'_> {
                 return Box::pin(self.break_rule(index, rule)).await.map(Some);
             }
         }
+        self.are_rules_due &= *checkpoint != Checkpoint::Always;
         Ok(None)
     }
 
@@ -58,7 +60,8 @@ impl Turn<'_> {
             Some(block) => self.run(block).await,
             None => Ok(None),
         };
-        self.in_rule = was_in_rule;
+        // The step that a rule sends the flow to is how that rule is dealt with.
+        (self.in_rule, self.are_rules_due) = (was_in_rule, false);
         let give_up =
             || Move::Escalate(Escalation::because(Text::literal("A business rule could not be satisfied")).into());
         Ok(match next? {
@@ -72,11 +75,11 @@ impl Turn<'_> {
                 self.last_call_failed = true;
                 // The rule's own fields stay open to a new answer, so the user can put them right.
                 let paths = rule.holds.expr.paths();
-                let names = paths.iter().map(|path| path.strip_prefix("tool_args.").unwrap_or(path));
-                let is_current = |name: &&str| self.current_fields().iter().any(|field| field.name == *name);
-                let is_held = self.waits_at_call() || matches!(rule.checkpoint, Checkpoint::BeforeTool(_));
-                let names = names.filter(|name| is_current(name) || (is_held && self.current_step().is_some()));
-                let fields: Vec<_> = names.filter_map(|name| self.field_declared(name)).collect();
+                let names = Vec::from_iter(paths.iter().map(|path| path.strip_prefix("tool_args.").unwrap_or(path)));
+                let is_current = |name: &str| self.current_fields().iter().any(|field| field.name == name);
+                let is_in_flow = self.current_step().is_some();
+                let mut fields = self.fields_behind(&names);
+                fields.retain(|field| (is_in_flow || is_current(&field.name)) && self.can_change(&field.name));
                 if !fields.is_empty() {
                     self.await_answer(&fields);
                 }

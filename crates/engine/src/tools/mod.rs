@@ -89,7 +89,10 @@ impl<'a> Turn<'a> {
         self.locals.truncate(outer);
         let (name, hook, value) = match called? {
             Called::Done(result) => {
-                self.last_call_failed = false;
+                (self.last_call_failed, self.are_rules_due) = (false, true);
+                let results = Vec::from_iter(tool.provides.iter().map(String::as_str).chain(["result"]));
+                at.into_iter().for_each(|at| self.note_use(&self.inputs_at(at), &results));
+                self.state.thread.stale.remove("result");
                 for name in ["_result".to_owned(), format!("_last_{}_result", tool.name)]
                     .into_iter()
                     .filter(|_| tool.store_result)
@@ -184,6 +187,7 @@ impl<'a> Turn<'a> {
         };
         let this_call = (!tool.read_only).then(|| (tool.name.clone(), Value::from(arguments.values.clone())));
         let may_repeat = this_call.is_some() && this_call == self.state.thread.in_doubt;
+        let is_unsure = self.state.thread.is_unsure && !tool.read_only && at.is_some_and(|at| self.is_in_main_line(at));
         match answer {
             Some((_, false)) => return fail(FailureKind::Declined, USER_DECLINED),
             None if (tool.confirm || may_repeat) && (self.in_hook || self.is_delegate()) => {
@@ -192,11 +196,12 @@ impl<'a> Turn<'a> {
                     "the call needs the user's approval, which cannot be asked for here",
                 );
             }
-            None if tool.confirm || may_repeat => {
+            None if tool.confirm || may_repeat || is_unsure => {
                 may_repeat.then(|| self.say_stock(Stock::InDoubt));
                 return Ok(Called::Interrupted(self.ask_confirmation(tool, arguments, at)));
             }
-            _ => {}
+            Some(_) => self.state.thread.is_unsure &= !is_unsure,
+            None => {}
         }
 
         // Of the tool's own retries and its handler's, the larger count applies.

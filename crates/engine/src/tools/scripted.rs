@@ -6,7 +6,7 @@ use baton_abl::value::root;
 use crate::FailureKind;
 use crate::flow::{Next, Raised};
 use crate::reply::Stock;
-use crate::state::Pending;
+use crate::state::{AskedArgument, Pending};
 use crate::turn::{Move, Step, Turn};
 
 use super::{Arguments, Called, USER_DECLINED};
@@ -41,8 +41,23 @@ impl<'a> Turn<'a> {
         })
     }
 
+    pub fn is_awaiting_argument(&self) -> bool {
+        matches!(self.state.thread.pending, Some(Pending::Argument { .. }))
+    }
+
+    /// A flow that comes back to a call in a later turn has a new request, so it asks again.
+    fn forget_sent_arguments(&mut self, at: Block) {
+        let is_spent =
+            |asked: &mut AskedArgument| asked.at == at && asked.sent_in.is_some_and(|turn| turn < self.first_message);
+        for asked in Vec::from_iter(self.state.thread.arguments.extract_if(.., is_spent)) {
+            self.clear(&asked.name);
+            self.withdraw_answer(&asked.name);
+        }
+    }
+
     pub async fn call_from_code(&mut self, call: &Call, at: Block) -> Step<Next> {
         let Some(tool) = self.agent().tools.get(&call.tool) else { return Ok(Next::On) };
+        self.forget_sent_arguments(at);
         let mut arguments = Arguments::default();
         for (position, (name, value)) in call.arguments.iter().enumerate() {
             let slot = self.compute_or_null(value);
@@ -71,7 +86,11 @@ impl<'a> Turn<'a> {
         if let Some(field) = lacking.filter(|_| in_step).and_then(|parameter| {
             self.agent().field(&parameter.name).cloned().or_else(|| self.argument_field(&parameter.name))
         }) {
-            self.state.thread.pending = Some(Pending::Argument { name: field.name.clone(), at });
+            let (waits_here, thread) = (self.is_in_main_line(at).then_some(at), &mut self.state.thread);
+            thread.arguments.retain(|asked| asked.name != field.name);
+            thread.arguments.push(AskedArgument { name: field.name.clone(), at, sent_in: None });
+            (thread.at, thread.pending) =
+                (waits_here.or(thread.at), Some(Pending::Argument { name: field.name.clone(), at }));
             return self.ask(&[&field], None).await.map(Next::Leave);
         }
 
@@ -89,6 +108,12 @@ impl<'a> Turn<'a> {
             return Ok(Next::Leave(self.hold_at(at, &inputs, false)));
         }
 
+        if !tool.read_only
+            && self.confirmed.is_none()
+            && let Some(next) = self.stop_before_effect(at).await?
+        {
+            return Ok(Next::Leave(next));
+        }
         let failure = match self.call_tool(tool, arguments, Some(at), call.on_failure.is_none()).await? {
             Called::Interrupted(Move::Wait) if self.state.thread.pending.is_none() => {
                 // A broken rule has said which fields it is about.
@@ -100,6 +125,9 @@ impl<'a> Turn<'a> {
             Called::Failed(failure) => failure,
             Called::Done(result) => {
                 self.state.thread.reset_count("declined", &at.to_string());
+                let asked = self.state.thread.arguments.iter_mut().filter(|asked| asked.at == at);
+                asked.for_each(|asked| asked.sent_in = Some(self.first_message));
+                self.note_use(&inputs, &Vec::from_iter(call.result_name.as_deref()));
                 if !tool.read_only {
                     self.note_effect(at);
                 }

@@ -1,6 +1,6 @@
 //! A user's message arrives: it is protected, stored, checked and read.
 
-use baton_abl::program::{Checkpoint, HookPoint, Subject};
+use baton_abl::program::{HookPoint, Subject};
 use baton_nlu::{Verdict, speech};
 use baton_privacy::Text;
 use serde_json::json;
@@ -136,6 +136,9 @@ impl Turn<'_> {
     }
 
     async fn act_on_message(&mut self, text: &str, action: Option<&str>) -> Step {
+        if self.agent().flow.is_some() {
+            self.weigh_words(text);
+        }
         if let Some(pending) = self.state.thread.pending.take()
             && let Some(next) = self.answer_pending(pending, text).await?
         {
@@ -165,9 +168,10 @@ impl Turn<'_> {
                 assent if self.sets_aside(&question, assent) => Ok(None),
                 assent => self.answer_confirmation(question, assent).await.map(Some),
             },
+            Pending::Argument { at, .. } if self.state.thread.at == Some(at) => Ok(None),
             Pending::Argument { at, .. } => match self.apply_answers().await? {
                 Some(next) => Ok(Some(next)),
-                None => Ok(self.enforce(&Checkpoint::Always).await?.or(Some(Move::Run(at)))),
+                None => Ok(self.enforce_all().await?.or(Some(Move::Run(at)))),
             },
             Pending::Form { at } => match self.apply_answers().await? {
                 Some(next) => Ok(Some(next)),

@@ -139,6 +139,8 @@ pub(crate) struct Turn<'a> {
     pub nested_blocks: usize,
     pub in_hook: bool,
     pub in_rule: bool,
+    /// A value may have changed since the unscoped rules last ran.
+    pub are_rules_due: bool,
     /// The active thread has just got the conversation back from a child.
     pub just_returned: bool,
     /// A delegate's call for a person, which its caller makes.
@@ -195,6 +197,7 @@ impl<'a> Turn<'a> {
             nested_blocks: 0,
             in_hook: false,
             in_rule: false,
+            are_rules_due: true,
             just_returned: false,
             raised: None,
             in_error_handler: false,
@@ -317,11 +320,15 @@ impl<'a> Turn<'a> {
         self.state.thread.reset_count("model", "");
         self.activate().await?;
         self.hook(HookPoint::BeforeAgent).await?;
+        // A flow that was paused may not be where it can take the values of a new request.
+        let names_values = self.heard.as_ref().is_some_and(|heard| heard.text.as_stored().contains(char::is_numeric));
+        self.state.thread.is_unsure |= self.state.thread.at.is_some() && names_values;
         self.read_forwarded();
         Ok(Move::Resume)
     }
 
     async fn resume(&mut self) -> Step {
+        self.rewind();
         match (&self.agent().flow, self.state.thread.at, self.state.thread.step.clone()) {
             (None, ..) => self.think().await,
             (Some(_), Some(at), _) => self.resume_flow(at).await,

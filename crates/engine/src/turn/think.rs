@@ -17,8 +17,8 @@ impl Turn<'_> {
         if let Some(next) = self.enforce(&Checkpoint::Always).await? {
             return Ok(next);
         }
-        if let Some(escalation) = self.triggered_escalation().await? {
-            return Ok(Move::Escalate(escalation.into()));
+        if let Some(next) = self.escalation_due().await? {
+            return Ok(next);
         }
         if let Some(next) = self.several_intents().await? {
             return Ok(next);
@@ -66,8 +66,8 @@ impl Turn<'_> {
                 if let Some(next) = self.enforce(&Checkpoint::BeforeReply).await? {
                     return Ok(next);
                 }
-                if let Some(escalation) = self.triggered_escalation().await? {
-                    return Ok(Move::Escalate(escalation.into()));
+                if let Some(next) = self.escalation_due().await? {
+                    return Ok(next);
                 }
                 let choice = self.choose_route().await?;
                 let (agent, completion) = (self.agent(), self.completion_due("post_turn_eval"));

@@ -76,10 +76,14 @@ impl Turn<'_> {
         }
         slot.hidden |= agent.is_hidden(path);
         slot.value = self.sealed_for(agent, path, slot.value);
+        self.are_rules_due = true;
+        if self.state.thread.stale.remove(root(path)) {
+            self.rearm_triggers(root(path));
+        }
         let Some(mut slot) = self.write_stored(path, slot) else { return true };
         let (is_delegate, values) = (self.is_delegate(), &mut self.state.thread.values);
-        let holder = values.keys().filter(|key| below(path, key).is_some()).max_by_key(|key| key.len());
-        let key = holder.map_or(root(path), String::as_str).to_owned();
+        let mut holders = std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0));
+        let key = holders.find(|holder| values.contains_key(*holder)).unwrap_or(root(path)).to_owned();
         let rest = below(path, &key).unwrap_or_default();
         // A delegate keeps its nulls, since returning one clears its caller's value.
         if rest.is_empty() && slot.value.is_null() && !is_delegate {
