@@ -1,10 +1,9 @@
 //! A project's files to a [`Program`].
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use crate::diagnostic::{Diagnostics, locate};
-use crate::read::{Surroundings, documents, read};
+use crate::read::{Allowance, Document, Library, Reading, Surroundings, documents, read};
 use crate::settings::Settings;
 use crate::{Located, Program, Severity, Span, check, limits, pattern, syntax, typed};
 
@@ -32,38 +31,46 @@ pub fn is_source_path(path: &str) -> bool {
 }
 
 pub fn compile(sources: &Sources) -> Compilation {
-    let (mut compilation, pattern_bytes) = pattern::within_project(|| compile_sources(sources));
+    compile_within(sources, limits::PROJECT_BYTES)
+}
+
+/// With a lower limit on the project's [size](limits::size), which bounds the memory that compiling takes.
+pub fn compile_within(sources: &Sources, most_bytes: usize) -> Compilation {
+    let most_bytes = most_bytes.min(limits::PROJECT_BYTES);
+    let (mut compilation, pattern_bytes) = pattern::within_project(|| compile_sources(sources, most_bytes));
     compilation.program.footprint += pattern_bytes;
     compilation
 }
 
-fn excess(files: &[(&str, &str)], bytes: usize) -> Option<String> {
-    use limits::{PATH_BYTES, PROJECT_BYTES, PROJECT_FILES, PROJECT_LINES};
-    if files.len() > PROJECT_FILES || bytes > PROJECT_BYTES {
-        Some(format!("a project may have at most {PROJECT_FILES} files and {} MiB", PROJECT_BYTES >> 20))
-    } else if files.iter().map(|(_, text)| text.lines().count()).sum::<usize>() > PROJECT_LINES {
-        Some(format!("a project may have at most {PROJECT_LINES} lines"))
-    } else {
-        let is_long = files.iter().any(|(path, _)| path.len() > PATH_BYTES);
-        is_long.then(|| format!("a file's path may have at most {PATH_BYTES} bytes"))
+fn excess(files: &[(&str, &str)]) -> Option<String> {
+    use limits::{PATH_BYTES, PROJECT_FILES};
+    if files.len() > PROJECT_FILES {
+        return Some(format!("a project may have at most {PROJECT_FILES} files"));
     }
+    let is_long = files.iter().any(|(path, _)| path.len() > PATH_BYTES);
+    is_long.then(|| format!("a file's path may have at most {PATH_BYTES} bytes"))
 }
 
-fn compile_sources(sources: &Sources) -> Compilation {
-    const MEMORY_PER_BYTE: usize = 24;
+fn compile_sources(sources: &Sources, most_bytes: usize) -> Compilation {
     let texts: Vec<String> = sources.values().map(|text| typed::lines(text)).collect();
     let files: Vec<(&str, &str)> = sources.keys().map(String::as_str).zip(texts.iter().map(String::as_str)).collect();
-    let mut report = Diagnostics::default();
+    let (mut program, mut report) = (Program::default(), Diagnostics::default());
     let whole_project = Span { file: files.len(), start: 0, end: 0 };
-    let mut program = Program::default();
-    let bytes = files.iter().map(|(_, text)| text.len()).sum();
-    if let Some(message) = excess(&files, bytes) {
-        report.error("LIMIT_EXCEEDED", whole_project, message);
-        return Compilation { diagnostics: locate(report.0, &files, &program.lines), program };
+    let mut allowance = Allowance::new(most_bytes);
+    if let Some(message) = excess(&files) {
+        report.over_limit(whole_project, message);
+    } else if allowance.take(texts.iter().map(|text| limits::size(text)).sum(), whole_project, &mut report) {
+        build(&files, &mut program, &mut allowance, &mut report);
     }
-    program.lines = crate::Lines::of(&files);
+    (program.footprint, program.is_cut_short) = (limits::MEMORY_PER_BYTE * allowance.used(), report.is_over_limit);
+    Compilation { diagnostics: locate(report, &files, &program.lines), program }
+}
 
-    let (mut libraries, mut agents, mut settings_file) = (BTreeMap::new(), Vec::new(), whole_project.file);
+fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowance, report: &mut Diagnostics) {
+    let whole_project = Span { file: files.len(), start: 0, end: 0 };
+    program.lines = crate::Lines::of(files);
+
+    let (mut libraries, mut agents, mut settings_file) = (Vec::new(), Vec::new(), whole_project.file);
     for (file, &(path, text)) in files.iter().enumerate() {
         let (start, name) = (Span { file, start: 0, end: 0 }, path.to_lowercase());
         if text.len() > limits::FILE_BYTES {
@@ -74,12 +81,12 @@ fn compile_sources(sources: &Sources) -> Compilation {
                 .help("save it as UTF-8");
         } else if name == "baton.toml" {
             settings_file = file;
-            read_settings(file, text, &mut program, &mut report);
+            read_settings(file, text, program, report);
         } else if name.ends_with(".tools.abl") {
-            libraries.insert(path, syntax::parse(file, text, &mut report));
+            libraries.push((path, syntax::parse(file, text, report)));
         } else if name.ends_with(".abl") {
-            let lines = syntax::parse(file, text, &mut report);
-            agents.extend(documents(lines, &mut report).into_iter().map(|document| (path, document)));
+            let lines = syntax::parse(file, text, report);
+            agents.extend(documents(lines, report).into_iter().map(|document| (path, document)));
         } else {
             report.error(
                 "UNSUPPORTED",
@@ -89,41 +96,58 @@ fn compile_sources(sources: &Sources) -> Compilation {
         }
     }
 
-    // An agent may be read twice, and each round has the whole allowance.
-    let repeated = [Cell::new(0), Cell::new(0)];
-    let surroundings = |path, known: Option<_>| Surroundings {
-        path,
-        libraries: &libraries,
-        known,
-        repeated: &repeated[usize::from(known.is_some())],
-    };
-    let readings: Vec<_> = agents.iter().map(|(path, document)| read(document, surroundings(path, None))).collect();
-    let known = check::names::known_variables(&readings.iter().map(|reading| &reading.agent).collect::<Vec<_>>());
-    for ((reading, (path, document)), known) in readings.into_iter().zip(&agents).zip(&known) {
-        let mut reading = if reading.guessed { read(document, surroundings(path, Some(known))) } else { reading };
-        reading.agent.known = known.clone();
-        report.0.append(&mut reading.diagnostics.0);
-        if program.agents.contains_key(&reading.agent.name) {
-            report.error(
-                "DUPLICATE_AGENT",
-                reading.agent.span,
-                format!("another agent is also named `{}`", reading.agent.name),
-            );
-        } else {
-            program.agents.insert(reading.agent.name.clone(), reading.agent);
-        }
+    if agents.len() > limits::AGENTS {
+        report.over_limit(whole_project, format!("a project may have at most {} agents", limits::AGENTS));
+        return;
     }
-    program.footprint = MEMORY_PER_BYTE * (bytes + repeated[0].get());
+    let libraries = libraries.iter().map(|(path, lines)| (*path, Library::of(lines))).collect();
+    read_agents(&agents, &libraries, program, allowance, report);
+    if report.is_over_limit {
+        return;
+    }
     if !program.agents.is_empty() {
         program.writers = crate::program::Writers::of(program.agents.values());
-        program.entry = check::project(&program, settings_file, &mut report);
-        crate::flows::policy::check(&program, settings_file, &mut report);
-    } else if report.0.is_empty() {
+        program.entry = check::project(program, settings_file, report);
+        crate::flows::policy::check(program, settings_file, report);
+    } else if report.is_empty() {
         report
             .error("NO_AGENTS", whole_project, "this project has no agents")
             .help("put them in `agents/NAME.agent.abl`");
     }
-    Compilation { diagnostics: locate(report.0, &files, &program.lines), program }
+}
+
+/// An agent is read again if its meaning depends on which names are variables, which the first reading of all finds.
+fn read_agents(
+    documents: &[(&str, Document)],
+    libraries: &BTreeMap<&str, Library>,
+    program: &mut Program,
+    allowance: &mut Allowance,
+    report: &mut Diagnostics,
+) {
+    // Its declaration aside, an agent takes as much memory as this much text.
+    const AGENT_BYTES: usize = 120;
+    let mut again = allowance.clone();
+    let read = |(path, document): &(&str, Document), known, allowance: &mut Allowance, mut report: Diagnostics| {
+        allowance.take(AGENT_BYTES, Span::default(), &mut report);
+        read(document, Surroundings { path, libraries, known, allowance }, report)
+    };
+    let readings: Vec<_> = documents.iter().map(|document| read(document, None, allowance, report.part())).collect();
+    let agents = Vec::from_iter(readings.iter().map(|reading| &reading.agent));
+    if readings.iter().any(|reading| reading.diagnostics.is_over_limit) || !check::can_compare_routes(&agents, report) {
+        return readings.into_iter().for_each(|reading| report.append(reading.diagnostics));
+    }
+    let known = check::names::known_variables(&agents);
+    for ((reading, document), known) in readings.into_iter().zip(documents).zip(&known) {
+        let Reading { mut agent, diagnostics, .. } =
+            if reading.guessed { read(document, Some(known), &mut again, report.part()) } else { reading };
+        agent.known = known.clone();
+        report.append(diagnostics);
+        if program.agents.contains_key(&agent.name) {
+            report.error("DUPLICATE_AGENT", agent.span, format!("another agent is also named `{}`", agent.name));
+        } else {
+            program.agents.insert(agent.name.clone(), agent);
+        }
+    }
 }
 
 fn read_settings(file: usize, text: &str, program: &mut Program, report: &mut Diagnostics) {

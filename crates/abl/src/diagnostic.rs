@@ -1,7 +1,12 @@
 //! What the compiler has to say, and how it is shown.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
+
+use crate::limits;
 
 /// A range of bytes in one of a project's files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,14 +72,17 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// The places that lead to it, in order.
     pub steps: Vec<(Span, String)>,
+    may_suggest: bool,
 }
 
 /// The closest candidate, if any is close. A long list is only sampled, to stay linear.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = typed.to_lowercase().chars().take(64).collect();
     let distance = |name: &'a str| (strsim::osa_distance(&typed, &name.to_lowercase()), name);
-    let closest = candidates.into_iter().take(300).filter(|name| name.len() <= 64).map(distance).min();
-    closest.filter(|(distance, _)| *distance <= (typed.len() / 3).max(1)).map(|(_, name)| name)
+    let (most, length) = ((typed.len() / 3).max(1), typed.chars().count());
+    let could_be_close = |name: &&str| name.len() <= 64 && name.chars().count().abs_diff(length) <= most;
+    let closest = candidates.into_iter().take(300).filter(could_be_close).map(distance).min();
+    closest.filter(|(distance, _)| *distance <= most).map(|(_, name)| name)
 }
 
 impl Diagnostic {
@@ -83,7 +91,9 @@ impl Diagnostic {
     }
 
     pub(crate) fn suggest<'a>(&mut self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> &mut Self {
-        if let Some(name) = closest(typed, candidates) {
+        if self.may_suggest
+            && let Some(name) = closest(typed, candidates)
+        {
             self.help(format!("did you mean `{name}`?"));
         }
         self
@@ -95,11 +105,58 @@ impl Diagnostic {
 }
 
 #[derive(Default)]
-pub(crate) struct Diagnostics(pub Vec<Diagnostic>);
+pub(crate) struct Diagnostics {
+    found: Vec<Diagnostic>,
+    /// By severity.
+    counts: [usize; 3],
+    /// Holds each that is past the limit, until the next.
+    dropped: Option<Diagnostic>,
+    /// Of the whole project, since a suggestion takes a search.
+    reported: Rc<Cell<usize>>,
+    pub is_over_limit: bool,
+}
 
 impl Diagnostics {
-    pub fn report(&mut self, severity: Severity, code: &'static str, span: Span, message: String) -> &mut Diagnostic {
-        self.0.push_mut(Diagnostic { code, severity, message, span, help: None, steps: Vec::new() })
+    /// For a part of the same project, which may be appended or dropped.
+    pub fn part(&self) -> Diagnostics {
+        Diagnostics { reported: self.reported.clone(), ..Diagnostics::default() }
+    }
+
+    pub fn append(&mut self, part: Diagnostics) {
+        part.found.into_iter().for_each(|diagnostic| _ = self.add(diagnostic));
+        self.is_over_limit |= part.is_over_limit;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    fn add(&mut self, diagnostic: Diagnostic) -> &mut Diagnostic {
+        let count = &mut self.counts[diagnostic.severity as usize];
+        *count += 1;
+        if *count > limits::DIAGNOSTICS { self.dropped.insert(diagnostic) } else { self.found.push_mut(diagnostic) }
+    }
+
+    pub fn report(
+        &mut self,
+        severity: Severity,
+        code: &'static str,
+        span: Span,
+        mut message: String,
+    ) -> &mut Diagnostic {
+        const MESSAGE_BYTES: usize = 1_000;
+        const WITH_SUGGESTIONS: usize = 1_000;
+        if message.len() > MESSAGE_BYTES {
+            message = format!("{}…", &message[..message.floor_char_boundary(MESSAGE_BYTES)]);
+        }
+        let may_suggest = self.reported.replace(self.reported.get() + 1) < WITH_SUGGESTIONS;
+        self.add(Diagnostic { code, severity, message, span, help: None, steps: Vec::new(), may_suggest })
+    }
+
+    /// The project is too large to be checked any further.
+    pub fn over_limit(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
+        self.is_over_limit = true;
+        self.error("LIMIT_EXCEEDED", span, message)
     }
 
     pub fn error(&mut self, code: &'static str, span: Span, message: impl Into<String>) -> &mut Diagnostic {
@@ -169,19 +226,15 @@ impl Located {
     }
 }
 
-pub(crate) fn locate(mut diagnostics: Vec<Diagnostic>, files: &[(&str, &str)], lines: &Lines) -> Vec<Located> {
+pub(crate) fn locate(report: Diagnostics, files: &[(&str, &str)], lines: &Lines) -> Vec<Located> {
+    let mut diagnostics = report.found;
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span, diagnostic.code));
-    diagnostics.dedup();
+    diagnostics.dedup_by(|a, b| (a.span, a.code, &a.message) == (b.span, b.code, &b.message));
     // The line that could not be read may be the one that uses the name.
     let errors = diagnostics.iter().filter(|found| found.severity == Severity::Error);
     let broken: std::collections::HashSet<usize> = errors.map(|found| found.span.file).collect();
     diagnostics.retain(|found| !(found.code.starts_with("UNUSED_") && broken.contains(&found.span.file)));
-    let mut counts = [0; 3];
-    diagnostics.retain(|found| {
-        counts[found.severity as usize] += 1;
-        counts[found.severity as usize] <= crate::limits::DIAGNOSTICS
-    });
-    let locate = |Diagnostic { code, severity, message, span, help, steps }| Located {
+    let locate = |Diagnostic { code, severity, message, span, help, steps, .. }| Located {
         code: code.into(),
         severity,
         at: lines.locate(files, span, message),

@@ -19,7 +19,7 @@ pub mod typed;
 pub mod value;
 
 pub use check::names::may_be_result_key;
-pub use compile::{Compilation, Sources, compile, is_source_path};
+pub use compile::{Compilation, Sources, compile, compile_within, is_source_path};
 pub use diagnostic::{Diagnostic, Lines, Located, Severity, Span, Spot, closest};
 pub use explain::{Explanation, explain, explanations};
 pub use program::Program;

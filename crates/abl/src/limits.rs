@@ -1,12 +1,19 @@
 //! Bounds on what a project may hold and compute. Tenants share a server, so everything has one.
 
 pub const FILE_BYTES: usize = 1 << 20;
+/// By [`size`], with imported tools, templates, entities, return handlers and inherited fields counted at each use.
 pub const PROJECT_BYTES: usize = 16 << 20;
+/// About the most memory that compiling takes for each byte of a project's size.
+pub const MEMORY_PER_BYTE: usize = 48;
+pub const AGENTS: usize = 10_000;
+pub const NAME_CHARS: usize = 128;
+pub const PARAMETERS: usize = 200;
+/// For each route and delegate, the fields and variables of its target.
+pub const ROUTE_COMPARISONS: usize = 5_000_000;
+/// The ways in which data can move from one place to the next.
+pub const DATA_PATHS: usize = 2_000_000;
 pub const PROJECT_FILES: usize = 10_000;
-pub const PROJECT_LINES: usize = 500_000;
-pub const PATH_BYTES: usize = 1_000;
-/// The text of imported tools, templates, entities and return handlers, counted each time that one is used.
-pub const REPEATED_BYTES: usize = 16 << 20;
+pub const PATH_BYTES: usize = 255;
 /// Of each severity.
 pub const DIAGNOSTICS: usize = 2_000;
 pub const POLICIES: usize = 1_000;
@@ -26,3 +33,9 @@ pub const STRING_CHARS: usize = 100_000;
 pub const EVALUATION_BYTES: usize = 32 << 20;
 /// Placeholders and loop rounds in one rendering of a template.
 pub const TEMPLATE_STEPS: usize = 50_000;
+
+/// A text's bytes, and more for each mark that begins an item, since an item takes far more memory than a word does.
+pub fn size(text: &str) -> usize {
+    const ITEM_BYTES: usize = 20;
+    text.len() + ITEM_BYTES * text.bytes().filter(|byte| b"\n,[({+-*/%".contains(byte)).count()
+}

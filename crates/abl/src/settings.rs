@@ -1,6 +1,6 @@
 //! A project's `baton.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use crate::value::Value;
 pub struct Settings {
     pub name: Option<String>,
     pub entry: Option<Spanned<String>>,
-    pub entry_points: Vec<Spanned<String>>,
+    pub entry_points: BTreeSet<Spanned<String>>,
     pub config: serde_json::Map<String, Value>,
     pub model: ModelSettings,
     pub pii: PiiSettings,

@@ -80,14 +80,29 @@ pub fn order(left: &Value, right: &Value) -> Option<Ordering> {
     }
 }
 
+/// The path, and then each that it lies in.
+pub fn holders(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0))
+}
+
 /// Roughly the bytes that a value takes as JSON.
 pub fn weight(value: &Value) -> usize {
-    match value {
-        Value::String(text) => 8 + text.len(),
-        Value::Array(items) => 8 + items.iter().map(weight).sum::<usize>(),
-        Value::Object(entries) => 8 + entries.iter().map(|(key, value)| key.len() + weight(value)).sum::<usize>(),
-        _ => 8,
-    }
+    measure(value, 8)
+}
+
+/// Roughly the bytes that it takes in memory.
+pub fn footprint(value: &Value) -> usize {
+    measure(value, 128)
+}
+
+fn measure(value: &Value, per_item: usize) -> usize {
+    per_item
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(|item| measure(item, per_item)).sum(),
+            Value::Object(entries) => entries.iter().map(|(key, value)| key.len() + measure(value, per_item)).sum(),
+            _ => 0,
+        }
 }
 
 pub fn depth(value: &Value) -> usize {

@@ -9,7 +9,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{RequestBuilder, StatusCode};
 
 use crate::guard::Refused;
-use crate::{Caller, Outbound, REPLY_BYTES, within};
+use crate::{Caller, Intake, Outbound, REPLY_BYTES, intake, within};
 
 /// One failed attempt.
 pub(crate) struct Attempt {
@@ -75,15 +75,16 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Attempt> {
     if !response.status().is_success() {
         return Err(Attempt::of_status(response.status(), Some(response.headers())));
     }
-    body_of(response).await
+    body_of(response, intake::current()).await
 }
 
-pub(crate) async fn body_of(mut response: reqwest::Response) -> Result<Vec<u8>, Attempt> {
+pub(crate) async fn body_of(mut response: reqwest::Response, intake: Intake) -> Result<Vec<u8>, Attempt> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > REPLY_BYTES {
             return Err(too_large().into());
         }
+        intake(chunk.len());
         body.extend_from_slice(&chunk);
     }
     Ok(body)

@@ -3,6 +3,7 @@
 mod a2a;
 mod guard;
 mod http;
+mod intake;
 mod mcp;
 mod model;
 mod proxy;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use baton_engine::{Failure, FailureKind, Timed};
+pub use intake::{Intake, counting};
 pub use ipnet::IpNet;
 pub use model::{ModelTarget, Provider};
 use moka::sync::Cache;

@@ -16,17 +16,19 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use url::Url;
 
-use crate::REPLY_BYTES;
 use crate::http::{Attempt, body_of, too_large};
 use crate::model::broken;
+use crate::{Intake, REPLY_BYTES, intake};
 
-/// A stream wraps each few letters in an event of some 250 bytes.
+/// A stream wraps each few letters in an event of about this size.
+const EVENT_BYTES: usize = 250;
 const STREAM_BYTES: usize = 32 * REPLY_BYTES;
 
 struct Call {
     client: reqwest::Client,
     base_url: Url,
     streams: bool,
+    intake: Intake,
     failure: Mutex<Option<Attempt>>,
 }
 
@@ -55,7 +57,13 @@ impl Relay {
     }
 
     pub fn admit(&self, client: &reqwest::Client, base_url: Url, streams: bool) -> Ticket<'_> {
-        let call = Arc::new(Call { client: client.clone(), base_url, streams, failure: None.into() });
+        let call = Arc::new(Call {
+            client: client.clone(),
+            base_url,
+            streams,
+            intake: intake::current(),
+            failure: None.into(),
+        });
         let name = format!("{:032x}", rand::random::<u128>());
         self.calls.lock().insert(name.clone(), call.clone());
         Ticket { relay: self, name, call }
@@ -107,11 +115,11 @@ async fn forward(State(calls): State<Calls>, uri: Uri, mut headers: HeaderMap, b
     let (status, mut headers) = (reply.status(), std::mem::take(reply.headers_mut()));
     [CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING].into_iter().for_each(|name| _ = headers.remove(name));
     if !status.is_success() {
-        return (status, headers, body_of(reply).await.unwrap_or_default()).into_response();
+        return (status, headers, body_of(reply, call.intake.clone()).await.unwrap_or_default()).into_response();
     }
     let mut size = Size::default();
     let chunks = reply.bytes_stream().map(move |chunk| match chunk {
-        Ok(chunk) if size.admits(&chunk, call.streams) => Ok(chunk),
+        Ok(chunk) if size.admits(&chunk, &call) => Ok(chunk),
         Ok(_) => Err(call.fail(too_large().into())),
         Err(error) => Err(call.fail(broken(error))),
     });
@@ -127,15 +135,20 @@ struct Size {
 }
 
 impl Size {
-    fn admits(&mut self, chunk: &[u8], streams: bool) -> bool {
+    fn admits(&mut self, chunk: &[u8], call: &Call) -> bool {
         self.total += chunk.len();
-        if !streams {
+        if !call.streams {
+            (call.intake)(chunk.len());
             return self.total <= REPLY_BYTES;
         }
+        // Little of an ordinary event outlasts its reading.
+        let mut kept = chunk.len() / 16;
         for byte in chunk {
+            kept += usize::from(self.event > 2 * EVENT_BYTES);
             self.event = if *byte == b'\n' && self.at_line_start { 0 } else { self.event + 1 };
             self.at_line_start = *byte == b'\n' || (*byte == b'\r' && self.at_line_start);
         }
+        (call.intake)(kept);
         self.event <= REPLY_BYTES && self.total <= STREAM_BYTES
     }
 }

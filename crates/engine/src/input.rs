@@ -33,6 +33,24 @@ pub enum Input {
     },
 }
 
+impl Input {
+    /// Roughly the bytes that it takes in memory.
+    pub fn footprint(&self) -> usize {
+        let of = |map: &Map<String, Value>| map.values().map(baton_abl::value::footprint).sum::<usize>();
+        match self {
+            Input::Start(Start { update, handoff, .. }) => {
+                of(&update.values) + of(&update.metadata) + handoff.iter().map(|(_, object)| of(object)).sum::<usize>()
+            }
+            Input::Update(update) => of(&update.values) + of(&update.metadata),
+            Input::Resolve { fields, .. } => of(fields),
+            Input::Message { text } | Input::DeskMessage { text, .. } | Input::Action { value: Some(text), .. } => {
+                text.len()
+            }
+            Input::Action { .. } | Input::Expire { .. } => 0,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     pub channel: Option<String>,

@@ -78,7 +78,7 @@ impl Turn<'_> {
     /// Reads the active agent's persistent paths, once a turn.
     pub(crate) async fn load_memory(&mut self) -> Step<()> {
         let declared =
-            self.agent().memory.persistent.iter().filter_map(|entry| self.durable_key(entry.scope, &entry.path));
+            self.agent().memory.persistent.values().filter_map(|entry| self.durable_key(entry.scope, &entry.path));
         let keys: Vec<MemoryKey> = declared.filter(|key| !self.recalled.contains_key(key)).collect();
         if !keys.is_empty() {
             let id = self.call_id();

@@ -5,11 +5,11 @@ use std::sync::{Arc, LazyLock};
 
 use baton_abl::pattern::places;
 use baton_abl::program::*;
-use baton_abl::value::root;
 use baton_abl::{Program, Span};
-use baton_nlu::values::{Cues, Kind, Wanted, kind_asked_by, names_a_birth};
 use baton_nlu::{Classifier, Embedder, IntentText, Verdict};
 use baton_privacy::Detector;
+
+use crate::gather::{Reader, readers};
 
 pub struct Project {
     pub program: Program,
@@ -29,16 +29,6 @@ pub(crate) struct Understanding {
     pub phrases: Option<(Vec<String>, Arc<Classifier>)>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Reader {
-    pub kind: Kind,
-    pub cues: Cues,
-    pub options: Vec<(String, Vec<String>)>,
-    /// Free text that is not among `options` is still an answer.
-    pub open_ended: bool,
-    pub is_birth_date: bool,
-}
-
 /// Stands for a remote agent, which has no text in this project.
 static REMOTE_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
 
@@ -55,6 +45,12 @@ impl Project {
             detector,
             program,
         }
+    }
+
+    /// About the memory that [`Project::new`] would keep.
+    pub fn footprint(program: &Program, embedder: Option<&Arc<Embedder>>) -> usize {
+        let texts = program.agents.values().filter(|_| embedder.is_some()).flat_map(|agent| texts_to_classify(agent).1);
+        program.footprint + texts.map(|texts| Classifier::footprint_of_meanings(&texts)).sum::<usize>()
     }
 
     pub fn classifies(program: &Program) -> bool {
@@ -112,19 +108,9 @@ impl Project {
 
 impl Understanding {
     fn of(agent: &Agent, embedder: Option<&Arc<Embedder>>) -> Understanding {
-        let intent = |(name, intent): (&String, &Intent)| IntentText {
-            name: name.clone(),
-            description: intent.description.clone(),
-            examples: intent.examples.clone(),
-            keywords: intent.keywords.clone(),
-        };
-        let intents: Vec<IntentText> = agent.intents.iter().map(intent).collect();
-        let phrases = phrases(agent);
-        let phrase = |text: &String| {
-            agent.intents.get_key_value(text).map_or(IntentText { name: text.clone(), ..IntentText::default() }, intent)
-        };
+        let (phrases, [intents, phrase_texts]) = texts_to_classify(agent);
         let classifier = |texts: &[IntentText]| (!texts.is_empty()).then(|| Arc::new(Classifier::new(texts, embedder)));
-        let phrase_classifier = classifier(&phrases.iter().map(phrase).collect::<Vec<_>>());
+        let phrase_classifier = classifier(&phrase_texts);
         let patterns = |field: &Field| {
             field.pattern.iter().chain(field.extraction.iter().map(|(own, _)| own)).map(places).sum::<usize>()
         };
@@ -136,6 +122,23 @@ impl Understanding {
             phrases: phrase_classifier.map(|classifier| (phrases, classifier)),
         }
     }
+}
+
+/// The agent's phrases, and what its classifiers of intents and of phrases learn from.
+fn texts_to_classify(agent: &Agent) -> (Vec<String>, [Vec<IntentText>; 2]) {
+    let intent = |(name, intent): (&String, &Intent)| IntentText {
+        name: name.clone(),
+        description: intent.description.clone(),
+        examples: intent.examples.clone(),
+        keywords: intent.keywords.clone(),
+    };
+    let intents: Vec<IntentText> = agent.intents.iter().map(intent).collect();
+    let phrases = phrases(agent);
+    let phrase = |text: &String| {
+        agent.intents.get_key_value(text).map_or(IntentText { name: text.clone(), ..IntentText::default() }, intent)
+    };
+    let phrase_texts = phrases.iter().map(phrase).collect();
+    (phrases, [intents, phrase_texts])
 }
 
 fn digressions(agent: &Agent) -> impl Iterator<Item = &Digression> {
@@ -165,77 +168,4 @@ fn is_about_the_message(phrase: &str) -> bool {
         states && !acts
     });
     !describes_user && !baton_nlu::speech::has_negation(phrase)
-}
-
-fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
-    let base: Vec<(&Field, Reader)> = agent.fields().map(|field| (field, Reader::of(field))).collect();
-    let whens = || agent.routes.iter().filter_map(|route| route.when.as_ref());
-    let refine = |(field, reader): &(&Field, Reader)| {
-        let others = base.iter().filter(|(other, _)| other.name != field.name).map(|(_, reader)| &reader.cues);
-        let mut reader = Reader { cues: reader.cues.clone().apart_from(others), ..reader.clone() };
-        // Where routes compare a plain field with fixed words, those words are its options.
-        let compared: Vec<Vec<&str>> =
-            whens().map(|when| when.expr.iter().flat_map(|expr| expr.compared_with(&field.name)).collect()).collect();
-        if reader.kind == Kind::FreeText
-            && field.pattern.is_none()
-            && compared.iter().flatten().any(|word| !word.is_empty())
-        {
-            reader.kind = Kind::Choice;
-            reader.options = compared.iter().flatten().map(|word| (word.to_string(), vec![word.to_string()])).collect();
-            reader.open_ended = compared.iter().any(Vec::is_empty)
-                || !agent.completions.is_empty()
-                || whens().any(|when| when.source.contains("!="));
-        }
-        (field.span, reader)
-    };
-    base.iter().map(refine).collect()
-}
-
-impl Reader {
-    fn of(field: &Field) -> Reader {
-        let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
-        let kind = match field.kind {
-            _ if !field.options.is_empty() => Kind::Choice,
-            FieldKind::String => kind_asked_by(&field.name, prompt),
-            FieldKind::Passcode => Kind::Identifier,
-            FieldKind::Integer => Kind::Integer,
-            FieldKind::Number => Kind::Number,
-            FieldKind::Currency => Kind::Currency,
-            FieldKind::Boolean => Kind::Boolean,
-            FieldKind::Date => Kind::Date,
-            FieldKind::DateTime => Kind::DateTime,
-            FieldKind::Email => Kind::Email,
-            FieldKind::Phone => Kind::Phone,
-            _ => Kind::FreeText,
-        };
-        let names = |option: &FieldOption| {
-            (option.value.clone(), std::iter::once(&option.value).chain(&option.synonyms).cloned().collect())
-        };
-        let cues = Cues::of(root(&field.name)).with_prompt(prompt);
-        Reader {
-            kind,
-            cues: if matches!(field.kind, FieldKind::Passcode | FieldKind::Password) {
-                cues.of_a_credential()
-            } else {
-                cues
-            },
-            options: field.options.iter().map(names).collect(),
-            open_ended: false,
-            is_birth_date: kind == Kind::Date
-                && field.temporal.is_none_or(|temporal| temporal == Temporal::Past)
-                && names_a_birth(&field.name),
-        }
-    }
-
-    pub fn wanted<'a>(&'a self, field: &'a Field) -> Wanted<'a> {
-        Wanted {
-            kind: self.kind,
-            cues: &self.cues,
-            options: &self.options,
-            unit: field.unit.as_deref(),
-            in_the_past: self.is_birth_date || field.temporal == Some(Temporal::Past),
-            needs_year: self.is_birth_date,
-            pattern: field.pattern.as_ref(),
-        }
-    }
 }

@@ -82,6 +82,12 @@ impl State {
         serde_json::json!({"agents": agents, "memory": plain(&mut self.tree.iter()), "metadata": metadata, "given": values})
     }
 
+    pub fn held(&self) -> impl Iterator<Item = &Value> {
+        let threads = self.parents.iter().chain(&self.paused).chain([&self.thread]);
+        let slots = threads.flat_map(|thread| thread.values.values()).chain(self.tree.values());
+        slots.map(|slot| &slot.value).chain(self.session.metadata.values()).chain(self.session.values.values())
+    }
+
     pub fn language(&self) -> Option<&str> {
         self.session.language.as_deref()
     }

@@ -36,6 +36,9 @@ pub trait World: Sync {
     /// Told once, when the turn is about to compute for long.
     fn runs_long(&self) {}
 
+    /// Told of each value that stays in memory until the turn ends, and of any whose place it takes.
+    fn keeps(&self, _value: &Value, _in_place_of: &Value) {}
+
     fn watcher(&self) -> Option<&dyn Watcher> {
         None
     }

@@ -11,7 +11,7 @@ use axum::response::Response;
 use uuid::Uuid;
 
 use crate::credentials::{Caller, Kind, Role, TOKEN_PREFIX, hash, unauthorized};
-use crate::extract::Path;
+use crate::extract::{Path, large_body};
 use crate::problem::{Answer, Problem};
 use crate::{App, ids};
 
@@ -23,7 +23,7 @@ pub(crate) fn token_protocol(parts: &axum::http::HeaderMap) -> Option<(&str, &st
 }
 
 impl App {
-    async fn admit(&self, parts: &Parts) -> Answer<Arc<Caller>> {
+    async fn admit(&self, parts: &mut Parts) -> Answer<Arc<Caller>> {
         let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let bearer =
             header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim());
@@ -37,6 +37,9 @@ impl App {
         };
         let caller = self.identify((kind, hash(secret))).await?;
         self.router.admit_request(&caller.tenant)?;
+        if let Some(bytes) = large_body(&parts.headers) {
+            parts.extensions.insert(Arc::new(self.router.admit_bytes(&caller.tenant, bytes)?));
+        }
         caller.tenant.take_place().await;
         Ok(caller)
     }
@@ -72,6 +75,21 @@ impl<const LEAST: u8> FromRequestParts<App> for Key<LEAST> {
         }
         crate::origins::refuse_other_pages(&parts.headers)?;
         Ok(Key(caller))
+    }
+}
+
+/// An admin who sends a project. A tenant's uploads are read and compiled one at a time.
+pub(crate) struct Uploader {
+    pub caller: Arc<Caller>,
+    _turn: tokio::sync::OwnedMutexGuard<()>,
+}
+
+impl FromRequestParts<App> for Uploader {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
+        let Key(caller) = AdminKey::from_request_parts(parts, app).await?;
+        Ok(Uploader { _turn: caller.tenant.turn_to_upload().await, caller })
     }
 }
 

@@ -46,6 +46,14 @@ pub(crate) fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
     })
 }
 
+/// About what a body will take while it is read, if that is more than a connection does anyway.
+pub(crate) fn large_body(headers: &HeaderMap) -> Option<usize> {
+    const SMALL: usize = 16 << 10;
+    let declared = header(headers, "content-length").and_then(|length| length.parse().ok());
+    let bytes = if headers.contains_key("transfer-encoding") { Some(BODY_BYTES) } else { declared };
+    bytes.filter(|bytes| *bytes > SMALL).map(|bytes| bytes.min(crate::ag_ui::INPUT_BYTES))
+}
+
 pub(crate) struct Body<T, const MOST_BYTES: usize = BODY_BYTES>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync, const MOST_BYTES: usize> FromRequest<S> for Body<T, MOST_BYTES> {
@@ -61,10 +69,9 @@ impl<T: DeserializeOwned, S: Send + Sync, const MOST_BYTES: usize> FromRequest<S
         };
         let too_slow =
             |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", "the body did not arrive within a minute");
-        let read = tokio::time::timeout(
-            std::time::Duration::from_secs(60),
-            axum::body::to_bytes(request.into_body(), MOST_BYTES),
-        );
+        // The head holds the body's share of its tenant's memory.
+        let (_head, body) = request.into_parts();
+        let read = tokio::time::timeout(std::time::Duration::from_secs(60), axum::body::to_bytes(body, MOST_BYTES));
         let body = read.await.map_err(too_slow)?.map_err(too_large)?;
         parse_json(if body.is_empty() { b"{}" } else { &body }).map(Body)
     }

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::App;
-use crate::access::{AdminKey, ChatKey};
+use crate::access::{AdminKey, ChatKey, Uploader};
 use crate::conversations::shallow;
 use crate::extract::{BODY_BYTES, Body, Path, Query, checked_name};
 use crate::paging::{List, Paging};
@@ -84,7 +84,7 @@ pub(crate) struct Deployment {
 )]
 pub(crate) async fn deploy(
     State(app): State<App>,
-    key: AdminKey,
+    key: Uploader,
     Path(project): Path<String>,
     Body(upload): Body<Upload, UPLOAD_BYTES>,
 ) -> Answer<(StatusCode, Json<Deployment>)> {
@@ -96,8 +96,10 @@ pub(crate) async fn deploy(
     let config =
         serde_json::from_str(config).map_err(|_| Problem::invalid("invalid_field", "`config` must be an object"))?;
     let source = ProjectSource { files: upload.files, config: shallow("config", config)? };
-    let made =
-        app.router.deploy(&key.0.tenant, key.0.actor(), &checked_name("project", project)?, source, true).await?;
+    let made = app
+        .router
+        .deploy(&key.caller.tenant, key.caller.actor(), &checked_name("project", project)?, source, true)
+        .await?;
     let diagnostics = made.deployed.diagnostics.iter().cloned().map(Diagnostic::from).collect();
     let deployment = Deployment {
         version: made.deployed.version.clone().into(),
@@ -178,7 +180,8 @@ pub(crate) async fn get_flows(
     Path(project): Path<String>,
 ) -> Answer<Json<Flows>> {
     let deployed = app.router.current_version(key.0.tenant.id, &project).await?;
-    Ok(Json(key.0.tenant.compute(move || Flows::of(&deployed.project.program, None)).await?))
+    let alone = key.0.tenant.alone().await;
+    Ok(Json(key.0.tenant.compute(move || (Flows::of(&deployed.project.program, None), alone).0).await?))
 }
 
 /// Read the JSON Schema of the handoff object that an agent takes

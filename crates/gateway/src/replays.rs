@@ -9,7 +9,7 @@ use baton_store::{ConversationFilter, Page};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::access::AdminKey;
+use crate::access::Uploader;
 use crate::extract::{Body, Path};
 use crate::problem::{Answer, Problem};
 use crate::projects::UPLOAD_BYTES;
@@ -89,11 +89,11 @@ impl From<Replayed> for ReplayedConversation {
 #[utoipa::path(post, path = "/v1/projects/{project}/replays", security(("key" = ["admin"])), params(("project" = String, Path)), request_body = NewReplay, responses((status = 200, body = Replay, description = "What would differ.")))]
 pub(crate) async fn replay(
     State(app): State<App>,
-    key: AdminKey,
+    key: Uploader,
     Path(project): Path<String>,
     Body(new): Body<NewReplay, UPLOAD_BYTES>,
 ) -> Answer<Json<Replay>> {
-    let (tenant, limit) = (&key.0.tenant, new.conversations.as_ref().map_or(new.limit.unwrap_or(100), Vec::len));
+    let (tenant, limit) = (&key.caller.tenant, new.conversations.as_ref().map_or(new.limit.unwrap_or(100), Vec::len));
     if !(1..=MOST_CONVERSATIONS).contains(&limit) {
         return Err(Problem::invalid(
             "invalid_field",
@@ -121,6 +121,6 @@ pub(crate) async fn replay(
         ProjectSource { files: new.files, ..ProjectSource::default() },
         found.into_iter().map(|found| found.row).collect(),
     );
-    let replayed = app.router.replay(tenant, key.0.actor(), &project, source, rows).await?;
+    let replayed = app.router.replay(tenant, key.caller.actor(), &project, source, rows).await?;
     Ok(Json(Replay { conversations: replayed.into_iter().map(Into::into).collect() }))
 }

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use baton_connect::Outbound;
 use baton_store::{TenantId, TenantRow};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
 
 use crate::limits::{Load, Meter};
 use crate::pace::Pace;
+use crate::room::Room;
 use crate::shelves::Models;
 use crate::usage::Counts;
 use crate::{Address, Error, Result, Router};
@@ -31,6 +32,12 @@ pub struct Account {
     pub(crate) counts: Mutex<HashMap<String, Counts>>,
     cores: Arc<Semaphore>,
     pace: Arc<Pace>,
+    pub(crate) room: Arc<Room>,
+    /// Held through work that takes as much memory as a project does.
+    project_work: Arc<tokio::sync::Mutex<()>>,
+    upload: Arc<tokio::sync::Mutex<()>>,
+    /// Their replies cannot be counted as they come in.
+    pub(crate) mcp_calls: Semaphore,
 }
 
 struct Known {
@@ -75,6 +82,16 @@ impl Account {
         .await
     }
 
+    /// Waits until the tenant is compiling and analysing nothing else.
+    pub async fn alone(&self) -> OwnedMutexGuard<()> {
+        self.project_work.clone().lock_owned().await
+    }
+
+    /// Waits for the tenant's earlier deploys and replays.
+    pub async fn turn_to_upload(&self) -> OwnedMutexGuard<()> {
+        self.upload.clone().lock_owned().await
+    }
+
     /// Runs work that keeps a core busy. A tenant's own jobs queue, so another's never wait behind them.
     pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let core = self.cores.clone().acquire_owned().await;
@@ -115,6 +132,10 @@ impl Router {
             counts: Mutex::default(),
             cores: Semaphore::new(cores).into(),
             pace: Pace::new(cores).into(),
+            room: Room::new(self.room_bytes),
+            project_work: Arc::default(),
+            upload: Arc::default(),
+            mcp_calls: Semaphore::new((self.room_bytes / baton_connect::REPLY_BYTES).max(1)),
         };
         let account = self.accounts.write().entry(row.id).or_insert_with(|| new().into()).clone();
         let mut known = account.known.write();

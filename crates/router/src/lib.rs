@@ -20,6 +20,7 @@ mod projects;
 mod read;
 mod record;
 mod replay;
+mod room;
 mod rotation;
 mod session;
 mod shelves;
@@ -27,6 +28,7 @@ mod submit;
 pub mod telemetry;
 mod traces;
 mod usage;
+mod versions;
 mod view;
 mod webhooks;
 mod worker;
@@ -53,13 +55,15 @@ pub use self::hub::Delta;
 pub use self::limits::{Limit, Permit};
 pub use self::open::Opening;
 pub use self::pace::paced;
-pub use self::projects::{Deployed, Deployment, ProjectSource};
+pub use self::projects::{Deployment, ProjectSource};
 pub use self::read::{Conversation, TurnView};
 pub use self::replay::{Aspect, Difference, Replayed};
+pub use self::room::Share;
 pub use self::rotation::{check_master_key, rotate_master_key};
 pub use self::submit::{Submission, Submitted};
 pub use self::traces::{TraceCursor, TraceRecord};
 pub use self::usage::Counts;
+pub use self::versions::Deployed;
 pub use self::view::{Seen, View};
 use self::{hub::Hub, metrics::Metrics, session::Session, telemetry::Telemetry, worker::Reins};
 
@@ -81,6 +85,8 @@ pub struct Options {
     pub default_model: Option<ModelTarget>,
     pub embedder: Option<Arc<baton_nlu::Embedder>>,
     pub telemetry: Option<Telemetry>,
+    /// The bytes that one tenant may hold: half in loaded projects, and half in requests and turns.
+    pub tenant_memory: usize,
 }
 
 type Address = (TenantId, Uuid);
@@ -109,7 +115,9 @@ pub struct Router {
     keys: Cache<Address, Arc<DataKey>>,
     /// The bytes that are left for caching large sessions.
     session_room: Arc<tokio::sync::Semaphore>,
-    versions: projects::Versions,
+    /// Half of a tenant's memory.
+    room_bytes: usize,
+    versions: versions::Versions,
     current_versions: Cache<(TenantId, String), i32>,
     shapes: Cache<(TenantId, i64), ()>,
     leases: Mutex<HashMap<Lease, Reins>>,
@@ -128,7 +136,17 @@ fn of_recent_conversations<T: Clone + Send + Sync + 'static>() -> Cache<Address,
 
 impl Router {
     pub fn start(options: Options) -> Arc<Router> {
-        let Options { role, store, notify_url, master_key, outbound, default_model, embedder, telemetry } = options;
+        let Options {
+            role,
+            store,
+            notify_url,
+            master_key,
+            outbound,
+            default_model,
+            embedder,
+            telemetry,
+            tenant_memory,
+        } = options;
         let replica = rand::random();
         let router = Arc::new(Router {
             role,
@@ -149,7 +167,8 @@ impl Router {
             sessions: of_recent_conversations(),
             keys: of_recent_conversations(),
             session_room: tokio::sync::Semaphore::new(32 << 20).into(),
-            versions: projects::versions(),
+            room_bytes: tenant_memory / 2,
+            versions: RwLock::default(),
             current_versions: Cache::new(10_000),
             shapes: Cache::new(100_000),
             leases: Mutex::default(),

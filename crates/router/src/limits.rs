@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use baton_engine::Input;
 use chrono::Timelike;
 use prometheus_client::metrics::gauge::Gauge;
 use serde::{Deserialize, Serialize};
 
-use crate::{Account, Error, Result, Router};
+use crate::{Account, Error, Result, Router, Share};
 
 /// Unfinished turns on one replica, of all tenants. Past this it sheds new ones.
 pub(crate) const MOST_TURNS: usize = 20_000;
@@ -18,11 +19,12 @@ pub enum Limit {
     Connections,
     Turns,
     Tokens,
+    Memory,
 }
 
 impl Limit {
     pub fn name(self) -> &'static str {
-        ["requests_per_second", "connections", "concurrent_turns", "tokens_per_day"][self as usize]
+        ["requests_per_second", "connections", "concurrent_turns", "tokens_per_day", "memory_mib"][self as usize]
     }
 
     pub fn retry_after_seconds(self) -> u32 {
@@ -104,6 +106,8 @@ pub struct Permit {
     account: Arc<Account>,
     limit: Limit,
     gauge: Gauge,
+    /// The turn's input.
+    share: Option<Share>,
 }
 
 impl Drop for Permit {
@@ -128,6 +132,15 @@ impl Router {
         Error::OverLimit(limit, most)
     }
 
+    pub(crate) fn refuse_for_memory(&self, account: &Account) -> Error {
+        self.refuse(account, Limit::Memory, (2 * self.room_bytes as i64) >> 20)
+    }
+
+    /// For a large body, before it is read.
+    pub fn admit_bytes(&self, account: &Account, bytes: usize) -> Result<Share> {
+        if account.room.is_full() { Err(self.refuse_for_memory(account)) } else { Ok(account.room.take(bytes)) }
+    }
+
     pub fn admit_request(&self, account: &Account) -> Result<()> {
         let most = account.row().terms.limits.requests_per_second;
         account.count("", |counts| counts.requests += 1);
@@ -143,7 +156,7 @@ impl Router {
         }
         *here += 1;
         gauge.inc();
-        Ok(Permit { account: account.clone(), limit, gauge: gauge.clone() })
+        Ok(Permit { account: account.clone(), limit, gauge: gauge.clone(), share: None })
     }
 
     /// For a WebSocket or an event stream.
@@ -152,7 +165,8 @@ impl Router {
     }
 
     /// Only the customer's own input is held to the tenant's limits, so the desk and the sweeps can always finish.
-    pub(crate) fn admit_turn(&self, account: &Arc<Account>, is_customers: bool) -> Result<Permit> {
+    pub(crate) fn admit_turn(&self, account: &Arc<Account>, input: &Input) -> Result<Permit> {
+        let is_customers = matches!(input, Input::Start(_) | Input::Message { .. } | Input::Action { .. });
         if self.metrics.unfinished_turns.get() >= MOST_TURNS as i64 {
             self.metrics.refusals.get_or_create(&[("limit", "replica")]).inc();
             return Err(Error::Overloaded);
@@ -163,6 +177,13 @@ impl Router {
         {
             return Err(self.refuse(account, Limit::Tokens, most));
         }
-        self.permit(account, Limit::Turns, limits.concurrent_turns, &self.metrics.unfinished_turns)
+        let share = if is_customers || matches!(input, Input::Update(_)) {
+            Some(self.admit_bytes(account, input.footprint())?)
+        } else {
+            None
+        };
+        let mut permit = self.permit(account, Limit::Turns, limits.concurrent_turns, &self.metrics.unfinished_turns)?;
+        permit.share = share;
+        Ok(permit)
     }
 }

@@ -38,6 +38,7 @@ pub(crate) struct Metrics {
     pub waiting_turns: Gauge,
     pub open_streams: Gauge,
     pub cached_conversations: Gauge,
+    pub project_bytes: Gauge,
     pub database_up: Gauge,
 }
 
@@ -83,6 +84,12 @@ impl Default for Metrics {
                 Gauge::default(),
             ),
             open_streams: registered(all, "open_streams", "Open WebSockets and event streams", Gauge::default()),
+            project_bytes: registered(
+                all,
+                "loaded_project_bytes",
+                "An upper estimate of the memory that loaded versions take",
+                Gauge::default(),
+            ),
             cached_conversations: registered(
                 all,
                 "cached_conversations",

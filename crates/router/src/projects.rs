@@ -1,20 +1,18 @@
-//! Deploying projects, and loading their versions.
+//! Deploying projects.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use baton_abl::flows::{AgentFlows, Flows};
 use baton_abl::program::Binding;
-use baton_abl::{Compilation, Located, Sources};
-use baton_engine::{Project, Refusal};
-use baton_store::{Actor, NewVersion, Shelf, TenantId, VersionRow};
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
+use baton_abl::{Compilation, Sources};
+use baton_engine::Refusal;
+use baton_store::{Actor, NewVersion, Shelf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tokio::sync::OnceCell;
 
-use crate::{Account, Error, Result, Router};
+use crate::versions::Built;
+use crate::{Account, Deployed, Error, Result, Router};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProjectSource {
@@ -24,28 +22,12 @@ pub struct ProjectSource {
 }
 
 impl ProjectSource {
-    pub fn compile(&self) -> Compilation {
-        let mut compilation = baton_abl::compile(&self.files);
+    pub fn compile_within(&self, most_bytes: usize) -> Compilation {
+        let mut compilation = baton_abl::compile_within(&self.files, most_bytes);
         compilation.program.settings.config.extend(self.config.clone());
+        compilation.program.footprint += self.config.values().map(baton_abl::value::footprint).sum::<usize>();
         compilation
     }
-}
-
-pub struct Deployed {
-    pub version: VersionRow,
-    pub project: Project,
-    pub diagnostics: Vec<Located>,
-}
-
-pub(crate) type Versions = Cache<(TenantId, i32), Arc<OnceCell<Arc<Deployed>>>>;
-
-/// Holds up to 2,000 small projects, and at least four of any size.
-pub(crate) fn versions() -> Versions {
-    const ROOM: usize = 512 << 20;
-    let weigh = |_: &_, cell: &Arc<OnceCell<Arc<Deployed>>>| {
-        cell.get().map_or(0, |deployed| deployed.project.program.footprint).clamp(ROOM / 2_000, ROOM / 4) as u32
-    };
-    Cache::builder().max_capacity(ROOM as u64).weigher(weigh).eviction_policy(EvictionPolicy::lru()).build()
 }
 
 pub struct Deployment {
@@ -71,8 +53,12 @@ impl Router {
         strict: bool,
     ) -> Result<Deployment> {
         let text = serde_json::to_string(&source)?;
-        let Compilation { program, diagnostics } = self.compiled(tenant, source).await?;
-        let project = self.prepare(tenant, program).await?;
+        let running = match self.current_version(tenant.id, name).await {
+            Err(Error::NotFound(_) | Error::Refused(_)) => None,
+            running => Some(running?),
+        };
+        let Built { project, diagnostics, bytes, alone } =
+            self.build(tenant, tenant.alone().await, source, without_errors).await?;
         // A model that was set a moment ago, on another replica, counts.
         let models = self.models(&*self.refresh(tenant.id).await?).await?;
         let (agents, settings) = (|| project.program.agents.values(), &project.program.settings);
@@ -127,60 +113,21 @@ impl Router {
                 && models.find(agent.execution.model.as_ref().map(|name| project.model_name(name))).is_none()
         };
         let needing_model = agents().filter(lacks_model).map(|agent| agent.name.clone()).collect();
-        let running = match self.current_version(tenant.id, name).await {
-            Err(Error::NotFound(_)) => None,
-            running => Some(running?),
-        };
         let retention = settings.retention.unwrap_or_default();
         let new = NewVersion { project: name, source: &text, idle_after: retention.idle, keep_for: retention.keep };
         let (version, is_new) = self.store.tenant(tenant.id).add_version(actor, new).await?;
         let deployed = Arc::new(Deployed { version, project, diagnostics });
-        self.versions.insert((tenant.id, deployed.version.id), Arc::new(deployed.clone().into()));
         self.current_versions.insert((tenant.id, name.into()), deployed.version.id);
         let (before, after) = (running.filter(|_| is_new), deployed.clone());
         let flows = |deployed: Arc<Deployed>| Flows::of(&deployed.project.program, None);
-        let new_flows = tenant
-            .compute(move || before.map(|before| flows(after).new_since(&flows(before))))
-            .await?
-            .unwrap_or_default();
+        let compare = move || (before.map(|before| flows(after).new_since(&flows(before))).unwrap_or_default(), alone);
+        let (new_flows, _alone) = tenant.compute(compare).await?;
+        // With no room now, it is loaded when it is first used.
+        self.keep(tenant.id, &deployed, bytes);
         Ok(Deployment { deployed, is_new, new_flows, needing_model, unbound })
     }
+}
 
-    pub(crate) async fn compiled(&self, tenant: &Account, source: ProjectSource) -> Result<Compilation> {
-        let compilation = tenant.compute(move || source.compile()).await?;
-        if compilation.has_errors() { Err(Error::Invalid(compilation.diagnostics)) } else { Ok(compilation) }
-    }
-
-    pub(crate) async fn prepare(&self, tenant: &Account, program: baton_abl::Program) -> Result<Project> {
-        let embedder = self.embedder.clone();
-        tenant.compute(move || Project::new(program, embedder.as_ref())).await
-    }
-
-    /// A stored version always loads, whatever today's compiler has to say about it.
-    pub(crate) async fn version(&self, tenant: TenantId, id: i32) -> Result<Arc<Deployed>> {
-        let cell = self.versions.get_with((tenant, id), Arc::default);
-        let load = || async {
-            let (version, text) =
-                self.store.tenant(tenant).version_source(id).await?.ok_or(Error::NotFound("project"))?;
-            let source: ProjectSource = serde_json::from_str(&text)?;
-            let account = self.account(tenant).await?;
-            let Compilation { program, diagnostics } = account.compute(move || source.compile()).await?;
-            Result::Ok(Arc::new(Deployed { version, diagnostics, project: self.prepare(&account, program).await? }))
-        };
-        if let Some(loaded) = cell.get() {
-            return Ok(loaded.clone());
-        }
-        let loaded = cell.get_or_try_init(|| Box::pin(load())).await?.clone();
-        // Only now can it be weighed.
-        self.versions.insert((tenant, id), cell);
-        Ok(loaded)
-    }
-
-    /// The project's current version, as the database has it now.
-    pub async fn current_version(&self, tenant: TenantId, name: &str) -> Result<Arc<Deployed>> {
-        let version =
-            self.store.tenant(tenant).current_versions(Some(name)).await?.pop().ok_or(Error::NotFound("project"))?;
-        self.current_versions.insert((tenant, name.into()), version.id);
-        self.version(tenant, version.id).await
-    }
+pub(crate) fn without_errors(compilation: &mut Compilation) -> Result<()> {
+    if compilation.has_errors() { Err(Error::Invalid(std::mem::take(&mut compilation.diagnostics))) } else { Ok(()) }
 }

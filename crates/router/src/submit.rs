@@ -89,8 +89,7 @@ impl Router {
         id: Uuid,
         submission: Submission,
     ) -> Result<Submitted> {
-        let permit =
-            self.admit_turn(tenant, matches!(submission.input, Input::Message { .. } | Input::Action { .. }))?;
+        let permit = self.admit_turn(tenant, &submission.input)?;
         let (router, tenant) = (self.clone(), tenant.id);
         let slot = self.sessions.get_with((tenant, id), Arc::default);
         let mut held = slot.lock_owned().await;

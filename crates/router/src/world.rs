@@ -1,14 +1,17 @@
 //! The engine's view of the outside, for one attempt at one turn.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use baton_abl::program::Auth;
-use baton_connect::{Caller, Outbound, Secrets};
+use baton_abl::value::footprint;
+use baton_connect::{Caller, Intake, Outbound, Secrets};
 use baton_engine::*;
 use baton_nlu::{Classifier, Verdict};
 use baton_privacy::{DataKey, Portable};
 use chrono::{DateTime, Utc};
+use futures::future::Abortable;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,10 +19,11 @@ use serde_json::Value;
 
 use crate::calls::{Callee, Leased};
 use crate::journal::{About, Entry, Found, SealedEntries, hash};
+use crate::room::TurnShare;
 use crate::session::Session;
 use crate::shelves::Models;
 use crate::submit::Queued;
-use crate::{Account, Delta, Result, Router};
+use crate::{Account, Delta, Result, Router, Share};
 
 pub(crate) enum Ran {
     /// With what a replay will need, and a lease's journal does not hold already.
@@ -48,6 +52,8 @@ struct TurnWorld<'a> {
     models: Arc<Models>,
     now: DateTime<Utc>,
     for_replay: Mutex<SealedEntries>,
+    /// Only a turn under a lease waits for long.
+    share: Option<Arc<TurnShare>>,
     /// Why the attempt was halted.
     halted: Mutex<Option<Result<Ran>>>,
 }
@@ -72,6 +78,7 @@ impl Router {
             leased,
             now: Utc::now(),
             for_replay: Mutex::default(),
+            share: None,
             halted: Mutex::default(),
         })
     }
@@ -79,6 +86,12 @@ impl Router {
     pub(crate) async fn run(&self, session: &Session, queued: &Queued, leased: Option<&Leased>) -> Result<Ran> {
         let mut world = self.world(session, queued, leased).await?;
         let (now, state) = (world.now, session.state.clone());
+        let (share, stopped) = leased.map(|_| TurnShare::new(&world.account.room)).unzip();
+        // The session has one copy of the state, and the turn another.
+        share
+            .iter()
+            .for_each(|share| share.grow(2 * state.held().map(footprint).sum::<usize>() + session.vault.footprint()));
+        world.share = share;
         match &queued.input {
             Input::Message { .. } | Input::Expire { .. } => {}
             Input::Start(start) if *start == Start::default() => {}
@@ -89,7 +102,15 @@ impl Router {
                 world.now = now;
                 match world.retirement() {
                     Some(escalates) => Box::pin(run_retired(world.context(), state, &queued.input, escalates)).await,
-                    None => run_turn(world.context(), state, &queued.input).await,
+                    None => {
+                        let turn = pin!(run_turn(world.context(), state, &queued.input));
+                        match stopped {
+                            Some(stopped) => Abortable::new(turn, stopped)
+                                .await
+                                .map_err(|_| self.refuse_for_memory(&world.account))?,
+                            None => turn.await,
+                        }
+                    }
                 }
             }
             Err(Halt) => Err(Stop::Halted),
@@ -227,7 +248,9 @@ impl TurnWorld<'_> {
                         return Err(self.halt(Ok(Ran::NeedsLease)));
                     }
                 }
-                let result = self.wait_for(crate::pace::away(leased.unless_cancelled(call))).await;
+                let (_open, intake) = self.count_call(request);
+                let call = baton_connect::counting(intake, leased.unless_cancelled(call));
+                let result = self.wait_for(crate::pace::away(call)).await;
                 let kind = match about {
                     About::Model { .. } => "model",
                     About::Tool { .. } => "tool",
@@ -244,6 +267,15 @@ impl TurnWorld<'_> {
             _ = journal.write().await;
         }
         Ok(result)
+    }
+
+    /// What an open call holds, and what counts its reply.
+    fn count_call(&self, request: &impl Serialize) -> (Option<Share>, Intake) {
+        const CONNECTION_BYTES: usize = 16 << 10;
+        let (share, bytes) = (self.share.clone(), serde_json::to_vec(request).map_or(0, |json| json.len()));
+        let open = share.as_ref().map(|share| share.borrow(CONNECTION_BYTES + 2 * bytes));
+        // A reply is kept as it was read, and again in the journal.
+        (open, Arc::new(move |bytes| share.iter().for_each(|share| share.grow(2 * bytes))))
     }
 
     async fn credentials(&self, id: &str, auth: &Auth) -> Halting<Credentials> {
@@ -347,7 +379,13 @@ impl World for TurnWorld<'_> {
         let credentials = self.credentials(id, &request.auth).await?;
         let caller = self.caller(&credentials);
         let about = self.or_halt(about_tool(&self.session.key, request))?;
-        let call = Box::pin(credentials.outbound.tool(request, &caller));
+        let call = Box::pin(async {
+            let is_mcp = matches!(request.transport, baton_engine::Transport::Mcp { .. });
+            let _place = if is_mcp { self.account.mcp_calls.acquire().await.ok() } else { None };
+            let reply = credentials.outbound.tool(request, &caller).await;
+            reply.result.iter().for_each(|value| self.keeps(value, &Value::Null));
+            reply
+        });
         let reply = self.call_outside(id, about, request, !request.read_only, call).await?;
         self.leased()?.note(id, &request.agent, Callee::Tool(request.name.clone()), &reply);
         Ok(reply)
@@ -364,6 +402,10 @@ impl World for TurnWorld<'_> {
 
     fn runs_long(&self) {
         crate::pace::step_aside()
+    }
+
+    fn keeps(&self, value: &Value, in_place_of: &Value) {
+        self.share.iter().for_each(|share| share.grow(footprint(value).saturating_sub(footprint(in_place_of))));
     }
 
     fn delta(&self, agent: &str, attempt: u32, text: &str) {

@@ -1,5 +1,8 @@
 //! What a reviewer would look for before a project goes live, as far as the source can tell.
 
+use std::collections::HashSet;
+
+use super::outline::{Outline, Outlines, declared};
 use crate::diagnostic::Diagnostics;
 use crate::program::*;
 use crate::value::{below, root};
@@ -77,7 +80,7 @@ pub(super) fn project(program: &Program, settings_file: usize, report: &mut Diag
     }
 }
 
-pub(super) fn agent(program: &Program, agent: &Agent, report: &mut Diagnostics) {
+pub(super) fn agent(program: &Program, agent: &Agent, outlines: &Outlines, report: &mut Diagnostics) {
     for field in agent
         .fields()
         .filter(|field| field.secrecy.is_none() && field.kind != FieldKind::Boolean && sounds_secret(&field.name))
@@ -99,7 +102,9 @@ pub(super) fn agent(program: &Program, agent: &Agent, report: &mut Diagnostics) 
             )
             .is_ok()
     };
-    for variable in agent.memory.session.values().filter(is_automatic).filter(|_| agent.targets().next().is_some()) {
+    for variable in
+        agent.memory.session.values().filter(is_automatic).filter(|_| !outlines[&*agent.name].targets.is_empty())
+    {
         report
             .notice(
                 "AUTOMATIC_KEY_CROSSES",
@@ -121,13 +126,13 @@ pub(super) fn agent(program: &Program, agent: &Agent, report: &mut Diagnostics) 
         let target = program.agents.get(&route.to.name).filter(|_| route.remote.is_none());
         history(agent, route, target, report);
         summary(agent, route, report);
-        target.into_iter().for_each(|target| fields(agent, route, target, report));
+        target.into_iter().for_each(|target| fields(agent, route, target, &outlines[&*target.name], report));
     }
     let delegates = agent.delegates.iter().map(|entry| (&entry.to, &entry.grants));
     for (to, grants) in agent.routes.iter().map(|route| (&route.to, &route.grants)).chain(delegates) {
-        let Some(target) = program.agents.get(&to.name) else { continue };
+        let Some(target) = outlines.get(&*to.name) else { continue };
         let is_written = |path: &str| {
-            target.writes.iter().any(|write| below(&write.name, &format!("granted_memory.{path}")).is_some())
+            target.granted_writes.iter().any(|write| below(&write.name, &format!("granted_memory.{path}")).is_some())
         };
         for Grant { path, .. } in grants.iter().filter(|grant| grant.writable && !is_written(&grant.path.name)) {
             report
@@ -154,12 +159,12 @@ fn history(agent: &Agent, route: &Route, target: Option<&Agent>, report: &mut Di
             .notice("HANDOFF_AUTO_SENDS_MESSAGES", span, format!("`auto` sends the last five messages, since {why}"))
             .help("write `summary_only` with a `SUMMARY`, or `last_5` if that is what you want");
     }
-    if let Some(field) = agent.fields().find(|field| field.secrecy.is_some()).filter(|_| sends_messages) {
+    if let Some(field) = agent.lookups().first_sensitive.as_ref().filter(|_| sends_messages) {
         report
             .notice(
                 "HANDOFF_HISTORY_AFTER_SENSITIVE",
                 span,
-                format!("this agent asks for the sensitive `{}`, and sends `{to}` its messages", field.name),
+                format!("this agent asks for the sensitive `{field}`, and sends `{to}` its messages"),
             )
             .help("use `none` or `summary_only` for regulated data");
     } else if route.history == History::Full && route.history_span.is_some() {
@@ -184,7 +189,7 @@ fn summary(agent: &Agent, route: &Route, report: &mut Diagnostics) {
     }
     let paths = summary.paths();
     let tested = route.when.iter().flat_map(|when| &when.expr).flat_map(|expr| expr.paths());
-    let guarded: Vec<&str> =
+    let guarded: HashSet<&str> =
         tested.chain(paths.iter().filter(|(_, printed)| !printed).map(|(path, _)| *path)).collect();
     for (path, _) in paths.iter().filter(|(path, printed)| *printed && !agent.is_sensitive(root(path))) {
         if is_personal(agent, path) {
@@ -209,33 +214,22 @@ fn summary(agent: &Agent, route: &Route, report: &mut Diagnostics) {
     }
 }
 
-fn fields(agent: &Agent, route: &Route, target: &Agent, report: &mut Diagnostics) {
-    let wanted = || {
-        target
-            .fields()
-            .chain(target.accepts.iter().flatten())
-            .map(|field| &field.name)
-            .chain(target.memory.session.keys())
-    };
-    let parameters = || target.tools.values().flat_map(|tool| &tool.parameters).map(|parameter| &parameter.name);
+fn fields(agent: &Agent, route: &Route, target: &Agent, outline: &Outline, report: &mut Diagnostics) {
     for Named { name, span } in route.pass.iter().filter(|named| !agent.passes_message_as(&named.name)) {
-        let is_used = wanted().chain(parameters()).any(|own| own == root(name))
-            || target.reads.iter().any(|read| root(&read.path) == root(name))
-            || target.routes.iter().flat_map(Route::named_keys).any(|key| key == name);
+        let is_used = outline.used.contains(root(name)) || outline.used.contains(&**name);
         // An agent that its model runs may use any value, without naming it.
         if !is_used && !target.needs_model() {
             report
                 .notice("HANDOFF_PASS_UNUSED", *span, format!("`{}` never uses `{name}`", target.name))
-                .suggest(name, wanted().map(String::as_str))
+                .suggest(name, declared(target))
                 .or_help("leave it out");
         }
     }
+    let named: HashSet<&str> = route.named_keys().collect();
     let is_repeated =
         |field: &&Field| field.required && agent.field(&field.name).is_some_and(|own| own.secrecy.is_none());
-    for field in
-        target.gather.iter().filter(is_repeated).filter(|field| route.named_keys().all(|key| key != field.name))
-    {
-        if !route.returns && target.targets().all(|to| to != agent.name) {
+    for field in target.gather.iter().filter(is_repeated).filter(|field| !named.contains(&*field.name)) {
+        if !route.returns && !outline.targets.contains(&*agent.name) {
             report
                 .notice(
                     "HANDOFF_TARGET_ASKS_AGAIN",

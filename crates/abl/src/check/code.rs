@@ -17,7 +17,7 @@ pub(super) fn check(program: &Program, agent: &Agent, is_entry: bool, report: &m
                     .suggest(step, steps.chain(["COMPLETE", "ESCALATE"]));
             }
             Op::Handoff(to)
-                if !agent.routes.iter().any(|route| route.to.name == *to)
+                if !agent.lookups().routed_to.contains(to)
                     && find_agent(program, to, *span, "INVALID_HANDOFF_TARGET", report).is_some() =>
             {
                 report
@@ -28,7 +28,7 @@ pub(super) fn check(program: &Program, agent: &Agent, is_entry: bool, report: &m
                     )
                     .help("add an entry to say what crosses");
             }
-            Op::Delegate { to, .. } if !agent.delegates.iter().any(|delegate| delegate.to.name == *to) => {
+            Op::Delegate { to, .. } if !agent.lookups().delegates.contains_key(to) => {
                 find_agent(program, to, *span, "INVALID_DELEGATE_TARGET", report);
             }
             Op::Call(call) => arguments(agent, call, *span, report),

@@ -1,14 +1,17 @@
 //! Routes and delegates, checked against the agents at their far end.
 
+use std::collections::HashSet;
+
 use super::find_agent;
 use super::names::{is_built_in, own_variables};
+use super::outline::{Outline, Outlines};
 use crate::diagnostic::Diagnostics;
 use crate::expr::Expr;
 use crate::program::*;
 use crate::value::{below, root};
 use crate::{Program, Span};
 
-pub(super) fn check(program: &Program, agent: &Agent, report: &mut Diagnostics) {
+pub(super) fn check(program: &Program, agent: &Agent, outlines: &Outlines, report: &mut Diagnostics) {
     if agent.role == Some(Role::Router) && agent.routes.is_empty() {
         report
             .error("AGENT_ROUTER_REQUIRES_HANDOFF", agent.span, "a router needs at least one route")
@@ -35,7 +38,7 @@ pub(super) fn check(program: &Program, agent: &Agent, report: &mut Diagnostics) 
             report.error("INVALID_HANDOFF_TARGET", route.to.span, "an agent cannot hand off to itself");
         }
         accepted(agent, route, target, report);
-        granted_writes(&route.grants, target, report);
+        granted_writes(&route.grants, &outlines[&*target.name], report);
         let map = route.on_return.iter().flat_map(|on_return| &on_return.map);
         for mapping in map.filter(|mapping| !produces(target, &mapping.from)) {
             report
@@ -49,7 +52,7 @@ pub(super) fn check(program: &Program, agent: &Agent, report: &mut Diagnostics) 
         }
     }
     for entry in &agent.delegates {
-        delegate(program, agent, entry, report);
+        delegate(program, agent, entry, outlines, report);
     }
 }
 
@@ -126,12 +129,13 @@ fn accepted(agent: &Agent, route: &Route, target: &Agent, report: &mut Diagnosti
             .error("HANDOFF_ACCEPTS_UNSATISFIABLE", span, problem)
             .help(format!("make the route and the `ACCEPTS` of `{}` agree", target.name));
     };
-    for field in schema.iter().filter(|field| field.required && !route.named_keys().any(|key| key == field.name)) {
+    let named: HashSet<&str> = route.named_keys().collect();
+    for field in schema.iter().filter(|field| field.required && !named.contains(&*field.name)) {
         refuse(route.to.span, format!("`{}` requires `{}`, which this route does not pass", target.name, field.name));
     }
     let passed = route.pass.iter().map(|named| (&named.name, named.span, None));
     for (name, span, value) in passed.chain(route.set.iter().map(|set| (&set.target, set.span, Some(&set.value)))) {
-        let Some(field) = schema.iter().find(|field| field.name == *name) else {
+        let Some(field) = target.lookups().accepted.get(name).map(|place| &schema[*place]) else {
             refuse(span, format!("`{}` does not accept `{name}`", target.name));
             continue;
         };
@@ -174,10 +178,10 @@ fn grants(agent: &Agent, grants: &[Grant], report: &mut Diagnostics) {
     }
 }
 
-fn granted_writes(grants: &[Grant], target: &Agent, report: &mut Diagnostics) {
+fn granted_writes(grants: &[Grant], target: &Outline, report: &mut Diagnostics) {
     for grant in grants.iter().filter(|grant| !grant.writable) {
         let granted = format!("granted_memory.{}", grant.path.name);
-        for write in target.writes.iter().filter(|write| below(&write.name, &granted).is_some()) {
+        for write in target.granted_writes.iter().filter(|write| below(&write.name, &granted).is_some()) {
             report.error(
                 "GRANTED_MEMORY_READ_ONLY",
                 write.span,
@@ -187,7 +191,7 @@ fn granted_writes(grants: &[Grant], target: &Agent, report: &mut Diagnostics) {
     }
 }
 
-fn delegate(program: &Program, agent: &Agent, entry: &Delegate, report: &mut Diagnostics) {
+fn delegate(program: &Program, agent: &Agent, entry: &Delegate, outlines: &Outlines, report: &mut Diagnostics) {
     let span = entry.to.span;
     if matches!(agent.role, Some(Role::Router | Role::Assistant)) {
         report
@@ -199,10 +203,12 @@ fn delegate(program: &Program, agent: &Agent, entry: &Delegate, report: &mut Dia
     if child.name == agent.name {
         report.error("SELF_DELEGATE_TARGET", span, "an agent cannot delegate to itself");
     }
-    granted_writes(&entry.grants, child, report);
+    let (outline, mapped) =
+        (&outlines[&*child.name], HashSet::<&String>::from_iter(entry.input.iter().map(|input| &input.to)));
+    granted_writes(&entry.grants, outline, report);
     let needed =
         child.fields().chain(child.accepts.iter().flatten()).filter(|field| field.required && field.default.is_none());
-    for field in needed.filter(|field| !entry.input.iter().any(|input| input.to == field.name)) {
+    for field in needed.filter(|field| !mapped.contains(&field.name)) {
         report
             .error(
                 "DELEGATE_CHILD_GATHER_INPUT_UNMAPPED",
@@ -211,7 +217,7 @@ fn delegate(program: &Program, agent: &Agent, entry: &Delegate, report: &mut Dia
             )
             .help(format!("add `{}: ...` under `INPUT`", field.name));
     }
-    if child.routes.iter().any(|route| !route.returns) {
+    if outline.has_permanent_route {
         report.error(
             "DELEGATE_CHILD_HANDOFF_UNSUPPORTED",
             span,

@@ -4,25 +4,52 @@ mod checklist;
 mod code;
 mod crossings;
 pub(crate) mod names;
+mod outline;
 
 use std::collections::{HashMap, HashSet};
 
+use self::outline::{Outline, Outlines};
 use crate::diagnostic::Diagnostics;
-use crate::program::{Agent, Route};
+use crate::limits::ROUTE_COMPARISONS;
+use crate::program::Agent;
 use crate::{Program, Span};
+
+/// Each route is checked against its target's names, which is the one cost that is not linear in the text.
+pub(crate) fn can_compare_routes(agents: &[&Agent], report: &mut Diagnostics) -> bool {
+    let names = |agent: &Agent| {
+        let (lookups, granted) = (agent.lookups(), outline::granted_writes(agent).count());
+        agent.fields().count() + lookups.accepted.len() + lookups.read.len() + granted + agent.code.len() / 16
+    };
+    let names: HashMap<&str, usize> = agents.iter().map(|agent| (&*agent.name, names(agent))).collect();
+    let mut comparisons = 0;
+    for agent in agents {
+        let routes = agent.routes.iter().map(|route| (&route.to, &route.grants));
+        let granting = routes.chain(agent.delegates.iter().map(|entry| (&entry.to, &entry.grants)));
+        let targets = agent.targets().map(|to| (to, 1)).chain(granting.map(|(to, grants)| (&*to.name, grants.len())));
+        comparisons += targets.map(|(to, times)| times * names.get(to).unwrap_or(&0)).sum::<usize>();
+        if comparisons > ROUTE_COMPARISONS {
+            let message =
+                format!("routes, times the fields and variables of their targets, may be at most {ROUTE_COMPARISONS}");
+            report.over_limit(agent.span, message);
+            return false;
+        }
+    }
+    true
+}
 
 /// Checks every agent, and returns the name of the entry agent.
 pub(crate) fn project(program: &Program, settings_file: usize, report: &mut Diagnostics) -> String {
     let entry = entry_agent(program, settings_file, report);
     checklist::project(program, settings_file, report);
     let read_by_callers = names::read_by_callers(program);
+    let outlines: Outlines = program.agents.values().map(|agent| (&*agent.name, Outline::of(agent))).collect();
     let mut read_only: HashMap<&str, bool> = HashMap::new();
     for agent in program.agents.values() {
         let is_entry = agent.name == entry || program.is_entry_point(&agent.name);
         names::check(agent, is_entry, read_by_callers.get(agent.name.as_str()), report);
         code::check(program, agent, is_entry, report);
-        crossings::check(program, agent, report);
-        checklist::agent(program, agent, report);
+        crossings::check(program, agent, &outlines, report);
+        checklist::agent(program, agent, &outlines, report);
         for variable in agent.memory.session.values().filter(|variable| !variable.hidden) {
             if *read_only.entry(&variable.name).or_insert(variable.read_only) != variable.read_only {
                 let message =
@@ -36,7 +63,7 @@ pub(crate) fn project(program: &Program, settings_file: usize, report: &mut Diag
     entry
 }
 
-fn entry_agent(program: &Program, settings_file: usize, report: &mut Diagnostics) -> String {
+fn entry_agent<'p>(program: &'p Program, settings_file: usize, report: &mut Diagnostics) -> String {
     let settings = &program.settings;
     for name in settings.entry.iter().chain(&settings.entry_points) {
         let span = Span { file: settings_file, start: name.span().start, end: name.span().end };
@@ -48,12 +75,15 @@ fn entry_agent(program: &Program, settings_file: usize, report: &mut Diagnostics
     let agents = || program.agents.values();
     let edges: HashSet<(&str, &str)> =
         agents().flat_map(|agent| agent.targets().map(|to| (agent.name.as_str(), to))).collect();
+    let returning = |agent: &'p Agent| {
+        agent.routes.iter().filter(|route| route.returns).map(|route| (&*agent.name, &*route.to.name))
+    };
+    let waiting: HashSet<(&str, &str)> = agents().flat_map(returning).collect();
     // Of two agents that target each other, the hand-back is the route to the supervisor or to the waiting parent.
     let is_hand_back = |from: &str, to: &str| {
         let (Some(child), Some(parent)) = (program.agents.get(from), program.agents.get(to)) else { return false };
-        let waits = |route: &Route| route.returns && route.to.name == from;
         let outranks = (parent.is_supervisor, parent.routes.len()) > (child.is_supervisor, child.routes.len());
-        edges.contains(&(to, from)) && (outranks || parent.routes.iter().any(waits))
+        edges.contains(&(to, from)) && (outranks || waiting.contains(&(to, from)))
     };
     let targeted: HashSet<&str> =
         edges.iter().filter(|(from, to)| from != to && !is_hand_back(from, to)).map(|(_, to)| *to).collect();

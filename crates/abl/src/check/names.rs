@@ -61,7 +61,7 @@ pub fn may_be_result_key(name: &str) -> bool {
 
 /// The names that an agent declares or assigns itself.
 pub(crate) fn own_variables(agent: &Agent) -> impl Iterator<Item = &str> {
-    let declared = agent.memory.session.keys().chain(agent.memory.persistent.iter().map(|entry| &entry.path));
+    let declared = agent.memory.session.keys().chain(agent.memory.persistent.values().map(|entry| &entry.path));
     let accepted = agent.accepts.iter().flatten().map(|field| &field.name);
     declared.chain(accepted).chain(agent.writes.iter().map(|write| &write.name)).map(|path| root(path))
 }
@@ -78,7 +78,7 @@ pub(crate) fn known_variables(agents: &[&Agent]) -> Vec<BTreeSet<String>> {
         for route in &caller.routes {
             let Some(&target) = index.get(route.to.name.as_str()) else { continue };
             let wanted =
-                agents[target].reads.iter().map(|read| root(&read.path)).filter(|name| working_data.contains(name));
+                agents[target].lookups().read.keys().map(String::as_str).filter(|name| working_data.contains(name));
             known[target].extend(route.named_keys().map(root).chain(wanted).map(String::from));
         }
         for delegate in &caller.delegates {
@@ -256,12 +256,15 @@ fn dependencies(agent: &Agent, report: &mut Diagnostics) {
     waiting
         .values()
         .for_each(|field| field.depends_on.iter().for_each(|on| dependents.entry(&on.name).or_default().push(field)));
-    let mut candidates: Vec<&Field> = waiting.values().copied().collect();
-    while let Some(field) = candidates.pop() {
-        if field.depends_on.iter().all(|on| !waiting.contains_key(on.name.as_str()))
-            && waiting.remove(field.name.as_str()).is_some()
-        {
-            candidates.extend(dependents.remove(field.name.as_str()).unwrap_or_default());
+    let awaited = |field: &Field| field.depends_on.iter().filter(|on| waiting.contains_key(&*on.name)).count();
+    let mut awaited: HashMap<&str, usize> = waiting.iter().map(|(name, field)| (*name, awaited(field))).collect();
+    let mut free: Vec<&str> = awaited.iter().filter(|(_, count)| **count == 0).map(|(name, _)| *name).collect();
+    while let Some(name) = free.pop() {
+        waiting.remove(name);
+        for dependent in dependents.remove(name).unwrap_or_default() {
+            let count = awaited.entry(&dependent.name).or_default();
+            *count -= 1;
+            free.extend((*count == 0).then_some(&*dependent.name));
         }
     }
     for field in waiting.values() {

@@ -140,13 +140,19 @@ impl Expr {
 
     /// The strings that `path` is tested against with `==`, `!=` or `IN`.
     pub fn compared_with(&self, path: &str) -> Vec<&str> {
+        self.comparisons().into_iter().filter(|(own, _)| *own == path).map(|(_, text)| text).collect()
+    }
+
+    /// Each path that is compared with a fixed text, and that text.
+    pub fn comparisons(&self) -> Vec<(&str, &str)> {
         let mut found = Vec::new();
         self.walk(&mut |expr| {
             let Expr::Binary(Operator::Equal | Operator::NotEqual | Operator::In, a, b) = expr else { return };
-            for (_, other) in [(a, b), (b, a)].into_iter().filter(|(side, _)| side.as_path() == Some(path)) {
+            for (path, other) in [(a, b), (b, a)].into_iter().filter_map(|(side, other)| Some((side.as_path()?, other)))
+            {
                 other.walk(&mut |part| {
                     if let Expr::Literal(Value::String(text)) = part {
-                        found.push(text.as_str());
+                        found.push((path, text.as_str()));
                     }
                 });
             }

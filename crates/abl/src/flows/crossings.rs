@@ -19,12 +19,12 @@ enum Far<'p> {
     Party(Node<'p>, Node<'p>, &'p [String]),
 }
 
-/// Whether the condition can only hold when `name` has a value.
-fn requires(expr: &Expr, name: &str) -> bool {
+/// The names that have a value whenever the condition holds.
+fn required(expr: &Expr) -> Vec<&str> {
     match expr {
-        Expr::All(terms) => terms.iter().any(|term| requires(term, name)),
-        Expr::IsSet(tested) => tested.as_path() == Some(name),
-        _ => false,
+        Expr::All(terms) => terms.iter().flat_map(required).collect(),
+        Expr::IsSet(tested) => tested.as_path().into_iter().collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -41,7 +41,7 @@ impl<'p> Graph<'p> {
             }
             Far::Party(party, ..) => fill(self, party),
         }
-        if caller.guardrails.iter().any(|guardrail| guardrail.subjects.contains(&Subject::Handoff)) {
+        if caller.lookups().guards_handoffs {
             fill(self, Outgoing.of(caller));
         }
     }
@@ -124,7 +124,7 @@ impl<'p> Graph<'p> {
         for Instruction { op, span } in &agent.code {
             let Op::Delegate { to, map } = op else { continue };
             let Some(child) = self.program.agents.get(to) else { continue };
-            let entry = agent.delegates.iter().find(|entry| entry.to.name == *to);
+            let entry = agent.lookups().delegates.get(to).map(|place| &agent.delegates[*place]);
             if entry.is_none() {
                 self.add_common(agent, Far::Agent(child), &[], *span);
             }
@@ -157,16 +157,19 @@ impl<'p> Graph<'p> {
             }
             None => return,
         };
+        let held: HashSet<&str> =
+            route.when.iter().flat_map(|when| &when.expr).filter(|_| !is_scripted).flat_map(required).collect();
         for Named { name, span } in &route.pass {
             self.copy(caller, far, name, name, Via::Pass, *span);
             if caller.passes_message_as(name) {
                 self.copy(caller, far, "input", name, Via::Pass, *span);
             }
             // A value for one of the caller's own fields is the user's answer, whoever reads it from the message.
-            let is_held =
-                !is_scripted && route.when.iter().flat_map(|when| &when.expr).any(|expr| requires(expr, name));
             let is_fillable = caller.runs_on_model() && program.writers.model_may_fill(caller, target, name);
-            if is_fillable && !is_held && caller.gather.iter().all(|field| field.name != *name) {
+            if is_fillable
+                && !held.contains(&**name)
+                && !caller.lookups().fields.get(name).is_some_and(|(step, _)| step.is_none())
+            {
                 self.name(caller, far, name, *span, |graph, to| {
                     graph.link(Model.of(caller), to, (Via::ModelFilled, Hidden::Stays, *span))
                 });
@@ -326,6 +329,9 @@ impl<'p> Graph<'p> {
         let routing = || block.iter().flat_map(|block| &block.routing);
         let connections = routing().filter_map(|route| settings.connections.get(route.connection.as_ref()?));
         for desk in connections.chain([&settings.desk]) {
+            if self.is_cut_short() {
+                return;
+            }
             let far = Far::Party(person, PersonPlain.of(agent), &desk.reveal);
             block
                 .iter()
@@ -376,8 +382,9 @@ impl<'p> Graph<'p> {
             }
         }
         for caller in program.agents.values() {
-            for (_, to, span) in routes(caller).filter(|(route, ..)| route.remote.is_none()) {
-                let Some(target) = program.agents.get(to) else { continue };
+            let mut seen = HashSet::new();
+            for (_, to, span) in routes(caller).filter(|(route, to, _)| route.remote.is_none() && seen.insert(*to)) {
+                let Some(target) = program.agents.get(to).filter(|_| !self.is_cut_short()) else { continue };
                 self.link(Working.of(caller), Holds.of(target), (Via::WorkingData, Hidden::Stays, span));
                 let reads_all = self.places.contains_key(&Holds.named(target, "all"));
                 reads_all.then(|| {

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use crate::program::{Agent, History};
-use crate::{Program, Span};
+use crate::{Program, Span, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -159,6 +159,11 @@ impl<'p> Graph<'p> {
         graph
     }
 
+    /// Such a project does not compile, so no report is made from part of a graph.
+    pub fn is_cut_short(&self) -> bool {
+        self.edges.len() > limits::DATA_PATHS
+    }
+
     pub fn place(&mut self, node: Node<'p>) -> usize {
         let entry = self.places.entry(node);
         let index = entry.index();
@@ -172,6 +177,9 @@ impl<'p> Graph<'p> {
     }
 
     pub fn link(&mut self, from: Node<'p>, to: Node<'p>, (via, hidden, span): Way) {
+        if self.is_cut_short() {
+            return;
+        }
         let (from, to) = (self.place(from), self.place(to));
         self.places[from].out.push(self.edges.len());
         self.places[to].into.push(self.edges.len());

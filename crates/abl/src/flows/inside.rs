@@ -1,16 +1,21 @@
 //! How data moves inside one agent: between its variables, its messages, its model and its tools.
 
+use std::collections::HashSet;
+
 use super::graph::Kind::*;
 use super::graph::{Graph, Hidden, Node, Via, Way};
 use crate::Span;
 use crate::check::names::{is_built_in, own_variables};
 use crate::program::{self, *};
 use crate::template::Template;
-use crate::value::{below, root};
+use crate::value::{below, holders, root};
 
 impl<'p> Graph<'p> {
     /// Links everything that `agent` can find at `path` to `to`.
     pub fn read(&mut self, agent: &'p Agent, path: &'p str, to: Node<'p>, way: Way) {
+        if self.is_cut_short() {
+            return;
+        }
         let (name, (via, _, span)) = (root(path), way);
         if let Some(stored) = stored_at(agent, path) {
             let recalled = Given.named(agent, stored.name);
@@ -98,16 +103,13 @@ impl<'p> Graph<'p> {
     }
 
     pub fn add_inside(&mut self, agent: &'p Agent, faces_user: bool) {
-        let stored_roots = || agent.memory.persistent.iter().map(|entry| root(&entry.path));
+        let stored_roots: HashSet<&str> =
+            agent.memory.persistent.keys().map(|path| root(path)).chain(["execution_tree", "granted_memory"]).collect();
+        let written: HashSet<&str> = agent.writes.iter().map(|write| root(&write.name)).collect();
         let provided = agent.tools.values().flat_map(|tool| &tool.provides).map(|name| root(name));
-        let is_variable = |name: &&str| {
-            agent.variable(name).is_some()
-                || !stored_roots().chain(["execution_tree", "granted_memory"]).any(|stored| stored == *name)
-        };
+        let is_variable = |name: &&str| agent.variable(name).is_some() || !stored_roots.contains(name);
         let is_only_accepted = |name: &str| {
-            agent.accepts.iter().flatten().any(|field| field.name == name)
-                && agent.variable(name).is_none()
-                && !agent.writes.iter().any(|write| root(&write.name) == name)
+            agent.lookups().accepted.contains_key(name) && agent.variable(name).is_none() && !written.contains(name)
         };
         let own = own_variables(agent).chain(provided).filter(is_variable).filter(|name| !is_only_accepted(name));
         self.own.extend(own.map(|name| Own.named(agent, name)));
@@ -128,7 +130,7 @@ impl<'p> Graph<'p> {
         if has_model(agent) {
             self.add_model(agent);
         }
-        let reads_match = agent.reads.iter().any(|read| root(&read.path) == "match");
+        let reads_match = agent.lookups().read.contains_key("match");
         for Read { path, purpose, span } in &agent.reads {
             if *purpose == Purpose::Test {
                 self.read(agent, path, Decides.of(agent), (Via::Tested, Hidden::Stays, *span));
@@ -297,7 +299,16 @@ impl<'p> Graph<'p> {
         let exhausted =
             if let GuardAction::Reask { exhausted, .. } = &guardrail.action { exhausted.as_ref() } else { None };
         guardrail.message.iter().chain(exhausted).for_each(|text| self.say(agent, text, agent.span));
-        for subject in &guardrail.subjects {
+        let fix =
+            if let GuardAction::Fix(program::Fix::Custom(fix)) = &guardrail.action { fix.paths() } else { Vec::new() };
+        let is_checked = |path: &str| {
+            root(path) == "content" || guardrail.subjects.iter().any(|subject| subject.name() == root(path))
+        };
+        let (is_judged, fix) = (
+            matches!(guardrail.test, GuardTest::Model(_)),
+            Vec::from_iter(fix.into_iter().filter(|path| !is_checked(path))),
+        );
+        for subject in guardrail.subjects.iter().filter(|_| is_judged || !fix.is_empty()) {
             let of_tools =
                 |kind: super::graph::Kind| agent.tools.keys().map(move |tool| kind.named(agent, tool)).collect();
             let checked: Vec<Node> = match subject {
@@ -308,16 +319,12 @@ impl<'p> Graph<'p> {
                 Subject::Handoff => vec![Outgoing.of(agent)],
             };
             for checked in checked {
-                if let GuardTest::Model(_) = guardrail.test {
-                    self.link(checked, Requests.of(agent), (Via::Judged, Hidden::Stays, agent.span));
+                if self.is_cut_short() {
+                    return;
                 }
-                if let GuardAction::Fix(program::Fix::Custom(fix)) = &guardrail.action {
-                    let paths = fix.paths().into_iter().filter(|path| {
-                        root(path) != "content" && guardrail.subjects.iter().all(|subject| subject.name() != root(path))
-                    });
-                    paths
-                        .for_each(|path| self.read(agent, path, checked, (Via::Computed, Hidden::Blocked, agent.span)));
-                }
+                is_judged.then(|| self.link(checked, Requests.of(agent), (Via::Judged, Hidden::Stays, agent.span)));
+                fix.iter()
+                    .for_each(|path| self.read(agent, path, checked, (Via::Computed, Hidden::Blocked, agent.span)));
             }
         }
     }
@@ -333,13 +340,14 @@ impl<'p> Graph<'p> {
         {
             self.print(agent, text, model, Via::Prompt, agent.span);
         }
-        for wanted in agent.memory.recall.iter().flat_map(|entry| &entry.paths) {
-            let is_wanted = |entry: &&Persistent| {
-                below(wanted, &entry.path).is_some() || entry.path.split('.').any(|part| part == wanted)
-            };
-            for entry in agent.memory.persistent.iter().filter(is_wanted) {
-                self.read(agent, &entry.path, model, (Via::Shown, Hidden::Blocked, entry.span));
-            }
+        let wanted = || agent.memory.recall.iter().flat_map(|entry| &entry.paths).map(String::as_str);
+        let (named, holding): (HashSet<&str>, HashSet<&str>) =
+            (wanted().collect(), wanted().flat_map(holders).collect());
+        let is_wanted = |entry: &&Persistent| {
+            holding.contains(&*entry.path) || entry.path.split('.').any(|part| named.contains(part))
+        };
+        for entry in agent.memory.persistent.values().filter(is_wanted) {
+            self.read(agent, &entry.path, model, (Via::Shown, Hidden::Blocked, entry.span));
         }
         let settable =
             agent.memory.session.values().filter(|variable| self.program.writers.model_may_set(agent, &variable.name));
@@ -351,8 +359,7 @@ impl<'p> Graph<'p> {
 
 /// A scripted flow still asks a model to read an answer that it cannot.
 pub fn has_model(agent: &Agent) -> bool {
-    (agent.runs_on_model() && !agent.only_escalates())
-        || agent.fields().any(|field| !field.local_only && field.secrecy.is_none())
+    (agent.runs_on_model() && !agent.only_escalates()) || agent.lookups().has_open_field
 }
 
 /// Scopes are not told apart, since an anonymous user's memory lives in the conversation under the same path.

@@ -41,11 +41,11 @@ fn starts<'p>(agent: &'p Agent, name: &'p str) -> Vec<Node<'p>> {
     let stored = agent
         .memory
         .persistent
-        .iter()
+        .values()
         .filter(|entry| root(&entry.path) == name)
         .map(|entry| Kind::Stored.shared(&entry.path));
     let is_variable = agent.known.contains(root(name))
-        && (!name.contains('.') || agent.memory.persistent.iter().all(|entry| root(&entry.path) != root(name)));
+        && (!name.contains('.') || agent.memory.persistent.values().all(|entry| root(&entry.path) != root(name)));
     match name {
         _ if is_variable => [Kind::Typed, Kind::Own, Kind::Given, Kind::Work]
             .map(|kind| kind.named(agent, root(name)))
@@ -132,16 +132,16 @@ pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagno
     let policies = &program.settings.policy.never;
     let span = |text: &Spanned<String>| Span { file: settings_file, start: text.span().start, end: text.span().end };
     if let Some(excess) = policies.get(limits::POLICIES) {
-        report.error(
-            "LIMIT_EXCEEDED",
-            span(&excess.field),
-            format!("a project may have at most {} policies", limits::POLICIES),
-        );
-    }
-    if policies.is_empty() || policies.len() > limits::POLICIES {
-        return;
+        report.over_limit(span(&excess.field), format!("a project may have at most {} policies", limits::POLICIES));
     }
     let (graph, agents) = (Graph::of(program), || program.agents.keys().map(String::as_str));
+    if graph.is_cut_short() {
+        let message = format!("data may have at most {} ways to move in one project", limits::DATA_PATHS);
+        report.over_limit(graph.edges[limits::DATA_PATHS].span, message);
+    }
+    if policies.is_empty() || report.is_over_limit {
+        return;
+    }
     let remotes = program.agents.values().flat_map(|agent| &agent.routes).filter(|route| route.remote.is_some());
     let parties: HashSet<&str> =
         remotes.map(|route| &*route.to.name).chain(["*", "remote", "human"]).chain(agents()).collect();
@@ -171,7 +171,7 @@ pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagno
         };
         let starts = starts(agent, name);
         if starts.is_empty() {
-            let stored = agent.memory.persistent.iter().map(|entry| &entry.path);
+            let stored = agent.memory.persistent.values().map(|entry| &entry.path);
             report
                 .error("POLICY_UNKNOWN_FIELD", span(field), format!("`{owner}` has no field `{name}`"))
                 .suggest(

@@ -13,6 +13,8 @@ use crate::program::{FieldKind, PiiAccess};
 
 /// The edges tried and the hops listed for a whole report: this many, and so many more for each edge of the project.
 const FULL_REPORT: (usize, usize) = (400_000, 12);
+/// The most hops in any report.
+const MOST_HOPS: usize = 1_000_000;
 /// Where that does not suffice, the edges tried for each receiver, and its nearest sources that are listed.
 const SHORT_REPORT: (usize, usize) = (150, 12);
 
@@ -188,6 +190,7 @@ impl<'p> Graph<'p> {
     fn find_all(&self, only: Option<&str>, mut budget: Option<usize>) -> Option<IndexMap<&'p str, Vec<Found<'p>>>> {
         let wanted = self.program.agents.keys().filter(|name| only.is_none_or(|only| only == *name));
         let mut agents: IndexMap<&str, Vec<Found>> = wanted.map(|name| (name.as_str(), Vec::new())).collect();
+        let mut hops = 0;
         for (node, place) in &self.places {
             let kind = match node.kind {
                 Kind::Requests => ReceiverKind::Model,
@@ -199,7 +202,13 @@ impl<'p> Graph<'p> {
                 _ => continue,
             };
             if let Some(receivers) = agents.get_mut(node.agent).filter(|_| !place.into.is_empty()) {
-                receivers.push(self.find(kind, *node, budget.as_mut())?);
+                let unlisted = Found { kind, node: *node, complete: false, paths: IndexMap::new() };
+                let found = if hops < MOST_HOPS { self.find(kind, *node, budget.as_mut())? } else { unlisted };
+                hops += found.paths.values().map(|(path, _)| path.len()).sum::<usize>();
+                if hops >= MOST_HOPS && budget.is_some() {
+                    return None;
+                }
+                receivers.push(found);
             }
         }
         Some(agents)
@@ -250,7 +259,7 @@ impl Flows {
     pub fn of(program: &Program, only: Option<&str>) -> Flows {
         const MOST_KEPT_OUT: usize = 30;
         let graph = Graph::of(program);
-        let budget = if only.is_some() { usize::MAX } else { FULL_REPORT.0 + FULL_REPORT.1 * graph.edges.len() };
+        let budget = FULL_REPORT.1 * graph.edges.len() + if only.is_some() { MOST_HOPS } else { FULL_REPORT.0 };
         let found = graph.find_all(only, Some(budget)).or_else(|| graph.find_all(only, None)).unwrap_or_default();
 
         let mut sources: HashMap<&str, IndexSet<Node>> = HashMap::new();

@@ -14,9 +14,7 @@ static PLAIN_ROUTE: std::sync::LazyLock<Route> = std::sync::LazyLock::new(Route:
 /// Each way that the agent can hand off, with the target's name and the line that names it.
 pub fn routes(agent: &Agent) -> impl Iterator<Item = (&Route, &str, Span)> {
     let unlisted = agent.code.iter().filter_map(|Instruction { op, span }| match op {
-        Op::Handoff(to) if agent.routes.iter().all(|route| route.to.name != *to) => {
-            Some((&*PLAIN_ROUTE, to.as_str(), *span))
-        }
+        Op::Handoff(to) if !agent.lookups().routed_to.contains(to) => Some((&*PLAIN_ROUTE, to.as_str(), *span)),
         _ => None,
     });
     agent.routes.iter().map(|route| (route, route.to.name.as_str(), route.to.span)).chain(unlisted)

@@ -1,8 +1,9 @@
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 
+use super::lookups::Lookups;
 use super::*;
 use crate::value::root;
 
@@ -40,8 +41,7 @@ pub struct Agent {
     pub writes: Vec<Named>,
     /// The variables that the agent declares, assigns or can be handed.
     pub known: BTreeSet<String>,
-    /// Where each field is: its instruction, if it is in a step, and its place in the list.
-    pub(crate) field_places: OnceLock<HashMap<String, (Option<Block>, usize)>>,
+    pub(crate) lookups: OnceLock<Lookups>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,7 +179,7 @@ impl Agent {
 
     /// A property of the agent's text, whether or not a model is configured.
     pub fn runs_on_model(&self) -> bool {
-        self.flow.is_none() || self.code.iter().any(|instruction| matches!(instruction.op, Op::Reason(_)))
+        self.flow.is_none() || self.lookups().has_reasoning
     }
 
     /// Whether the agent can do nothing useful with no model.
@@ -216,19 +216,8 @@ impl Agent {
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
-        let list = |at: Option<Block>| match at.map(|at| &self.code[at].op) {
-            None => self.gather.as_slice(),
-            Some(Op::Gather(form)) => &form.fields,
-            Some(_) => &[],
-        };
-        let places = self.field_places.get_or_init(|| {
-            let lists = (0..self.code.len()).rev().map(Some).chain([None]);
-            // Backwards, so that the first field of a name is the one that stays.
-            let fields =
-                lists.flat_map(|at| list(at).iter().enumerate().rev().map(move |(place, field)| (field, at, place)));
-            fields.map(|(field, at, place)| (field.name.clone(), (at, place))).collect()
-        });
-        places.get(name).map(|(at, place)| &list(*at)[*place])
+        let (at, place) = *self.lookups().fields.get(name)?;
+        self.fields_at(at).get(place)
     }
 
     pub fn variable(&self, name: &str) -> Option<&Variable> {
@@ -237,12 +226,12 @@ impl Agent {
 
     /// Such an agent's conversation is kept out of its parent's history.
     pub fn gathers_sensitive(&self) -> bool {
-        self.fields().any(|field| field.secrecy.is_some())
+        self.lookups().first_sensitive.is_some()
     }
 
     /// Whether one of the agent's conditions reads `name`.
     pub fn tests(&self, name: &str) -> bool {
-        self.reads.iter().any(|read| read.purpose == Purpose::Test && root(&read.path) == name)
+        self.lookups().read.get(name) == Some(&true)
     }
 
     pub fn is_hidden(&self, path: &str) -> bool {

@@ -2,12 +2,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::value::{Value, below};
+use crate::value::{Value, below, holders};
 
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
     pub session: IndexMap<String, Variable>,
-    pub persistent: Vec<Persistent>,
+    pub persistent: IndexMap<String, Persistent>,
     pub remember: Vec<Remember>,
     pub recall: Vec<Recall>,
 }
@@ -15,8 +15,10 @@ pub struct Memory {
 impl Memory {
     /// The persistent entry that holds `path`, and the rest of the path inside it.
     pub fn persistent_at<'a>(&self, path: &'a str) -> Option<(&Persistent, &'a str)> {
-        let holders = self.persistent.iter().filter_map(|entry| Some((entry, below(path, &entry.path)?)));
-        holders.min_by_key(|(_, rest)| rest.len())
+        if self.persistent.is_empty() {
+            return None;
+        }
+        holders(path).find_map(|holder| Some((self.persistent.get(holder)?, below(path, holder)?)))
     }
 }
 

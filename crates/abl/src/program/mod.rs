@@ -4,6 +4,7 @@ mod agent;
 mod boundary;
 mod field;
 mod flow;
+mod lookups;
 mod memory;
 mod route;
 mod rule;
@@ -30,6 +31,8 @@ pub struct Program {
     pub lines: crate::Lines,
     /// A rough measure of the memory that all this takes.
     pub footprint: usize,
+    /// The project is over a limit on its size, so this is only part of it.
+    pub is_cut_short: bool,
 }
 
 impl Program {
@@ -44,8 +47,9 @@ impl Program {
     pub fn bound_url(&self, tool: &Tool) -> Option<&Template> {
         self.endpoint(tool)?.url.as_ref()
     }
+
     pub fn is_entry_point(&self, agent: &str) -> bool {
-        self.settings.entry_points.iter().any(|name| name.get_ref() == agent)
+        self.settings.entry_points.contains(agent)
     }
 }
 

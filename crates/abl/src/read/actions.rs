@@ -86,16 +86,17 @@ impl Reader<'_> {
     }
 
     fn group<'n>(&mut self, nodes: Vec<Node<'n>>) -> Vec<Action<'n>> {
-        let mut actions: Vec<Action> = Vec::new();
+        let (mut actions, mut last_of) = (Vec::<Action>::new(), std::collections::HashMap::new());
         for node in nodes {
+            last_of.extend(actions.last().map(|last| (last.key, actions.len() - 1)));
             // `- RESUME` and `- COMPLETE` need no colon.
             let bare_word =
                 ["RESUME", "COMPLETE", "ESCALATE"].into_iter().find(|word| node.text().eq_ignore_ascii_case(word));
             let Some(key) = bare_word.or_else(|| self.recognise(node, ACTION)) else { continue };
             let owners = QUALIFIERS.iter().filter(|(keys, _)| keys.split(' ').any(|qualifier| qualifier == key));
             let owners: Vec<&str> = owners.flat_map(|(_, owners)| *owners).copied().collect();
-            match actions.iter_mut().rev().find(|action| owners.contains(&action.key)) {
-                Some(owner) => owner.qualifiers.0.push((key, node)),
+            match owners.iter().filter_map(|owner| last_of.get(owner)).max() {
+                Some(owner) => actions[*owner].qualifiers.0.push((key, node)),
                 None if owners.is_empty() => actions.push(Action { key, node, qualifiers: Entries::default() }),
                 None if owners == ["RESPOND"] => {
                     actions.push(Action { key: "EXTRAS", node, qualifiers: Entries(vec![(key, node)]) })

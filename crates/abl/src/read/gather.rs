@@ -1,5 +1,9 @@
 //! Fields: `GATHER` at the top level and in steps, `ACCEPTS` and `ENTITIES`.
 
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
 use super::Reader;
 use super::keys::{Entries, Keys, find_key};
 use super::scalars::bare;
@@ -51,10 +55,15 @@ impl Reader<'_> {
             return Vec::new();
         }
         let fields = self.named(node).into_iter().map(|entry| {
-            let properties = self.contents(entry);
-            self.field(Named { name: entry.name().into(), span: entry.name_span() }, "", properties)
+            let (properties, used_before) = (self.contents(entry), self.surroundings.allowance.used());
+            let field = self.field(Named { name: entry.name().into(), span: entry.name_span() }, "", properties);
+            // Its size takes in the entity that it may have copied.
+            let size = entry.size() + self.surroundings.allowance.used() - used_before;
+            (field, size)
         });
-        fields.collect()
+        let fields = Vec::from_iter(fields);
+        self.top_level_fields = fields.iter().rev().map(|sized| (sized.0.name.clone(), sized.clone())).collect();
+        fields.into_iter().map(|(field, _)| field).collect()
     }
 
     pub(super) fn accepted_fields(&mut self, node: Node) -> Vec<Field> {
@@ -98,8 +107,8 @@ impl Reader<'_> {
 
     fn field(&mut self, Named { name, span }: Named, shorthand: &str, properties: Vec<Node>) -> Field {
         let entries = self.entries(properties, FIELD);
-        let inherited = self.agent.gather.iter().find(|field| field.name == name).cloned();
-        let base = self.entity_for(&entries).or(inherited).unwrap_or(Field { required: true, ..Field::default() });
+        let base = self.entity_for(&entries).or_else(|| self.copy_of(|reader| &reader.top_level_fields, &name, span));
+        let base = base.unwrap_or(Field { required: true, ..Field::default() });
         let mut field = Field { name, span, ..base };
         if self.check_name(&field.name, span) {
             self.agent.writes.push(Named { name: field.name.clone(), span });
@@ -379,12 +388,15 @@ impl Reader<'_> {
                     }
                 }
             }
-            for synonyms in entries.get("synonyms").map(|node| self.named(node)).unwrap_or_default() {
-                let listed = self.strings(Some(synonyms));
-                match entity.options.iter_mut().find(|option| option.value == synonyms.name()) {
-                    Some(option) => option.synonyms = listed,
-                    None => entity.options.push(FieldOption { value: synonyms.name().into(), synonyms: listed }),
-                }
+            let synonyms = entries.get("synonyms").map(|node| self.named(node)).unwrap_or_default();
+            let mut synonyms: IndexMap<&str, Vec<String>> =
+                synonyms.into_iter().map(|node| (node.name(), self.strings(Some(node)))).collect();
+            let listed: HashSet<String> = entity.options.iter().map(|option| option.value.clone()).collect();
+            entity.options.extend(options(
+                synonyms.keys().filter(|value| !listed.contains(**value)).map(|value| value.to_string()),
+            ));
+            for option in &mut entity.options {
+                option.synonyms = synonyms.swap_remove(&*option.value).unwrap_or_default();
             }
             if let Some(node) = entries.get("pattern") {
                 let source = self.text(node);
@@ -394,7 +406,7 @@ impl Reader<'_> {
             entity.hints = self.strings(entries.get("extraction_hints"));
             entity.hints.extend(entries.get("validation").map(|node| self.text(node).to_owned()));
             entity.secrecy = self.secrecy(&entries, None, false);
-            self.entities.insert(entry.name().into(), (entity, entry.bytes()));
+            self.entities.insert(entry.name().into(), (entity, entry.size()));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! `HANDOFF` in both spellings, and `RETURN_HANDLERS`.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
+
 use super::Reader;
 use super::keys::{Entries, Keys};
 use super::scalars::first_word;
@@ -177,10 +179,8 @@ impl Reader<'_> {
         }
         let quoted = crate::syntax::unquote(node.value());
         let is_phrase = quoted.is_some_and(|text| expr::parse(text).is_err());
-        let condition = self.condition(if is_phrase { node.alone() } else { node });
-        if is_phrase {
-            self.0.pop();
-        }
+        let unread = || Condition { expr: Expr::Literal(false.into()), source: node.value().into(), span };
+        let condition = if is_phrase { unread() } else { self.condition(node) };
         if is_phrase || condition.expr.paths().iter().any(|path| ["intent", "routing", "input"].contains(&root(path))) {
             self.error("ENABLED_WHEN_SEMANTIC_REFERENCE", span, "availability cannot depend on what the user says")
                 .help("move this test to `WHEN`");
@@ -283,7 +283,7 @@ impl Reader<'_> {
                 )
                 .help("keep `RESUME_INTENT`, or `RESPOND` and `CONTINUE`");
             }
-            self.return_handlers.insert(entry.name().into(), (handler, entry.bytes()));
+            self.return_handlers.insert(entry.name().into(), (handler, entry.size()));
         }
     }
 
@@ -316,22 +316,22 @@ impl Reader<'_> {
     /// Finds what each route needs the router to have gathered.
     pub(super) fn finish_routes(&mut self) {
         let Agent { routes, gather, .. } = &mut self.agent;
+        let places: HashMap<&str, usize> =
+            gather.iter().enumerate().map(|(place, field)| (&*field.name, place)).collect();
         for route in routes {
             let when = route.when.as_ref().and_then(|when| when.expr.as_ref());
-            let may_be_absent = when.map(Expr::absence_tests).unwrap_or_default();
+            let may_be_absent = HashSet::<&str>::from_iter(when.map(Expr::absence_tests).unwrap_or_default());
             let mut used = when.map(Expr::paths).unwrap_or_default();
             used.extend(route.pass.iter().map(|named| named.name.as_str()));
             used.extend(route.set.iter().flat_map(|set| set.value.paths()));
             used.extend(route.summary.iter().flat_map(|(summary, _)| summary.paths()).map(|(path, _)| path));
-            let is_needed = |field: &Field| {
-                let name = field.name.as_str();
-                field.required
-                    && field.default.is_none()
-                    && used.iter().any(|path| root(path) == name)
-                    && !may_be_absent.contains(&name)
-            };
-            route.needs =
-                gather.iter().enumerate().filter(|(_, field)| is_needed(field)).map(|(index, _)| index).collect();
+            let is_needed =
+                |field: &Field| field.required && field.default.is_none() && !may_be_absent.contains(&*field.name);
+            let needed = used
+                .into_iter()
+                .filter_map(|path| places.get(root(path)).copied())
+                .filter(|place| is_needed(&gather[*place]));
+            route.needs = BTreeSet::from_iter(needed).into_iter().collect();
         }
     }
 }

@@ -85,13 +85,10 @@ impl Reader<'_> {
 
     fn access_list(&mut self, node: Node) {
         for Named { name, span } in self.paths(Some(node)) {
-            let persistent = &mut self.agent.memory.persistent;
-            let index = persistent.iter().position(|entry| entry.path == name).unwrap_or_else(|| {
-                persistent.push(Persistent { scope: default_scope(&name), path: name, span, ..Persistent::default() });
-                persistent.len() - 1
-            });
-            persistent[index].readable |= node.is("reads");
-            persistent[index].writable |= node.is("writes");
+            let new = Persistent { scope: default_scope(&name), path: name.clone(), span, ..Persistent::default() };
+            let entry = self.agent.memory.persistent.entry(name).or_insert(new);
+            entry.readable |= node.is("reads");
+            entry.writable |= node.is("writes");
         }
     }
 
@@ -120,10 +117,9 @@ impl Reader<'_> {
             default: entries.get("default_value").map(|node| self.constant(node)),
             secrecy: self.secrecy(&entries, None, false),
         };
-        if self.agent.memory.persistent.iter().any(|other| other.path == path) {
+        if self.agent.memory.persistent.insert(path.into(), entry).is_some() {
             self.error("DUPLICATE_KEY", item.span(), format!("`{path}` is declared twice"));
         }
-        self.agent.memory.persistent.push(entry);
     }
 
     fn remember(&mut self, item: Node) {

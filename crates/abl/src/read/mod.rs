@@ -2,6 +2,7 @@
 
 mod actions;
 mod agent;
+mod allowance;
 mod code;
 mod complete;
 mod delegate;
@@ -12,6 +13,7 @@ mod gather;
 mod handoff;
 mod intents;
 mod keys;
+mod library;
 mod lifecycle;
 mod memory;
 mod reply;
@@ -20,26 +22,24 @@ mod scalars;
 mod tools;
 mod types;
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
 pub(crate) use agent::{Document, documents};
+pub(crate) use allowance::Allowance;
+pub(crate) use library::Library;
 
 use crate::Span;
 use crate::diagnostic::Diagnostics;
-use crate::limits::REPEATED_BYTES;
 use crate::program::{Agent, Field, OnReturn, Reply};
-use crate::syntax::Line;
 
 /// What an agent's text may refer to outside itself.
 pub(crate) struct Surroundings<'a> {
     pub path: &'a str,
-    pub libraries: &'a BTreeMap<&'a str, Vec<Line>>,
+    pub libraries: &'a BTreeMap<&'a str, Library<'a>>,
     /// Every variable that the agent can hold. Unknown on the first reading, which is what finds them.
     pub known: Option<&'a BTreeSet<String>>,
-    /// How much text the project has used again by naming it.
-    pub repeated: &'a Cell<usize>,
+    pub allowance: &'a mut Allowance,
 }
 
 pub(crate) struct Reading {
@@ -55,23 +55,18 @@ struct Reader<'a> {
     guessed: bool,
     templates: Definitions<Reply>,
     entities: Definitions<Field>,
+    /// What a step's field of the same name starts from.
+    top_level_fields: Definitions<Field>,
     return_handlers: Definitions<OnReturn>,
     agent: Agent,
 }
 
-/// By name, each with the length of its text.
+/// By name, each with its size.
 type Definitions<T> = BTreeMap<String, (T, usize)>;
 
 impl Reader<'_> {
-    /// Each use of a definition is a copy, so a short project could otherwise fill any memory.
     fn may_repeat(&mut self, bytes: usize, span: Span) -> bool {
-        let before = self.surroundings.repeated.replace(self.surroundings.repeated.get() + bytes);
-        if before <= REPEATED_BYTES && before + bytes > REPEATED_BYTES {
-            let message =
-                format!("imports, templates and entities may repeat at most {} MiB of text", REPEATED_BYTES >> 20);
-            self.error("LIMIT_EXCEEDED", span, message).help("import only the tools that each agent uses");
-        }
-        before + bytes <= REPEATED_BYTES
+        self.surroundings.allowance.take(bytes, span, &mut self.diagnostics)
     }
 
     fn copy_of<T: Clone + Default>(
@@ -99,16 +94,18 @@ impl DerefMut for Reader<'_> {
     }
 }
 
-pub(crate) fn read(document: &Document, surroundings: Surroundings) -> Reading {
+pub(crate) fn read(document: &Document, surroundings: Surroundings, diagnostics: Diagnostics) -> Reading {
     let mut reader = Reader {
         surroundings,
-        diagnostics: Diagnostics::default(),
+        diagnostics,
         guessed: false,
         templates: BTreeMap::new(),
         entities: BTreeMap::new(),
+        top_level_fields: BTreeMap::new(),
         return_handlers: BTreeMap::new(),
         agent: Agent::default(),
     };
     reader.document(document);
+    reader.agent.lookups.take();
     Reading { agent: reader.agent, diagnostics: reader.diagnostics, guessed: reader.guessed }
 }

@@ -110,7 +110,7 @@ impl Reader<'_> {
             } else {
                 reply.text = self.template(entry);
             }
-            self.templates.insert(entry.name().into(), (reply, entry.bytes()));
+            self.templates.insert(entry.name().into(), (reply, entry.size()));
         }
     }
 

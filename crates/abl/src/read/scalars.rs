@@ -3,6 +3,7 @@
 use regex::Regex;
 
 use super::Reader;
+use crate::limits::NAME_CHARS;
 use crate::program::Named;
 use crate::syntax::{Node, same_key, split_top_level, unquote};
 use crate::value::Value;
@@ -190,6 +191,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn check_name(&mut self, name: &str, span: Span) -> bool {
+        if name.chars().count() > NAME_CHARS {
+            self.over_limit(span, format!("a name may have at most {NAME_CHARS} characters"));
+        }
         let valid = is_name(name) && !name.starts_with('_');
         if !valid {
             self.error("INVALID_NAME", span, format!("`{name}` is not a valid name"))

@@ -1,11 +1,12 @@
-//! `TOOLS`, and the libraries that it imports.
+//! `TOOLS`.
 
 use super::Reader;
-use super::keys::{Entries, Keys, find_key};
+use super::keys::{Entries, Keys};
 use super::scalars::{bare, first_word};
 use crate::expr::Expr;
+use crate::limits::PARAMETERS;
 use crate::program::*;
-use crate::syntax::{Line, Node, split_top_level};
+use crate::syntax::Node;
 use crate::template::Template;
 
 const TOOL: Keys = Keys::known(
@@ -18,20 +19,6 @@ const TOOL: Keys = Keys::known(
      scrub_secrets result_secrets secret_access runtime code expects_pii_reply soap_version soap_action",
 )
 .cosmetic("compaction");
-const LIBRARY_DEFAULTS: &str = "base_url auth auth_config timeout retry retry_delay rate_limit headers";
-
-/// Resolves `relative` against the folder of `file`. `None` if that leaves the project.
-fn resolve(file: &str, relative: &str) -> Option<String> {
-    let mut parts: Vec<&str> = file.split('/').collect();
-    parts.pop();
-    for part in relative.split(['/', '\\']).filter(|part| *part != ".") {
-        match part {
-            ".." => parts.truncate(parts.len().checked_sub(1)?),
-            part => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
-}
 
 impl Reader<'_> {
     pub(super) fn tools(&mut self, node: Node) {
@@ -40,38 +27,7 @@ impl Reader<'_> {
         }
     }
 
-    /// `file: "path" [a, b]`
-    fn import(&mut self, node: Node) {
-        let (path, names) =
-            node.value().strip_suffix(']').and_then(|text| text.rsplit_once('[')).unwrap_or((node.value(), ""));
-        let (path, libraries) = (bare(path.trim()), self.surroundings.libraries);
-        let Some(library) = resolve(self.surroundings.path, path).and_then(|path| libraries.get(path.as_str())) else {
-            return self
-                .error(
-                    "UNKNOWN_LIBRARY",
-                    node.value_span(),
-                    format!("there is no tool library `{path}` in this project"),
-                )
-                .help("the path is relative to this file, and the name ends in `.tools.abl`");
-        };
-        let nodes =
-            library.iter().map(Line::node).flat_map(|root| if root.is("tools") { root.contents() } else { vec![root] });
-        let (defaults, tools): (Vec<_>, Vec<_>) = nodes.partition(|node| find_key(LIBRARY_DEFAULTS, *node).is_some());
-        let names: Vec<&str> = split_top_level(names, ',').into_iter().map(|(_, name)| bare(name)).collect();
-        let name_of = |tool: &Node<'_>| first_word(tool.text()).0.to_owned();
-        for missing in names.iter().filter(|name| !tools.iter().any(|tool| name_of(tool) == **name)) {
-            self.error("UNKNOWN_TOOL", node.value_span(), format!("`{path}` has no tool `{missing}`"));
-        }
-        let shared_bytes: usize = defaults.iter().map(|node| node.bytes()).sum();
-        for tool in tools.iter().filter(|tool| names.is_empty() || names.contains(&name_of(tool).as_str())) {
-            if !self.may_repeat(tool.bytes() + shared_bytes, node.value_span()) {
-                return;
-            }
-            self.tool(*tool, &defaults);
-        }
-    }
-
-    fn tool<'n>(&mut self, node: Node<'n>, defaults: &[Node<'n>]) {
+    pub(super) fn tool<'n>(&mut self, node: Node<'n>, defaults: &[Node<'n>]) {
         let signature =
             if node.key().is_some() { Some((node.name(), Vec::new(), Type::Any)) } else { self.signature(node) };
         let mut entries = self.entries(node.children().collect(), TOOL);
@@ -87,7 +43,10 @@ impl Reader<'_> {
             tool.returns = self.declared_type(entries.get("returns"));
         }
         for entry in entries.get("parameters").map(|node| self.named(node)).unwrap_or_default() {
-            self.parameter_details(&mut tool.parameters, entry);
+            (tool.parameters.len() <= PARAMETERS).then(|| self.parameter_details(&mut tool.parameters, entry));
+        }
+        if tool.parameters.len() > PARAMETERS {
+            self.over_limit(tool.span, format!("a tool may have at most {PARAMETERS} parameters"));
         }
         tool.binding = self.binding(&entries, node);
         tool.headers =

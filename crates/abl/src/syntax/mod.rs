@@ -7,6 +7,7 @@ pub use scan::{slash_comment_start, split_at_word, split_top_level, unquote};
 pub use tree::parse;
 
 use crate::Span;
+use crate::limits::size;
 
 #[derive(Debug, Default)]
 pub struct Line {
@@ -51,10 +52,10 @@ impl<'a> Node<'a> {
         self.line.key.as_deref()
     }
 
-    /// The length of its text, with all that is under it.
-    pub fn bytes(self) -> usize {
-        self.line.text.len().max(self.line.value.len())
-            + self.children.iter().map(|line| line.node().bytes()).sum::<usize>()
+    /// What it adds to a project's size, with all that is under it.
+    pub fn size(self) -> usize {
+        let own = size(&self.line.text).max(size(&self.line.value)) + size("\n");
+        own + self.children.iter().map(|line| line.node().size()).sum::<usize>()
     }
 
     /// The key, or the whole text of a line that has none.

@@ -8,6 +8,8 @@ use baton_router::{Options, Role};
 use crate::server::{Server, stop_signal};
 use crate::settings::{Database, Outside};
 
+pub const DEFAULT_TENANT_MIB: u32 = 1024;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[arg(long, env = "BATON_ROLE", default_value = "all")]
@@ -23,6 +25,9 @@ pub struct Arguments {
     /// After SIGTERM, the most time to wait for running turns. Stopping takes up to 4 seconds more
     #[arg(long, env = "BATON_GRACE_SECONDS", default_value_t = 25)]
     grace_seconds: u16,
+    /// The MiB that one tenant may hold on this replica: half in loaded projects, and half in requests and turns
+    #[arg(long, env = "BATON_TENANT_MEMORY", default_value_t = DEFAULT_TENANT_MIB, value_parser = clap::value_parser!(u32).range(16..))]
+    tenant_memory: u32,
     /// 32 bytes in base64. It wraps the keys that seal protected values. While rotating, the new and the old, with a comma
     #[arg(long, env = "BATON_MASTER_KEY", hide_env_values = true)]
     master_key: String,
@@ -66,6 +71,7 @@ pub async fn options(
         default_model: outside.default_model()?,
         embedder: outside.embeddings.load().await?,
         telemetry: Telemetry::from_environment().map_err(|reason| anyhow!(reason))?,
+        tenant_memory: (DEFAULT_TENANT_MIB as usize) << 20,
         notify_url,
         store,
     })
@@ -74,6 +80,7 @@ pub async fn options(
 pub async fn run(arguments: Arguments) -> Result<()> {
     let Arguments {
         role,
+        tenant_memory,
         listen,
         metrics_listen,
         drain_seconds,
@@ -84,7 +91,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         outside,
     } = arguments;
     let (stop, role) = (stop_signal()?, [Role::All, Role::Gateway, Role::Router][role as usize]);
-    let mut server = Server::start(options(role, &database, notify_url, &master_key, &outside).await?).await?;
+    let options = options(role, &database, notify_url, &master_key, &outside).await?;
+    let mut server = Server::start(Options { tenant_memory: (tenant_memory as usize) << 20, ..options }).await?;
     if let Some(address) = metrics_listen.filter(|address| !address.is_empty()) {
         let address = server.listen_for_metrics(&address).await?;
         tracing::info!(%address, "serving metrics");

@@ -95,7 +95,7 @@ impl Run<'_> {
         }
         for (path, value) in &case.memory {
             let mut declared =
-                self.conversation.project.program.agents.values().flat_map(|agent| &agent.memory.persistent);
+                self.conversation.project.program.agents.values().flat_map(|agent| agent.memory.persistent.values());
             let entry = declared
                 .find(|entry| entry.path == *path)
                 .ok_or_else(|| vec![format!("no agent declares the stored path `{path}`")])?;

@@ -298,3 +298,24 @@ fn a_policy_follows_a_results_key_under_any_name_and_a_guardrails_fix() {
         assert_eq!(errors.map(|found| found.code).collect::<Vec<_>>(), ["POLICY_VIOLATION"], "{key} {field}");
     }
 }
+
+#[test]
+fn each_of_many_policies_is_judged_by_itself() {
+    const FIELDS: usize = 300;
+    let names = || (0..FIELDS).map(|number| format!("f{number}"));
+    let (fields, passed) =
+        (String::from_iter(names().map(|name| format!("  {name}:\n"))), Vec::from_iter(names().step_by(7)));
+    let policies = String::from_iter(names().map(|name| never(&format!("A.{name}"), "C") + "\n"));
+    let route = |to: &str| format!("HANDOFF:\n  - TO: {to}\n    PASS: [{}]\n    HISTORY: none\n", passed.join(", "));
+    let text = format!(
+        "AGENT: A\nGOAL: \"Ask\"\nGATHER:\n{fields}{}AGENT: B\nGOAL: \"Relay\"\n{}AGENT: C\nGOAL: \"Loop\"\n{}---\nentry = \"A\"\n{policies}",
+        route("B"),
+        route("C"),
+        route("B"),
+    );
+    let diagnostics = baton_abl::compile(&project(&text)).diagnostics;
+    let violations = Vec::from_iter(diagnostics.iter().filter(|found| found.code == "POLICY_VIOLATION"));
+    let expected = passed.iter().map(|name| format!("`A.{name}` can reach C, which this policy forbids"));
+    assert_eq!(Vec::from_iter(violations.iter().map(|found| found.at.message.clone())), Vec::from_iter(expected));
+    assert_eq!(violations.iter().filter(|found| !found.steps.is_empty()).count(), baton_abl::limits::TRACED_POLICIES);
+}

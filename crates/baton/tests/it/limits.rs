@@ -208,9 +208,29 @@ fn a_short_project_cannot_compile_to_a_huge_one() {
             .map(|found| found.at.message)
             .collect::<Vec<_>>()
     };
+    let many = |stem: &str, count| Vec::from_iter((0..count).map(|number| format!("{stem}{number}"))).join(", ");
     let uses = flow("    RESPOND: TEMPLATE(long)\n".repeat(400));
     for (text, why) in [
-        (format!("TEMPLATES:\n  long: \"{}\"\n{uses}", "word ".repeat(10_000)), "repeat at most"),
+        (format!("TEMPLATES:\n  long: \"{}\"\n{uses}", "word ".repeat(10_000)), "size may be at most"),
+        (
+            format!(
+                "GATHER:\n  a:\n    OPTIONS: [{}]\n{}",
+                many("o", 2_000),
+                flow(format!("    GATHER: a{}\n", ", a".repeat(2_000)))
+            ),
+            "size may be at most",
+        ),
+        (format!("TOOLS:\n  look({})", many("p", 300)), "at most 200 parameters"),
+        (format!("GATHER:\n  {}:", "a".repeat(200)), "at most 128 characters"),
+        (
+            format!(
+                "HANDOFF:\n{}AGENT: B\nGOAL: \"Test\"\n{}",
+                "  - TO: B\n".repeat(2_500),
+                flow(format!("    GATHER: {}\n", many("f", 2_500)))
+            ),
+            "routes, times",
+        ),
+        (format!("TOOLS:\n  look({})\n{}", many("p", 200), flow("    CALL: look\n".repeat(2_500))), "ways to move"),
         (flow(matching(r"\w{900}")), "a pattern may compile"),
         (flow((0..9_000).map(|number| matching(&format!("n{number}"))).collect()), "a project's patterns"),
         (format!("TOOLS:\n  look() -> object\n    provides: [a{}]", ".a".repeat(40)), "at most 32 parts"),

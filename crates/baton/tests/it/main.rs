@@ -20,6 +20,7 @@ mod interference;
 mod interop;
 mod language;
 mod limits;
+mod memory;
 mod models;
 mod networks;
 mod privacy;

@@ -5,6 +5,7 @@ mod assign;
 mod corrections;
 mod extract;
 mod read;
+mod reader;
 mod suspects;
 mod validate;
 
@@ -15,6 +16,7 @@ use baton_privacy::Entry;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::ask::join;
+pub(crate) use self::reader::{Reader, readers};
 use crate::flow::Raised;
 use crate::model::Thought;
 use crate::reply::Stock;

@@ -44,7 +44,7 @@ impl Turn<'_> {
             .agent()
             .memory
             .persistent
-            .iter()
+            .values()
             .filter_map(|entry| Some((&entry.path, self.lookup(&entry.path)?.value)));
         let values = self.state.thread.values.iter().map(|(name, slot)| (name, slot.value.clone())).chain(stored);
         watcher.watch(crate::View {
@@ -239,7 +239,7 @@ impl Turn<'_> {
             let in_domain = agent
                 .memory
                 .persistent
-                .iter()
+                .values()
                 .map(|entry| &entry.path)
                 .filter(|path| path.split('.').any(|segment| segment == wanted));
             let named = agent.memory.persistent_at(wanted).map(|_| wanted);

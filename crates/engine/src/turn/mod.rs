@@ -222,6 +222,8 @@ impl<'a> Turn<'a> {
     pub fn branch(&mut self, thread: Thread, timeout_ms: u64) -> Turn<'a> {
         let context =
             TurnContext { project: self.project, world: self.world, vault: self.vault, identity: self.identity };
+        let copied = self.state.tree.values().map(|slot| &slot.value).chain(self.state.session.metadata.values());
+        copied.for_each(|value| self.world.keeps(value, &Value::Null));
         let state =
             State { thread, session: self.state.session.clone(), tree: self.state.tree.clone(), ..State::default() };
         let mut branch = Turn::new(context, self.budget, state, format!("{}.", self.call_id()));
@@ -348,10 +350,7 @@ impl<'a> Turn<'a> {
             self.show_watcher().await?;
         }
         self.state.thread.reset_count("model", "");
-        let threads = self.state.parents.iter().chain(&self.state.paused).chain([&self.state.thread]);
-        let slots = threads.flat_map(|thread| thread.values.values()).chain(self.state.tree.values());
-        let values = slots.map(|slot| &slot.value).chain(self.state.session.metadata.values());
-        if values.map(baton_abl::value::weight).sum::<usize>() + self.vault.bytes() > limits::STATE_BYTES {
+        if self.state.held().map(baton_abl::value::weight).sum::<usize>() + self.vault.bytes() > limits::STATE_BYTES {
             let message = format!("a conversation's values may take at most {} MiB", limits::STATE_BYTES >> 20);
             return Err(Refusal::new("state_too_large", message).into());
         }

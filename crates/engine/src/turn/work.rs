@@ -29,11 +29,13 @@ impl Turn<'_> {
     }
 
     pub fn spend_on_keeping(&self, value: &Value) -> bool {
+        self.world.keeps(value, &Value::Null);
         self.spend(KEPT * weight(value))
     }
 
     /// A value that takes another's place keeps only what it adds.
     pub fn spend_on_replacing(&self, old: &Value, new: &Value) -> bool {
+        self.world.keeps(new, old);
         self.spend(weight(old) + KEPT * weight(new).saturating_sub(weight(old)))
     }
 

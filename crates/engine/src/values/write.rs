@@ -2,7 +2,7 @@
 
 use baton_abl::expr::mask_middle;
 use baton_abl::program::{Agent, Assignment, Secrecy, SecretDisplay};
-use baton_abl::value::{below, depth, is_blank, root, to_text, weight};
+use baton_abl::value::{below, depth, holders, is_blank, root, to_text, weight};
 use baton_privacy::{Entry, REDACTED, is_sensitive, pieces};
 use serde_json::{Value, json};
 
@@ -82,8 +82,7 @@ impl Turn<'_> {
         }
         let Some(mut slot) = self.write_stored(path, slot) else { return true };
         let (is_delegate, values) = (self.is_delegate(), &mut self.state.thread.values);
-        let mut holders = std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0));
-        let key = holders.find(|holder| values.contains_key(*holder)).unwrap_or(root(path)).to_owned();
+        let key = holders(path).find(|holder| values.contains_key(*holder)).unwrap_or(root(path)).to_owned();
         let rest = below(path, &key).unwrap_or_default();
         // A delegate keeps its nulls, since returning one clears its caller's value.
         if rest.is_empty() && slot.value.is_null() && !is_delegate {

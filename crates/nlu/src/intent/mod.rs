@@ -56,6 +56,15 @@ impl Classifier {
         }
     }
 
+    /// About the memory that learning these intents' meanings would keep, which far exceeds their text.
+    pub fn footprint_of_meanings(intents: &[IntentText]) -> usize {
+        if intents.len() > semantic::MOST_TRAINING_TEXTS || intents.is_empty() {
+            0
+        } else {
+            Meanings::footprint(intents)
+        }
+    }
+
     /// The verdict, if it takes only microseconds to reach.
     pub fn at_once(&self, text: &str) -> Option<Verdict> {
         let by_words = self.lexicon.classify(text);

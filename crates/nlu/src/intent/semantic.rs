@@ -72,6 +72,16 @@ impl Meanings {
         meanings
     }
 
+    pub fn footprint(intents: &[IntentText]) -> usize {
+        const BACKGROUND_BYTES: usize = 96 << 10;
+        const VECTOR_BYTES: usize = 384 * 4;
+        const SPELLING_BYTES_PER_LETTER: usize = 100;
+        let texts =
+            intents.iter().flat_map(|intent| wordings(intent).into_iter().take(MOST_TRAINING_TEXTS / intents.len()));
+        let of_text = |text: String| VECTOR_BYTES + 4 * intents.len() + SPELLING_BYTES_PER_LETTER * text.len();
+        BACKGROUND_BYTES + VECTOR_BYTES * intents.len() + texts.map(of_text).sum::<usize>()
+    }
+
     /// The likeness of a text to each training text.
     fn kernel(&self, text: &str, vector: &DVector<f32>) -> DVector<f32> {
         let meaning =

@@ -89,10 +89,12 @@ impl Cues {
         self
     }
 
-    /// Drops the cues that name another field too: "account" in `source_account` and `target_account`.
-    pub fn apart_from<'a>(mut self, others: impl Iterator<Item = &'a Cues> + Clone) -> Cues {
-        self.stems.retain(|stem| !others.clone().any(|other| other.has(stem)));
-        self
+    pub fn stems(&self) -> impl Iterator<Item = &str> {
+        self.stems.iter().map(String::as_str)
+    }
+
+    pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Cues {
+        Cues { stems: self.stems.iter().filter(|stem| is_kept(stem)).cloned().collect() }
     }
 
     fn has(&self, stem: &str) -> bool {

@@ -44,11 +44,16 @@ impl Router {
         conversations: Vec<ConversationRow>,
     ) -> Result<Vec<Replayed>> {
         let current = self.current_version(account.id, name).await?;
-        let mut program = self.compiled(account, source).await?.program;
-        for (key, value) in &current.project.program.settings.config {
-            program.settings.config.entry(key).or_insert_with(|| value.clone());
-        }
-        let (project, models) = (Arc::new(self.prepare(account, program).await?), self.models(account).await?);
+        let with_config = move |compilation: &mut baton_abl::Compilation| {
+            for (key, value) in &current.project.program.settings.config {
+                compilation.program.settings.config.entry(key).or_insert_with(|| value.clone());
+            }
+            crate::projects::without_errors(compilation)
+        };
+        let crate::versions::Built { project, alone, .. } =
+            self.build(account, account.alone().await, source, with_config).await?;
+        drop(alone);
+        let (project, models) = (Arc::new(project), self.models(account).await?);
         self.store.tenant(account.id).note_replay(actor, name, conversations.len()).await?;
         let mut results = Vec::new();
         for row in conversations {

@@ -110,6 +110,10 @@ impl Server {
 
     /// Another server on the same database.
     pub async fn replica(&self, role: Role, model: Option<&Mock>) -> Server {
+        self.replica_with_memory(role, model, 1024).await
+    }
+
+    pub async fn replica_with_memory(&self, role: Role, model: Option<&Mock>, tenant_mib: usize) -> Server {
         let options = Options {
             role,
             store: Store::connect(&self.database, 8).await.unwrap(),
@@ -120,6 +124,7 @@ impl Server {
                 .map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap()),
             embedder: None,
             telemetry: None,
+            tenant_memory: tenant_mib << 20,
         };
         let address = baton::server::Server::start(options).await.unwrap().listen("127.0.0.1:0").await.unwrap();
         Server { url: format!("http://{address}"), ..self.clone() }

@@ -1,0 +1,66 @@
+//! What is asked of an agent often, worked out once, so that no question walks all of its text.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::*;
+use crate::value::root;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lookups {
+    /// The first field of each name: its instruction, if it is in a step, and its place in the list.
+    pub fields: HashMap<String, (Option<Block>, usize)>,
+    pub accepted: HashMap<String, usize>,
+    /// Each variable that is read, and whether a condition reads it.
+    pub read: IndexMap<String, bool>,
+    pub routed_to: HashSet<String>,
+    /// The first entry of `DELEGATE` for each agent.
+    pub delegates: HashMap<String, usize>,
+    pub first_sensitive: Option<String>,
+    /// Whether a model may be asked to read some field's answer.
+    pub has_open_field: bool,
+    pub has_reasoning: bool,
+    pub guards_handoffs: bool,
+}
+
+impl Agent {
+    pub(crate) fn lookups(&self) -> &Lookups {
+        self.lookups.get_or_init(|| {
+            let lists = (0..self.code.len()).rev().map(Some).chain([None]);
+            // Backwards, so that the first of a name is the one that stays.
+            let fields = lists.flat_map(|at| {
+                self.fields_at(at).iter().enumerate().rev().map(move |(place, field)| (field.name.clone(), (at, place)))
+            });
+            let mut read: IndexMap<String, bool> = IndexMap::new();
+            for Read { path, purpose, .. } in &self.reads {
+                *read.entry(root(path).into()).or_default() |= *purpose == Purpose::Test;
+            }
+            Lookups {
+                fields: fields.collect(),
+                accepted: self.accepts.iter().flatten().map(|field| field.name.clone()).zip(0..).collect(),
+                read,
+                routed_to: self.routes.iter().map(|route| route.to.name.clone()).collect(),
+                delegates: self
+                    .delegates
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .map(|(place, entry)| (entry.to.name.clone(), place))
+                    .collect(),
+                first_sensitive: self.fields().find(|field| field.secrecy.is_some()).map(|field| field.name.clone()),
+                has_open_field: self.fields().any(|field| !field.local_only && field.secrecy.is_none()),
+                guards_handoffs: self.guardrails.iter().any(|guardrail| guardrail.subjects.contains(&Subject::Handoff)),
+                has_reasoning: self.code.iter().any(|instruction| matches!(instruction.op, Op::Reason(_))),
+            }
+        })
+    }
+
+    pub(super) fn fields_at(&self, at: Option<Block>) -> &[Field] {
+        match at.map(|at| &self.code[at].op) {
+            None => &self.gather,
+            Some(Op::Gather(form)) => &form.fields,
+            Some(_) => &[],
+        }
+    }
+}

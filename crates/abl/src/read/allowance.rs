@@ -1,0 +1,33 @@
+//! How much of its size a project has used. Each use of a definition is a copy, so a short text could fill any memory.
+
+use crate::Span;
+use crate::diagnostic::Diagnostics;
+
+#[derive(Clone)]
+pub(crate) struct Allowance {
+    most: usize,
+    used: usize,
+}
+
+impl Allowance {
+    pub fn new(most: usize) -> Allowance {
+        Allowance { most, used: 0 }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.min(self.most)
+    }
+
+    /// False from the moment that the project is too large, which is reported once.
+    pub fn take(&mut self, bytes: usize, span: Span, report: &mut Diagnostics) -> bool {
+        let was_within = self.used <= self.most;
+        self.used += bytes;
+        if was_within && self.used > self.most {
+            let message = format!("a project's size may be at most {} KiB", self.most >> 10);
+            report
+                .over_limit(span, message)
+                .help("tools, templates, entities and fields count each time that they are used");
+        }
+        self.used <= self.most
+    }
+}

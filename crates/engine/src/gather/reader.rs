@@ -1,0 +1,111 @@
+//! How each field's answer is read, which is worked out once for a project.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use baton_abl::Span;
+use baton_abl::program::*;
+use baton_abl::value::root;
+use baton_nlu::values::{Cues, Kind, Wanted, kind_asked_by, names_a_birth};
+
+/// Each value, and the words for it.
+type Options = Arc<[(String, Vec<String>)]>;
+
+#[derive(Clone)]
+pub(crate) struct Reader {
+    pub kind: Kind,
+    pub cues: Cues,
+    pub options: Options,
+    /// Free text that is not among `options` is still an answer.
+    pub open_ended: bool,
+    pub is_birth_date: bool,
+}
+
+pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
+    let base: Vec<(&Field, Reader)> = agent.fields().map(|field| (field, Reader::of(field))).collect();
+    // A cue that names two fields tells nothing: "account" in `source_account` and `target_account`.
+    let mut owners: HashMap<&str, Option<&str>> = HashMap::new();
+    for (field, reader) in &base {
+        for stem in reader.cues.stems() {
+            owners.entry(stem).or_insert(Some(&field.name)).take_if(|owner| *owner != field.name);
+        }
+    }
+    let (compared, tests_difference) = words_in_routes(agent);
+    let refine = |(field, reader): &(&Field, Reader)| {
+        let mut reader = Reader { cues: reader.cues.only(|stem| owners[stem].is_some()), ..reader.clone() };
+        // Where routes compare a plain field with fixed words, those words are its options.
+        let is_plain = reader.kind == Kind::FreeText && field.pattern.is_none();
+        if let Some((options, is_in_every_route)) = compared.get(&*field.name).filter(|_| is_plain) {
+            (reader.kind, reader.options) = (Kind::Choice, options.clone());
+            reader.open_ended = !is_in_every_route || !agent.completions.is_empty() || tests_difference;
+        }
+        (field.span, reader)
+    };
+    base.iter().map(refine).collect()
+}
+
+/// The words that each path is compared with, and whether every route does so. Then whether any route tests with `!=`.
+fn words_in_routes(agent: &Agent) -> (HashMap<&str, (Options, bool)>, bool) {
+    let whens = Vec::from_iter(agent.routes.iter().filter_map(|route| route.when.as_ref()));
+    let mut found: HashMap<&str, Vec<(usize, &str)>> = HashMap::new();
+    for (route, when) in whens.iter().enumerate() {
+        for (path, word) in when.expr.iter().flat_map(|expr| expr.comparisons()) {
+            found.entry(path).or_default().push((route, word));
+        }
+    }
+    found.retain(|_, words| words.iter().any(|(_, word)| !word.is_empty()));
+    let compared = found.into_iter().map(|(path, words)| {
+        let options = words.iter().map(|(_, word)| (word.to_string(), vec![word.to_string()])).collect();
+        (path, (options, words.chunk_by(|a, b| a.0 == b.0).count() == whens.len()))
+    });
+    (compared.collect(), whens.iter().any(|when| when.source.contains("!=")))
+}
+
+impl Reader {
+    pub fn of(field: &Field) -> Reader {
+        let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
+        let kind = match field.kind {
+            _ if !field.options.is_empty() => Kind::Choice,
+            FieldKind::String => kind_asked_by(&field.name, prompt),
+            FieldKind::Passcode => Kind::Identifier,
+            FieldKind::Integer => Kind::Integer,
+            FieldKind::Number => Kind::Number,
+            FieldKind::Currency => Kind::Currency,
+            FieldKind::Boolean => Kind::Boolean,
+            FieldKind::Date => Kind::Date,
+            FieldKind::DateTime => Kind::DateTime,
+            FieldKind::Email => Kind::Email,
+            FieldKind::Phone => Kind::Phone,
+            _ => Kind::FreeText,
+        };
+        let names = |option: &FieldOption| {
+            (option.value.clone(), std::iter::once(&option.value).chain(&option.synonyms).cloned().collect())
+        };
+        let cues = Cues::of(root(&field.name)).with_prompt(prompt);
+        Reader {
+            kind,
+            cues: if matches!(field.kind, FieldKind::Passcode | FieldKind::Password) {
+                cues.of_a_credential()
+            } else {
+                cues
+            },
+            options: field.options.iter().map(names).collect(),
+            open_ended: false,
+            is_birth_date: kind == Kind::Date
+                && field.temporal.is_none_or(|temporal| temporal == Temporal::Past)
+                && names_a_birth(&field.name),
+        }
+    }
+
+    pub fn wanted<'a>(&'a self, field: &'a Field) -> Wanted<'a> {
+        Wanted {
+            kind: self.kind,
+            cues: &self.cues,
+            options: &self.options,
+            unit: field.unit.as_deref(),
+            in_the_past: self.is_birth_date || field.temporal == Some(Temporal::Past),
+            needs_year: self.is_birth_date,
+            pattern: field.pattern.as_ref(),
+        }
+    }
+}

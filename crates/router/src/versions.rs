@@ -1,0 +1,159 @@
+//! The project versions that this replica has loaded, within each tenant's memory.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use baton_abl::limits::MEMORY_PER_BYTE;
+use baton_abl::{Compilation, Located};
+use baton_engine::{Project, Refusal};
+use baton_store::{TenantId, VersionRow};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::OwnedMutexGuard;
+
+use crate::{Account, Error, ProjectSource, Result, Router};
+
+/// Past this many times one tenant's room, the versions that nobody is using are unloaded, whoever's they are.
+const TENANTS_IN_FULL: usize = 4;
+
+pub struct Deployed {
+    pub version: VersionRow,
+    pub project: Project,
+    pub diagnostics: Vec<Located>,
+}
+
+/// A project that is ready to run. Its tenant builds nothing else until this is dropped or kept.
+pub(crate) struct Built {
+    pub project: Project,
+    pub diagnostics: Vec<Located>,
+    pub bytes: usize,
+    pub alone: OwnedMutexGuard<()>,
+}
+
+type Key = (TenantId, i32);
+
+pub(crate) struct Loaded {
+    deployed: Arc<Deployed>,
+    bytes: usize,
+    used_at: Mutex<Instant>,
+}
+
+/// A version is here for as long as anything holds it, so this is all the memory that versions take.
+pub(crate) type Versions = RwLock<HashMap<Key, Loaded>>;
+
+impl Router {
+    /// `adjust` sees the compilation first, and may refuse it.
+    pub(crate) async fn build(
+        &self,
+        tenant: &Account,
+        alone: OwnedMutexGuard<()>,
+        source: ProjectSource,
+        adjust: impl FnOnce(&mut Compilation) -> Result<()> + Send + 'static,
+    ) -> Result<Built> {
+        let (embedder, room) = (self.embedder.clone(), self.room_bytes);
+        let build = move || {
+            let mut compilation = source.compile_within(room / MEMORY_PER_BYTE);
+            adjust(&mut compilation)?;
+            let Compilation { program, diagnostics } = compilation;
+            let excerpts = diagnostics.iter().map(|found| (1 + found.steps.len()) << 10);
+            let bytes = Project::footprint(&program, embedder.as_ref()) + excerpts.sum::<usize>();
+            if bytes > room || program.is_cut_short {
+                let message =
+                    format!("the project needs more than the {} MiB that a tenant's projects may take", room >> 20);
+                return Err(Error::Refused(Refusal::new("project_too_large", message)));
+            }
+            Ok(Built { project: Project::new(program, embedder.as_ref()), diagnostics, bytes, alone })
+        };
+        tenant.compute(build).await?
+    }
+
+    fn loaded(&self, key: Key) -> Option<Arc<Deployed>> {
+        let versions = self.versions.read();
+        let loaded = versions.get(&key)?;
+        *loaded.used_at.lock() = Instant::now();
+        Some(loaded.deployed.clone())
+    }
+
+    /// A stored version loads whatever today's compiler has to say about it.
+    pub(crate) async fn version(&self, tenant: TenantId, id: i32) -> Result<Arc<Deployed>> {
+        if let Some(deployed) = self.loaded((tenant, id)) {
+            return Ok(deployed);
+        }
+        Box::pin(async {
+            let account = self.account(tenant).await?;
+            let alone = account.alone().await;
+            if let Some(deployed) = self.loaded((tenant, id)) {
+                return Ok(deployed);
+            }
+            let (version, text) =
+                self.store.tenant(tenant).version_source(id).await?.ok_or(Error::NotFound("project"))?;
+            let source = serde_json::from_str(&text)?;
+            drop(text);
+            let Built { project, diagnostics, bytes, alone: _alone } =
+                self.build(&account, alone, source, |_| Ok(())).await?;
+            let deployed = Arc::new(Deployed { version, project, diagnostics });
+            if self.keep(tenant, &deployed, bytes) { Ok(deployed) } else { Err(self.refuse_for_memory(&account)) }
+        })
+        .await
+    }
+
+    /// False when the tenant's running turns hold too many of its other versions.
+    pub(crate) fn keep(&self, tenant: TenantId, deployed: &Arc<Deployed>, bytes: usize) -> bool {
+        if self.loaded((tenant, deployed.version.id)).is_some() {
+            return true;
+        }
+        self.unload(None, (TENANTS_IN_FULL * self.room_bytes).saturating_sub(bytes));
+        let fits = self.unload(Some(tenant), self.room_bytes - bytes);
+        if fits {
+            let loaded = Loaded { deployed: deployed.clone(), bytes, used_at: Instant::now().into() };
+            self.versions.write().insert((tenant, deployed.version.id), loaded);
+            self.metrics.project_bytes.inc_by(bytes as i64);
+        }
+        fits
+    }
+
+    /// Unloads the least recently used until the rest take at most `most` bytes, and says whether they then do.
+    fn unload(&self, tenant: Option<TenantId>, most: usize) -> bool {
+        let is_counted = |key: &Key| tenant.is_none_or(|tenant| key.0 == tenant);
+        let mut oldest: Vec<(Instant, Key, usize)> = (self.versions.read().iter())
+            .filter(|(key, _)| is_counted(key))
+            .map(|(key, loaded)| (*loaded.used_at.lock(), *key, loaded.bytes))
+            .collect();
+        let mut total: usize = oldest.iter().map(|(.., bytes)| bytes).sum();
+        oldest.sort_unstable_by_key(|(used_at, ..)| std::cmp::Reverse(*used_at));
+        while total > most && !oldest.is_empty() {
+            let (mut going, mut freed) = (HashSet::new(), 0);
+            while let Some((_, key, bytes)) = oldest.pop_if(|_| total - freed > most) {
+                going.insert(key);
+                freed += bytes;
+            }
+            total -= self.unload_if_idle(&going);
+        }
+        total <= most
+    }
+
+    /// Gives the bytes freed.
+    fn unload_if_idle(&self, going: &HashSet<Key>) -> usize {
+        let is_idle = |loaded: &Loaded| Arc::strong_count(&loaded.deployed) == 1;
+        if going.iter().any(|key| self.versions.read().get(key).is_some_and(|loaded| !is_idle(loaded))) {
+            for mut slot in self.sessions.iter().filter_map(|(_, slot)| slot.try_lock_owned().ok()) {
+                slot.take_if(|session| going.contains(&(session.tenant, session.deployed.version.id)));
+            }
+        }
+        let unloaded =
+            Vec::from_iter(self.versions.write().extract_if(|key, loaded| going.contains(key) && is_idle(loaded)));
+        let bytes = unloaded.iter().map(|(_, loaded)| loaded.bytes).sum();
+        self.metrics.project_bytes.dec_by(bytes as i64);
+        // Freeing a large project takes a while.
+        tokio::task::spawn_blocking(|| drop(unloaded));
+        bytes
+    }
+
+    /// The project's current version, as the database has it now.
+    pub async fn current_version(&self, tenant: TenantId, name: &str) -> Result<Arc<Deployed>> {
+        let version =
+            self.store.tenant(tenant).current_versions(Some(name)).await?.pop().ok_or(Error::NotFound("project"))?;
+        self.current_versions.insert((tenant, name.into()), version.id);
+        self.version(tenant, version.id).await
+    }
+}
