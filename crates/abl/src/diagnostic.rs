@@ -1,6 +1,7 @@
 //! What the compiler has to say, and how it is shown.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
@@ -109,7 +110,8 @@ pub(crate) struct Diagnostics {
     found: Vec<Diagnostic>,
     /// By severity.
     counts: [usize; 3],
-    /// Holds each that is past the limit, until the next.
+    seen: HashSet<(Span, &'static str, String)>,
+    /// Holds each repeat and each that is past the limit, until the next.
     dropped: Option<Diagnostic>,
     /// Of the whole project, since a suggestion takes a search.
     reported: Rc<Cell<usize>>,
@@ -133,8 +135,14 @@ impl Diagnostics {
 
     fn add(&mut self, diagnostic: Diagnostic) -> &mut Diagnostic {
         let count = &mut self.counts[diagnostic.severity as usize];
+        // A library's lines are reported for each agent that imports them.
+        if *count == limits::DIAGNOSTICS
+            || !self.seen.insert((diagnostic.span, diagnostic.code, diagnostic.message.clone()))
+        {
+            return self.dropped.insert(diagnostic);
+        }
         *count += 1;
-        if *count > limits::DIAGNOSTICS { self.dropped.insert(diagnostic) } else { self.found.push_mut(diagnostic) }
+        self.found.push_mut(diagnostic)
     }
 
     pub fn report(
@@ -229,10 +237,9 @@ impl Located {
 pub(crate) fn locate(report: Diagnostics, files: &[(&str, &str)], lines: &Lines) -> Vec<Located> {
     let mut diagnostics = report.found;
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span, diagnostic.code));
-    diagnostics.dedup_by(|a, b| (a.span, a.code, &a.message) == (b.span, b.code, &b.message));
     // The line that could not be read may be the one that uses the name.
     let errors = diagnostics.iter().filter(|found| found.severity == Severity::Error);
-    let broken: std::collections::HashSet<usize> = errors.map(|found| found.span.file).collect();
+    let broken: HashSet<usize> = errors.map(|found| found.span.file).collect();
     diagnostics.retain(|found| !(found.code.starts_with("UNUSED_") && broken.contains(&found.span.file)));
     let locate = |Diagnostic { code, severity, message, span, help, steps, .. }| Located {
         code: code.into(),

@@ -3,7 +3,7 @@
 pub const FILE_BYTES: usize = 1 << 20;
 /// By [`size`], with imported tools, templates, entities, return handlers and inherited fields counted at each use.
 pub const PROJECT_BYTES: usize = 16 << 20;
-/// About the most memory that compiling takes for each byte of a project's size.
+/// About the most memory that a compiled project keeps for each byte of its size. Compiling takes up to twice that.
 pub const MEMORY_PER_BYTE: usize = 48;
 pub const AGENTS: usize = 10_000;
 pub const NAME_CHARS: usize = 128;

@@ -69,7 +69,8 @@ impl Turn<'_> {
         thread.values.retain(|name, slot| !was_asked(name) || slot.arrival != crate::state::Arrival::Own);
         thread.stale.extend(std::mem::take(&mut thread.built_on).into_values().flatten());
         (thread.asked, thread.counts, thread.intent, thread.step, thread.at) = Default::default();
-        (thread.forms, thread.keeping_answers, thread.is_unsure) = Default::default();
+        (thread.forms, thread.keeping_answers, thread.totals_before, thread.waiver, thread.is_unsure) =
+            Default::default();
         let repeats = completed_by.is_some_and(|index| self.holds(&agent.completions[index].when.expr));
         self.state.thread.completed_by = completed_by.filter(|_| repeats);
     }

@@ -5,7 +5,7 @@ use baton_privacy::Text;
 use serde_json::{Map, Value, json};
 
 use crate::reply::Stock;
-use crate::state::{Escalated, Slot, Source};
+use crate::state::{Escalated, Slot, Source, Waiver};
 use crate::turn::{DeskChange, Move, Step, Turn};
 use crate::{DeskCase, Message, Refusal, Role, Status};
 
@@ -193,6 +193,14 @@ impl Turn<'_> {
             None if rules.is_empty() && !returns => return self.end_conversation().await,
             None => None,
         };
+        let waiver =
+            self.state.thread.waiver.take().filter(|waiver| waiver.is_granted || matches!(next, Some(Move::Goto(_))));
+        self.state.thread.waiver = waiver.map(|waiver| Waiver { is_granted: true, ..waiver });
+        // A side effect that waited for the person is put to the user, and not left hanging.
+        if next.is_none() && self.waiting_tool().is_some_and(|tool| !tool.read_only) {
+            self.state.thread.is_unsure = true;
+            return Ok(Move::Resume);
+        }
         self.state.resolved_at = Some(self.world.now().timestamp_millis()).filter(|_| next.is_none());
         Ok(next.unwrap_or(Move::Wait))
     }

@@ -84,7 +84,9 @@ impl Turn<'_> {
             let id = self.call_id();
             let stored = self.world.recall(&id, &keys).await?;
             let slots = stored.into_iter().map(|stored| stored.map(|stored| unpack(self.vault.import(&stored))));
-            self.recalled.extend(keys.into_iter().zip(slots.collect::<Vec<_>>()));
+            let slots = Vec::from_iter(slots);
+            slots.iter().flatten().for_each(|slot| _ = self.spend_on_keeping(&slot.value));
+            self.recalled.extend(keys.into_iter().zip(slots));
         }
         Ok(())
     }

@@ -148,6 +148,7 @@ impl Turn<'_> {
         if self.events.len() >= limits::REPLIES {
             return self.note_error("reply_limit", "a reply was left out, because the turn has too many");
         }
+        self.spend_on_saying(&message);
         if !message.actions.is_empty() {
             self.retire_offers();
         }

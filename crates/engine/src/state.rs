@@ -153,6 +153,9 @@ sparse! {
         pub built_on: BTreeMap<String, Vec<String>>,
         /// Variables that were worked out from an answer that has since changed.
         pub stale: BTreeSet<String>,
+        /// Running totals as they stood before the answers of a form went into them.
+        pub totals_before: Vec<(Block, String, Slot)>,
+        pub waiver: Option<Waiver>,
         /// The arguments that the user was asked for.
         pub arguments: Vec<AskedArgument>,
         /// The user's words left it open what they want, so the next side effect needs their approval.
@@ -167,6 +170,15 @@ sparse! {
         pub remembered: BTreeMap<usize, Value>,
         /// The completion that fired without ending the conversation.
         pub completed_by: Option<usize>,
+    }
+}
+
+sparse! {
+    /// A rule that sent these values to a person. It lets them pass once that person's decision sends the flow on.
+    pub(crate) struct Waiver {
+        pub rule: usize,
+        pub values: Vec<Value>,
+        pub is_granted: bool,
     }
 }
 

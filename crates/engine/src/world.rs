@@ -36,8 +36,8 @@ pub trait World: Sync {
     /// Told once, when the turn is about to compute for long.
     fn runs_long(&self) {}
 
-    /// Told of each value that stays in memory until the turn ends, and of any whose place it takes.
-    fn keeps(&self, _value: &Value, _in_place_of: &Value) {}
+    /// Told of what stays in memory until the turn ends. Most turns are too brief for it to be worth measuring.
+    fn keeps(&self, _bytes: &dyn Fn() -> usize) {}
 
     fn watcher(&self) -> Option<&dyn Watcher> {
         None

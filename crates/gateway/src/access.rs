@@ -11,7 +11,7 @@ use axum::response::Response;
 use uuid::Uuid;
 
 use crate::credentials::{Caller, Kind, Role, TOKEN_PREFIX, hash, unauthorized};
-use crate::extract::{Path, large_body};
+use crate::extract::{Path, has_large_body};
 use crate::problem::{Answer, Problem};
 use crate::{App, ids};
 
@@ -37,8 +37,8 @@ impl App {
         };
         let caller = self.identify((kind, hash(secret))).await?;
         self.router.admit_request(&caller.tenant)?;
-        if let Some(bytes) = large_body(&parts.headers) {
-            parts.extensions.insert(Arc::new(self.router.admit_bytes(&caller.tenant, bytes)?));
+        if has_large_body(&parts.headers) {
+            parts.extensions.insert(caller.clone());
         }
         caller.tenant.take_place().await;
         Ok(caller)

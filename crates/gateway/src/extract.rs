@@ -1,13 +1,19 @@
 //! Reading a request. Bad input gets a problem document that names its cause.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use baton_router::telemetry::TraceParent;
 use chrono::{DateTime, Datelike, Utc};
+use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::App;
+use crate::credentials::Caller;
 use crate::problem::{Answer, Problem};
 
 pub const MESSAGE_CHARS: usize = 32_000;
@@ -46,33 +52,38 @@ pub(crate) fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
     })
 }
 
-/// About what a body will take while it is read, if that is more than a connection does anyway.
-pub(crate) fn large_body(headers: &HeaderMap) -> Option<usize> {
+/// Whether the body may take more than a connection does anyway, and so counts against its tenant's memory.
+pub(crate) fn has_large_body(headers: &HeaderMap) -> bool {
     const SMALL: usize = 16 << 10;
-    let declared = header(headers, "content-length").and_then(|length| length.parse().ok());
-    let bytes = if headers.contains_key("transfer-encoding") { Some(BODY_BYTES) } else { declared };
-    bytes.filter(|bytes| *bytes > SMALL).map(|bytes| bytes.min(crate::ag_ui::INPUT_BYTES))
+    let declared = header(headers, "content-length").and_then(|length| length.parse::<usize>().ok());
+    declared.is_some_and(|bytes| bytes > SMALL) || headers.contains_key("transfer-encoding")
 }
 
 pub(crate) struct Body<T, const MOST_BYTES: usize = BODY_BYTES>(pub T);
 
-impl<T: DeserializeOwned, S: Send + Sync, const MOST_BYTES: usize> FromRequest<S> for Body<T, MOST_BYTES> {
+impl<T: DeserializeOwned, const MOST_BYTES: usize> FromRequest<App> for Body<T, MOST_BYTES> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, _: &S) -> Answer<Self> {
-        let too_large = |_| {
-            Problem::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                "body_too_large",
-                format!("the body may have at most {} KiB", MOST_BYTES >> 10),
-            )
+    async fn from_request(request: Request, app: &App) -> Answer<Self> {
+        let (head, body) = request.into_parts();
+        let (mut pieces, mut body, mut share) = (body.into_data_stream(), Vec::new(), None);
+        let read = async {
+            while let Some(piece) = pieces.next().await {
+                let piece = piece.map_err(|_| Problem::bad_request("malformed_json", "the body broke off"))?;
+                if body.len() + piece.len() > MOST_BYTES {
+                    let detail = format!("the body may have at most {} KiB", MOST_BYTES >> 10);
+                    return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", detail));
+                }
+                if let Some(caller) = head.extensions.get::<Arc<Caller>>() {
+                    app.router.admit_more(&caller.tenant, &mut share, piece.len())?;
+                }
+                body.extend_from_slice(&piece);
+            }
+            Ok(())
         };
         let too_slow =
             |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", "the body did not arrive within a minute");
-        // The head holds the body's share of its tenant's memory.
-        let (_head, body) = request.into_parts();
-        let read = tokio::time::timeout(std::time::Duration::from_secs(60), axum::body::to_bytes(body, MOST_BYTES));
-        let body = read.await.map_err(too_slow)?.map_err(too_large)?;
+        tokio::time::timeout(Duration::from_secs(60), read).await.map_err(too_slow)??;
         parse_json(if body.is_empty() { b"{}" } else { &body }).map(Body)
     }
 }

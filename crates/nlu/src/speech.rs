@@ -34,11 +34,17 @@ patterns! {
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     WISH = r"^\W*(?:i (?:want|need|would like)|i'd like) to [^0-9]*$";
     RETRY = r"^\W*(?:(?:ok|okay|yes|please|just|can you|could you)\W+)*(?:(?:try|do|send)(?: it| that)? )?(?:again|retry|once more)(?:\W+(?:please|now))?\W*$";
+    POLITE_ORDER = r"^\W*(?:please )?(?:can|could|would|will) you(?-u:\b)";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
 }
 
 pub fn is_question(text: &str) -> bool {
     QUESTION.is_match(text)
+}
+
+/// A question that is not a polite way to give an order.
+pub fn only_asks(text: &str) -> bool {
+    is_question(text) && !POLITE_ORDER.is_match(text)
 }
 
 pub fn is_refusal(text: &str) -> bool {

@@ -84,6 +84,7 @@ impl Account {
 
     /// Waits until the tenant is compiling and analysing nothing else.
     pub async fn alone(&self) -> OwnedMutexGuard<()> {
+        crate::pace::leave_place();
         self.project_work.clone().lock_owned().await
     }
 

@@ -98,6 +98,11 @@ impl Journal {
         Ok(Journal { earlier, store, lease, turn, key, unwritten: Default::default() })
     }
 
+    /// Of what earlier attempts left.
+    pub fn footprint(&self) -> usize {
+        self.earlier.values().filter_map(|entry| entry.result.as_ref()).map(baton_abl::value::footprint).sum()
+    }
+
     pub fn find<T: DeserializeOwned>(&self, call: &str, request: &str) -> Found<T> {
         match self.earlier.get(call) {
             None => Found::Nothing,

@@ -118,6 +118,8 @@ pub struct Router {
     /// Half of a tenant's memory.
     room_bytes: usize,
     versions: versions::Versions,
+    /// So that a version with no room is refused without being compiled again.
+    version_bytes: Cache<(TenantId, i32), usize>,
     current_versions: Cache<(TenantId, String), i32>,
     shapes: Cache<(TenantId, i64), ()>,
     leases: Mutex<HashMap<Lease, Reins>>,
@@ -169,6 +171,7 @@ impl Router {
             session_room: tokio::sync::Semaphore::new(32 << 20).into(),
             room_bytes: tenant_memory / 2,
             versions: RwLock::default(),
+            version_bytes: Cache::new(10_000),
             current_versions: Cache::new(10_000),
             shapes: Cache::new(100_000),
             leases: Mutex::default(),

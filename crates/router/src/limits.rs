@@ -136,8 +136,14 @@ impl Router {
         self.refuse(account, Limit::Memory, (2 * self.room_bytes as i64) >> 20)
     }
 
-    /// For a large body, before it is read.
-    pub fn admit_bytes(&self, account: &Account, bytes: usize) -> Result<Share> {
+    /// For a piece of a large body that has just come in.
+    pub fn admit_more(&self, account: &Account, share: &mut Option<Share>, bytes: usize) -> Result<()> {
+        let more = self.admit_bytes(account, 0)?;
+        share.get_or_insert(more).grow(bytes);
+        Ok(())
+    }
+
+    fn admit_bytes(&self, account: &Account, bytes: usize) -> Result<Share> {
         if account.room.is_full() { Err(self.refuse_for_memory(account)) } else { Ok(account.room.take(bytes)) }
     }
 

@@ -8,6 +8,8 @@ use baton_store::{MemoryChange, MemoryPlace, Sealed, TenantId};
 use crate::session::Session;
 use crate::{Result, Router};
 
+const RECALL_BYTES: i64 = 8 << 20;
+
 fn place(session: &Session, key: &MemoryKey) -> MemoryPlace {
     let owner = session.user_id.clone().filter(|_| key.scope == MemoryScope::User).unwrap_or_default();
     MemoryPlace { owner, project: session.deployed.version.project.clone(), path: key.path.clone() }
@@ -26,7 +28,11 @@ fn open(master_key: &MasterKey, label: &[u8], sealed: Option<Sealed>) -> Result<
 impl Router {
     pub(crate) async fn recall(&self, session: &Session, keys: &[MemoryKey]) -> Result<Vec<Option<Portable>>> {
         let places: Vec<MemoryPlace> = keys.iter().map(|key| place(session, key)).collect();
-        let stored = self.store.tenant(session.tenant).memory(&places).await?;
+        let stored = self.store.tenant(session.tenant).memory(&places, RECALL_BYTES).await?;
+        let too_large =
+            || format!("an agent's persistent memory may take at most {} MiB for one user", RECALL_BYTES >> 20);
+        let stored =
+            stored.ok_or_else(|| crate::Error::Refused(baton_engine::Refusal::new("state_too_large", too_large())))?;
         places
             .iter()
             .zip(stored)

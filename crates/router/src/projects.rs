@@ -54,8 +54,10 @@ impl Router {
     ) -> Result<Deployment> {
         let text = serde_json::to_string(&source)?;
         let running = match self.current_version(tenant.id, name).await {
-            Err(Error::NotFound(_) | Error::Refused(_)) => None,
-            running => Some(running?),
+            Err(Error::NotFound(_)) => None,
+            // A version that cannot be loaded must not stand in the way of one that can. Every flow then counts as new.
+            Err(Error::Refused(_) | Error::OverLimit(..)) => Some(None),
+            running => Some(Some(running?)),
         };
         let Built { project, diagnostics, bytes, alone } =
             self.build(tenant, tenant.alone().await, source, without_errors).await?;
@@ -120,7 +122,12 @@ impl Router {
         self.current_versions.insert((tenant.id, name.into()), deployed.version.id);
         let (before, after) = (running.filter(|_| is_new), deployed.clone());
         let flows = |deployed: Arc<Deployed>| Flows::of(&deployed.project.program, None);
-        let compare = move || (before.map(|before| flows(after).new_since(&flows(before))).unwrap_or_default(), alone);
+        let compare = move || {
+            (
+                before.map(|before| flows(after).new_since(&before.map(flows).unwrap_or_default())).unwrap_or_default(),
+                alone,
+            )
+        };
         let (new_flows, _alone) = tenant.compute(compare).await?;
         // With no room now, it is loaded when it is first used.
         self.keep(tenant.id, &deployed, bytes);

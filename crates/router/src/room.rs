@@ -35,6 +35,13 @@ pub struct Share {
     bytes: AtomicUsize,
 }
 
+impl Share {
+    pub(crate) fn grow(&self, bytes: usize) -> usize {
+        self.room.used.fetch_add(bytes, Relaxed);
+        self.bytes.fetch_add(bytes, Relaxed) + bytes
+    }
+}
+
 impl Drop for Share {
     fn drop(&mut self) {
         self.room.used.fetch_sub(*self.bytes.get_mut(), Relaxed);
@@ -45,28 +52,53 @@ impl Drop for Share {
 pub(crate) struct TurnShare {
     share: Share,
     stop: AbortHandle,
+    open_effects: AtomicUsize,
+}
+
+/// A call, until its result is in the journal.
+pub(crate) struct OpenCall<'t> {
+    turn: &'t TurnShare,
+    has_effects: bool,
+    _request: Share,
+}
+
+impl Drop for OpenCall<'_> {
+    fn drop(&mut self) {
+        self.turn.open_effects.fetch_sub(self.has_effects.into(), Relaxed);
+    }
 }
 
 impl TurnShare {
     pub fn new(room: &Arc<Room>) -> (Arc<TurnShare>, AbortRegistration) {
         let (stop, stopped) = AbortHandle::new_pair();
-        (Arc::new(TurnShare { share: room.take(0), stop }), stopped)
+        (Arc::new(TurnShare { share: room.take(0), stop, open_effects: 0.into() }), stopped)
     }
 
     pub fn grow(&self, bytes: usize) {
-        self.share.room.used.fetch_add(bytes, Relaxed);
-        self.stop_if_full(self.share.bytes.fetch_add(bytes, Relaxed) + bytes);
+        self.stop_if_full(self.share.grow(bytes));
     }
 
-    /// For what is held during one call only.
-    pub fn borrow(&self, bytes: usize) -> Share {
-        let borrowed = self.share.room.take(bytes);
+    /// Never returns in a turn that is being stopped, so that no call is begun and then dropped.
+    pub async fn open_call(&self, bytes: usize, has_effects: bool) -> OpenCall<'_> {
+        let request = self.share.room.take(bytes);
         self.stop_if_full(self.share.bytes.load(Relaxed) + bytes);
-        borrowed
+        if self.stop.is_aborted() {
+            std::future::pending::<()>().await;
+        }
+        self.open_effects.fetch_add(has_effects.into(), Relaxed);
+        OpenCall { turn: self, has_effects, _request: request }
     }
 
+    /// Trying such a turn again cannot help.
+    pub fn fills_the_room(&self) -> bool {
+        self.share.bytes.load(Relaxed) > self.share.room.most
+    }
+
+    /// Stopping a side effect leaves its outcome unknown, so that waits until the room is over by half.
     fn stop_if_full(&self, held: usize) {
-        if held > SMALL_TURN && self.share.room.is_full() {
+        let Room { most, used } = &*self.share.room;
+        let leeway = if self.open_effects.load(Relaxed) > 0 { most / 2 } else { 0 };
+        if held > SMALL_TURN && used.load(Relaxed) > most + leeway {
             self.stop.abort();
         }
     }

@@ -57,7 +57,12 @@ impl Router {
             let Compilation { program, diagnostics } = compilation;
             let excerpts = diagnostics.iter().map(|found| (1 + found.steps.len()) << 10);
             let bytes = Project::footprint(&program, embedder.as_ref()) + excerpts.sum::<usize>();
-            if bytes > room || program.is_cut_short {
+            if let Some(excess) =
+                diagnostics.iter().find(|found| program.is_cut_short && found.code == "LIMIT_EXCEEDED")
+            {
+                return Err(Error::Refused(Refusal::new("project_too_large", excess.at.message.clone())));
+            }
+            if bytes > room {
                 let message =
                     format!("the project needs more than the {} MiB that a tenant's projects may take", room >> 20);
                 return Err(Error::Refused(Refusal::new("project_too_large", message)));
@@ -74,7 +79,7 @@ impl Router {
         Some(loaded.deployed.clone())
     }
 
-    /// A stored version loads whatever today's compiler has to say about it.
+    /// A stored version loads whatever today's compiler has to say about it, unless it is over a limit on size.
     pub(crate) async fn version(&self, tenant: TenantId, id: i32) -> Result<Arc<Deployed>> {
         if let Some(deployed) = self.loaded((tenant, id)) {
             return Ok(deployed);
@@ -84,6 +89,9 @@ impl Router {
             let alone = account.alone().await;
             if let Some(deployed) = self.loaded((tenant, id)) {
                 return Ok(deployed);
+            }
+            if self.version_bytes.get(&(tenant, id)).is_some_and(|bytes| !self.make_room(tenant, bytes)) {
+                return Err(self.refuse_for_memory(&account));
             }
             let (version, text) =
                 self.store.tenant(tenant).version_source(id).await?.ok_or(Error::NotFound("project"))?;
@@ -102,14 +110,19 @@ impl Router {
         if self.loaded((tenant, deployed.version.id)).is_some() {
             return true;
         }
-        self.unload(None, (TENANTS_IN_FULL * self.room_bytes).saturating_sub(bytes));
-        let fits = self.unload(Some(tenant), self.room_bytes - bytes);
+        self.version_bytes.insert((tenant, deployed.version.id), bytes);
+        let fits = self.make_room(tenant, bytes);
         if fits {
             let loaded = Loaded { deployed: deployed.clone(), bytes, used_at: Instant::now().into() };
             self.versions.write().insert((tenant, deployed.version.id), loaded);
             self.metrics.project_bytes.inc_by(bytes as i64);
         }
         fits
+    }
+
+    fn make_room(&self, tenant: TenantId, bytes: usize) -> bool {
+        self.unload(None, TENANTS_IN_FULL * self.room_bytes - bytes);
+        self.unload(Some(tenant), self.room_bytes - bytes)
     }
 
     /// Unloads the least recently used until the rest take at most `most` bytes, and says whether they then do.

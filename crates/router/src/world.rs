@@ -1,6 +1,5 @@
 //! The engine's view of the outside, for one attempt at one turn.
 
-use std::pin::pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,7 +10,7 @@ use baton_engine::*;
 use baton_nlu::{Classifier, Verdict};
 use baton_privacy::{DataKey, Portable};
 use chrono::{DateTime, Utc};
-use futures::future::Abortable;
+use futures::future::{Abortable, OptionFuture};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,7 +22,9 @@ use crate::room::TurnShare;
 use crate::session::Session;
 use crate::shelves::Models;
 use crate::submit::Queued;
-use crate::{Account, Delta, Result, Router, Share};
+use crate::{Account, Delta, Error, Result, Router};
+
+const CONNECTION_BYTES: usize = 16 << 10;
 
 pub(crate) enum Ran {
     /// With what a replay will need, and a lease's journal does not hold already.
@@ -88,9 +89,13 @@ impl Router {
         let (now, state) = (world.now, session.state.clone());
         let (share, stopped) = leased.map(|_| TurnShare::new(&world.account.room)).unzip();
         // The session has one copy of the state, and the turn another.
-        share
-            .iter()
-            .for_each(|share| share.grow(2 * state.held().map(footprint).sum::<usize>() + session.vault.footprint()));
+        share.iter().for_each(|share| {
+            share.grow(
+                2 * state.held().map(footprint).sum::<usize>()
+                    + session.vault.footprint()
+                    + leased.map_or(0, |leased| leased.journal.footprint()),
+            )
+        });
         world.share = share;
         match &queued.input {
             Input::Message { .. } | Input::Expire { .. } => {}
@@ -100,16 +105,16 @@ impl Router {
         let ran = match world.read("0", About::Time, &(), async { Ok(now) }).await {
             Ok(now) => {
                 world.now = now;
-                match world.retirement() {
-                    Some(escalates) => Box::pin(run_retired(world.context(), state, &queued.input, escalates)).await,
-                    None => {
-                        let turn = pin!(run_turn(world.context(), state, &queued.input));
-                        match stopped {
-                            Some(stopped) => Abortable::new(turn, stopped)
-                                .await
-                                .map_err(|_| self.refuse_for_memory(&world.account))?,
-                            None => turn.await,
-                        }
+                match (world.retirement(), stopped) {
+                    (Some(escalates), _) => {
+                        Box::pin(run_retired(world.context(), state, &queued.input, escalates)).await
+                    }
+                    (None, None) => run_turn(world.context(), state, &queued.input).await,
+                    (None, Some(stopped)) => {
+                        let ran =
+                            Abortable::new(Box::pin(run_turn(world.context(), state, &queued.input)), stopped).await;
+                        let Ok(ran) = ran else { return Box::pin(world.put_off()).await };
+                        ran
                     }
                 }
             }
@@ -163,7 +168,10 @@ impl TurnWorld<'_> {
     }
 
     fn or_halt<T>(&self, result: Result<T>) -> Halting<T> {
-        result.map_err(|error| self.halt(Err(error)))
+        result.map_err(|error| match error {
+            Error::Refused(refusal) => self.halt(Ok(Ran::Refused(refusal))),
+            error => self.halt(Err(error)),
+        })
     }
 
     fn leased(&self) -> Halting<&Leased> {
@@ -231,6 +239,8 @@ impl TurnWorld<'_> {
     ) -> Halting<Timed<T>> {
         let leased = self.leased()?;
         let (journal, hash) = (&leased.journal, self.or_halt(hash(&self.session.key, request))?);
+        let bytes = CONNECTION_BYTES + 2 * serde_json::to_vec(request).map_or(0, |json| json.len());
+        let _open = OptionFuture::from(self.share.as_ref().map(|share| share.open_call(bytes, has_effects))).await;
         let result = match journal.find(id, &hash) {
             Found::Result(result) => return Ok(result),
             Found::Mismatch => return Err(self.mismatch()),
@@ -248,8 +258,7 @@ impl TurnWorld<'_> {
                         return Err(self.halt(Ok(Ran::NeedsLease)));
                     }
                 }
-                let (_open, intake) = self.count_call(request);
-                let call = baton_connect::counting(intake, leased.unless_cancelled(call));
+                let call = baton_connect::counting(self.intake(), leased.unless_cancelled(call));
                 let result = self.wait_for(crate::pace::away(call)).await;
                 let kind = match about {
                     About::Model { .. } => "model",
@@ -269,13 +278,21 @@ impl TurnWorld<'_> {
         Ok(result)
     }
 
-    /// What an open call holds, and what counts its reply.
-    fn count_call(&self, request: &impl Serialize) -> (Option<Share>, Intake) {
-        const CONNECTION_BYTES: usize = 16 << 10;
-        let (share, bytes) = (self.share.clone(), serde_json::to_vec(request).map_or(0, |json| json.len()));
-        let open = share.as_ref().map(|share| share.borrow(CONNECTION_BYTES + 2 * bytes));
-        // A reply is kept as it was read, and again in the journal.
-        (open, Arc::new(move |bytes| share.iter().for_each(|share| share.grow(2 * bytes))))
+    /// A reply is kept as it was read, and again in the journal.
+    fn intake(&self) -> Intake {
+        let share = self.share.clone();
+        Arc::new(move |bytes| share.iter().for_each(|share| share.grow(2 * bytes)))
+    }
+
+    /// The lease lapses, and the turn is resumed from its journal.
+    async fn put_off(&self) -> Result<Ran> {
+        if self.share.as_ref().is_some_and(|share| share.fills_the_room()) {
+            return Ok(Ran::Refused(Refusal::new("turn_too_large", "the turn holds more than its tenant's memory")));
+        }
+        if let Some(leased) = self.leased {
+            leased.journal.write().await?;
+        }
+        Err(self.router.refuse_for_memory(&self.account))
     }
 
     async fn credentials(&self, id: &str, auth: &Auth) -> Halting<Credentials> {
@@ -383,7 +400,7 @@ impl World for TurnWorld<'_> {
             let is_mcp = matches!(request.transport, baton_engine::Transport::Mcp { .. });
             let _place = if is_mcp { self.account.mcp_calls.acquire().await.ok() } else { None };
             let reply = credentials.outbound.tool(request, &caller).await;
-            reply.result.iter().for_each(|value| self.keeps(value, &Value::Null));
+            reply.result.iter().for_each(|value| self.keeps(&|| footprint(value)));
             reply
         });
         let reply = self.call_outside(id, about, request, !request.read_only, call).await?;
@@ -404,8 +421,8 @@ impl World for TurnWorld<'_> {
         crate::pace::step_aside()
     }
 
-    fn keeps(&self, value: &Value, in_place_of: &Value) {
-        self.share.iter().for_each(|share| share.grow(footprint(value).saturating_sub(footprint(in_place_of))));
+    fn keeps(&self, bytes: &dyn Fn() -> usize) {
+        self.share.iter().for_each(|share| share.grow(bytes()));
     }
 
     fn delta(&self, agent: &str, attempt: u32, text: &str) {

@@ -29,22 +29,19 @@ fn live_value(row: &sqlx::postgres::PgRow) -> Option<Sealed> {
 }
 
 impl TenantStore {
-    /// One result for each place, in order.
-    pub async fn memory(&self, places: &[MemoryPlace]) -> Result<Vec<Option<Sealed>>> {
-        let statement = "SELECT wrapped_key, sealed, expires_at < now() AS expired FROM unnest($2, $3, $4) WITH ORDINALITY wanted (owner, project, path, place)
-            LEFT JOIN memory m ON (m.tenant, m.owner, m.project, m.path) = ($1, wanted.owner, wanted.project, wanted.path) ORDER BY place";
+    /// One result for each place, in order. `None` if together they are over `most_bytes`.
+    pub async fn memory(&self, places: &[MemoryPlace], most_bytes: i64) -> Result<Option<Vec<Option<Sealed>>>> {
+        let statement = "SELECT wrapped_key, sealed, expired FROM (
+                SELECT place, wrapped_key, sealed, false AS expired, sum(octet_length(sealed)) OVER () AS bytes
+                FROM unnest($2, $3, $4) WITH ORDINALITY wanted (owner, project, path, place)
+                LEFT JOIN memory m ON (m.tenant, m.owner, m.project, m.path) = ($1, wanted.owner, wanted.project, wanted.path)
+                    AND (expires_at IS NULL OR expires_at >= now())
+            ) found WHERE coalesce(bytes, 0) <= $5 ORDER BY place";
         let (owners, projects, paths): (Vec<&str>, Vec<&str>, Vec<&str>) =
             places.iter().map(|place| (&*place.owner, &*place.project, &*place.path)).collect();
-        Ok(sqlx::query(statement)
-            .bind(self.tenant)
-            .bind(owners)
-            .bind(projects)
-            .bind(paths)
-            .fetch_all(&self.pool)
-            .await?
-            .iter()
-            .map(live_value)
-            .collect())
+        let query = sqlx::query(statement).bind(self.tenant).bind(owners).bind(projects).bind(paths).bind(most_bytes);
+        let rows = query.fetch_all(&self.pool).await?;
+        Ok((rows.len() == places.len()).then(|| rows.iter().map(live_value).collect()))
     }
 
     /// All that is stored about one user.

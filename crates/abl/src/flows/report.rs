@@ -18,7 +18,7 @@ const MOST_HOPS: usize = 1_000_000;
 /// Where that does not suffice, the edges tried for each receiver, and its nearest sources that are listed.
 const SHORT_REPORT: (usize, usize) = (150, 12);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Flows {
     pub agents: Vec<AgentFlows>,
     /// What goes directly from one party to another.

@@ -22,6 +22,8 @@ pub(crate) struct Lookups {
     pub has_open_field: bool,
     pub has_reasoning: bool,
     pub guards_handoffs: bool,
+    /// The steps that the flow can come to with no help from a rule.
+    pub ordinary_steps: HashSet<String>,
 }
 
 impl Agent {
@@ -50,10 +52,41 @@ impl Agent {
                     .collect(),
                 first_sensitive: self.fields().find(|field| field.secrecy.is_some()).map(|field| field.name.clone()),
                 has_open_field: self.fields().any(|field| !field.local_only && field.secrecy.is_none()),
+                ordinary_steps: self.ordinary_steps(),
                 guards_handoffs: self.guardrails.iter().any(|guardrail| guardrail.subjects.contains(&Subject::Handoff)),
                 has_reasoning: self.code.iter().any(|instruction| matches!(instruction.op, Op::Reason(_))),
             }
         })
+    }
+
+    /// Whether only a rule's `ON_FAIL` leads to the step.
+    pub fn is_remedy(&self, step: &str) -> bool {
+        !self.lookups().ordinary_steps.contains(step)
+    }
+
+    fn ordinary_steps(&self) -> HashSet<String> {
+        let Some(flow) = self.flow.as_ref().filter(|_| !self.constraints.is_empty()) else { return HashSet::new() };
+        let exhausted = self.constraints.iter().filter_map(|rule| rule.max_repeats?.1);
+        let of_rules: HashSet<Block> =
+            self.constraints.iter().filter_map(|rule| rule.on_fail).chain(exhausted).collect();
+        let of_steps: HashMap<Block, &str> = flow.steps.values().map(|step| (step.start, &*step.name)).collect();
+        let (mut reached, mut onward) = (vec![&*flow.entry], HashMap::<&str, Vec<&str>>::new());
+        let mut start = 0;
+        for block in self.code.split_inclusive(|instruction| matches!(instruction.op, Op::End)) {
+            let targets = block.iter().filter_map(|own| if let Op::Goto(to) = &own.op { Some(&**to) } else { None });
+            match of_steps.get(&start) {
+                Some(step) => onward.entry(step).or_default().extend(targets),
+                None if of_rules.contains(&start) => {}
+                None => reached.extend(targets),
+            }
+            start += block.len();
+        }
+        let mut ordinary = HashSet::new();
+        while let Some(step) = reached.pop() {
+            ordinary.insert(step.to_owned());
+            reached.extend(onward.remove(step).unwrap_or_default());
+        }
+        ordinary
     }
 
     pub(super) fn fields_at(&self, at: Option<Block>) -> &[Field] {

@@ -82,7 +82,7 @@ impl Reader<'_> {
     pub(super) fn form(&mut self, node: Node) -> Form {
         let mut form = Form::default();
         if !node.value().is_empty() && !node.has_children() {
-            form.fields = self.list(node).into_iter().map(|named| self.field(named, "", Vec::new())).collect();
+            form.fields = self.list(node).into_iter().map(|named| self.step_field(named, "", Vec::new())).collect();
             return form;
         }
         for entry in self.contents(node) {
@@ -98,11 +98,37 @@ impl Reader<'_> {
                 None => {
                     let shorthand = if entry.key().is_none() || entry.is_inline_map() { "" } else { entry.value() };
                     let named = Named { name: entry.name().into(), span: entry.name_span() };
-                    form.fields.push(self.field(named, shorthand, entry.contents()));
+                    form.fields.push(self.step_field(named, shorthand, entry.contents()));
                 }
             }
         }
         form
+    }
+
+    /// A bare name asks again for an earlier step's field, which keeps its type, its rules and its secrecy.
+    fn step_field(&mut self, named: Named, shorthand: &str, properties: Vec<Node>) -> Field {
+        let is_bare = properties.is_empty() && shorthand.is_empty();
+        if is_bare && let Some(earlier) = self.copy_of(|reader| &reader.step_fields, &named.name, named.span) {
+            self.agent.writes.push(named.clone());
+            return Field { name: named.name, span: named.span, ..earlier };
+        }
+        let (own_size, used_before) =
+            (properties.iter().map(|node| node.size()).sum::<usize>(), self.surroundings.allowance.used());
+        let field = self.field(named, shorthand, properties);
+        if own_size > 0 && !self.top_level_fields.contains_key(&field.name) {
+            let asked = Field {
+                required: true,
+                default: None,
+                never_asked: false,
+                activation: Activation::Always,
+                depends_on: Vec::new(),
+                ..field.clone()
+            };
+            self.step_fields
+                .entry(field.name.clone())
+                .or_insert((asked, own_size + self.surroundings.allowance.used() - used_before));
+        }
+        field
     }
 
     fn field(&mut self, Named { name, span }: Named, shorthand: &str, properties: Vec<Node>) -> Field {

@@ -57,6 +57,7 @@ struct Reader<'a> {
     entities: Definitions<Field>,
     /// What a step's field of the same name starts from.
     top_level_fields: Definitions<Field>,
+    step_fields: Definitions<Field>,
     return_handlers: Definitions<OnReturn>,
     agent: Agent,
 }
@@ -102,6 +103,7 @@ pub(crate) fn read(document: &Document, surroundings: Surroundings, diagnostics:
         templates: BTreeMap::new(),
         entities: BTreeMap::new(),
         top_level_fields: BTreeMap::new(),
+        step_fields: BTreeMap::new(),
         return_handlers: BTreeMap::new(),
         agent: Agent::default(),
     };

@@ -263,3 +263,55 @@ async fn a_code_typed_again_after_a_failed_call_goes_to_its_own_secret() {
     talk.expect(&[("P-14", ""), ("4821", "went wrong"), ("4812", "Ordered")]).await;
     assert_eq!(orders(&tool), [json!(["P-14", 4821]), json!(["P-14", 4812])]);
 }
+
+#[tokio::test]
+async fn a_rule_stands_aside_for_its_own_remedy_and_for_a_persons_decision() {
+    let rule = |on_fail: &str| format!("CONSTRAINTS:\n  - REQUIRE bags <= 9\n    ON_FAIL: {on_fail}");
+    let remedy = "  bulk:\n    REASONING: false\n    CALL: order(plot_number, 9)\n    RESPOND: \"Nine it is.\"\n    THEN: COMPLETE";
+    let tool = depot().await;
+    compost(&tool, ACTS, "", &format!("{remedy}\n{}", rule("GOTO bulk"))).await.expect(&[("50", "Nine it is")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", 9])]);
+
+    let (tool, desk) = (depot().await, "ESCALATE:\n  on_human_complete:\n    - IF decision == \"approved\": GOTO send");
+    let mut talk = compost(&tool, ACTS, "", &format!("{}\n{desk}", rule("ESCALATE Many"))).await;
+    talk.expect(&[("50", "a person")]).await;
+    talk.take(approval()).await;
+    assert_eq!((talk.status(), orders(&tool)), ("completed", vec![json!(["P-14", 50])]));
+}
+
+fn approval() -> baton_engine::Input {
+    baton_engine::Input::Resolve { escalation: 1, decision: "approved".into(), fields: Default::default() }
+}
+
+#[tokio::test]
+async fn a_side_effect_that_waited_for_a_person_is_put_to_the_user() {
+    let trigger = "ESCALATE:\n  triggers:\n    - WHEN: cost > 90\n      REASON: \"Dear\"\n  on_human_complete:\n    - IF always: CONTINUE";
+    let tool = depot().await;
+    let mut talk = Talk::new(&project(&with_step(&tool, ACTS, "SET: cost = bags * 10", trigger)), None).await;
+    talk.expect(&[("P-14", ""), ("50", "a person")]).await;
+    talk.take(approval()).await;
+    talk.expect(&[("thanks", "Shall I"), ("yes", "Ordered")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", 50])]);
+}
+
+#[tokio::test]
+async fn a_changed_answer_goes_into_a_running_total_once() {
+    let (tool, memory) = (depot().await, "MEMORY:\n  session:\n    - total\n      INITIAL: 10");
+    let text = with_step(&tool, ASKS, "SET: total = total + bags", memory)
+        .replace("order(plot_number, bags)", "order(plot_number, total)");
+    let mut talk = Talk::new(&project(&text), None).await;
+    talk.expect(&[("P-14", ""), ("3", "bags: 13"), ("no, make it 4", "bags: 14"), ("yes", "Ordered")]).await;
+}
+
+#[tokio::test]
+async fn a_collected_field_keeps_its_type_and_is_asked_for_once() {
+    for then in ["", "\n      THEN: retry"] {
+        let rule = format!("CONSTRAINTS:\n  - REQUIRE cost <= 90\n    ON_FAIL:\n      COLLECT: bags{then}");
+        let tool = depot().await;
+        let text = with_step(&tool, ACTS, "SET: cost = bags + 5", &rule)
+            .replace("order(plot_number, bags)", "order(plot_number, cost)");
+        let mut talk = Talk::new(&project(&text), None).await;
+        talk.expect(&[("P-14", ""), ("500", "How many bags?"), ("4", "Ordered")]).await;
+        assert_eq!(orders(&tool), [json!(["P-14", 9])], "{then}");
+    }
+}

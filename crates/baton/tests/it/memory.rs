@@ -48,6 +48,9 @@ async fn a_version_waits_while_running_turns_hold_the_others() {
     tool.received(1).await;
     server.deploy(&padded("New", 5, "", None)).await;
     assert_eq!(server.get(&path).await.body["code"], "memory_mib_exceeded");
+    server.deploy(&padded("Small", 1, "", None)).await;
+    assert_eq!(server.chat().await.say("hello").await, "Small");
+    server.deploy(&padded("New", 5, "", None)).await;
     tool.release();
     eventually("room for the new version", async || (server.get(&path).await.status == 200).then_some(())).await;
     assert_eq!(server.chat().await.say("hello").await, "New");
@@ -74,4 +77,14 @@ async fn large_turns_past_the_room_are_put_off_and_another_tenant_is_served() {
         let is_answered = async || chat.transcript().await.iter().any(|line| line.contains("Done")).then_some(());
         eventually("each turn to finish", is_answered).await;
     }
+}
+
+#[tokio::test]
+async fn a_turn_that_outgrows_the_room_by_itself_fails_at_once() {
+    let (server, tool) = (small_replica().await, Mock::start(|_| Reply::json(json!({}))).await);
+    let sets = Vec::from_iter((0..10).map(|number| format!("SET: items{number} = SPLIT(REPEAT(\"a,\", 8000), \",\")")));
+    server.deploy(&padded("Done", 0, &sets.join("\n    "), Some(&tool))).await;
+    let answer = Server::send(server.chat().await.message("hello")).await;
+    assert!(answer.body.to_string().contains("turn_too_large"), "{}", answer.body);
+    assert!(tool.requests().is_empty());
 }

@@ -21,6 +21,19 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Going back must not add an answer to a total twice. A count of tries rests on no answer, and never goes back.
+    pub fn note_total(&mut self, target: &str, paths: &[&str]) {
+        let (name, thread) = (root(target), &self.state.thread);
+        let Some(&form) = thread.forms.last().filter(|_| paths.iter().any(|path| root(path) == name)) else { return };
+        let others = Vec::from_iter(paths.iter().copied().filter(|path| root(path) != name));
+        let is_noted = thread.totals_before.iter().any(|(own, total, _)| (*own, &**total) == (form, name));
+        if !is_noted && self.agent().field(name).is_none() && !self.fields_behind(&others).is_empty() {
+            let before = self.lookup(name).unwrap_or_default();
+            self.spend_on_keeping(&before.value);
+            self.state.thread.totals_before.push((form, name.into(), before));
+        }
+    }
+
     /// The fields that `paths` name, and those that their values were worked out from.
     pub fn fields_behind(&self, paths: &[&str]) -> Vec<&'a Field> {
         let (names, built_on) = (Vec::from_iter(paths.iter().map(|path| root(path))), &self.state.thread.built_on);
@@ -34,6 +47,7 @@ impl<'a> Turn<'a> {
     /// The answer has changed, or is asked for again. Says whether the flow had acted on it.
     pub fn withdraw_answer(&mut self, name: &str) -> bool {
         self.rearm_triggers(name);
+        self.state.thread.waiver = None;
         let built = self.state.thread.built_on.remove(name);
         built.map(|built| self.state.thread.stale.extend(built)).is_some()
     }
@@ -74,5 +88,10 @@ impl<'a> Turn<'a> {
         let step = steps.filter(|step| step.start <= form).max_by_key(|step| step.start);
         thread.keeping_answers.extend(thread.forms.drain(place + 1..));
         (thread.step, thread.at) = (step.map(|step| step.name.clone()), Some(form));
+        let undone =
+            Vec::from_iter(thread.totals_before.extract_if(.., |(own, ..)| !thread.forms[..place].contains(own)));
+        // The user may have meant the total, and not its last item.
+        thread.is_unsure |= !undone.is_empty();
+        undone.into_iter().rev().for_each(|(_, name, before)| _ = self.write(&name, before));
     }
 }

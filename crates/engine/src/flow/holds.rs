@@ -29,7 +29,9 @@ impl<'a> Turn<'a> {
 
     /// For a call that changes something, or another agent that may have.
     pub fn note_effect(&mut self, at: Block) {
-        (self.state.thread.forms, self.state.thread.keeping_answers) = Default::default();
+        let thread = &mut self.state.thread;
+        (thread.forms, thread.keeping_answers, thread.totals_before) = Default::default();
+        self.has_acted = true;
         if self.is_in_main_line(at) {
             self.state.thread.last_effect = Some(at);
         }
@@ -61,7 +63,7 @@ impl<'a> Turn<'a> {
         let fields = Vec::from_iter(answers.filter_map(|answer| self.field_named(&answer.field)));
         let is_short = text.split_whitespace().count() <= 3;
         let is_misleading = |field: &Field| {
-            (field.kind.is_numeric() && !is_short && (speech::has_negation(text) || speech::is_question(text)))
+            (field.kind.is_numeric() && !is_short && (speech::has_negation(text) || speech::only_asks(text)))
                 || ((field.kind.is_numeric() || self.takes_free_text(field)) && speech::gives_up(text))
         };
         if fields.iter().any(|field| self.state.thread.asked.contains(&field.name) && is_misleading(field)) {

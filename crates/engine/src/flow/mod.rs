@@ -85,9 +85,13 @@ impl<'a> Turn<'a> {
                 let stopped = Box::pin(self.delegate_from_code(to, map)).await?;
                 if stopped.is_none() {
                     let entries = self.agent().delegates.iter().filter(|entry| entry.to.name == *to);
-                    let inputs = entries.flat_map(|entry| &entry.input).map(|input| &*input.from);
-                    self.note_use(&Vec::from_iter(inputs), &[]);
-                    self.note_effect(at);
+                    let inputs = entries.clone().flat_map(|entry| &entry.input).map(|input| &*input.from);
+                    let results = entries.flat_map(|entry| &entry.returns).chain(map).map(|mapping| &*mapping.to);
+                    self.note_use(&Vec::from_iter(inputs), &Vec::from_iter(results));
+                    let child = self.project.agent(to);
+                    let only_reads =
+                        child.tools.values().all(|tool| tool.read_only) && child.targets().next().is_none();
+                    (!only_reads).then(|| self.note_effect(at));
                 }
                 return Ok(stopped.into());
             }
@@ -126,6 +130,8 @@ impl<'a> Turn<'a> {
                 )
             }
             Op::Complete | Op::EndOfFlow => Box::pin(self.end_flow(matches!(op, Op::Complete), at)).await?,
+            // What `COLLECT` has just asked for is not asked for again.
+            Op::RetryStep if at > 0 && self.form_at(at - 1).is_some() && !self.is_in_main_line(at) => Move::Resume,
             Op::RetryStep => step.map_or(Move::Resume, Move::Goto),
             Op::Backtrack => self.state.thread.previous_step.clone().or(step).map_or(Move::Resume, Move::Goto),
             Op::Halt(check) => {
@@ -146,7 +152,9 @@ impl<'a> Turn<'a> {
     fn act(&mut self, op: &Op) {
         match op {
             Op::Set(assignment) => {
-                self.note_use(&assignment.value.paths(), &[&assignment.target]);
+                let paths = assignment.value.paths();
+                self.note_total(&assignment.target, &paths);
+                self.note_use(&paths, &[&assignment.target]);
                 self.assign(assignment);
             }
             Op::Clear(paths) => paths.iter().for_each(|path| self.clear(path)),

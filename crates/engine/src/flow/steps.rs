@@ -1,13 +1,13 @@
 //! Entering steps, waiting in them, and what may interrupt them.
 
-use baton_abl::program::{self, Block, Checkpoint, Form, Op, Reasoning, Reset};
+use baton_abl::program::{self, Block, Checkpoint, Field, Form, Op, Reasoning, Reset};
 use serde_json::json;
 
 use super::Raised;
 use crate::handoff::Choice;
 use crate::model::{Task, Thought};
 use crate::reply::Stock;
-use crate::state::Pending;
+use crate::state::{Pending, Source};
 use crate::turn::{Move, Step, Turn};
 
 impl<'a> Turn<'a> {
@@ -74,7 +74,7 @@ impl<'a> Turn<'a> {
         let mut ops = self.agent().code[step.start..].iter().map(|own| &own.op).take_while(|op| !matches!(op, Op::End));
         if self.are_rules_due && !self.agent().constraints.is_empty() && !ops.any(|op| matches!(op, Op::Gather(_))) {
             self.state.thread.at = Some(step.start);
-            if let Some(next) = self.enforce(&Checkpoint::Always).await? {
+            if let Some(next) = self.enforce_at_step().await? {
                 return Ok(next);
             }
             self.state.thread.at = None;
@@ -101,15 +101,21 @@ impl<'a> Turn<'a> {
         let thread = &mut self.state.thread;
         let is_kept = thread.keeping_answers.extract_if(.., |form| *form == at).count() > 0;
         let is_return = (!is_kept && thread.count_up("form", &at.to_string()) > 1) || !in_main_line;
-        let is_new_request = in_main_line && !thread.forms.contains(&at);
+        let follows_effect = in_main_line && !thread.forms.contains(&at);
+        let is_optional = |field: &Field| !field.required || field.default.is_some();
+        let was_given = |field: &Field| thread.values.get(&field.name).is_some_and(|slot| slot.source == Source::User);
+        // Straight after a side effect, this may be another try at the same request, so optional answers stay.
+        let keeps_optional = follows_effect && self.has_acted;
+        thread.is_unsure |=
+            is_return && keeps_optional && form.fields.iter().any(|field| is_optional(field) && was_given(field));
         if is_return && self.missing(&form.fields).is_empty() {
             form.fields
                 .iter()
-                .filter(|field| is_new_request || (field.required && field.default.is_none()))
+                .filter(|field| !is_optional(field) || (follows_effect && !keeps_optional))
                 .for_each(|field| self.clear(&field.name));
             self.settle_message();
         }
-        for field in form.fields.iter().filter(|_| is_return) {
+        for field in form.fields.iter().filter(|_| is_return && in_main_line) {
             (!self.has_value(field)).then(|| self.withdraw_answer(&field.name));
         }
         if in_main_line {
@@ -118,6 +124,7 @@ impl<'a> Turn<'a> {
             (thread.at, thread.in_doubt, thread.first_changed) = (Some(at), None, None);
             thread.forms.retain(|form| *form != at);
             thread.forms.push(at);
+            thread.totals_before.retain(|(form, ..)| *form != at);
         }
         // The message that brought the flow here may already hold some answers.
         if !is_return && !self.heard.as_ref().is_some_and(|heard| heard.consumed || heard.gave_values) {
@@ -329,7 +336,10 @@ impl<'a> Turn<'a> {
     async fn run_aside(&mut self, body: Block) -> Step {
         self.settle_message();
         self.heard.iter_mut().for_each(|heard| heard.consumed = true);
-        Ok(self.run(body).await?.unwrap_or(if self.agent().flow.is_some() || !self.state.thread.asked.is_empty() {
+        let next = self.run(body).await?;
+        // A broken rule must not keep the user from the step that they asked for, such as one that cancels.
+        self.are_rules_due &= next.is_none();
+        Ok(next.unwrap_or(if self.agent().flow.is_some() || !self.state.thread.asked.is_empty() {
             Move::Resume
         } else {
             Move::Wait

@@ -123,7 +123,8 @@ impl<'a> Turn<'a> {
     }
 
     pub fn fill(&mut self, field: &Field, stored: Value, source: Source) {
-        let corrects = self.has_value(field) && self.state.thread.values[&field.name].value != stored;
+        let was_cleared = !self.has_value(field);
+        let corrects = !was_cleared && self.state.thread.values[&field.name].value != stored;
         if !self.write(&field.name, Slot::new(stored, source)) {
             return;
         }
@@ -137,6 +138,8 @@ impl<'a> Turn<'a> {
         }
         if corrects {
             self.forget_findings_about(&field.name);
+        }
+        if corrects || (was_cleared && self.state.thread.built_on.contains_key(&field.name)) {
             self.note_changed(&field.name);
         }
         self.retire_offers();

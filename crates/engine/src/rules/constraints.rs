@@ -3,15 +3,40 @@
 use baton_abl::program::{Checkpoint, Constraint, Op};
 use baton_abl::value::is_blank;
 use baton_privacy::Text;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::escalate::Escalation;
 use crate::reply::Stock;
+use crate::state::Waiver;
 use crate::turn::{Move, Step, Turn};
 
 impl Turn<'_> {
     /// Runs the checkpoint's rules in order. The first that fails takes over the turn.
     pub async fn enforce(&mut self, checkpoint: &Checkpoint) -> Step<Option<Move>> {
+        self.enforce_unless(checkpoint, |_, _| false).await
+    }
+
+    /// A rule about an answer that a side effect has acted on waits, so that the step can say what was done.
+    pub async fn enforce_at_step(&mut self) -> Step<Option<Move>> {
+        let is_too_late = |turn: &Self, rule: &Constraint| rule.waits_for.iter().any(|path| !turn.can_change(path));
+        self.enforce_unless(&Checkpoint::Always, is_too_late).await
+    }
+
+    /// A step that only `ON_FAIL` leads to is how a broken rule is dealt with.
+    fn is_dealing_with(&self, index: usize, rule: &Constraint) -> bool {
+        let is_remedy = self.state.thread.step.as_ref().is_some_and(|step| self.agent().is_remedy(step));
+        is_remedy && rule.checkpoint == Checkpoint::Always && self.state.thread.count("rule", &index.to_string()) > 0
+    }
+
+    fn values_in(&self, rule: &Constraint) -> Vec<Value> {
+        rule.holds.expr.paths().into_iter().map(|path| self.lookup(path).unwrap_or_default().value).collect()
+    }
+
+    async fn enforce_unless(
+        &mut self,
+        checkpoint: &Checkpoint,
+        is_left_out: fn(&Self, &Constraint) -> bool,
+    ) -> Step<Option<Move>> {
         // A rule's own `ON_FAIL` must be able to speak.
         let is_exempt = self.in_rule && !matches!(checkpoint, Checkpoint::BeforeTool(_));
         for (index, rule) in
@@ -21,7 +46,10 @@ impl Turn<'_> {
             let applies = rule.guard.as_ref().is_none_or(|guard| self.test(&guard.expr).unwrap_or(true));
             let is_awaited =
                 |path: &String| self.is_stale(path) || self.lookup(path).is_none_or(|slot| is_blank(&slot.value));
-            if !applies || rule.waits_for.iter().any(is_awaited) {
+            let waiver = self.state.thread.waiver.as_ref().filter(|waiver| waiver.is_granted && waiver.rule == index);
+            let is_waived =
+                waiver.is_some_and(|waiver| waiver.values == self.values_in(rule)) || self.is_dealing_with(index, rule);
+            if !applies || is_waived || is_left_out(self, rule) || rule.waits_for.iter().any(is_awaited) {
                 self.note("constraint_guard_skipped", json!({"condition": rule.holds.source}));
                 continue;
             }
@@ -66,6 +94,11 @@ impl Turn<'_> {
             || Move::Escalate(Escalation::because(Text::literal("A business rule could not be satisfied")).into());
         Ok(match next? {
             Some(Move::Goto(step)) if self.state.thread.count_up("returns", &step) > MOST_RETURNS => give_up(),
+            Some(next @ Move::Escalate(_)) if rule.checkpoint == Checkpoint::Always => {
+                self.state.thread.waiver =
+                    Some(Waiver { rule: index, values: self.values_in(rule), is_granted: false });
+                next
+            }
             Some(next) => next,
             None if exhausted.is_some_and(|(_, then)| then.is_none()) => give_up(),
             None => {

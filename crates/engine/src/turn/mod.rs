@@ -139,6 +139,8 @@ pub(crate) struct Turn<'a> {
     pub nested_blocks: usize,
     pub in_hook: bool,
     pub in_rule: bool,
+    /// The flow has had a side effect in this turn.
+    pub has_acted: bool,
     /// A value may have changed since the unscoped rules last ran.
     pub are_rules_due: bool,
     /// The active thread has just got the conversation back from a child.
@@ -197,6 +199,7 @@ impl<'a> Turn<'a> {
             nested_blocks: 0,
             in_hook: false,
             in_rule: false,
+            has_acted: false,
             are_rules_due: true,
             just_returned: false,
             raised: None,
@@ -222,8 +225,10 @@ impl<'a> Turn<'a> {
     pub fn branch(&mut self, thread: Thread, timeout_ms: u64) -> Turn<'a> {
         let context =
             TurnContext { project: self.project, world: self.world, vault: self.vault, identity: self.identity };
-        let copied = self.state.tree.values().map(|slot| &slot.value).chain(self.state.session.metadata.values());
-        copied.for_each(|value| self.world.keeps(value, &Value::Null));
+        let slots = self.state.tree.values().chain(self.recalled.values().flatten()).map(|slot| &slot.value);
+        slots
+            .chain(self.state.session.metadata.values())
+            .for_each(|copied| self.world.keeps(&|| baton_abl::value::footprint(copied)));
         let state =
             State { thread, session: self.state.session.clone(), tree: self.state.tree.clone(), ..State::default() };
         let mut branch = Turn::new(context, self.budget, state, format!("{}.", self.call_id()));

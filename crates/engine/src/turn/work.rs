@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering;
 
-use baton_abl::value::weight;
+use baton_abl::value::{footprint, weight};
 use serde_json::Value;
 
 use super::Turn;
-use crate::limits;
+use crate::{Message, limits};
 
 /// An instruction, a move or a condition.
 pub(crate) const STEP: usize = 1 << 10;
@@ -29,13 +29,26 @@ impl Turn<'_> {
     }
 
     pub fn spend_on_keeping(&self, value: &Value) -> bool {
-        self.world.keeps(value, &Value::Null);
+        self.world.keeps(&|| footprint(value));
         self.spend(KEPT * weight(value))
+    }
+
+    pub fn spend_on_saying(&self, message: &Message) -> bool {
+        let texts = message.formats.iter().map(|(_, text)| text).chain([&message.text]);
+        let labels = message.actions.iter().flat_map(|offer| offer.value.iter().chain([&offer.label]));
+        let options = message
+            .actions
+            .iter()
+            .flat_map(|offer| &offer.options)
+            .map(|(value, label)| 64 + value.len() + label.len());
+        let bytes = texts.chain(labels).map(|text| text.as_stored().len()).chain(options).sum();
+        self.world.keeps(&|| bytes);
+        self.spend(KEPT * bytes)
     }
 
     /// A value that takes another's place keeps only what it adds.
     pub fn spend_on_replacing(&self, old: &Value, new: &Value) -> bool {
-        self.world.keeps(new, old);
+        self.world.keeps(&|| footprint(new).saturating_sub(footprint(old)));
         self.spend(weight(old) + KEPT * weight(new).saturating_sub(weight(old)))
     }
 

@@ -19,7 +19,7 @@ use crate::messages::taken;
 use crate::problem::{Answer, Problem};
 
 /// Clients send their whole history with each run.
-pub(crate) const INPUT_BYTES: usize = 4 << 20;
+const INPUT_BYTES: usize = 4 << 20;
 
 /// Its other fields are ignored.
 #[derive(Deserialize, ToSchema)]
