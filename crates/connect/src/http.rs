@@ -79,13 +79,18 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Attempt> {
 }
 
 pub(crate) async fn body_of(mut response: reqwest::Response, intake: Intake) -> Result<Vec<u8>, Attempt> {
+    const UNCHECKED_BYTES: usize = 4 << 10;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > REPLY_BYTES {
             return Err(too_large().into());
         }
-        intake(chunk.len());
+        intake(intake::parsed_size(&chunk));
         body.extend_from_slice(&chunk);
+        if body.len() > UNCHECKED_BYTES {
+            // The caller may give up on hearing of that, and must have the chance before the reply is parsed.
+            tokio::task::yield_now().await;
+        }
     }
     Ok(body)
 }

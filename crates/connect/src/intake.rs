@@ -17,3 +17,9 @@ pub fn counting<F: Future>(intake: Intake, call: F) -> impl Future<Output = F::O
 pub(crate) fn current() -> Intake {
     INTAKE.try_with(Arc::clone).unwrap_or_else(|_| Arc::new(drop))
 }
+
+/// About what this piece of JSON will take once it is parsed.
+pub(crate) fn parsed_size(json: &[u8]) -> usize {
+    const ITEM_BYTES: usize = 128;
+    json.len() + ITEM_BYTES * json.iter().filter(|byte| b",[{".contains(byte)).count()
+}

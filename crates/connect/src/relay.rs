@@ -138,7 +138,7 @@ impl Size {
     fn admits(&mut self, chunk: &[u8], call: &Call) -> bool {
         self.total += chunk.len();
         if !call.streams {
-            (call.intake)(chunk.len());
+            (call.intake)(intake::parsed_size(chunk));
             return self.total <= REPLY_BYTES;
         }
         // Little of an ordinary event outlasts its reading.

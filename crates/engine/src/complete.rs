@@ -67,7 +67,9 @@ impl Turn<'_> {
         let arguments = std::mem::take(&mut thread.arguments);
         let was_asked = |name: &str| agent.field(name).is_some() || arguments.iter().any(|asked| asked.name == name);
         thread.values.retain(|name, slot| !was_asked(name) || slot.arrival != crate::state::Arrival::Own);
-        thread.stale.extend(std::mem::take(&mut thread.built_on).into_values().flatten());
+        thread.stale.extend(
+            std::mem::take(&mut thread.built_on).into_values().flatten().filter(|name| !agent.is_running_total(name)),
+        );
         (thread.asked, thread.counts, thread.intent, thread.step, thread.at) = Default::default();
         (thread.forms, thread.keeping_answers, thread.totals_before, thread.waiver, thread.is_unsure) =
             Default::default();

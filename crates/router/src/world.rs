@@ -400,7 +400,7 @@ impl World for TurnWorld<'_> {
             let is_mcp = matches!(request.transport, baton_engine::Transport::Mcp { .. });
             let _place = if is_mcp { self.account.mcp_calls.acquire().await.ok() } else { None };
             let reply = credentials.outbound.tool(request, &caller).await;
-            reply.result.iter().for_each(|value| self.keeps(&|| footprint(value)));
+            reply.result.iter().filter(|_| is_mcp).for_each(|value| self.keeps(&|| footprint(value)));
             reply
         });
         let reply = self.call_outside(id, about, request, !request.read_only, call).await?;

@@ -22,6 +22,7 @@ pub(crate) struct Lookups {
     pub has_open_field: bool,
     pub has_reasoning: bool,
     pub guards_handoffs: bool,
+    pub running_totals: HashSet<String>,
     /// The steps that the flow can come to with no help from a rule.
     pub ordinary_steps: HashSet<String>,
 }
@@ -38,6 +39,8 @@ impl Agent {
             for Read { path, purpose, .. } in &self.reads {
                 *read.entry(root(path).into()).or_default() |= *purpose == Purpose::Test;
             }
+            let sets = self.code.iter().filter_map(|own| if let Op::Set(set) = &own.op { Some(set) } else { None });
+            let totals = sets.filter(|set| set.value.paths().into_iter().any(|path| root(path) == root(&set.target)));
             Lookups {
                 fields: fields.collect(),
                 accepted: self.accepts.iter().flatten().map(|field| field.name.clone()).zip(0..).collect(),
@@ -52,11 +55,17 @@ impl Agent {
                     .collect(),
                 first_sensitive: self.fields().find(|field| field.secrecy.is_some()).map(|field| field.name.clone()),
                 has_open_field: self.fields().any(|field| !field.local_only && field.secrecy.is_none()),
+                running_totals: totals.map(|set| root(&set.target).to_owned()).collect(),
                 ordinary_steps: self.ordinary_steps(),
                 guards_handoffs: self.guardrails.iter().any(|guardrail| guardrail.subjects.contains(&Subject::Handoff)),
                 has_reasoning: self.code.iter().any(|instruction| matches!(instruction.op, Op::Reason(_))),
             }
         })
+    }
+
+    /// Whether the variable is ever worked out from itself.
+    pub fn is_running_total(&self, name: &str) -> bool {
+        self.lookups().running_totals.contains(name)
     }
 
     /// Whether only a rule's `ON_FAIL` leads to the step.

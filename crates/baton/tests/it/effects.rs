@@ -315,3 +315,30 @@ async fn a_collected_field_keeps_its_type_and_is_asked_for_once() {
         assert_eq!(orders(&tool), [json!(["P-14", 9])], "{then}");
     }
 }
+
+#[tokio::test]
+async fn a_rule_on_a_calls_result_lets_that_call_be_tried_with_a_new_answer() {
+    let replies = [json!({"free": false}), json!({"free": true}), json!({})];
+    let tool = Mock::in_turn(replies.map(Reply::json)).await;
+    let rule = "CONSTRAINTS:\n  - REQUIRE is_free == true\n    ON_FAIL:\n      RESPOND: \"Taken.\"\n      GOTO: size";
+    let text = with_step(&tool, ACTS, "CALL: reserve(bags)\n      AS: stock\n    SET: is_free = stock.free", rule)
+        .replace("TOOLS:\n", "TOOLS:\n  reserve(bags: number) -> object\n    confirm: never\n");
+    let mut talk = Talk::new(&project(&format!("{text}\n[tools.reserve]\nurl = \"{}\"", tool.url)), None).await;
+    talk.expect(&[("P-14", ""), ("8", "Taken"), ("3", "Ordered")]).await;
+    assert_eq!(orders(&tool), [json!([null, 8]), json!([null, 3]), json!(["P-14", 3])]);
+}
+
+#[tokio::test]
+async fn a_rule_on_what_the_last_order_left_stops_the_next() {
+    let again = "THEN: more\n  more:\n    REASONING: false\n    RESPOND: \"More?\"\n    ON_INPUT:\n      - ELSE:\n        THEN: size";
+    for (set, test) in [("used = used + bags", "used + bags <= 9"), ("used = placed.credit + 6", "bags <= 9 - used")] {
+        let sections = format!(
+            "MEMORY:\n  session:\n    - used\n      INITIAL: 0\nCONSTRAINTS:\n  - REQUIRE {test}\n    ON_FAIL: \"Too many.\""
+        );
+        let tool = depot().await;
+        let mut talk = compost(&tool, ACTS, &format!("SET: {set}\n    {again}"), &sections).await;
+        talk.expect(&[("6", "More?"), ("yes", "How many"), ("5", "Too many"), ("4", "Too many"), ("3", "Ordered")])
+            .await;
+        assert_eq!(orders(&tool), [json!(["P-14", 6]), json!(["P-14", 3])], "{set}");
+    }
+}

@@ -49,11 +49,8 @@ impl<'a> Turn<'a> {
         self.rearm_triggers(name);
         self.state.thread.waiver = None;
         let built = self.state.thread.built_on.remove(name);
-        built.map(|built| self.state.thread.stale.extend(built)).is_some()
-    }
-
-    pub fn is_stale(&self, path: &str) -> bool {
-        self.state.thread.stale.contains(root(path))
+        let (agent, stale) = (self.agent(), &mut self.state.thread.stale);
+        built.map(|built| stale.extend(built.into_iter().filter(|name| !agent.is_running_total(name)))).is_some()
     }
 
     pub(super) fn form_at(&self, at: Block) -> Option<&'a Form> {

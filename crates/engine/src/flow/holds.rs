@@ -88,8 +88,7 @@ impl<'a> Turn<'a> {
 
     /// Every rule, on the values as they stand, and then the triggers.
     pub async fn enforce_all(&mut self) -> Step<Option<Move>> {
-        self.state.thread.stale.clear();
-        match self.enforce(&Checkpoint::Always).await? {
+        match self.enforce_before_acting().await? {
             None => self.escalation_due().await,
             stop => Ok(stop),
         }

@@ -1,7 +1,7 @@
 //! `CONSTRAINTS`: rules over the thread's values.
 
 use baton_abl::program::{Checkpoint, Constraint, Op};
-use baton_abl::value::is_blank;
+use baton_abl::value::{is_blank, root};
 use baton_privacy::Text;
 use serde_json::{Value, json};
 
@@ -13,13 +13,28 @@ use crate::turn::{Move, Step, Turn};
 impl Turn<'_> {
     /// Runs the checkpoint's rules in order. The first that fails takes over the turn.
     pub async fn enforce(&mut self, checkpoint: &Checkpoint) -> Step<Option<Move>> {
-        self.enforce_unless(checkpoint, |_, _| false).await
+        self.enforce_unless(checkpoint, |turn, _, rule| turn.reads_stale(rule)).await
     }
 
     /// A rule about an answer that a side effect has acted on waits, so that the step can say what was done.
     pub async fn enforce_at_step(&mut self) -> Step<Option<Move>> {
-        let is_too_late = |turn: &Self, rule: &Constraint| rule.waits_for.iter().any(|path| !turn.can_change(path));
-        self.enforce_unless(&Checkpoint::Always, is_too_late).await
+        self.enforce_unless(&Checkpoint::Always, |turn, _, rule| {
+            turn.reads_stale(rule) || rule.waits_for.iter().any(|path| !turn.can_change(path))
+        })
+        .await
+    }
+
+    /// Stale values count here, except in a rule that only they broke: this may be the call that renews them.
+    pub async fn enforce_before_acting(&mut self) -> Step<Option<Move>> {
+        self.enforce_unless(&Checkpoint::Always, |turn, index, rule| {
+            let is_about_results = rule.waits_for.iter().all(|path| turn.agent().field(root(path)).is_none());
+            is_about_results && turn.reads_stale(rule) && turn.state.thread.count("rule", &index.to_string()) > 0
+        })
+        .await
+    }
+
+    fn reads_stale(&self, rule: &Constraint) -> bool {
+        rule.waits_for.iter().any(|path| self.state.thread.stale.contains(root(path)))
     }
 
     /// A step that only `ON_FAIL` leads to is how a broken rule is dealt with.
@@ -35,7 +50,7 @@ impl Turn<'_> {
     async fn enforce_unless(
         &mut self,
         checkpoint: &Checkpoint,
-        is_left_out: fn(&Self, &Constraint) -> bool,
+        is_left_out: fn(&Self, usize, &Constraint) -> bool,
     ) -> Step<Option<Move>> {
         // A rule's own `ON_FAIL` must be able to speak.
         let is_exempt = self.in_rule && !matches!(checkpoint, Checkpoint::BeforeTool(_));
@@ -44,12 +59,11 @@ impl Turn<'_> {
         {
             // A guard that cannot be evaluated does not excuse the rule.
             let applies = rule.guard.as_ref().is_none_or(|guard| self.test(&guard.expr).unwrap_or(true));
-            let is_awaited =
-                |path: &String| self.is_stale(path) || self.lookup(path).is_none_or(|slot| is_blank(&slot.value));
+            let is_awaited = |path: &String| self.lookup(path).is_none_or(|slot| is_blank(&slot.value));
             let waiver = self.state.thread.waiver.as_ref().filter(|waiver| waiver.is_granted && waiver.rule == index);
             let is_waived =
                 waiver.is_some_and(|waiver| waiver.values == self.values_in(rule)) || self.is_dealing_with(index, rule);
-            if !applies || is_waived || is_left_out(self, rule) || rule.waits_for.iter().any(is_awaited) {
+            if !applies || is_waived || is_left_out(self, index, rule) || rule.waits_for.iter().any(is_awaited) {
                 self.note("constraint_guard_skipped", json!({"condition": rule.holds.source}));
                 continue;
             }
