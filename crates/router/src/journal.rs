@@ -9,7 +9,7 @@ use baton_privacy::DataKey;
 use baton_store::{Lease, TenantStore};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::Result;
 
@@ -38,7 +38,7 @@ pub(crate) struct Entry {
     pub about: About,
     pub request: String,
     /// `None` while a side effect has been sent and its result is not known.
-    pub result: Option<Value>,
+    result: Option<Box<RawValue>>,
 }
 
 /// Each call's id, and its entry.
@@ -54,7 +54,11 @@ fn place(turn: i32, call: &str) -> Vec<u8> {
 
 impl Entry {
     pub fn new<T: Serialize>(about: About, request: &str, result: Option<&T>) -> Result<Entry> {
-        Ok(Entry { about, request: request.into(), result: result.map(serde_json::to_value).transpose()? })
+        Ok(Entry { about, request: request.into(), result: result.map(serde_json::value::to_raw_value).transpose()? })
+    }
+
+    pub fn result<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.result.as_ref()?.get()).ok()
     }
 
     pub fn seal(&self, key: &DataKey, turn: i32, call: &str) -> Result<(String, Vec<u8>)> {
@@ -100,7 +104,7 @@ impl Journal {
 
     /// Of what earlier attempts left.
     pub fn footprint(&self) -> usize {
-        self.earlier.values().filter_map(|entry| entry.result.as_ref()).map(baton_abl::value::footprint).sum()
+        self.earlier.values().filter_map(|entry| entry.result.as_ref()).map(|json| json.get().len()).sum()
     }
 
     pub fn find<T: DeserializeOwned>(&self, call: &str, request: &str) -> Found<T> {
@@ -108,7 +112,7 @@ impl Journal {
             None => Found::Nothing,
             Some(entry) if entry.request != request => Found::Mismatch,
             Some(Entry { result: None, .. }) => Found::Sent,
-            Some(Entry { result: Some(result), .. }) => T::deserialize(result).map_or(Found::Mismatch, Found::Result),
+            Some(entry) => entry.result().map_or(Found::Mismatch, Found::Result),
         }
     }
 

@@ -278,7 +278,7 @@ impl TurnWorld<'_> {
         Ok(result)
     }
 
-    /// A reply is kept as it was read, and again in the journal.
+    /// A reply is copied while it is checked and protected.
     fn intake(&self) -> Intake {
         let share = self.share.clone();
         Arc::new(move |bytes| share.iter().for_each(|share| share.grow(2 * bytes)))

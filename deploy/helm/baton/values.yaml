@@ -26,14 +26,14 @@ api:
   autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 6, cpuPercent: 70}
   resources:
     requests: {cpu: 500m, memory: 512Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 4Gi}
 
 router:
   replicas: 2
   autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 6, cpuPercent: 70}
   resources:
     requests: {cpu: 500m, memory: 512Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 4Gi}
 
 migration:
   enabled: true

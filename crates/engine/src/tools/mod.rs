@@ -97,6 +97,7 @@ impl<'a> Turn<'a> {
                     .into_iter()
                     .filter(|_| tool.store_result)
                 {
+                    self.world.keeps(&|| baton_abl::value::footprint(&result.value));
                     self.state.thread.values.insert(name, result.clone());
                 }
                 self.state.thread.values.shift_remove("_error");

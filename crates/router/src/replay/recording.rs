@@ -37,7 +37,7 @@ impl Turn {
     }
 
     fn result<T: DeserializeOwned>(&self, about: &About) -> Option<T> {
-        T::deserialize(self.entries.iter().find(|entry| entry.about == *about)?.result.as_ref()?).ok()
+        self.entries.iter().find(|entry| entry.about == *about)?.result()
     }
 
     fn users_words(&self) -> Option<&str> {
@@ -126,7 +126,7 @@ impl<'a> Playback<'a> {
             same.or_else(|| unused.iter().position(|entry| entry.about == about)).map(|index| unused.remove(index));
         self.has_assumed
             .fetch_or(found.is_some() && same.is_none() && !matches!(about, About::Tool { .. }), Ordering::Relaxed);
-        let result = found.and_then(|entry| T::deserialize(entry.result.as_ref()?).ok());
+        let result = found.and_then(|entry| entry.result());
         result.ok_or_else(|| self.give_out(format!("{call}, and no such call is on record")))
     }
 }
@@ -165,7 +165,7 @@ impl Outside for Playback<'_> {
     fn recall(&self, key: &MemoryKey, _: Option<&Portable>) -> Result<Option<Portable>, Halt> {
         let recorded = self.turn.entries.iter().find_map(|entry| {
             let About::Memory(keys) = &entry.about else { return None };
-            serde_json::from_value(entry.result.as_ref()?[keys.iter().position(|own| own == key)?].clone()).ok()
+            entry.result::<Vec<Option<Portable>>>()?.into_iter().nth(keys.iter().position(|own| own == key)?)
         });
         recorded.ok_or_else(|| {
             self.give_out(format!("an agent reads the stored `{}`, whose value at the time is not on record", key.path))
