@@ -156,6 +156,9 @@ sparse! {
         /// Running totals as they stood before the answers of a form went into them.
         pub totals_before: Vec<(Block, String, Slot)>,
         pub waiver: Option<Waiver>,
+        /// The last side effect in any step, and the last one before a rule was broken.
+        pub newest_effect: Option<Block>,
+        pub last_refused_effect: Option<Block>,
         /// The arguments that the user was asked for.
         pub arguments: Vec<AskedArgument>,
         /// The user's words left it open what they want, so the next side effect needs their approval.
@@ -174,10 +177,12 @@ sparse! {
 }
 
 sparse! {
-    /// A rule that sent these values to a person. It lets them pass once that person's decision sends the flow on.
+    /// A rule that sent these values to a person, or to a step of its own. It ends when one of `answers` is given again.
     pub(crate) struct Waiver {
         pub rule: usize,
         pub values: Vec<Value>,
+        pub answers: Vec<String>,
+        /// The person's decision has sent the flow on.
         pub is_granted: bool,
     }
 }

@@ -22,6 +22,7 @@ pub(crate) struct Lookups {
     pub has_open_field: bool,
     pub has_reasoning: bool,
     pub guards_handoffs: bool,
+    pub from_outside: HashSet<String>,
     pub running_totals: HashSet<String>,
     /// The steps that the flow can come to with no help from a rule.
     pub ordinary_steps: HashSet<String>,
@@ -55,6 +56,7 @@ impl Agent {
                     .collect(),
                 first_sensitive: self.fields().find(|field| field.secrecy.is_some()).map(|field| field.name.clone()),
                 has_open_field: self.fields().any(|field| !field.local_only && field.secrecy.is_none()),
+                from_outside: self.names_from_outside(),
                 running_totals: totals.map(|set| root(&set.target).to_owned()).collect(),
                 ordinary_steps: self.ordinary_steps(),
                 guards_handoffs: self.guardrails.iter().any(|guardrail| guardrail.subjects.contains(&Subject::Handoff)),
@@ -66,6 +68,32 @@ impl Agent {
     /// Whether the variable is ever worked out from itself.
     pub fn is_running_total(&self, name: &str) -> bool {
         self.lookups().running_totals.contains(name)
+    }
+
+    /// Whether a tool or a delegate gives the variable, or one that it is worked out from.
+    pub fn is_from_outside(&self, name: &str) -> bool {
+        self.lookups().from_outside.contains(name)
+    }
+
+    fn names_from_outside(&self) -> HashSet<String> {
+        let returned = self.delegates.iter().flat_map(|entry| &entry.returns).map(|mapping| &*mapping.to);
+        let provided = self.tools.values().flat_map(|tool| &tool.provides).map(String::as_str);
+        let (mut reached, mut onward) =
+            (Vec::from_iter(returned.chain(provided).chain(["result"])), HashMap::<&str, Vec<&str>>::new());
+        for Instruction { op, .. } in &self.code {
+            let (sources, target) = match op {
+                Op::Set(set) => (set.value.paths(), &set.target),
+                Op::Transform(transform) => (transform.source.paths(), &transform.into),
+                Op::Call(Call { result_name: Some(name), .. }) => (vec!["result"], name),
+                Op::Delegate { map, .. } => {
+                    reached.extend(map.iter().map(|mapping| &*mapping.to));
+                    continue;
+                }
+                _ => continue,
+            };
+            sources.into_iter().for_each(|source| onward.entry(root(source)).or_default().push(target));
+        }
+        reachable(reached, onward)
     }
 
     /// Whether only a rule's `ON_FAIL` leads to the step.
@@ -90,12 +118,7 @@ impl Agent {
             }
             start += block.len();
         }
-        let mut ordinary = HashSet::new();
-        while let Some(step) = reached.pop() {
-            ordinary.insert(step.to_owned());
-            reached.extend(onward.remove(step).unwrap_or_default());
-        }
-        ordinary
+        reachable(reached, onward)
     }
 
     pub(super) fn fields_at(&self, at: Option<Block>) -> &[Field] {
@@ -105,4 +128,13 @@ impl Agent {
             Some(_) => &[],
         }
     }
+}
+
+fn reachable<'a>(mut reached: Vec<&'a str>, mut onward: HashMap<&'a str, Vec<&'a str>>) -> HashSet<String> {
+    let mut all = HashSet::new();
+    while let Some(name) = reached.pop().map(root) {
+        all.insert(name.to_owned());
+        reached.extend(onward.remove(name).unwrap_or_default());
+    }
+    all
 }

@@ -82,7 +82,8 @@ impl Reader<'_> {
     pub(super) fn form(&mut self, node: Node) -> Form {
         let mut form = Form::default();
         if !node.value().is_empty() && !node.has_children() {
-            form.fields = self.list(node).into_iter().map(|named| self.step_field(named, "", Vec::new())).collect();
+            form.fields =
+                self.list(node).into_iter().map(|named| self.step_field(named, "", Vec::new(), node)).collect();
             return form;
         }
         for entry in self.contents(node) {
@@ -98,16 +99,16 @@ impl Reader<'_> {
                 None => {
                     let shorthand = if entry.key().is_none() || entry.is_inline_map() { "" } else { entry.value() };
                     let named = Named { name: entry.name().into(), span: entry.name_span() };
-                    form.fields.push(self.step_field(named, shorthand, entry.contents()));
+                    form.fields.push(self.step_field(named, shorthand, entry.contents(), node));
                 }
             }
         }
         form
     }
 
-    /// A bare name asks again for an earlier step's field, which keeps its type, its rules and its secrecy.
-    fn step_field(&mut self, named: Named, shorthand: &str, properties: Vec<Node>) -> Field {
-        let is_bare = properties.is_empty() && shorthand.is_empty();
+    /// A bare name under `COLLECT` asks again for a step's field, which keeps its type, its rules and its secrecy.
+    fn step_field(&mut self, named: Named, shorthand: &str, properties: Vec<Node>, key: Node) -> Field {
+        let is_bare = key.is("collect") && properties.is_empty() && shorthand.is_empty();
         if is_bare && let Some(earlier) = self.copy_of(|reader| &reader.step_fields, &named.name, named.span) {
             self.agent.writes.push(named.clone());
             return Field { name: named.name, span: named.span, ..earlier };

@@ -342,3 +342,25 @@ async fn a_rule_on_what_the_last_order_left_stops_the_next() {
         assert_eq!(orders(&tool), [json!(["P-14", 6]), json!(["P-14", 3])], "{set}");
     }
 }
+
+#[tokio::test]
+async fn a_tools_lockout_stands_whatever_is_answered_next() {
+    let tool = Mock::start(|_| Reply::json(json!({"left": 0}))).await;
+    let rule = "CONSTRAINTS:\n  - REQUIRE check.left > 0\n    ON_FAIL: \"Locked.\"";
+    let text = with_step(&tool, ACTS, "CALL: verify(bags)\n      AS: check", rule)
+        .replace("TOOLS:\n", "TOOLS:\n  verify(bags: number) -> object\n    side_effects: false\n");
+    let mut talk = Talk::new(&project(&format!("{text}\n[tools.verify]\nurl = \"{}\"", tool.url)), None).await;
+    talk.expect(&[("P-14", ""), ("1", "Locked"), ("2", "Locked"), ("3", "Locked")]).await;
+    assert_eq!(tool.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn a_remedy_that_asks_again_is_held_to_the_rule() {
+    let remedy = "  fewer:\n    REASONING: false\n    CLEAR: bags\n    COLLECT: bags\n    CALL: order(plot_number, bags)\n    THEN: COMPLETE";
+    let tool = depot().await;
+    let mut talk =
+        compost(&tool, ACTS, "", &format!("{remedy}\nCONSTRAINTS:\n  - REQUIRE bags <= 9\n    ON_FAIL: GOTO fewer"))
+            .await;
+    talk.expect(&[("50", "How many"), ("50", "How many"), ("4", "")]).await;
+    assert_eq!(orders(&tool), [json!(["P-14", 4])]);
+}

@@ -1,6 +1,7 @@
 //! What a flow has built on each answer, and so what a change to that answer undoes.
 
-use baton_abl::program::{Block, Field, Form, Op};
+use baton_abl::expr::Expr;
+use baton_abl::program::{Assignment, Block, Computed, Field, Form, Op};
 use baton_abl::value::root;
 
 use crate::turn::Turn;
@@ -21,13 +22,17 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Going back must not add an answer to a total twice. A count of tries rests on no answer, and never goes back.
-    pub fn note_total(&mut self, target: &str, paths: &[&str]) {
-        let (name, thread) = (root(target), &self.state.thread);
+    /// Going back must not add an answer to a total twice. A count of tries, which goes up by one, never goes back.
+    pub fn note_total(&mut self, set: &Assignment, paths: &[&str]) {
+        let (name, thread) = (root(&set.target), &self.state.thread);
         let Some(&form) = thread.forms.last().filter(|_| paths.iter().any(|path| root(path) == name)) else { return };
-        let others = Vec::from_iter(paths.iter().copied().filter(|path| root(path) != name));
+        let mut counts_one = false;
+        if let Computed::Expr(expr) = &set.value {
+            expr.walk(&mut |part| counts_one |= matches!(part, Expr::Literal(value) if value.as_f64() == Some(1.0)));
+        }
+        let is_count = counts_one && paths.iter().all(|path| root(path) == name);
         let is_noted = thread.totals_before.iter().any(|(own, total, _)| (*own, &**total) == (form, name));
-        if !is_noted && self.agent().field(name).is_none() && !self.fields_behind(&others).is_empty() {
+        if !is_noted && self.agent().field(name).is_none() && !is_count {
             let before = self.lookup(name).unwrap_or_default();
             self.spend_on_keeping(&before.value);
             self.state.thread.totals_before.push((form, name.into(), before));
@@ -47,7 +52,6 @@ impl<'a> Turn<'a> {
     /// The answer has changed, or is asked for again. Says whether the flow had acted on it.
     pub fn withdraw_answer(&mut self, name: &str) -> bool {
         self.rearm_triggers(name);
-        self.state.thread.waiver = None;
         let built = self.state.thread.built_on.remove(name);
         let (agent, stale) = (self.agent(), &mut self.state.thread.stale);
         built.map(|built| stale.extend(built.into_iter().filter(|name| !agent.is_running_total(name)))).is_some()

@@ -31,7 +31,7 @@ impl<'a> Turn<'a> {
     pub fn note_effect(&mut self, at: Block) {
         let thread = &mut self.state.thread;
         (thread.forms, thread.keeping_answers, thread.totals_before) = Default::default();
-        self.has_acted = true;
+        (thread.newest_effect, self.has_acted) = (Some(at), true);
         if self.is_in_main_line(at) {
             self.state.thread.last_effect = Some(at);
         }
@@ -80,15 +80,15 @@ impl<'a> Turn<'a> {
             return Ok(None);
         }
         let waited_at = self.state.thread.at.replace(at);
-        let stop = self.enforce_all().await?;
+        let stop = self.enforce_all(Some(at)).await?;
         self.state.thread.is_unsure |= matches!(stop, Some(Move::Wait));
         self.state.thread.at = if stop.is_some() { self.state.thread.at } else { waited_at };
         Ok(stop)
     }
 
     /// Every rule, on the values as they stand, and then the triggers.
-    pub async fn enforce_all(&mut self) -> Step<Option<Move>> {
-        match self.enforce_before_acting().await? {
+    pub async fn enforce_all(&mut self, at: Option<Block>) -> Step<Option<Move>> {
+        match self.enforce_before_acting(at).await? {
             None => self.escalation_due().await,
             stop => Ok(stop),
         }

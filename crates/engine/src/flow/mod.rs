@@ -116,7 +116,13 @@ impl<'a> Turn<'a> {
             Op::Goto(step) => Move::Goto(step.clone()),
             Op::Handoff(to) => {
                 let routes = self.agent().routes.iter().filter(|route| route.to.name == *to);
-                self.note_use(&Vec::from_iter(routes.flat_map(|route| route.named_keys())), &[]);
+                let passed = Vec::from_iter(routes.flat_map(|route| route.named_keys()));
+                if !self.in_error_handler
+                    && let Some(next) = Box::pin(self.enforce_before_passing(&passed)).await?
+                {
+                    return Ok(Next::Leave(next));
+                }
+                self.note_use(&passed, &[]);
                 self.stay_past_effect(at);
                 self.note_effect(at);
                 self.authored_handoff(to, Some(at + 1))
@@ -153,7 +159,7 @@ impl<'a> Turn<'a> {
         match op {
             Op::Set(assignment) => {
                 let paths = assignment.value.paths();
-                self.note_total(&assignment.target, &paths);
+                self.note_total(assignment, &paths);
                 self.note_use(&paths, &[&assignment.target]);
                 self.assign(assignment);
             }

@@ -231,11 +231,10 @@ impl<'a> Turn<'a> {
     /// At the end of a flow a matching route wins over completion, except in a child that must return.
     pub(super) async fn end_flow(&mut self, explicit: bool, at: Block) -> Step {
         let (agent, is_flow) = (self.agent(), self.agent().flow.is_some());
-        self.state.thread.stale.clear();
         if is_flow
             && !self.in_error_handler
             && !self.last_call_failed
-            && let Some(next) = self.enforce_all().await?
+            && let Some(next) = self.enforce_all(None).await?
         {
             return Ok(next);
         }

@@ -142,6 +142,7 @@ impl<'a> Turn<'a> {
         if corrects || (was_cleared && self.state.thread.built_on.contains_key(&field.name)) {
             self.note_changed(&field.name);
         }
+        self.state.thread.waiver.take_if(|waiver| waiver.answers.contains(&field.name));
         self.retire_offers();
         self.state.thread.reset_count("invalid", &field.name);
         self.state.thread.reset_count("unanswered", &field.name);

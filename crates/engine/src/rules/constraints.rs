@@ -1,56 +1,24 @@
 //! `CONSTRAINTS`: rules over the thread's values.
 
 use baton_abl::program::{Checkpoint, Constraint, Op};
-use baton_abl::value::{is_blank, root};
+use baton_abl::value::is_blank;
 use baton_privacy::Text;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::escalate::Escalation;
 use crate::reply::Stock;
-use crate::state::Waiver;
 use crate::turn::{Move, Step, Turn};
 
 impl Turn<'_> {
     /// Runs the checkpoint's rules in order. The first that fails takes over the turn.
     pub async fn enforce(&mut self, checkpoint: &Checkpoint) -> Step<Option<Move>> {
-        self.enforce_unless(checkpoint, |turn, _, rule| turn.reads_stale(rule)).await
+        self.enforce_unless(checkpoint, |turn, rule| turn.awaits_new_values(rule)).await
     }
 
-    /// A rule about an answer that a side effect has acted on waits, so that the step can say what was done.
-    pub async fn enforce_at_step(&mut self) -> Step<Option<Move>> {
-        self.enforce_unless(&Checkpoint::Always, |turn, _, rule| {
-            turn.reads_stale(rule) || rule.waits_for.iter().any(|path| !turn.can_change(path))
-        })
-        .await
-    }
-
-    /// Stale values count here, except in a rule that only they broke: this may be the call that renews them.
-    pub async fn enforce_before_acting(&mut self) -> Step<Option<Move>> {
-        self.enforce_unless(&Checkpoint::Always, |turn, index, rule| {
-            let is_about_results = rule.waits_for.iter().all(|path| turn.agent().field(root(path)).is_none());
-            is_about_results && turn.reads_stale(rule) && turn.state.thread.count("rule", &index.to_string()) > 0
-        })
-        .await
-    }
-
-    fn reads_stale(&self, rule: &Constraint) -> bool {
-        rule.waits_for.iter().any(|path| self.state.thread.stale.contains(root(path)))
-    }
-
-    /// A step that only `ON_FAIL` leads to is how a broken rule is dealt with.
-    fn is_dealing_with(&self, index: usize, rule: &Constraint) -> bool {
-        let is_remedy = self.state.thread.step.as_ref().is_some_and(|step| self.agent().is_remedy(step));
-        is_remedy && rule.checkpoint == Checkpoint::Always && self.state.thread.count("rule", &index.to_string()) > 0
-    }
-
-    fn values_in(&self, rule: &Constraint) -> Vec<Value> {
-        rule.holds.expr.paths().into_iter().map(|path| self.lookup(path).unwrap_or_default().value).collect()
-    }
-
-    async fn enforce_unless(
+    pub(super) async fn enforce_unless(
         &mut self,
         checkpoint: &Checkpoint,
-        is_left_out: fn(&Self, usize, &Constraint) -> bool,
+        is_left_out: impl Fn(&Self, &Constraint) -> bool,
     ) -> Step<Option<Move>> {
         // A rule's own `ON_FAIL` must be able to speak.
         let is_exempt = self.in_rule && !matches!(checkpoint, Checkpoint::BeforeTool(_));
@@ -60,10 +28,11 @@ impl Turn<'_> {
             // A guard that cannot be evaluated does not excuse the rule.
             let applies = rule.guard.as_ref().is_none_or(|guard| self.test(&guard.expr).unwrap_or(true));
             let is_awaited = |path: &String| self.lookup(path).is_none_or(|slot| is_blank(&slot.value));
-            let waiver = self.state.thread.waiver.as_ref().filter(|waiver| waiver.is_granted && waiver.rule == index);
-            let is_waived =
-                waiver.is_some_and(|waiver| waiver.values == self.values_in(rule)) || self.is_dealing_with(index, rule);
-            if !applies || is_waived || is_left_out(self, index, rule) || rule.waits_for.iter().any(is_awaited) {
+            if !applies
+                || self.is_waived(index, rule)
+                || is_left_out(self, rule)
+                || rule.waits_for.iter().any(is_awaited)
+            {
                 self.note("constraint_guard_skipped", json!({"condition": rule.holds.source}));
                 continue;
             }
@@ -94,6 +63,7 @@ impl Turn<'_> {
     async fn break_rule(&mut self, index: usize, rule: &Constraint) -> Step {
         const MOST_RETURNS: u32 = 3;
         self.state.thread.count_up("failures", "constraint");
+        self.state.thread.last_refused_effect = self.state.thread.newest_effect;
         let count = self.state.thread.count_up("rule", &index.to_string());
         let exhausted = rule.max_repeats.filter(|(most, _)| count > *most);
         let said_before = self.events.len();
@@ -108,9 +78,8 @@ impl Turn<'_> {
             || Move::Escalate(Escalation::because(Text::literal("A business rule could not be satisfied")).into());
         Ok(match next? {
             Some(Move::Goto(step)) if self.state.thread.count_up("returns", &step) > MOST_RETURNS => give_up(),
-            Some(next @ Move::Escalate(_)) if rule.checkpoint == Checkpoint::Always => {
-                self.state.thread.waiver =
-                    Some(Waiver { rule: index, values: self.values_in(rule), is_granted: false });
+            Some(next @ (Move::Escalate(_) | Move::Goto(_))) if rule.checkpoint == Checkpoint::Always => {
+                self.note_handed_on(index, rule);
                 next
             }
             Some(next) => next,

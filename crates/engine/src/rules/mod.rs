@@ -2,5 +2,6 @@
 
 mod constraints;
 mod guardrails;
+mod in_flows;
 
 pub(crate) use guardrails::Guarded;

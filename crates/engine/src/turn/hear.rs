@@ -171,7 +171,7 @@ impl Turn<'_> {
             Pending::Argument { at, .. } if self.state.thread.at == Some(at) => Ok(None),
             Pending::Argument { at, .. } => match self.apply_answers().await? {
                 Some(next) => Ok(Some(next)),
-                None => Ok(self.enforce_all().await?.or(Some(Move::Run(at)))),
+                None => Ok(self.enforce_all(None).await?.or(Some(Move::Run(at)))),
             },
             Pending::Form { at } => match self.apply_answers().await? {
                 Some(next) => Ok(Some(next)),
