@@ -6,6 +6,7 @@ mod allowance;
 mod code;
 mod complete;
 mod delegate;
+mod entities;
 mod escalate;
 mod execution;
 mod flow;

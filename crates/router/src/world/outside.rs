@@ -1,0 +1,118 @@
+//! A turn's calls to models, tools and remote agents: journaled, counted, and made with the tenant's credentials.
+
+use std::sync::Arc;
+
+use baton_abl::program::Auth;
+use baton_connect::{Caller, Intake, Outbound, Secrets};
+use baton_engine::{FailureKind, ModelReply, ModelRequest, Timed};
+use futures::future::OptionFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Halting, Ran, TurnWorld, failed};
+use crate::journal::{About, Entry, Found, hash};
+
+const CONNECTION_BYTES: usize = 16 << 10;
+
+/// What an outside call is made with.
+pub(super) struct Credentials {
+    pub outbound: Arc<Outbound>,
+    secrets: Secrets,
+    idempotency_key: String,
+    traceparent: String,
+}
+
+impl TurnWorld<'_> {
+    /// A side effect is journaled before it is sent. If a crash hid its result, it is reported as unknown and not sent again.
+    /// `call` comes pinned, since each function that wraps a future doubles its size.
+    pub(super) async fn call_outside<T: Serialize + DeserializeOwned>(
+        &self,
+        id: &str,
+        about: About,
+        request: &impl Serialize,
+        has_effects: bool,
+        call: impl Future<Output = Timed<T>> + Unpin,
+    ) -> Halting<Timed<T>> {
+        let leased = self.leased()?;
+        let (journal, hash) = (&leased.journal, self.or_halt(hash(&self.session.key, request))?);
+        let bytes = CONNECTION_BYTES + 2 * serde_json::to_vec(request).map_or(0, |json| json.len());
+        let _open = OptionFuture::from(self.share.as_ref().map(|share| share.open_call(bytes, has_effects))).await;
+        let result = match journal.find(id, &hash) {
+            Found::Result(result) => return Ok(result),
+            Found::Mismatch => return Err(self.mismatch()),
+            Found::Sent => failed(
+                FailureKind::UnknownOutcome,
+                "the call was interrupted, and may or may not have been carried out",
+            ),
+            Found::Nothing if leased.is_cancelled() || self.retirement().is_some() => {
+                failed(FailureKind::Cancelled, "the turn was cancelled before the call was made")
+            }
+            Found::Nothing => {
+                if has_effects {
+                    self.or_halt(journal.add(id, Entry::new(about.clone(), &hash, None::<&()>)).await)?;
+                    if !self.or_halt(journal.write().await)? {
+                        return Err(self.halt(Ok(Ran::NeedsLease)));
+                    }
+                }
+                let call = baton_connect::counting(self.intake(), leased.unless_cancelled(call));
+                let result = self.wait_for(crate::pace::away(call)).await;
+                let kind = match about {
+                    About::Model { .. } => "model",
+                    About::Tool { .. } => "tool",
+                    _ => "remote",
+                };
+                let labels = [("kind", kind), ("outcome", if result.result.is_ok() { "ok" } else { "error" })];
+                self.router.metrics.calls.get_or_create(&labels).observe(result.elapsed_ms as f64 / 1e3);
+                result
+            }
+        };
+        self.or_halt(journal.add(id, Entry::new(about, &hash, Some(&result))).await)?;
+        if has_effects {
+            // If this write fails, the entry goes out with the next one.
+            _ = journal.write().await;
+        }
+        Ok(result)
+    }
+
+    /// A reply is copied while it is checked and protected.
+    fn intake(&self) -> Intake {
+        let share = self.share.clone();
+        Arc::new(move |bytes| share.iter().for_each(|share| share.grow(2 * bytes)))
+    }
+
+    pub(super) async fn credentials(&self, id: &str, auth: &Auth) -> Halting<Credentials> {
+        self.leased()?;
+        Ok(Credentials {
+            outbound: self.or_halt(self.router.outbound(&self.account).await)?,
+            secrets: self.or_halt(self.router.secrets(self.session.tenant, &auth.secrets()).await)?,
+            idempotency_key: format!("{}-{}-{id}", self.session.id.simple(), self.session.done),
+            traceparent: self.queued.trace.traceparent_of(id),
+        })
+    }
+
+    pub(super) fn caller<'c>(&'c self, credentials: &'c Credentials) -> Caller<'c> {
+        let Credentials { secrets, idempotency_key, traceparent, .. } = credentials;
+        Caller {
+            tenant: &self.account.name,
+            project: &self.session.deployed.version.project,
+            idempotency_key,
+            traceparent: Some(traceparent),
+            secrets,
+        }
+    }
+
+    /// A server that reports no usage is charged a token for every four bytes.
+    pub(super) fn count_tokens(&self, request: &ModelRequest, reply: &ModelReply) {
+        let estimate = |json: serde_json::Result<Vec<u8>>| json.map_or(0, |json| json.len() as u64 / 4);
+        let input = reply.input_tokens.map_or_else(|| estimate(serde_json::to_vec(request)), u64::from);
+        let output =
+            reply.output_tokens.map_or_else(|| estimate(serde_json::to_vec(&(&reply.text, &reply.calls))), u64::from);
+        self.account.count(&self.session.deployed.version.project, |counts| {
+            counts.input_tokens += input;
+            counts.output_tokens += output;
+        });
+        for (direction, tokens) in [("input", input), ("output", output)] {
+            self.router.metrics.tokens.get_or_create(&[("direction", direction)]).inc_by(tokens);
+        }
+    }
+}
