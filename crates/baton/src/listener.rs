@@ -7,10 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::serve::Listener;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -53,10 +55,19 @@ impl Listeners {
 
     async fn serve_connection(self, stream: TcpStream, app: axum::Router) {
         tune(&stream);
+        let (inflow, service) = (baton_gateway::Inflow::default(), TowerToHyperService::new(app));
+        let told = inflow.clone();
+        let stream = InspectReader::new(stream, move |bytes: &[u8]| told.received(bytes.len()));
+        let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+            if request.headers().contains_key(hyper::header::UPGRADE) {
+                request.extensions_mut().insert(inflow.clone());
+            }
+            service.call(request)
+        });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(app))
+            .serve_connection(TokioIo::new(stream), service)
             .with_upgrades();
         let mut connection = std::pin::pin!(connection);
         // A token of its own keeps connections from contending for one lock each time they wake.

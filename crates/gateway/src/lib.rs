@@ -3,6 +3,7 @@
 mod access;
 mod ag_ui;
 mod audit;
+mod buffers;
 mod conversations;
 mod credentials;
 mod erasure;
@@ -31,6 +32,7 @@ mod views;
 
 use std::sync::Arc;
 
+pub use self::buffers::Inflow;
 use axum::http::StatusCode;
 use baton_router::Router;
 pub use credentials::{Role, add_key, new_key};

@@ -1,8 +1,10 @@
 //! A conversation over a WebSocket.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
@@ -16,6 +18,7 @@ use utoipa::ToSchema;
 
 use crate::App;
 use crate::access::{Participant, token_protocol};
+use crate::buffers::{Buffers, Inflow};
 use crate::events::{ClientEvent, Kind, Resume, ending, resume};
 use crate::extract::{BODY_BYTES, Query, TurnHeaders, checked_name, parse_json};
 use crate::messages::{ChosenAction, NewMessage};
@@ -54,6 +57,7 @@ pub(crate) async fn open(
     Query(query): Query<Resume>,
     headers: HeaderMap,
     turn_headers: TurnHeaders,
+    inflow: Option<Extension<Inflow>>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Answer<Response> {
     const READ_BUFFER_BYTES: usize = 2 << 10;
@@ -68,11 +72,13 @@ pub(crate) async fn open(
         .max_message_size(BODY_BYTES)
         .max_frame_size(BODY_BYTES);
     let parent = turn_headers.parent;
+    let buffers = Buffers::watch(&inflow.unwrap_or_default(), app.router.clone(), participant.caller.tenant.clone());
     Ok(upgrade.on_upgrade(move |socket| {
         Connection {
             app,
             participant,
             socket,
+            buffers,
             after,
             parent,
             own_turns: BTreeMap::new(),
@@ -87,6 +93,7 @@ struct Connection {
     app: App,
     participant: Participant,
     socket: WebSocket,
+    buffers: Arc<Buffers>,
     after: i32,
     parent: Option<TraceParent>,
     /// The turns that this socket began and has not yet been sent, each with its frame's id.
@@ -104,6 +111,7 @@ impl Connection {
         let problem = loop {
             let events = tokio::select! {
                 problem = &mut ending => break problem,
+                Some(full) = self.buffers.refusal() => break full.into(),
                 live = follower.next() => match live {
                     Ok(live) => self.events_of(&live),
                     Err(error) => break error.into(),
@@ -128,7 +136,7 @@ impl Connection {
         };
         let code = match problem.code.as_str() {
             "restarting" => close_code::RESTART,
-            "unavailable" | "internal" => close_code::AGAIN,
+            "unavailable" | "internal" | "memory_mib_exceeded" => close_code::AGAIN,
             _ => close_code::POLICY,
         };
         let close = Message::Close(Some(CloseFrame { code, reason: problem.code.clone().into() }));
@@ -136,6 +144,8 @@ impl Connection {
     }
 
     async fn send(&mut self, frames: Vec<Message>) -> bool {
+        self.buffers
+            .sending(frames.iter().map(|frame| if let Message::Text(text) = frame { text.len() } else { 0 }).sum());
         let mut frames = futures::stream::iter(frames.into_iter().map(Ok));
         tokio::time::timeout(SEND_PATIENCE, self.socket.send_all(&mut frames)).await.is_ok_and(|sent| sent.is_ok())
     }
@@ -154,6 +164,7 @@ impl Connection {
 
     /// Each frame is accepted before the next is read, which keeps them in order.
     async fn take(&mut self, bytes: &[u8]) -> Vec<ClientEvent> {
+        self.buffers.message_taken();
         let (id, message) = match parse_json::<ClientFrame>(bytes) {
             Ok(ClientFrame { text, action, id, .. }) => (id, NewMessage { text, action }),
             Err(problem) => {

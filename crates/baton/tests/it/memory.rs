@@ -88,3 +88,23 @@ async fn a_turn_that_outgrows_the_room_by_itself_fails_at_once() {
     assert!(answer.body.to_string().contains("turn_too_large"), "{}", answer.body);
     assert!(tool.requests().is_empty());
 }
+
+#[tokio::test]
+async fn sockets_with_large_frames_count_until_they_close() {
+    let server = small_replica().await;
+    server.deploy(&padded("Served", 0, "", None)).await;
+    let (chat, mut sockets) = (server.chat().await, Vec::new());
+    let frame = json!({"type": "message", "text": "x".repeat(520_000)});
+    // Each counts for nearly 1 MiB, of 8.
+    for _ in 0..8 {
+        let socket = sockets.push_mut(chat.socket("").await);
+        socket.send(frame.clone()).await;
+        while socket.next().await["code"] != "message_too_long" {}
+    }
+    let last = sockets.push_mut(chat.socket("").await);
+    last.send(json!({"type": "message", "text": "x".repeat(200_000)})).await;
+    while last.next().await["code"] != "memory_mib_exceeded" {}
+    drop(sockets);
+    let large = async || (Server::send(chat.message(&"x".repeat(500_000))).await.status == 413).then_some(());
+    eventually("room again", large).await;
+}
