@@ -63,13 +63,13 @@ impl Turn<'_> {
 
     /// `TERMINAL: false`: the next message is a new request, so what was gathered for this one goes.
     fn begin_again(&mut self, completed_by: Option<usize>) {
+        for answer in Vec::from_iter(self.state.thread.built_on.keys().cloned()) {
+            self.withdraw_answer(&answer);
+        }
         let (agent, thread) = (self.agent(), &mut self.state.thread);
         let arguments = std::mem::take(&mut thread.arguments);
         let was_asked = |name: &str| agent.field(name).is_some() || arguments.iter().any(|asked| asked.name == name);
         thread.values.retain(|name, slot| !was_asked(name) || slot.arrival != crate::state::Arrival::Own);
-        thread.stale.extend(
-            std::mem::take(&mut thread.built_on).into_values().flatten().filter(|name| !agent.is_running_total(name)),
-        );
         (thread.asked, thread.counts, thread.intent, thread.step, thread.at) = Default::default();
         (thread.forms, thread.keeping_answers, thread.totals_before, thread.waiver, thread.is_unsure) =
             Default::default();

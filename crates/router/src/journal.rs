@@ -45,7 +45,12 @@ pub(crate) struct Entry {
 pub(crate) type SealedEntries = Vec<(String, Vec<u8>)>;
 
 pub(crate) fn hash(key: &DataKey, request: &impl Serialize) -> Result<String> {
-    Ok(hex::encode(&key.digest(&serde_json::to_vec(request)?)[..16]))
+    Ok(hash_and_length(key, request)?.0)
+}
+
+pub(crate) fn hash_and_length(key: &DataKey, request: &impl Serialize) -> Result<(String, usize)> {
+    let json = serde_json::to_vec(request)?;
+    Ok((hex::encode(&key.digest(&json)[..16]), json.len()))
 }
 
 fn place(turn: i32, call: &str) -> Vec<u8> {

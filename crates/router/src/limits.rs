@@ -136,15 +136,13 @@ impl Router {
         self.refuse(account, Limit::Memory, (2 * self.room_bytes as i64) >> 20)
     }
 
-    /// For a piece of a large body that has just come in.
+    /// For more of a body or a frame. `share` is what it has taken so far.
     pub fn admit_more(&self, account: &Account, share: &mut Option<Share>, bytes: usize) -> Result<()> {
-        let more = self.admit_bytes(account, 0)?;
-        share.get_or_insert(more).grow(bytes);
+        if account.room.is_full() {
+            return Err(self.refuse_for_memory(account));
+        }
+        share.get_or_insert_with(|| account.room.take(0)).grow(bytes);
         Ok(())
-    }
-
-    fn admit_bytes(&self, account: &Account, bytes: usize) -> Result<Share> {
-        if account.room.is_full() { Err(self.refuse_for_memory(account)) } else { Ok(account.room.take(bytes)) }
     }
 
     pub fn admit_request(&self, account: &Account) -> Result<()> {
@@ -183,11 +181,10 @@ impl Router {
         {
             return Err(self.refuse(account, Limit::Tokens, most));
         }
-        let share = if is_customers || matches!(input, Input::Update(_)) {
-            Some(self.admit_bytes(account, input.footprint())?)
-        } else {
-            None
-        };
+        let mut share = None;
+        if is_customers || matches!(input, Input::Update(_)) {
+            self.admit_more(account, &mut share, input.footprint())?;
+        }
         let mut permit = self.permit(account, Limit::Turns, limits.concurrent_turns, &self.metrics.unfinished_turns)?;
         permit.share = share;
         Ok(permit)

@@ -23,16 +23,18 @@ pub struct MemoryChange {
 
 fn live_value(row: &sqlx::postgres::PgRow) -> Option<Sealed> {
     let is_expired = row.get::<Option<bool>, _>("expired") == Some(true);
-    Option::zip(row.get("wrapped_key"), row.get("sealed"))
-        .filter(|_| !is_expired)
-        .map(|(wrapped_key, bytes)| Sealed { wrapped_key, bytes })
+    stored_value(row).filter(|_| !is_expired)
+}
+
+fn stored_value(row: &sqlx::postgres::PgRow) -> Option<Sealed> {
+    Option::zip(row.get("wrapped_key"), row.get("sealed")).map(|(wrapped_key, bytes)| Sealed { wrapped_key, bytes })
 }
 
 impl TenantStore {
     /// One result for each place, in order. `None` if together they are over `most_bytes`.
     pub async fn memory(&self, places: &[MemoryPlace], most_bytes: i64) -> Result<Option<Vec<Option<Sealed>>>> {
-        let statement = "SELECT wrapped_key, sealed, expired FROM (
-                SELECT place, wrapped_key, sealed, false AS expired, sum(octet_length(sealed)) OVER () AS bytes
+        let statement = "SELECT wrapped_key, sealed FROM (
+                SELECT place, wrapped_key, sealed, sum(octet_length(sealed)) OVER () AS bytes
                 FROM unnest($2, $3, $4) WITH ORDINALITY wanted (owner, project, path, place)
                 LEFT JOIN memory m ON (m.tenant, m.owner, m.project, m.path) = ($1, wanted.owner, wanted.project, wanted.path)
                     AND (expires_at IS NULL OR expires_at >= now())
@@ -41,7 +43,7 @@ impl TenantStore {
             places.iter().map(|place| (&*place.owner, &*place.project, &*place.path)).collect();
         let query = sqlx::query(statement).bind(self.tenant).bind(owners).bind(projects).bind(paths).bind(most_bytes);
         let rows = query.fetch_all(&self.pool).await?;
-        Ok((rows.len() == places.len()).then(|| rows.iter().map(live_value).collect()))
+        Ok((rows.len() == places.len()).then(|| rows.iter().map(stored_value).collect()))
     }
 
     /// All that is stored about one user.

@@ -206,8 +206,7 @@ fn delegate(program: &Program, agent: &Agent, entry: &Delegate, outlines: &Outli
     let (outline, mapped) =
         (&outlines[&*child.name], HashSet::<&String>::from_iter(entry.input.iter().map(|input| &input.to)));
     granted_writes(&entry.grants, outline, report);
-    let needed =
-        child.fields().chain(child.accepts.iter().flatten()).filter(|field| field.required && field.default.is_none());
+    let needed = child.fields().chain(child.accepts.iter().flatten()).filter(|field| field.needs_answer());
     for field in needed.filter(|field| !mapped.contains(&field.name)) {
         report
             .error(

@@ -66,13 +66,8 @@ impl<'p> Roles<'p> {
         let circles = kosaraju_scc(&DiGraphMap::<&str, ()>::from_edges(calls)).into_iter().enumerate();
         let circle = circles.flat_map(|(number, names)| names.into_iter().map(move |name| (name, number))).collect();
         only_delegates.retain(|name| *name != program.entry && !program.is_entry_point(name));
-        let mut unvisited: Vec<&str> =
-            agents().filter(|agent| escalates_itself(agent)).map(|agent| &*agent.name).collect();
-        let mut raising = HashSet::new();
-        while let Some(name) = unvisited.pop() {
-            raising.insert(name);
-            unvisited.extend(callers.remove(name).unwrap_or_default());
-        }
+        let escalating = agents().filter(|agent| escalates_itself(agent)).map(|agent| &*agent.name);
+        let raising = reachable(escalating.collect(), callers);
         let waits = |agent: &&Agent| {
             agent.multi_intent.is_some() || agent.routes.iter().any(|route| route.returns || route.remote.is_some())
         };

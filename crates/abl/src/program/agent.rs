@@ -206,6 +206,11 @@ impl Agent {
         }))
     }
 
+    /// The instructions of a step, a hook or a handler.
+    pub fn ops_of(&self, block: Block) -> impl Iterator<Item = &Op> {
+        self.code[block..].iter().map(|instruction| &instruction.op).take_while(|op| !matches!(op, Op::End))
+    }
+
     /// Top-level fields, then those of flow steps.
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
         let in_steps = self.code.iter().flat_map(|instruction| match &instruction.op {

@@ -129,3 +129,9 @@ pub enum SecretDisplay {
         fill: char,
     },
 }
+
+impl Field {
+    pub fn needs_answer(&self) -> bool {
+        self.required && self.default.is_none()
+    }
+}

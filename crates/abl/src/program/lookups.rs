@@ -91,9 +91,9 @@ impl Agent {
                 }
                 _ => continue,
             };
-            sources.into_iter().for_each(|source| onward.entry(root(source)).or_default().push(target));
+            sources.into_iter().for_each(|source| onward.entry(root(source)).or_default().push(root(target)));
         }
-        reachable(reached, onward)
+        reachable(reached.into_iter().map(root).collect(), onward).into_iter().map(String::from).collect()
     }
 
     /// Whether only a rule's `ON_FAIL` leads to the step.
@@ -118,7 +118,7 @@ impl Agent {
             }
             start += block.len();
         }
-        reachable(reached, onward)
+        reachable(reached, onward).into_iter().map(String::from).collect()
     }
 
     pub(super) fn fields_at(&self, at: Option<Block>) -> &[Field] {
@@ -130,10 +130,11 @@ impl Agent {
     }
 }
 
-fn reachable<'a>(mut reached: Vec<&'a str>, mut onward: HashMap<&'a str, Vec<&'a str>>) -> HashSet<String> {
+/// The names in `reached`, and all that `onward` leads to from them.
+pub(crate) fn reachable<'a>(mut reached: Vec<&'a str>, mut onward: HashMap<&'a str, Vec<&'a str>>) -> HashSet<&'a str> {
     let mut all = HashSet::new();
-    while let Some(name) = reached.pop().map(root) {
-        all.insert(name.to_owned());
+    while let Some(name) = reached.pop() {
+        all.insert(name);
         reached.extend(onward.remove(name).unwrap_or_default());
     }
     all

@@ -14,6 +14,7 @@ mod tool;
 use indexmap::IndexMap;
 use regex::Regex;
 
+pub(crate) use self::lookups::reachable;
 pub use self::{agent::*, boundary::*, field::*, flow::*, memory::*, route::*, rule::*, schema::*, tool::*};
 use crate::Span;
 use crate::expr::Expr;

@@ -325,8 +325,7 @@ impl Reader<'_> {
             used.extend(route.pass.iter().map(|named| named.name.as_str()));
             used.extend(route.set.iter().flat_map(|set| set.value.paths()));
             used.extend(route.summary.iter().flat_map(|(summary, _)| summary.paths()).map(|(path, _)| path));
-            let is_needed =
-                |field: &Field| field.required && field.default.is_none() && !may_be_absent.contains(&*field.name);
+            let is_needed = |field: &Field| field.needs_answer() && !may_be_absent.contains(&*field.name);
             let needed = used
                 .into_iter()
                 .filter_map(|path| places.get(root(path)).copied())

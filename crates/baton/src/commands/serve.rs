@@ -8,7 +8,7 @@ use baton_router::{Options, Role};
 use crate::server::{Server, stop_signal};
 use crate::settings::{Database, Outside};
 
-pub const DEFAULT_TENANT_MIB: u32 = 1024;
+const DEFAULT_TENANT_MIB: u32 = 1024;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -86,7 +86,7 @@ impl<'a> Turn<'a> {
         Ok(stop)
     }
 
-    /// Every rule, on the values as they stand, and then the triggers.
+    /// The unscoped rules, and then the triggers. `at` is the side effect that would follow.
     pub async fn enforce_all(&mut self, at: Option<Block>) -> Step<Option<Move>> {
         match self.enforce_before_acting(at).await? {
             None => self.escalation_due().await,

@@ -6,7 +6,7 @@ mod holds;
 mod steps;
 mod transform;
 
-use baton_abl::program::{Block, Checkpoint, HookPoint, Op};
+use baton_abl::program::{Block, Checkpoint, HookPoint, Mapping, Op};
 use baton_abl::value::to_text;
 pub(crate) use errors::Raised;
 use futures::future::BoxFuture;
@@ -78,23 +78,7 @@ impl<'a> Turn<'a> {
                 return self.say(reply).await.map(|()| Next::On);
             }
             Op::Call(call) => return Box::pin(self.call_from_code(call, at)).await,
-            Op::Delegate { to, map } => {
-                if let Some(next) = Box::pin(self.stop_before_effect(at)).await? {
-                    return Ok(Next::Leave(next));
-                }
-                let stopped = Box::pin(self.delegate_from_code(to, map)).await?;
-                if stopped.is_none() {
-                    let entries = self.agent().delegates.iter().filter(|entry| entry.to.name == *to);
-                    let inputs = entries.clone().flat_map(|entry| &entry.input).map(|input| &*input.from);
-                    let results = entries.flat_map(|entry| &entry.returns).chain(map).map(|mapping| &*mapping.to);
-                    self.note_use(&Vec::from_iter(inputs), &Vec::from_iter(results));
-                    let child = self.project.agent(to);
-                    let only_reads =
-                        child.tools.values().all(|tool| tool.read_only) && child.targets().next().is_none();
-                    (!only_reads).then(|| self.note_effect(at));
-                }
-                return Ok(stopped.into());
-            }
+            Op::Delegate { to, map } => return Ok(Box::pin(self.delegate_at(to, map, at)).await?.into()),
             Op::JumpUnless(condition, to) => {
                 if !self.holds(&condition.expr) {
                     return Ok(Next::Jump(*to));
@@ -152,6 +136,24 @@ impl<'a> Turn<'a> {
                 self.hold_at(*check, &tested, true)
             }
         }))
+    }
+
+    async fn delegate_at(&mut self, to: &str, map: &'a [Mapping], at: Block) -> Step<Option<Move>> {
+        if let stop @ Some(_) = self.stop_before_effect(at).await? {
+            return Ok(stop);
+        }
+        if let stop @ Some(_) = self.delegate_from_code(to, map).await? {
+            return Ok(stop);
+        }
+        let entries = self.agent().delegates.iter().filter(|entry| entry.to.name == to);
+        let inputs = entries.clone().flat_map(|entry| &entry.input).map(|input| &*input.from);
+        let results = entries.flat_map(|entry| &entry.returns).chain(map).map(|mapping| &*mapping.to);
+        self.note_use(&Vec::from_iter(inputs), &Vec::from_iter(results));
+        let child = self.project.agent(to);
+        if child.tools.values().any(|tool| !tool.read_only) || child.targets().next().is_some() {
+            self.note_effect(at);
+        }
+        Ok(None)
     }
 
     /// The instructions that only change values or the trace.

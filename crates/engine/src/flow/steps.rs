@@ -71,8 +71,8 @@ impl<'a> Turn<'a> {
             return Ok(next);
         }
         // A step with a form checks the rules there, once the answers that broke one can be given again.
-        let mut ops = self.agent().code[step.start..].iter().map(|own| &own.op).take_while(|op| !matches!(op, Op::End));
-        if self.are_rules_due && !self.agent().constraints.is_empty() && !ops.any(|op| matches!(op, Op::Gather(_))) {
+        let has_form = || self.agent().ops_of(step.start).any(|op| matches!(op, Op::Gather(_)));
+        if self.are_rules_due && !self.agent().constraints.is_empty() && !has_form() {
             self.state.thread.at = Some(step.start);
             if let Some(next) = self.enforce_at_step().await? {
                 return Ok(next);
@@ -102,16 +102,15 @@ impl<'a> Turn<'a> {
         let is_kept = thread.keeping_answers.extract_if(.., |form| *form == at).count() > 0;
         let is_return = (!is_kept && thread.count_up("form", &at.to_string()) > 1) || !in_main_line;
         let follows_effect = in_main_line && !thread.forms.contains(&at);
-        let is_optional = |field: &Field| !field.required || field.default.is_some();
         let was_given = |field: &Field| thread.values.get(&field.name).is_some_and(|slot| slot.source == Source::User);
         // Straight after a side effect, this may be another try at the same request, so optional answers stay.
         let keeps_optional = follows_effect && self.has_acted;
         thread.is_unsure |=
-            is_return && keeps_optional && form.fields.iter().any(|field| is_optional(field) && was_given(field));
+            is_return && keeps_optional && form.fields.iter().any(|field| !field.needs_answer() && was_given(field));
         if is_return && self.missing(&form.fields).is_empty() {
             form.fields
                 .iter()
-                .filter(|field| !is_optional(field) || (follows_effect && !keeps_optional))
+                .filter(|field| field.needs_answer() || (follows_effect && !keeps_optional))
                 .for_each(|field| self.clear(&field.name));
             self.settle_message();
         }

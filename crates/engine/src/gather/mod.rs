@@ -81,9 +81,7 @@ impl<'a> Turn<'a> {
 
     /// The required fields that have no value, whether or not they are active.
     pub fn unfilled<'f>(&self, fields: &'f [Field]) -> impl Iterator<Item = &'f Field> {
-        fields
-            .iter()
-            .filter(|field| field.required && field.default.is_none() && !field.never_asked && !self.has_value(field))
+        fields.iter().filter(|field| field.needs_answer() && !field.never_asked && !self.has_value(field))
     }
 
     /// The fields to ask for, in declared order.

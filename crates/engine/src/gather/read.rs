@@ -38,7 +38,7 @@ impl<'a> Turn<'a> {
             let held = self.state.thread.values.get(&field.name).filter(|_| self.has_value(field));
             let is_default =
                 held.is_some_and(|slot| slot.source == Source::System && Some(&slot.value) == field.default.as_ref());
-            let is_left_over = is_asked_again && (!field.required || field.default.is_some());
+            let is_left_over = is_asked_again && !field.needs_answer();
             let may_change = (corrects || is_left_over) && self.can_change(&field.name);
             let is_open = held.is_none_or(|slot| is_default || (may_change && slot.source == Source::User));
             (asked.contains(&field.name) || (is_open && !self.project.program.writers.is_read_only(&field.name)))

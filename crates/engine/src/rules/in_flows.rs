@@ -39,9 +39,8 @@ impl Turn<'_> {
     pub(super) fn awaits_new_values(&self, rule: &Constraint) -> bool {
         let agent = self.agent();
         let asks_again = || {
-            let ops = rule.on_fail.iter().flat_map(|block| &agent.code[*block..]).map(|own| &own.op);
-            ops.take_while(|op| !matches!(op, Op::End))
-                .any(|op| matches!(op, Op::Goto(_) | Op::Clear(_) | Op::Gather(_)))
+            let mut ops = rule.on_fail.into_iter().flat_map(|block| agent.ops_of(block));
+            ops.any(|op| matches!(op, Op::Goto(_) | Op::Clear(_) | Op::Gather(_)))
         };
         let mut stale =
             rule.waits_for.iter().map(|path| root(path)).filter(|name| self.state.thread.stale.contains(*name));

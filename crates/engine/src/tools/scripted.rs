@@ -176,9 +176,7 @@ impl<'a> Turn<'a> {
     /// An `on_error` that only stores what nothing reads would let the step go on as if the call had worked.
     fn deals_with_failure(&self, tool: &Tool) -> bool {
         let (agent, Some(block)) = (self.agent(), tool.on_error) else { return false };
-        let mut ops =
-            agent.code[block..].iter().map(|instruction| &instruction.op).take_while(|op| !matches!(op, Op::End));
-        ops.any(|op| match op {
+        agent.ops_of(block).any(|op| match op {
             Op::Set(set) => agent.reads.iter().any(|read| root(&read.path) == root(&set.target)),
             op => matches!(op, Op::Say(_)),
         })

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Halting, Ran, TurnWorld, failed};
-use crate::journal::{About, Entry, Found, hash};
+use crate::journal::{About, Entry, Found, hash_and_length};
 
 const CONNECTION_BYTES: usize = 16 << 10;
 
@@ -34,8 +34,8 @@ impl TurnWorld<'_> {
         call: impl Future<Output = Timed<T>> + Unpin,
     ) -> Halting<Timed<T>> {
         let leased = self.leased()?;
-        let (journal, hash) = (&leased.journal, self.or_halt(hash(&self.session.key, request))?);
-        let bytes = CONNECTION_BYTES + 2 * serde_json::to_vec(request).map_or(0, |json| json.len());
+        let (journal, (hash, length)) = (&leased.journal, self.or_halt(hash_and_length(&self.session.key, request))?);
+        let bytes = CONNECTION_BYTES + 2 * length;
         let _open = OptionFuture::from(self.share.as_ref().map(|share| share.open_call(bytes, has_effects))).await;
         let result = match journal.find(id, &hash) {
             Found::Result(result) => return Ok(result),
