@@ -194,8 +194,9 @@ async fn a_client_that_stops_reading_is_dropped() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.set_recv_buffer_size(4_096).unwrap();
     let mut stalled = socket.connect(server.url.trim_start_matches("http://").parse().unwrap()).await.unwrap();
-    let request =
-        format!("GET {} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {}\r\n\r\n", chat.path("/events"), server.key);
+    // A stream is counted before it knows where it starts, so without `after` the reply could slip in ahead of it.
+    let path = chat.path("/events?after=0");
+    let request = format!("GET {path} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {}\r\n\r\n", server.key);
     stalled.write_all(request.as_bytes()).await.unwrap();
     let has_streams =
         async |count: u64| (server.get("/v1/usage").await.body["current"]["connections"] == count).then_some(());
