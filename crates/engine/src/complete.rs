@@ -71,8 +71,8 @@ impl Turn<'_> {
         let was_asked = |name: &str| agent.field(name).is_some() || arguments.iter().any(|asked| asked.name == name);
         thread.values.retain(|name, slot| !was_asked(name) || slot.arrival != crate::state::Arrival::Own);
         (thread.asked, thread.counts, thread.intent, thread.step, thread.at) = Default::default();
-        (thread.forms, thread.keeping_answers, thread.totals_before, thread.waiver, thread.is_unsure) =
-            Default::default();
+        (thread.waiver, thread.is_unsure) = Default::default();
+        thread.forget_forms();
         let repeats = completed_by.is_some_and(|index| self.holds(&agent.completions[index].when.expr));
         self.state.thread.completed_by = completed_by.filter(|_| repeats);
     }

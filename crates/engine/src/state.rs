@@ -84,7 +84,8 @@ impl State {
 
     pub fn held(&self) -> impl Iterator<Item = &Value> {
         let threads = self.parents.iter().chain(&self.paused).chain([&self.thread]);
-        let slots = threads.flat_map(|thread| thread.values.values()).chain(self.tree.values());
+        let totals = threads.clone().flat_map(|thread| &thread.totals_before).map(|(.., before)| before);
+        let slots = threads.flat_map(|thread| thread.values.values()).chain(totals).chain(self.tree.values());
         slots.map(|slot| &slot.value).chain(self.session.metadata.values()).chain(self.session.values.values())
     }
 
@@ -197,6 +198,11 @@ sparse! {
 }
 
 impl Thread {
+    /// The flow can no longer go back to any form that it has passed.
+    pub fn forget_forms(&mut self) {
+        (self.forms, self.keeping_answers, self.totals_before) = Default::default();
+    }
+
     pub fn count(&self, what: &str, name: &str) -> u32 {
         self.counts.get(&format!("{what}:{name}")).copied().unwrap_or(0)
     }

@@ -364,3 +364,35 @@ async fn a_remedy_that_asks_again_is_held_to_the_rule() {
     talk.expect(&[("50", "How many"), ("50", "How many"), ("4", "")]).await;
     assert_eq!(orders(&tool), [json!(["P-14", 4])]);
 }
+
+/// Asks for a number of bags, and hands it to `B`, which approves it at once.
+fn relay(own_rule: &str, childs_rule: &str) -> baton_abl::Sources {
+    let rules = |test: &str| format!("CONSTRAINTS:\n  - REQUIRE {test}\n    ON_FAIL: \"Too many.\"");
+    project(&format!(
+        "AGENT: A\nGOAL: \"Ask\"\nHANDOFF:\n  - TO: B\n    WHEN: false\n    PASS: [bags]\n    HISTORY: none\n{}\nFLOW:\n  ask:\n    REASONING: false\n    \
+         GATHER:\n      - bags:\n          TYPE: number\n    SET: bags = bags * 10\n    HANDOFF: B\n\
+         AGENT: B\nGOAL: \"Approve\"\n{}\nFLOW:\n  tell:\n    REASONING: false\n    RESPOND: \"Approved {{{{bags}}}}.\"\n    THEN: COMPLETE",
+        rules(own_rule),
+        rules(childs_rule)
+    ))
+}
+
+#[tokio::test]
+async fn a_rule_on_a_passed_value_holds_on_either_side_of_a_handoff() {
+    for (own, childs) in [("bags <= 9 OR bags == 12", "bags > 0"), ("bags > 0", "bags <= 9")] {
+        let mut talk = Talk::new(&relay(own, childs), None).await;
+        assert_eq!(talk.say("5").await, "Too many.", "{own}; {childs}");
+    }
+}
+
+#[tokio::test]
+async fn a_total_from_before_a_reasoning_step_outlasts_a_later_correction() {
+    let (tool, model) = (depot().await, Mock::start(|_| say("Noted.")).await);
+    let steps = "SET: total = total + bags\n    THEN: think\n  think:\n    REASONING: true\n    GOAL: \"Acknowledge\"\n    THEN: gate\n  \
+                 gate:\n    REASONING: false\n    GATHER:\n      - gate_number:\n          PROMPT: \"Gate?\"";
+    let text = with_step(&tool, ASKS, steps, "MEMORY:\n  session:\n    - total\n      INITIAL: 10");
+    let mut talk =
+        Talk::new(&project(&text.replace("order(plot_number, bags)", "order(gate_number, total)")), Some(&model)).await;
+    talk.expect(&[("P-14", ""), ("3", "Gate?"), ("G-7", "bags: 13"), ("no, the gate number is G-8", "G-8, bags: 13")])
+        .await;
+}

@@ -30,7 +30,7 @@ impl<'a> Turn<'a> {
     /// For a call that changes something, or another agent that may have.
     pub fn note_effect(&mut self, at: Block) {
         let thread = &mut self.state.thread;
-        (thread.forms, thread.keeping_answers, thread.totals_before) = Default::default();
+        thread.forget_forms();
         (thread.newest_effect, self.has_acted) = (Some(at), true);
         if self.is_in_main_line(at) {
             self.state.thread.last_effect = Some(at);

@@ -93,7 +93,7 @@ impl<'a> Turn<'a> {
                 self.state.thread.reset_count("turns", step.as_deref().unwrap_or_default());
                 self.state.thread.reset_count("model", "");
                 // Its model may call a tool with a side effect.
-                self.state.thread.forms.clear();
+                self.state.thread.forget_forms();
                 self.state.thread.at = Some(at);
                 Move::Resume
             }

@@ -29,7 +29,7 @@ impl Turn<'_> {
     /// The rules about any of these values, before another agent is given them.
     pub async fn enforce_before_passing(&mut self, names: &[&str]) -> Step<Option<Move>> {
         self.enforce_unless(&Checkpoint::Always, |_, rule| {
-            !rule.waits_for.iter().any(|path| names.contains(&root(path)))
+            !rule.holds.expr.paths().into_iter().any(|path| names.contains(&root(path)))
         })
         .await
     }

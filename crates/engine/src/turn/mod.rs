@@ -323,7 +323,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn enter(&mut self) -> Step {
-        (self.steps, self.just_returned) = (0, false);
+        (self.steps, self.just_returned, self.are_rules_due) = (0, false, true);
         self.state.thread.reset_count("model", "");
         self.activate().await?;
         self.hook(HookPoint::BeforeAgent).await?;
