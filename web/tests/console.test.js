@@ -312,6 +312,48 @@ test("each agent has a lane, and viewing as one hides what it could not see", as
   await sees(transcript, "A-1001");
 });
 
+test("a receipt shows what crossed beside its context", async (t) => {
+  const page = await signedIn(t);
+  const extra = {
+    carried: [{ key: "amount", in: "queue" }],
+    queue: "over_900",
+    metadata: { region: "north" },
+    userInfo: { tier: "gold" },
+    memory: ["user.tier"],
+  };
+  await page.route("**/v1/traces?*", async (route) => {
+    const json = await (await route.fetch()).json();
+    for (const { type, data } of json.data) if (type === "escalation") Object.assign(data, extra);
+    await route.fulfill({ json });
+  });
+  await page.goto(`/console/conversations/${await converse(TO_DESK)}`);
+  await page.getByText("Escalation", { exact: true }).click();
+  assert.match(
+    await region(page, "What crossed").last().innerText(),
+    /Queue: over_900[^]*region\s+north[^]*tier\s+gold\s+amount went into queue\.\s+Written to memory: user\.tier/,
+  );
+  await page.unrouteAll({ behavior: "wait" });
+});
+
+test("viewing as an agent lists the messages that it was given outside a crossing", async (t) => {
+  const page = await signedIn(t);
+  await page.route("**/view", async (route) => {
+    const json = await (await route.fetch()).json();
+    json.received.push(
+      { type: "transcript_fetched", turn: 3, data: { from: "Reception", to: "Refunds", messages: [[0, 1]] } },
+      { type: "resume_intent", turn: 4, data: { to: "Refunds", messages: null } },
+    );
+    await route.fulfill({ json });
+  });
+  await page.goto(`/console/conversations/${await converse(TO_HANDOFF)}?as=Refunds`);
+  await heading(page, "Its thread").waitFor();
+  assert.deepEqual(await page.locator(".given h4").allTextContents(), [
+    "Handoff from Reception, in turn 3",
+    "Transcript from Reception, in turn 3",
+    "A request to take up, in turn 4",
+  ]);
+});
+
 test("a turn's replies and crossings are shown in the order that they happened", async (t) => {
   await baton.api("POST", "/v1/projects/workshop/versions", { files: WORKSHOP });
   const page = await signedIn(t);

@@ -1,6 +1,8 @@
 //! A turn as lines for the terminal, with each crossing and its receipt.
 
-use baton_engine::{Event, LocalConversation, Message, Outcome, Role, TraceEvent};
+use baton_engine::{
+    Carried, Event, HandoffOutcome, LocalConversation, Message, Outcome, Role, TraceEvent, TraceKind, Withheld,
+};
 use baton_privacy::show_tokens;
 use serde_json::Value;
 
@@ -11,22 +13,22 @@ pub fn replies(conversation: &LocalConversation, outcome: &Outcome) -> Vec<Strin
 }
 
 pub fn lines(conversation: &LocalConversation, outcome: &Outcome, every_event: bool) -> Vec<String> {
+    // These cross with no change of agent to show them under.
+    let is_aside = |event: &TraceEvent| matches!(event.kind, TraceKind::DelegateStart | TraceKind::Escalation);
     let is_notable = |event: &&TraceEvent| {
-        let was_refused = event.kind == "handoff_completed" && event.data["outcome"] != "success";
-        every_event || was_refused || event.is_failure() || ["delegate_start", "escalation"].contains(&&*event.kind)
+        let was_refused = event.handoff_outcome().is_some_and(|outcome| outcome != HandoffOutcome::Success);
+        every_event || was_refused || event.is_failure() || is_aside(event)
     };
     let described = |event: &TraceEvent| {
-        let heading =
-            |to: &Value| format!("  [{}] {} -> {}", event.kind, event.agent, to.as_str().unwrap_or("a person"));
-        match &*event.kind {
-            "delegate_start" | "escalation" if !every_event => {
-                [vec![heading(&event.data["to"])], receipt_lines(&event.data)].concat()
-            }
-            kind => vec![format!("  [{kind}] {} {}", event.agent, show_tokens(&event.data.to_string()))],
+        let heading = format!("  [{}] {}", event.kind, event.agent);
+        if is_aside(event) && !every_event {
+            [vec![format!("{heading} -> {}", event.target().unwrap_or("a person"))], receipt_lines(event)].concat()
+        } else {
+            vec![format!("{heading} {}", show_tokens(&event.data.to_string()))]
         }
     };
     // What an agent does is shown after the crossing that brought it in.
-    let is_receipt = |event: &TraceEvent| ["handoff", "thread_return"].contains(&&*event.kind);
+    let is_receipt = |event: &TraceEvent| matches!(event.kind, TraceKind::Handoff | TraceKind::ThreadReturn);
     let mut stays = outcome.trace.split_inclusive(is_receipt).peekable();
     let notes = |stay: Option<&&[TraceEvent]>| -> Vec<String> {
         stay.into_iter().flat_map(|stay| stay.iter()).filter(is_notable).flat_map(described).collect()
@@ -36,18 +38,16 @@ pub fn lines(conversation: &LocalConversation, outcome: &Outcome, every_event: b
         match event {
             Event::AgentChanged { from, to } => {
                 lines.push(format!("  [handoff] {from} -> {to}"));
-                let is_this =
-                    |event: &TraceEvent| is_receipt(event) && event.data["from"] == *from && event.data["to"] == *to;
+                let is_this = |event: &TraceEvent| {
+                    is_receipt(event) && event.source() == Some(from) && event.target() == Some(to)
+                };
                 if !stays.clone().any(|stay| stay.last().is_some_and(is_this)) {
                     continue;
                 }
                 while let Some(receipt) = stays.next().and_then(<[_]>::last) {
-                    lines.extend(
-                        Some(receipt)
-                            .filter(|receipt| is_this(receipt))
-                            .into_iter()
-                            .flat_map(|receipt| receipt_lines(&receipt.data)),
-                    );
+                    if is_this(receipt) {
+                        lines.extend(receipt_lines(receipt));
+                    }
                     lines.extend(notes(stays.peek()));
                     if is_this(receipt) {
                         break;
@@ -73,18 +73,46 @@ fn message_lines(conversation: &LocalConversation, message: &Message) -> impl It
     [format!("{}: {}", message.agent, show(&message.text))].into_iter().chain(choices)
 }
 
-fn receipt_lines(receipt: &Value) -> Vec<String> {
-    let context = receipt["context"].as_object().into_iter().flatten().filter(|(key, _)| *key != "handoff_from");
-    let mut lines: Vec<String> =
-        context.map(|(key, value)| format!("    {key} = {}", show_tokens(&value.to_string()))).collect();
-    let unnamed = receipt["workingData"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    lines.extend(unnamed.map(|key| format!("    working data: {key}")));
-    let history = &receipt["history"];
-    let mode = history["mode"].as_str().map(|mode| format!(" ({mode})")).unwrap_or_default();
-    lines.push(format!("    messages{mode}: {} sent, {} withheld", history["sent"], history["withheld"]));
-    for entry in receipt["withheld"].as_array().into_iter().flatten() {
-        let [key, reason] = ["key", "reason"].map(|part| entry[part].as_str().unwrap_or_default());
-        lines.push(format!("    withheld: {key} ({reason})"));
+fn receipt_lines(event: &TraceEvent) -> Vec<String> {
+    let Some(receipt) = event.receipt() else { return Vec::new() };
+    let shown = |value: &Value| show_tokens(&value.to_string()).into_owned();
+    let mut lines: Vec<String> = receipt.passed().map(|(key, value)| format!("{key} = {}", shown(value))).collect();
+    lines.extend(receipt.queue.iter().map(|queue| format!("queue: {}", show_tokens(queue.as_stored()))));
+    lines.extend(receipt.metadata.iter().map(|(key, value)| format!("metadata: {key} = {}", shown(value))));
+    lines.extend(receipt.user_info.iter().map(|(key, value)| format!("user info: {key} = {}", shown(value))));
+    lines.extend(receipt.carried.iter().map(|Carried { key, within }| format!("carried: {key} (in {within})")));
+    lines.extend(receipt.working_data.iter().map(|key| format!("working data: {key}")));
+    lines.extend(receipt.memory.iter().map(|path| format!("memory: {path}")));
+    let history = &receipt.history;
+    let mode = history.mode.as_ref().map(|mode| format!(" ({mode})")).unwrap_or_default();
+    lines.push(format!("messages{mode}: {} sent, {} withheld", history.sent, history.withheld));
+    lines.extend(receipt.withheld.iter().map(|Withheld { key, reason }| format!("withheld: {key} ({reason})")));
+    lines.into_iter().map(|line| format!("    {line}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_receipt_shows_what_crossed_beside_its_context() {
+        let data = json!({"from": "Refunds", "to": "human", "context": {"order": "A-1"},
+            "history": {"mode": "full", "sent": 2, "withheld": 0}, "withheld": [{"key": "risk", "reason": "hidden"}],
+            "queue": "over_900", "metadata": {"region": "north"}, "userInfo": {"tier": "gold"},
+            "carried": [{"key": "amount", "in": "queue"}], "memory": ["user.tier"]});
+        let lines = receipt_lines(&TraceEvent { kind: TraceKind::Escalation, agent: "Refunds".into(), data });
+        let expected = [
+            r#"order = "A-1""#,
+            "queue: over_900",
+            r#"metadata: region = "north""#,
+            r#"user info: tier = "gold""#,
+            "carried: amount (in queue)",
+            "memory: user.tier",
+            "messages (full): 2 sent, 0 withheld",
+            "withheld: risk (hidden)",
+        ];
+        assert_eq!(lines, expected.map(|line| format!("    {line}")));
     }
-    lines
 }

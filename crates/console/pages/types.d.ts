@@ -33,16 +33,65 @@ type Message = {
 };
 type StoredMessage = Message & { seq: number; turn: number };
 
-interface TraceEvent {
-  conversation_id: string;
-  seq: number;
-  turn: number;
-  at: string;
-  type: string;
-  agent: string;
-  data: Json;
-  cursor: string;
+interface Receipt {
+  from: string | null;
+  to: string;
+  context: Json;
+  history: { mode?: string; resolved?: string; sent: number; withheld: number };
+  workingData?: string[];
+  withheld?: { key: string; reason: string }[];
+  blankVariables?: string[];
+  modelSupplied?: string[];
+  carried?: { key: string; in: string }[];
+  queue?: string | null;
+  metadata?: Json;
+  userInfo?: Json;
+  memory?: string[];
+  sensitiveChild?: boolean;
 }
+
+type CallResult = { success: boolean; durationMs?: number };
+type HandoffOutcome = "success" | "rejected" | "blocked" | "timeout" | "error";
+type Decider = "classifier" | "condition" | "model" | "fallback" | "author";
+
+/** The data of each variant of the engine's `TraceKind`, as far as the pages read it. A test compares the names. */
+interface TraceData {
+  conversation_closed: object;
+  delegate_complete: CallResult;
+  delegate_start: Receipt;
+  dsl_collect: { fields: string[] };
+  dsl_prompt: { missingFields: string[] };
+  dsl_set: { variable: string };
+  error: object;
+  escalation: Receipt & { reason: string; priority: string };
+  flow_step_enter: { step: string };
+  handoff: Receipt & { returnExpected: boolean; condition?: string | null; decidedBy?: Decider };
+  handoff_completed: { to: string; outcome: HandoffOutcome; code?: string };
+  handoff_condition_check: { target: string; condition?: string; result: boolean };
+  handoff_context_seed: { seededFields: string[]; remainingWaitingFields: string[] };
+  handoff_context_validation_rejected: object;
+  llm_call: CallResult & { model: string };
+  model_unavailable: object;
+  pii_plaintext_dispensed: { fields: string[]; tool?: string; to?: string };
+  pipeline_classify: { intents: { category: string | null; confidence: number }[] };
+  pipeline_routing_resolve: { targets: string[] };
+  resume_intent: object;
+  routing_primitive_when: { target: string };
+  thread_return: Receipt;
+  tool_call: CallResult & { tool: string };
+  transcript_fetched: { from: string | null };
+  turn_cancelled: object;
+  turn_failed: object;
+}
+
+type TraceKind = keyof TraceData;
+type TracePlace = { conversation_id: string; seq: number; turn: number; at: string; agent: string; cursor: string };
+
+/** The server sends other types too, which the pages only list. They are left out so that a wrong name is an error. */
+type TraceEvent<Kind extends TraceKind = TraceKind> = {
+  [K in Kind]: TracePlace & { type: K; data: TraceData[K] };
+}[Kind];
+type Crossing = TraceEvent<"handoff" | "delegate_start" | "thread_return" | "escalation">;
 
 /** A conversation with everything that has happened in it. */
 type Story = { conversation: Conversation; messages: StoredMessage[]; trace: TraceEvent[] };

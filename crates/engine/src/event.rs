@@ -1,4 +1,4 @@
-//! What a turn leaves behind: events for the client, and trace events for operators.
+//! What a turn leaves behind for the client.
 
 use baton_privacy::Text;
 use serde::{Deserialize, Serialize};
@@ -76,29 +76,4 @@ pub struct Offer {
 pub struct ToolExchange {
     pub call: crate::ModelCall,
     pub result: Value,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TraceEvent {
-    #[serde(rename = "type")]
-    pub kind: std::borrow::Cow<'static, str>,
-    pub agent: String,
-    /// Values in it are in stored form, so protected ones are tokens.
-    pub data: Value,
-}
-
-impl TraceEvent {
-    /// Whether it is the receipt of something that went from one party to another.
-    pub fn is_crossing(&self) -> bool {
-        ["handoff", "delegate_start", "thread_return", "escalation"].contains(&&*self.kind)
-    }
-
-    pub fn is_failure(&self) -> bool {
-        match &*self.kind {
-            "error" | "turn_failed" | "model_unavailable" | "handoff_context_validation_rejected" => true,
-            "tool_call" | "llm_call" | "delegate_complete" => self.data["success"] == false,
-            "handoff_completed" => self.data["outcome"] == "error" || self.data["outcome"] == "timeout",
-            _ => false,
-        }
-    }
 }

@@ -46,7 +46,7 @@ impl From<TraceRecord> for TraceEvent {
             seq,
             turn,
             at,
-            kind: event.kind.into(),
+            kind: event.kind.to_string(),
             agent: event.agent,
             trace_id: trace_id.simple().to_string(),
             data: event.data,

@@ -8,8 +8,6 @@ use prometheus_client::registry::{Metric, Registry};
 
 use crate::Limit;
 
-pub(crate) const HANDOFF_OUTCOMES: [&str; 5] = ["success", "rejected", "blocked", "timeout", "error"];
-
 pub type Labels<const N: usize> = [(&'static str, &'static str); N];
 pub type Durations<L> = Family<L, Histogram, fn() -> Histogram>;
 
@@ -114,7 +112,9 @@ impl Default for Metrics {
         {
             _ = metrics.refusals.get_or_create(&[("limit", limit)]);
         }
-        HANDOFF_OUTCOMES.into_iter().for_each(|outcome| _ = metrics.handoffs.get_or_create(&[("outcome", outcome)]));
+        for outcome in baton_engine::HandoffOutcome::ALL {
+            _ = metrics.handoffs.get_or_create(&[("outcome", outcome.name())]);
+        }
         metrics
     }
 }

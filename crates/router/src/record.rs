@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_engine::{DeskChange, Outcome, TraceEvent};
+use baton_engine::{DeskChange, HandoffOutcome, Outcome, TraceEvent, TraceKind};
 use baton_store::{
     Claim, Committed, EscalationChange, EscalationStep, Facets, NewConversation, Page, StoreError, TurnCommit,
 };
@@ -38,14 +38,11 @@ pub(crate) struct Recorded {
 }
 
 pub(crate) fn facets(event: &TraceEvent) -> Facets<'_> {
-    let text = |key: &str| event.data.get(key).and_then(|value| value.as_str());
-    // A receipt is only written for a handoff that was let through.
-    let outcome = text("outcome").or((event.kind == "handoff").then_some("success"));
     Facets {
-        kind: &event.kind,
+        kind: event.kind.name(),
         agent: &event.agent,
-        target: text("to").or(text("target")).unwrap_or_default(),
-        outcome: outcome.unwrap_or_default(),
+        target: event.target().unwrap_or_default(),
+        outcome: event.outcome().unwrap_or_default(),
     }
 }
 
@@ -57,24 +54,22 @@ impl Router {
             counts.add_turn(seconds);
             counts.conversations += u64::from(session.done == 1);
             for event in trace {
-                match &*event.kind {
-                    "handoff" | "delegate_start" => {
-                        event.data["from"]
-                            .as_str()
-                            .into_iter()
-                            .for_each(|from| counts.add_route(from, facets(event).target, 1));
+                match event.kind {
+                    TraceKind::Handoff | TraceKind::DelegateStart => {
+                        if let (Some(from), Some(to)) = (event.source(), event.target()) {
+                            counts.add_route(from, to, 1);
+                        }
                     }
-                    "handoff_completed" => {
-                        let known =
-                            crate::metrics::HANDOFF_OUTCOMES.into_iter().find(|known| event.data["outcome"] == *known);
-                        self.metrics.handoffs.get_or_create(&[("outcome", known.unwrap_or("error"))]).inc();
+                    TraceKind::HandoffCompleted => {
+                        let outcome = event.handoff_outcome().unwrap_or(HandoffOutcome::Error);
+                        self.metrics.handoffs.get_or_create(&[("outcome", outcome.name())]).inc();
                     }
-                    "escalation" => {
+                    TraceKind::Escalation => {
                         counts.escalations += 1;
                         self.metrics.escalations.inc();
                     }
-                    "turn_cancelled" => outcome = "cancelled",
-                    "turn_failed" => outcome = "failed",
+                    TraceKind::TurnCancelled => outcome = "cancelled",
+                    TraceKind::TurnFailed => outcome = "failed",
                     _ => {}
                 }
                 has_error |= event.is_failure();
@@ -83,6 +78,7 @@ impl Router {
         });
         self.metrics.turns.get_or_create(&[("outcome", outcome)]).observe(seconds);
     }
+
     /// Names the turn's set of trace events, and stores that set the first time it is seen.
     async fn shape(&self, session: &Session, trace: &[TraceEvent]) -> Result<Option<i64>> {
         if trace.is_empty() {

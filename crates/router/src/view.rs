@@ -2,7 +2,6 @@
 
 use baton_engine::{Event, Message, Ranges, Role};
 use baton_store::{Page, TenantId, TraceFilter};
-use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::{Error, Result, Router, TraceRecord};
@@ -37,12 +36,9 @@ impl Router {
         // A message may have crossed under any later receipt, so the view goes back no further than those do.
         let oldest = received.last().filter(|_| traces.is_cut || received.len() == NEWEST_RECEIPTS);
         let first_known = oldest.map_or(0, |oldest| oldest.cursor.turn + 1);
-        received.retain(|record| {
-            record.event.is_crossing() || ["resume_intent", "transcript_fetched"].contains(&&*record.event.kind)
-        });
+        received.retain(|record| record.event.gives_to_target());
         received.reverse();
-        let given = received.iter().filter_map(|record| Ranges::deserialize(&record.event.data["messages"]).ok());
-        let given: Vec<Ranges> = given.collect();
+        let given: Vec<Ranges> = received.iter().filter_map(|record| record.event.messages_given()).collect();
 
         let mut turns =
             self.turns(tenant, id, Page { after: None, limit: NEWEST_TURNS, descending: true }).await?.items;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_engine::{Event, Outcome, Refusal, TraceEvent};
+use baton_engine::{Event, Outcome, Refusal, TraceEvent, TraceKind, TurnFailure};
 use baton_store::{Claim, Interruption, LEASE, Lease, Waiting};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -50,9 +50,9 @@ impl Drop for Held {
 }
 
 /// Tells the client and the trace why the turn stopped short.
-fn with_error(mut outcome: Outcome, kind: &'static str, refusal: Refusal) -> Outcome {
-    let data = serde_json::json!({"code": refusal.code});
-    outcome.trace.push(TraceEvent { kind: kind.into(), agent: outcome.state.agent().into(), data });
+fn with_error(mut outcome: Outcome, kind: TraceKind, refusal: Refusal) -> Outcome {
+    let data = TurnFailure { code: refusal.code.clone() }.into();
+    outcome.trace.push(TraceEvent { kind, agent: outcome.state.agent().into(), data });
     outcome.events.push(Event::Error(refusal));
     outcome
 }
@@ -116,7 +116,11 @@ impl Router {
             };
             let ((outcome, mut journal), (was_cancelled, calls)) = (outcome?, leased.take_calls());
             let outcome = match was_cancelled {
-                true => with_error(outcome, "turn_cancelled", Refusal::new("turn_cancelled", "the turn was cancelled")),
+                true => with_error(
+                    outcome,
+                    TraceKind::TurnCancelled,
+                    Refusal::new("turn_cancelled", "the turn was cancelled"),
+                ),
                 false => outcome,
             };
             journal.extend(leased.journal.unwritten().await);
@@ -164,6 +168,6 @@ impl Router {
             true => self.keep_message(session, queued).await?,
             false => Outcome { state: session.state.clone(), ..Outcome::default() },
         };
-        Ok((with_error(outcome, "turn_failed", refusal), Vec::new()))
+        Ok((with_error(outcome, TraceKind::TurnFailed, refusal), Vec::new()))
     }
 }

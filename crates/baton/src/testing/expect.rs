@@ -2,7 +2,8 @@
 
 use baton_abl::program::SUMMARY_KEY;
 use baton_abl::value::{descend, to_text};
-use baton_engine::{LocalConversation, Outcome};
+use baton_engine::{LocalConversation, Outcome, TraceEvent};
+use baton_privacy::Vault;
 use serde_json::{Map, Value};
 
 use super::case::Expect;
@@ -31,19 +32,19 @@ fn difference(what: &str, expected: impl std::fmt::Display, actual: impl std::fm
 }
 
 /// `context` must list every field that crossed, since a test of a boundary should fail when it widens.
-fn receipt_mismatch(expected: &Map<String, Value>, receipt: &Value) -> Option<String> {
+fn receipt_mismatch(expected: &Map<String, Value>, crossing: &TraceEvent, vault: &Vault) -> Option<String> {
     let listed = expected.get("context").and_then(Value::as_object);
-    let is_unlisted = |key: &&String| {
-        listed.is_some_and(|listed| !listed.contains_key(*key))
-            && !["handoff_from", SUMMARY_KEY].contains(&key.as_str())
-    };
-    let unlisted = receipt["context"].as_object().into_iter().flat_map(Map::keys).find(is_unlisted);
     let rest = expected.iter().filter(|(key, value)| *key != "context" || **value != Value::Object(Map::new()));
-    mismatch("receipt", &rest.map(|(key, value)| (key.clone(), value.clone())).collect::<Map<_, _>>().into(), receipt)
-        .filter(|_| expected.len() > 1 || listed.is_none_or(|listed| !listed.is_empty()))
-        .or_else(|| {
-            unlisted.map(|key| difference(&format!("receipt.context.{key}"), "nothing", &receipt["context"][key]))
-        })
+    let rest: Map<String, Value> = rest.map(|(key, value)| (key.clone(), value.clone())).collect();
+    // A test may name any key of the receipt, so those are compared as JSON.
+    if !rest.is_empty()
+        && let Some(found) = mismatch("receipt", &rest.into(), &vault.open(&crossing.data))
+    {
+        return Some(found);
+    }
+    let (listed, receipt) = (listed?, crossing.receipt().unwrap_or_default());
+    let (key, value) = receipt.passed().find(|(key, _)| !listed.contains_key(*key) && *key != SUMMARY_KEY)?;
+    Some(difference(&format!("receipt.context.{key}"), "nothing", vault.open(value)))
 }
 
 pub struct Judge<'a> {
@@ -84,7 +85,7 @@ impl Judge<'_> {
         failures.extend(expect.called.iter().filter_map(|(name, arguments)| self.call(name, arguments)));
         for name in &expect.not_called.0 {
             let was_called = self.observed.calls.iter().any(|(called, _)| called == name)
-                || self.outcome.trace.iter().any(|event| event.is_crossing() && event.data["to"] == *name);
+                || self.outcome.trace.iter().any(|event| event.is_crossing() && event.target() == Some(name));
             failures.extend(self.unknown_party(name).or(was_called.then(|| format!("`{name}` was called"))));
         }
         for (wanted, parties) in [(true, &expect.saw), (false, &expect.never_saw)] {
@@ -97,11 +98,11 @@ impl Judge<'_> {
 
     fn receipt(&self, expected: &Map<String, Value>) -> Option<String> {
         let crossings = self.outcome.trace.iter().filter(|event| event.is_crossing() && !expected.is_empty());
-        let mut receipts: Vec<Value> = crossings.map(|event| self.conversation.vault.open(&event.data)).collect();
+        let mut crossings: Vec<&TraceEvent> = crossings.collect();
         // The difference that is shown is from the crossing that was most likely meant.
-        receipts.sort_by_key(|receipt| expected.get("to").is_some_and(|to| *to != receipt["to"]));
+        crossings.sort_by_key(|crossing| expected.get("to").is_some_and(|to| to.as_str() != crossing.target()));
         let mismatches: Option<Vec<String>> =
-            receipts.iter().map(|receipt| receipt_mismatch(expected, receipt)).collect();
+            crossings.iter().map(|crossing| receipt_mismatch(expected, crossing, &self.conversation.vault)).collect();
         mismatches?.into_iter().next().or_else(|| {
             (!expected.is_empty()).then(|| "a receipt was expected, and nothing crossed in this step".into())
         })

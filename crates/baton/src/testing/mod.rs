@@ -7,7 +7,9 @@ mod script;
 
 use std::collections::{HashMap, HashSet};
 
-use baton_engine::{DeskChange, Identity, Input, LocalConversation, MemoryKey, Outcome, Project, Start, Stop, Update};
+use baton_engine::{
+    DeskChange, Identity, Input, LocalConversation, MemoryKey, Outcome, Project, Start, Stop, TraceKind, Update,
+};
 use baton_privacy::show_tokens;
 use serde_json::json;
 
@@ -150,17 +152,18 @@ impl Run<'_> {
     }
 
     fn note_crossings(&mut self, outcome: &Outcome) {
-        for receipt in outcome.trace.iter().filter(|event| event.is_crossing() && event.kind != "thread_return") {
-            let [from, to, condition] =
-                ["from", "to", "condition"].map(|key| receipt.data[key].as_str().map(String::from));
-            self.verdict.routes_taken.insert((from.unwrap_or_default(), to.unwrap_or_default(), condition));
-        }
-        for receipt in outcome.trace.iter().filter(|event| event.is_crossing()) {
-            let agents = &self.conversation.project.program.agents;
-            let Some(to) = receipt.data["to"].as_str().filter(|to| agents.contains_key(*to)) else { continue };
-            let opened = self.conversation.vault.open(&receipt.data["context"]);
+        for event in &outcome.trace {
+            let Some(receipt) = event.receipt() else { continue };
+            if event.kind != TraceKind::ThreadReturn {
+                let (from, condition) = (receipt.from.clone(), receipt.condition().map(String::from));
+                self.verdict.routes_taken.insert((from.unwrap_or_default(), receipt.to.clone(), condition));
+            }
+            if !self.conversation.project.program.agents.contains_key(&receipt.to) {
+                continue;
+            }
+            let opened = self.conversation.vault.open(&receipt.context.into());
             let (mut observed, values) = (self.script.observed.lock(), opened.as_object().into_iter().flatten());
-            values.for_each(|(_, value)| texts(value, observed.received.entry(to.into()).or_default()));
+            values.for_each(|(_, value)| texts(value, observed.received.entry(receipt.to.clone()).or_default()));
         }
         for case in outcome
             .desk

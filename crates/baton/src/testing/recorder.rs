@@ -29,9 +29,9 @@ impl Recorder {
 
     /// The turn that has just been taken, with what happened in it as what is expected.
     pub fn step(&self, say: Option<String>, conversation: &LocalConversation, outcome: &Outcome) -> Step {
-        let receipt = outcome.trace.iter().find(|event| event.is_crossing()).map(|event| {
-            let receipt = conversation.vault.open(&event.data);
-            json!({"to": receipt["to"], "context": receipt["context"], "history": {"sent": receipt["history"]["sent"]}})
+        let receipt = outcome.trace.iter().find_map(TraceEvent::receipt).map(|receipt| {
+            let context = conversation.vault.open(&receipt.context.into());
+            json!({"to": receipt.to, "context": context, "history": {"sent": receipt.history.sent}})
         });
         let expect = Expect {
             reply_is: Some(replies(conversation, outcome).join("\n")),

@@ -163,3 +163,12 @@ async fn no_token_or_key_lets_its_maker_read_more() {
         assert_eq!(chat.via(&server.using(&token)).transcript().await.concat().contains("kim@"), is_plain, "{role}");
     }
 }
+
+#[test]
+fn the_console_knows_the_same_trace_events_as_the_server() {
+    let types = std::fs::read_to_string(repository().join("crates/console/pages/types.d.ts")).unwrap();
+    let members = types.lines().skip_while(|line| *line != "interface TraceData {").take_while(|line| *line != "}");
+    let declared = members.filter_map(|line| Some(line.strip_prefix("  ")?.split_once(':')?.0));
+    let declared: Vec<&str> = declared.filter(|name| !name.starts_with([' ', '/'])).collect();
+    assert_eq!(declared, baton_engine::TraceKind::KNOWN.iter().map(|kind| kind.name()).collect::<Vec<_>>());
+}

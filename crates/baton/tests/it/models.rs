@@ -271,7 +271,10 @@ async fn of_several_calls_tools_run_first_and_only_the_earliest_route_is_taken()
     talk.say("money").await;
     assert_eq!((talk.agent(), tools.requests().len(), talk.events("handoff").len()), ("Billing", 1, 1));
     assert_eq!(talk.event("model_call_not_taken")["tool"], "handoff_to_Billing_EU");
-    assert_eq!(talk.last.trace.iter().find(|event| event.kind == "tool_call").unwrap().agent, "Hub");
+    assert_eq!(
+        talk.last.trace.iter().find(|event| event.kind == baton_engine::TraceKind::ToolCall).unwrap().agent,
+        "Hub"
+    );
     let seen = model.text_seen_by("Billing");
     assert!(!seen.contains("Billing_EU") && !seen.contains("tool-output"));
 }

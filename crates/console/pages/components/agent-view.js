@@ -1,10 +1,23 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { CROSSINGS } from "../lib/events.js";
+import { CROSSINGS, isCrossing } from "../lib/events.js";
 import { partyName, plural } from "../lib/format.js";
 import { icon } from "./icon.js";
 import { messageBubble } from "./message.js";
 import { whatCrossed } from "./receipt.js";
+
+/** @typedef {Crossing | TraceEvent<"resume_intent" | "transcript_fetched">} Given */
+
+/** @param {Given} event */
+function given(event) {
+  /** @type {(title: string, content: Child) => HTMLElement} */
+  const section = (title, content) => h("section", "given", h("h4", {}, `${title}, in turn ${event.turn}`), content);
+  if (isCrossing(event))
+    return section(`${CROSSINGS[event.type]} from ${partyName(event.data.from)}`, whatCrossed(event.data));
+  if (event.type === "transcript_fetched")
+    return section(`Transcript from ${partyName(event.data.from)}`, h("p", "muted", "Its model asked to read it."));
+  return section("A request to take up", h("p", "muted", "It was given the customer's message after a return."));
+}
 
 /**
  * An agent's own thread, as the server holds it, and what was given to it.
@@ -12,17 +25,9 @@ import { whatCrossed } from "./receipt.js";
  * @param {string} agent
  */
 export async function agentView(conversation, agent) {
-  /** @type {{first_turn: number, messages: Message[], received: TraceEvent[]}} */
+  /** @type {{first_turn: number, messages: Message[], received: Given[]}} */
   const { first_turn, messages, received } = await get(
     `/v1/conversations/${conversation}/agents/${encodeURIComponent(agent)}/view`,
-  );
-  const gifts = received.map(({ type, turn, data }) =>
-    h(
-      "section",
-      "given",
-      h("h4", {}, `${CROSSINGS[type] ?? type} from ${partyName(data.from)}, in turn ${turn}`),
-      whatCrossed(data),
-    ),
   );
   return h(
     "div",
@@ -35,7 +40,7 @@ export async function agentView(conversation, agent) {
       first_turn > 0 ? ` Turns before ${first_turn} are left out.` : "",
     ),
     h("h3", {}, "Given to it"),
-    gifts.length ? gifts : h("p", "muted", "No other agent gave it anything."),
+    received.length ? received.map(given) : h("p", "muted", "No other agent gave it anything."),
     h("h3", {}, "Its thread"),
     messages.length ? h("div", "chat", messages.map(messageBubble)) : h("p", "muted", "It could read no messages."),
   );

@@ -17,7 +17,7 @@ export function lanes(onReceipt) {
   /** @type {TraceEvent[]} */
   let trace = [];
 
-  const show = reconciler(rows, (/** @type {StoredMessage | TraceEvent} */ item) => {
+  const show = reconciler(rows, (/** @type {StoredMessage | Crossing} */ item) => {
     if (!("data" in item))
       return h("li", { class: "in-lane", "--lane": names.indexOf(laneOf(item)) }, messageBubble(item));
     const [from, to] = [item.data.from ?? item.data.to, item.data.to].map((name) => names.indexOf(name));

@@ -20,7 +20,7 @@ const WITHHELD_BECAUSE = {
   invalid: "It does not fit the target's field of that name.",
 };
 
-/** @type {Record<string, string>} */
+/** @type {Record<Decider, string>} */
 const DECIDED_BY = {
   classifier: "The classifier matched the customer's request to this route.",
   condition: "This was the first route whose condition held.",
@@ -31,7 +31,7 @@ const DECIDED_BY = {
 
 /**
  * What the trace around a crossing adds to its receipt.
- * @param {TraceEvent} event
+ * @param {Crossing} event
  * @param {TraceEvent[]} trace
  */
 function circumstances(event, trace) {
@@ -39,9 +39,7 @@ function circumstances(event, trace) {
   const [earlier, later] = [turn.filter(({ seq }) => seq < event.seq), turn.filter(({ seq }) => seq > event.seq)];
   const before = earlier.slice(earlier.findLastIndex(isCrossing) + 1);
   const seed = later.find((other) => isCrossing(other) || other.type === "handoff_context_seed");
-  /** @type {string[]} */
-  const toAsk = seed?.data.remainingWaitingFields ?? [];
-  /** @type {{key: string, reason: string}[]} */
+  const toAsk = seed?.type === "handoff_context_seed" ? seed.data.remainingWaitingFields : [];
   const withheld = event.data.withheld ?? [];
   const answered = trace.flatMap(({ seq, type, data }) =>
     seq < event.seq && type === "dsl_collect" ? data.fields : [],
@@ -50,10 +48,10 @@ function circumstances(event, trace) {
   return {
     toAsk,
     askedAgain: toAsk.filter((field) => held.includes(field) || answered.includes(field)),
-    passedOver: before.filter(({ type, data }) => type === "handoff_condition_check" && !data.result),
-    classified: trace.findLast(
-      ({ seq, type, agent }) => seq < event.seq && type === "pipeline_classify" && agent === event.agent,
-    ),
+    passedOver: before.filter((other) => other.type === "handoff_condition_check").filter(({ data }) => !data.result),
+    classified: trace
+      .filter((other) => other.type === "pipeline_classify")
+      .findLast(({ seq, agent }) => seq < event.seq && agent === event.agent),
   };
 }
 
@@ -68,7 +66,7 @@ function note(...content) {
 }
 
 /**
- * @param {TraceEvent} event
+ * @param {Crossing} event
  * @param {ReturnType<circumstances>} around
  */
 function whyThisRoute({ type, data }, { passedOver, classified }) {
@@ -77,7 +75,7 @@ function whyThisRoute({ type, data }, { passedOver, classified }) {
   if (type === "thread_return") return h("p", {}, `${data.from} finished, and ${data.to} was waiting for it.`);
   if (!data.from) return h("p", {}, "An outside system started the conversation here.");
   return [
-    h("p", {}, DECIDED_BY[data.decidedBy] ?? data.decidedBy),
+    data.decidedBy && h("p", {}, DECIDED_BY[data.decidedBy] ?? data.decidedBy),
     data.condition && h("p", {}, code(data.condition)),
     data.decidedBy === "classifier" && classified && note(`Intent: ${intents(classified.data) || "none"}`),
     passedOver.map(({ data }) =>
@@ -87,27 +85,34 @@ function whyThisRoute({ type, data }, { passedOver, classified }) {
   ];
 }
 
-/** @param {Json} receipt */
-export function whatCrossed({ context, history, workingData, modelSupplied }) {
+/** @param {Receipt} receipt */
+function deskDetails({ queue, metadata = {}, userInfo = {} }) {
+  /** @type {(title: string, values: Json) => Child} */
+  const listed = (title, values) => Object.keys(values).length > 0 && [note(title), valueList(values)];
+  return [queue && note("Queue: ", stored(queue)), listed("Metadata:", metadata), listed("User info:", userInfo)];
+}
+
+/** @param {Receipt} receipt */
+export function whatCrossed(receipt) {
+  const { context, history, workingData = [], modelSupplied, carried = [], memory = [] } = receipt;
   const { _handoff_summary: summary, ...values } = context;
   delete values.handoff_from;
   return [
     summary && h("blockquote", { "aria-label": "Summary" }, stored(summary)),
     valueList(values),
+    deskDetails(receipt),
+    carried.map((value) => note(code(value.key), " went into ", code(value.in), ".")),
+    memory.length > 0 && note("Written to memory: ", codeList(memory), "."),
     modelSupplied && note("A model supplied ", codeList(modelSupplied), "."),
-    workingData?.length > 0 &&
-      note("For its conditions and templates, and not its model: ", codeList(workingData), "."),
+    workingData.length > 0 && note("For its conditions and templates, and not its model: ", codeList(workingData), "."),
     note(history.sent ? `${plural(history.sent, "earlier message")}.` : "No earlier messages."),
   ];
 }
 
-/** @param {Json} receipt */
+/** @param {Receipt} receipt */
 function whatWasWithheld({ from, withheld = [], history, sensitiveChild }) {
   /** @type {[Child, Child][]} */
-  const entries = withheld.map((/** @type {Json} */ { key, reason }) => [
-    code(key),
-    WITHHELD_BECAUSE[reason] ?? reason,
-  ]);
+  const entries = withheld.map(({ key, reason }) => [code(key), WITHHELD_BECAUSE[reason] ?? reason]);
   if (history.withheld) {
     const onReturn = sensitiveChild
       ? `${from} collects a sensitive field.`
@@ -121,14 +126,13 @@ function whatWasWithheld({ from, withheld = [], history, sensitiveChild }) {
 
 /**
  * One line that opens into the whole receipt.
- * @param {TraceEvent} event
+ * @param {Crossing} event
  * @param {TraceEvent[]} trace
  */
 export function receipt(event, trace) {
   const { data } = event;
   const around = circumstances(event, trace);
   const [from, to] = [partyName(data.from), partyName(data.to)];
-  /** @type {string[]} */
   const blanks = data.blankVariables ?? [];
   /** @type {(title: string, content: Child) => HTMLElement} */
   const part = (title, content) => h("section", { "aria-label": title }, h("h3", {}, title), content);

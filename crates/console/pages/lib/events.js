@@ -2,7 +2,7 @@
 
 import { asText, duration, partyName, plural } from "./format.js";
 
-/** The events that are receipts, and what each is called. @type {Record<string, string>} */
+/** The events that are receipts, and what each is called. @type {Record<Crossing["type"], string>} */
 export const CROSSINGS = {
   handoff: "Handoff",
   delegate_start: "Delegation",
@@ -10,31 +10,33 @@ export const CROSSINGS = {
   escalation: "Escalation",
 };
 
+/** @type {TraceKind[]} */
 export const FAILURES = ["error", "turn_failed", "model_unavailable", "handoff_context_validation_rejected"];
 
-/** @param {TraceEvent} event */
+/**
+ * @param {TraceEvent} event
+ * @returns {event is Crossing}
+ */
 export function isCrossing(event) {
   return event.type in CROSSINGS;
 }
 
 /** @param {TraceEvent} event */
 export function isFailure({ type, data }) {
-  return (
-    FAILURES.includes(type) || data.success === false || (type === "handoff_completed" && data.outcome !== "success")
-  );
+  if (type === "handoff_completed") return data.outcome !== "success";
+  if (type === "tool_call" || type === "llm_call" || type === "delegate_complete") return !data.success;
+  return FAILURES.includes(type);
 }
 
-/** @param {Json} data Of a `pipeline_classify` event. */
+/** @param {TraceData["pipeline_classify"]} data */
 export function intents(data) {
-  /** @type {{category: string, confidence: number}[]} */
-  const found = data.intents ?? [];
-  return found.map(({ category, confidence }) => `${category} (${Math.round(confidence * 100)}%)`).join(", ");
+  return data.intents.map(({ category, confidence }) => `${category} (${Math.round(confidence * 100)}%)`).join(", ");
 }
 
-/** @type {Record<string, (data: Json) => string>} */
+/** @type {{[Kind in TraceKind]?: (data: TraceData[Kind]) => string}} */
 const GISTS = {
   tool_call: (data) => `${data.tool} ${data.success ? "answered" : "failed"} in ${duration(data.durationMs ?? 0)}`,
-  llm_call: (data) => `${data.model} ${data.success ? "answered" : "failed"} in ${duration(data.durationMs)}`,
+  llm_call: (data) => `${data.model} ${data.success ? "answered" : "failed"} in ${duration(data.durationMs ?? 0)}`,
   pipeline_classify: (data) => intents(data) || "no intent",
   handoff_completed: (data) => `${data.to}: ${data.code ?? data.outcome}`,
   handoff_condition_check: (data) => `${data.target}: ${data.result ? "holds" : "does not hold"}`,
@@ -43,15 +45,22 @@ const GISTS = {
   pipeline_routing_resolve: (data) => data.targets.join(", "),
   flow_step_enter: (data) => data.step,
   dsl_set: (data) => data.variable,
-  dsl_prompt: (data) => data.missingFields && `asks for ${data.missingFields.join(", ")}`,
-  dsl_collect: (data) => data.fields && `read ${data.fields.join(", ")}`,
-  pii_plaintext_dispensed: (data) => `${data.fields.join(", ")} to ${data.tool ?? partyName(data.to)}`,
+  dsl_prompt: (data) => `asks for ${data.missingFields.join(", ")}`,
+  dsl_collect: (data) => `read ${data.fields.join(", ")}`,
+  pii_plaintext_dispensed: (data) => `${data.fields.join(", ")} to ${data.tool ?? partyName(data.to ?? null)}`,
 };
+
+/**
+ * @template {TraceKind} Kind
+ * @param {TraceEvent<Kind>} event
+ */
+function gistByKind({ type, data }) {
+  return GISTS[type]?.(data);
+}
 
 /** @param {TraceEvent} event Told in one line. */
 export function gist(event) {
-  const { type, data } = event;
-  if (isCrossing(event)) return `${partyName(data.from)} → ${partyName(data.to)}`;
-  const everyField = Object.entries(data).map(([key, value]) => `${key}: ${asText(value)}`);
-  return GISTS[type]?.(data) ?? everyField.join(", ");
+  if (isCrossing(event)) return `${partyName(event.data.from)} → ${partyName(event.data.to)}`;
+  const everyField = Object.entries(event.data).map(([key, value]) => `${key}: ${asText(value)}`);
+  return gistByKind(event) ?? everyField.join(", ");
 }

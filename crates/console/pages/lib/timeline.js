@@ -5,7 +5,7 @@ import { isCrossing } from "./events.js";
  * agent's delegations, on which a reply usually depends.
  * @param {StoredMessage} reply
  * @param {StoredMessage | undefined} previous
- * @param {TraceEvent[]} crossings
+ * @param {Crossing[]} crossings
  */
 function crossingsBefore({ agent, seq, turn }, previous, crossings) {
   /** @param {number} start */
@@ -20,11 +20,11 @@ function crossingsBefore({ agent, seq, turn }, previous, crossings) {
 /**
  * Puts messages and crossings, which are numbered apart, in one order.
  * @param {Story} story
- * @returns {(StoredMessage | TraceEvent)[]}
+ * @returns {(StoredMessage | Crossing)[]}
  */
 export function timeline({ messages, trace }) {
   const pending = trace.filter(isCrossing);
-  /** @type {(StoredMessage | TraceEvent)[]} */
+  /** @type {(StoredMessage | Crossing)[]} */
   const items = [];
   messages.forEach((message, index) => {
     while (pending[0]?.turn < message.turn) items.push(...pending.splice(0, 1));
@@ -47,6 +47,8 @@ export function laneOf(message) {
  * @returns {string[]} Everyone who took part, in order of appearance.
  */
 export function parties(story) {
-  const names = timeline(story).flatMap((item) => ("data" in item ? [item.data.from, item.data.to] : laneOf(item)));
+  const names = timeline(story).flatMap((item) =>
+    "data" in item ? [item.data.from ?? "", item.data.to] : laneOf(item),
+  );
   return [...new Set([...names, story.conversation.agent].filter(Boolean))];
 }

@@ -54,7 +54,7 @@ async function chat(id, signal) {
   /** @type {TraceEvent[]} */
   let events = [];
   const log = h("div", { class: "chat", role: "log" });
-  const show = reconciler(log, (/** @type {StoredMessage | TraceEvent} */ item) =>
+  const show = reconciler(log, (/** @type {StoredMessage | Crossing} */ item) =>
     "data" in item ? receipt(item, events) : messageBubble(item),
   );
   const [pane, trace, status, choices] = [

@@ -11,6 +11,11 @@ import { CROSSINGS, FAILURES, isCrossing } from "../lib/events.js";
 import { shortId } from "../lib/format.js";
 import { link } from "../lib/navigation.js";
 
+/** @type {TraceKind[]} */
+const CALLS = ["tool_call", "llm_call"];
+/** @type {HandoffOutcome[]} */
+const OUTCOMES = ["success", "rejected", "blocked", "error", "timeout"];
+
 /** While following, rows beyond this many go back behind "Show more". */
 const LIVE_ROWS = 500;
 
@@ -62,10 +67,10 @@ async function eventList({ live: follows, ...query }, signal) {
 /** @param {Visit} visit */
 export function tracesPage({ signal }) {
   const filters = [
-    { name: "type", label: "Type", suggestions: [...Object.keys(CROSSINGS), "tool_call", "llm_call", ...FAILURES] },
+    { name: "type", label: "Type", suggestions: [...Object.keys(CROSSINGS), ...CALLS, ...FAILURES] },
     { name: "agent", label: "Agent" },
     { name: "to", label: "Target" },
-    { name: "outcome", label: "Outcome", suggestions: ["success", "rejected", "blocked", "error", "timeout"] },
+    { name: "outcome", label: "Outcome", suggestions: OUTCOMES },
     projectFilter(),
     { name: "version", label: "Version", type: "number" },
     { name: "conversation_id", label: "Conversation id" },

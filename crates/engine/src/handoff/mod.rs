@@ -165,7 +165,7 @@ impl<'a> Turn<'a> {
 
     /// A child that has finished is no longer in the chain, so another route may go to it.
     fn has_returned(&self, agent: &str) -> bool {
-        self.trace.iter().any(|event| event.kind == "thread_return" && event.data["from"] == agent)
+        self.trace.iter().any(|event| event.kind == crate::TraceKind::ThreadReturn && event.source() == Some(agent))
             && !self.state.parents.iter().any(|parent| parent.agent == agent)
     }
 

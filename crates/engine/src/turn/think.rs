@@ -120,7 +120,7 @@ impl Turn<'_> {
         if is_routing || !agent.routes.is_empty() || asked_model {
             self.decision("clarify", json!({}));
             self.say_stock(Stock::Clarify);
-        } else if self.trace.iter().any(|event| event.kind == "error") {
+        } else if self.trace.iter().any(|event| event.kind == crate::TraceKind::Error) {
             // A rule that failed to evaluate is the likelier cause than the lack of a model.
             self.say_stock(Stock::Error);
         } else {

@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use baton_engine::{Event, Role, Status, TraceEvent};
+use baton_engine::{Event, Receipt, Role, Status, TraceEvent};
 use baton_privacy::show_tokens;
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Two runs number their tokens differently.
 static TOKEN_NUMBER: LazyLock<Regex> =
@@ -38,26 +38,18 @@ pub(super) struct Told([(Aspect, String); 4]);
 
 impl Told {
     pub fn of(events: &[Event], trace: &[TraceEvent], agent: &str, status: Status) -> Told {
-        let crossings = || trace.iter().filter(|event| event.is_crossing());
-        let between = |event: &TraceEvent| {
-            let [from, to] = ["from", "to"].map(|end| event.data[end].as_str().unwrap_or("outside"));
-            format!("{from} -> {to}")
-        };
-        let routing = crossings().map(between).chain([format!("ends {} with {agent}", status.name())]);
-        let crossed = crossings().map(|event| {
-            let (mut context, sent) = (event.data["context"].clone(), &event.data["history"]["sent"]);
-            context.as_object_mut().map(|context| context.shift_remove("handoff_from"));
-            let working = event.data["workingData"].as_array().filter(|keys| !keys.is_empty());
-            format!(
-                "{}: {context}, {sent} messages{}",
-                between(event),
-                working.map(|keys| format!(", working data {}", json!(keys))).unwrap_or_default()
-            )
+        let receipts: Vec<Receipt> = trace.iter().filter_map(TraceEvent::receipt).collect();
+        let between = |receipt: &Receipt| format!("{} -> {}", receipt.from.as_deref().unwrap_or("outside"), receipt.to);
+        let routing = receipts.iter().map(between).chain([format!("ends {} with {agent}", status.name())]);
+        let crossed = receipts.iter().map(|receipt| {
+            let context: Value = receipt.passed().map(|(key, value)| (key, value.clone())).collect();
+            let mut line = format!("{}: {context}, {} messages", between(receipt), receipt.history.sent);
+            if !receipt.working_data.is_empty() {
+                line += &format!(", working data {}", json!(receipt.working_data));
+            }
+            line
         });
-        let calls = trace
-            .iter()
-            .filter(|event| event.kind == "tool_call")
-            .map(|event| event.data["tool"].as_str().unwrap_or_default().to_owned());
+        let calls = trace.iter().filter_map(|event| event.call_result()?.tool);
         let replies = events.iter().filter_map(Event::message).filter(|message| message.role == Role::Assistant);
         let replies = replies.flat_map(|message| {
             let controls = message.actions.iter().map(|offer| format!("control {}", json!(offer)));

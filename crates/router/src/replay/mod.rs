@@ -6,7 +6,7 @@ mod recording;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_engine::{Identity, LocalConversation, Project, Stop};
+use baton_engine::{Identity, LocalConversation, Project, Stop, TraceKind};
 use baton_store::{Actor, ConversationRow, Page, READ_BYTES};
 pub use compare::{Aspect, Difference};
 use uuid::Uuid;
@@ -115,8 +115,8 @@ impl Recording {
         for turn in self
             .turns
             .iter()
-            .take_while(|turn| !turn.has("conversation_closed"))
-            .filter(|turn| !turn.has("turn_failed"))
+            .take_while(|turn| !turn.has(TraceKind::ConversationClosed))
+            .filter(|turn| !turn.has(TraceKind::TurnFailed))
         {
             let (number, playback) = (turn.record.turn, Playback::new(&self, turn, models));
             let taken = match self.input(turn) {

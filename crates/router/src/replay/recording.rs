@@ -32,7 +32,7 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    pub fn has(&self, kind: &str) -> bool {
+    pub fn has(&self, kind: TraceKind) -> bool {
         self.trace.iter().any(|event| event.kind == kind)
     }
 

@@ -3,11 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use baton_connect::Provider;
-use baton_engine::TraceEvent;
+use baton_engine::{TraceEvent, TraceKind};
 use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId, TraceState};
 use opentelemetry::{KeyValue, StringValue};
 use opentelemetry_sdk::trace::{SpanData, SpanProcessor};
-use serde_json::Value;
 use uuid::Uuid;
 
 use super::{Telemetry, TraceContext};
@@ -100,38 +99,35 @@ fn agent_spans(
     spans
 }
 
-fn handoff_span(context: &TraceContext, earlier: &[TraceEvent], event: &TraceEvent, ended: SystemTime) -> Span {
-    let text = |key: &str| event.data[key].as_str().unwrap_or_default().to_owned();
-    let mut attempt = earlier.iter().rev().take_while(|earlier| earlier.kind != "handoff_completed");
-    let receipt = attempt.find(|earlier| earlier.kind == "handoff").map_or(&Value::Null, |receipt| &receipt.data);
-    let names = |names: Vec<&str>| {
-        opentelemetry::Value::Array(
-            names.into_iter().map(|name| StringValue::from(name.to_owned())).collect::<Vec<_>>().into(),
-        )
-    };
-    let passed = receipt["context"].as_object().into_iter().flat_map(|context| context.keys()).map(String::as_str);
-    let withheld = receipt["withheld"].as_array().into_iter().flatten().filter_map(|entry| entry["key"].as_str());
-    let start = ended - Duration::from_millis(event.data["durationMs"].as_u64().unwrap_or(0));
-    Span {
-        name: format!("handoff {}", text("to")),
+fn names<'a>(names: impl Iterator<Item = &'a String>) -> opentelemetry::Value {
+    let names: Vec<StringValue> = names.cloned().map(StringValue::from).collect();
+    opentelemetry::Value::Array(names.into())
+}
+
+/// `None` unless `event` ends a handoff decision. One that was refused has no receipt among the `earlier` events.
+fn handoff_span(context: &TraceContext, earlier: &[TraceEvent], event: &TraceEvent, ended: SystemTime) -> Option<Span> {
+    let completed = event.handoff_completed()?;
+    let mut attempt = earlier.iter().rev().take_while(|earlier| earlier.kind != TraceKind::HandoffCompleted);
+    let handoff = attempt.find(|earlier| earlier.kind == TraceKind::Handoff);
+    let receipt = handoff.and_then(TraceEvent::receipt).unwrap_or_default();
+    let start = ended - Duration::from_millis(completed.duration_ms);
+    Some(Span {
+        name: format!("handoff {}", completed.to),
         id: context.span_of(&format!("handoff {}", earlier.len())),
         parent: Some(context.span_id),
         kind: SpanKind::Internal,
         time: (start.max(context.received), ended),
         attributes: vec![
             KeyValue::new("baton.handoff.from", event.agent.clone()),
-            KeyValue::new("baton.handoff.to", text("to")),
-            KeyValue::new("baton.handoff.outcome", text("outcome")),
-            KeyValue::new(
-                "baton.handoff.history.mode",
-                receipt["history"]["mode"].as_str().unwrap_or("none").to_owned(),
-            ),
-            KeyValue::new("baton.handoff.history.sent", receipt["history"]["sent"].as_i64().unwrap_or(0)),
-            KeyValue::new("baton.handoff.passed", names(passed.filter(|key| *key != "handoff_from").collect())),
-            KeyValue::new("baton.handoff.withheld", names(withheld.collect())),
+            KeyValue::new("baton.handoff.to", completed.to),
+            KeyValue::new("baton.handoff.outcome", completed.outcome.name()),
+            KeyValue::new("baton.handoff.history.mode", receipt.history.mode.as_deref().unwrap_or("none").to_owned()),
+            KeyValue::new("baton.handoff.history.sent", receipt.history.sent as i64),
+            KeyValue::new("baton.handoff.passed", names(receipt.passed().map(|(key, _)| key))),
+            KeyValue::new("baton.handoff.withheld", names(receipt.withheld.iter().map(|withheld| &withheld.key))),
         ],
-        error: matches!(&*text("outcome"), "error" | "timeout").then(|| text("code")),
-    }
+        error: completed.outcome.is_failure().then(|| completed.code.unwrap_or_default()),
+    })
 }
 
 impl Telemetry {
@@ -190,14 +186,14 @@ impl Telemetry {
         calls: &[Call],
     ) {
         let ended = SystemTime::now();
-        let decisions = trace.iter().enumerate().filter(|(_, event)| event.kind == "handoff_completed");
+        let events = trace.iter().enumerate();
         let mut spans: Vec<Span> =
-            decisions.map(|(index, event)| handoff_span(context, &trace[..index], event, ended)).collect();
+            events.filter_map(|(index, event)| handoff_span(context, &trace[..index], event, ended)).collect();
         if context.sampled {
             spans.extend(agent_spans(context, [first_agent, session.state.agent()], trace, calls, ended));
             spans.extend(calls.iter().map(|call| call_span(context, call)));
         }
-        let failure = trace.last().filter(|event| event.kind == "turn_failed");
+        let failure = trace.last().filter(|event| event.kind == TraceKind::TurnFailed);
         let turn = (!spans.is_empty()).then(|| Span {
             name: "turn".into(),
             id: context.span_id,
@@ -208,7 +204,7 @@ impl Telemetry {
                 KeyValue::new("baton.project", session.deployed.version.project.clone()),
                 KeyValue::new("baton.turn", i64::from(session.done - 1)),
             ],
-            error: failure.map(|event| event.data["code"].as_str().unwrap_or_default().into()),
+            error: failure.and_then(TraceEvent::turn_failure).map(|failure| failure.code),
         });
         self.emit(context, session.id, spans.into_iter().chain(turn));
     }
