@@ -35,3 +35,4 @@ mod tenants;
 mod testing;
 mod tools;
 mod understanding;
+mod upgrade;

@@ -1,5 +1,6 @@
 //! The real binary, as a child process.
 
+use std::path::Path;
 use std::process::{Output, Stdio};
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +19,7 @@ pub fn piped(program: impl AsRef<std::ffi::OsStr>) -> Command {
 }
 
 /// With none of the settings that the tests' own environment may hold.
-pub fn isolated(program: &str) -> Command {
+pub fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = piped(program);
     let inherited = std::env::vars().map(|(name, _)| name).filter(|name| {
         name.starts_with("BATON_")
@@ -67,8 +68,14 @@ impl Process {
 
     /// `baton serve` on the database of `server`.
     pub async fn serve(server: &Server, settings: &[(&str, &str)]) -> (Process, Server) {
-        let mut command = baton(&["serve"]);
+        Process::serve_with(env!("CARGO_BIN_EXE_baton").as_ref(), server, settings).await
+    }
+
+    /// The same, with another build.
+    pub async fn serve_with(program: &Path, server: &Server, settings: &[(&str, &str)]) -> (Process, Server) {
+        let mut command = isolated(program);
         command
+            .arg("serve")
             .env("DATABASE_URL", &server.database)
             .env("BATON_MASTER_KEY", MASTER_KEY)
             .env("BATON_ALLOW_OUTBOUND", "127.0.0.0/8")
