@@ -2031,6 +2031,15 @@ components:
           oneOf:
           - $ref: '#/components/schemas/ChosenAction'
           - type: 'null'
+        answers_turn:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: |-
+            The last turn that the customer had seen when they wrote this. If an agent has replied since, the message is
+            refused with `stale_answer`.
+          minimum: 0
         id:
           type:
           - string
@@ -2958,6 +2967,15 @@ components:
           oneOf:
           - $ref: '#/components/schemas/ChosenAction'
           - type: 'null'
+        answers_turn:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: |-
+            The last turn that the customer had seen when they wrote this. If an agent has replied since, the message is
+            refused with `stale_answer`.
+          minimum: 0
         text:
           type:
           - string
@@ -3225,6 +3243,8 @@ components:
       - runId
       - messages
       properties:
+        forwardedProps:
+          description: The protocol allows any JSON here. Of an object, `answers_turn` is read.
         messages:
           type: array
           items:

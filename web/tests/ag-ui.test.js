@@ -127,12 +127,36 @@ for (const [name, connect] of Object.entries(endpoints)) {
       await say(agent, "3");
       assert.deepEqual(lines(agent.messages), await stored(agent));
       const { conversation_id } = agent.state;
-      const state = { conversation_id, agent: "Renewals_Desk", status: "active", actions: [], sensitive: true };
+      const state = {
+        conversation_id,
+        turn: 3,
+        agent: "Renewals_Desk",
+        status: "active",
+        actions: [],
+        sensitive: true,
+      };
       assert.deepEqual(agent.state, state);
 
       await say(agent, "4821");
       assert.equal(agent.messages.at(-1).content, "Renewed for 3 weeks for member M-5521.");
       assert.equal(agent.state.status, "completed");
+    });
+
+    test("takes back a message that a reply overtook, and shows that reply", async () => {
+      const agent = await connect("library");
+      await say(agent, "I want to renew a loan");
+      await say(agent, "M-5521");
+      await baton.api("POST", `/v1/conversations/${agent.state.conversation_id}/messages`, { text: "3" });
+      const answer = (text) => {
+        agent.addMessage(userMessage(text));
+        return run(agent, { forwardedProps: { answers_turn: agent.state.turn } });
+      };
+      const { type, code } = (await answer("5")).at(-1);
+      assert.deepEqual([type, code], ["RUN_ERROR", "stale_answer"]);
+      assert.deepEqual(lines(agent.messages), await stored(agent));
+      assert.deepEqual([agent.messages.at(-1).content, agent.state.sensitive], ["What is your PIN?", true]);
+      await answer("4821");
+      assert.equal(agent.messages.at(-1).content, "Renewed for 3 weeks for member M-5521.");
     });
 
     test("streams a reply before the model has finished it", async () => {

@@ -275,6 +275,24 @@ test("an operator holds a conversation with a handoff in the playground", async 
   assert.equal(await inputType(), "text");
 });
 
+test("the playground answers only the question that it shows", async (t) => {
+  const id = await converse(TO_DESK.slice(0, 4));
+  const page = await signedIn(t, { refusals: [409] });
+  await page.goto(`/console/playground?conversation=${id}`);
+  await sees(page, "What is your passphrase?");
+  await page.route(
+    (url) => url.pathname.endsWith("/messages") && !url.search,
+    async (route) => {
+      await baton.api("POST", `/v1/conversations/${id}/messages`, { text: PASSPHRASE });
+      await route.continue();
+    },
+  );
+  await enter(page, "Message", PASSPHRASE);
+  await sees(page.getByRole("alert"), "written before the reply");
+  await sees(page, "What shall I do?");
+  assert.equal(await page.getByLabel("Message", { exact: true }).inputValue(), "");
+});
+
 test("two clicks tell why a summary had a gap and why an agent asked again", async (t) => {
   await converse(TO_HANDOFF, "asked-twice");
   const page = await signedIn(t);

@@ -75,6 +75,29 @@ GATHER:
     TYPE: number
 `;
 
+const FEES = `
+AGENT: Fees
+GOAL: "Extend a rental"
+FLOW:
+  extend:
+    REASONING: false
+    RESPOND: "Extend the rental?"
+      ACTIONS:
+        - BUTTON: "Yes" -> yes
+    ON_ACTION:
+      yes:
+        THEN: charge
+  charge:
+    REASONING: false
+    RESPOND: "Charge your card?"
+      ACTIONS:
+        - BUTTON: "Yes" -> yes
+    ON_ACTION:
+      yes:
+        RESPOND: "Charged."
+        THEN: COMPLETE
+`;
+
 let baton, browser, site, unlistedSite;
 
 async function listen(server) {
@@ -142,7 +165,11 @@ before(async () => {
       "baton.toml": `name = "${name}"\n[frontend]\norigins = ["${site.url}"]`,
       "agents/all.agent.abl": abl,
     });
-  baton = await startBaton([project("shop", SHOP), project("talker", 'AGENT: Talker\nGOAL: "Answer questions"')]);
+  baton = await startBaton([
+    project("shop", SHOP),
+    project("fees", FEES),
+    project("talker", 'AGENT: Talker\nGOAL: "Answer questions"'),
+  ]);
   browser = await launchBrowser();
 });
 
@@ -206,7 +233,7 @@ async function modelCall(cause) {
 test("holds a conversation with a handoff and each kind of choice, and shows it again after a reload", async (t) => {
   const { page, say, sees, shown } = await openChat(t, "shop");
   await say("I want to book a repair");
-  await page.getByRole("button", { name: "Evening" }).press("Enter");
+  await page.getByRole("button", { name: "Evening", disabled: false }).press("Enter");
   await page.getByRole("combobox", { name: "Part" }).selectOption("Front brake");
   assert.equal(await page.getByRole("button", { name: "Evening" }).count(), 0);
   await page.getByRole("button", { name: "OK: Part" }).click();
@@ -245,21 +272,109 @@ test("streams a reply, and replaces it with a new attempt and then the message",
 
 test("resends, in order, messages that never reached the server", async (t) => {
   const proxy = await startProxy(t);
-  const { say, sees, status, stored } = await openChat(t, "shop", { proxy });
+  const { page, say, status, stored } = await openChat(t, "shop", { proxy });
+  await say("I want to complain");
+  await status("Waiting for a person");
+  const before = await stored();
   proxy.lose("requests");
-  await Promise.all([once(proxy, "lost"), say("I want to unlock a locker")]);
+  await Promise.all([once(proxy, "lost"), say("The chain broke")]);
   proxy.refusing = true;
   proxy.cut();
   await status("Reconnecting");
-  await say("12");
-  assert.deepEqual(await stored(), ["Welcome to the shop."]);
+  await say("On the first day");
+  assert.deepEqual(await stored(), before);
   proxy.refusing = false;
-  await sees("A PIN has four digits.");
-  const [greeting, request, question, , retry, ...others] = await stored();
-  assert.deepEqual(
-    [greeting, request, question, retry, others],
-    ["Welcome to the shop.", "I want to unlock a locker", "What is your PIN?", "A PIN has four digits.", []],
-  );
+  await page.locator(".pending").first().waitFor({ state: "detached" });
+  const [first, waiting, second, ...others] = (await stored()).slice(before.length);
+  assert.deepEqual([first, second, others], ["The chain broke", "On the first day", [waiting]]);
+});
+
+/** Stops the page's timers, so that however slow the machine is, no time passes between two steps. */
+const stopTime = async (page) => page.clock.pauseAt((await page.evaluate(() => Date.now())) + 5_000);
+
+test("a double tap answers one question, even when it lands on the next one's button", async (t) => {
+  const { page, sees, stored } = await openChat(t, "fees");
+  const yes = page.getByRole("button", { name: "Yes" });
+  await yes.click({ trial: true });
+  await stopTime(page);
+  await yes.evaluate((button) => [button.click(), button.click()]);
+  await sees("Charge your card?");
+  const { x, y } = await yes.boundingBox();
+  await page.clock.runFor(300);
+  await page.mouse.click(x + 10, y + 10);
+  // A system can be set to take slower clicks as a double click.
+  await page.clock.runFor(400);
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  assert.equal(await page.locator(".pending").count(), 0);
+  assert.deepEqual(await stored(), ["Extend the rental?", "yes", "Charge your card?"]);
+  assert.equal(await page.getByRole("alert").textContent(), "");
+
+  await page.mouse.click(x + 10, y + 10);
+  await sees("Charged.");
+});
+
+test("a PIN sent twice answers one question, and is neither shown nor kept", async (t) => {
+  const proxy = await startProxy(t);
+  const { page, say, sees, shown, stored } = await openChat(t, "shop", { proxy });
+  await say("I want to unlock a locker");
+  await sees("What is your PIN?");
+  proxy.lose("replies");
+  await Promise.all([once(proxy, "lost"), say("4821")]);
+  await say("4821");
+  proxy.cut();
+  await page.getByRole("alert").getByText("your last message was not sent").waitFor();
+  assert.deepEqual((await shown()).slice(-3), ["What is your PIN?", "••••••", "Which locker?"]);
+  const typed = await page
+    .locator(".composer :is(textarea, input)")
+    .evaluateAll((all) => all.map(({ value }) => value));
+  assert.deepEqual(typed, ["", ""]);
+  assert.equal((await stored()).at(-1), "Which locker?");
+});
+
+test("gives back the lines that a reply overtook, and leaves no trace of them after a reload", async (t) => {
+  const { page, say, sees, shown, holds } = await openChat(t, "talker");
+  const call = await modelCall(() => say("When do you open?"));
+  await say("On Sundays");
+  await say("In winter");
+  call.end("At nine.");
+  await holds(["When do you open?", "At nine."]);
+  assert.match(await page.getByRole("alert").textContent(), /not sent\. Send it again/);
+  assert.equal(await page.getByRole("textbox").inputValue(), "On Sundays\nIn winter");
+
+  await page.clock.runFor(1_000);
+  (await modelCall(() => page.keyboard.press("Enter"))).end("At ten.");
+  await sees("At ten.");
+  await page.reload();
+  await sees("At ten.");
+  assert.deepEqual(await shown(), ["When do you open?", "At nine.", "On Sundays\nIn winter", "At ten."]);
+});
+
+test("a line that is sent just as a question appears does not answer it", async (t) => {
+  const { page, path, sees, stored } = await openChat(t, "fees");
+  await sees("Extend the rental?");
+  await stopTime(page);
+  await page.getByRole("textbox").fill("Yes");
+  await baton.api("POST", `${path}/messages`, { text: "Yes" });
+  await sees("Charge your card?");
+  for (let press = 0; press < 2; press++) {
+    await page.keyboard.press("Enter");
+    await page.getByRole("alert").getByText("not sent").waitFor();
+  }
+  assert.equal((await stored()).at(-1), "Charge your card?");
+  assert.equal(await page.getByRole("textbox").inputValue(), "Yes");
+});
+
+test("learns that a message was not taken when the refusal is lost with the connection", async (t) => {
+  const proxy = await startProxy(t);
+  const { page, path, say, sees, holds } = await openChat(t, "shop", { proxy });
+  await sees(REPAIR[0]);
+  proxy.lose("replies");
+  await Promise.all([once(proxy, "lost"), baton.api("POST", `${path}/messages`, { text: REPAIR[1] })]);
+  await Promise.all([once(proxy, "lost"), say("I want to complain")]);
+  proxy.cut();
+  await holds(REPAIR);
+  assert.equal(await page.getByRole("textbox").inputValue(), "I want to complain");
 });
 
 test("doubles nothing when the connection drops while the model is replying", async (t) => {

@@ -9,17 +9,20 @@
    * @typedef {{ type: "message", role: string, agent: string, text: string, actions?: Action[], sensitive?: boolean }} Message
    * @typedef {{ type: "delta", turn: number, attempt: number, agent: string, text: string }} Delta
    * @typedef {{ type: "agent_changed", to: string }} AgentChanged
-   * @typedef {{ type: "turn_completed", agent: string, status: string }} TurnCompleted
+   * @typedef {{ type: "turn_completed", turn: number, agent: string, status: string }} TurnCompleted
    * @typedef {{ type: "error", code: string, message: string }} Failure
    * @typedef {{ seq?: number, id?: string } & (Message | Delta | AgentChanged | TurnCompleted | Failure)} ServerEvent
-   * @typedef {{ text: string } | { action: { id: string, value?: string } }} Answer
-   * @typedef {{ id: string, answer: Answer, bubble: HTMLElement, masked: boolean, refusals: number }} Outgoing
+   * @typedef {{ answers_turn: number } & ({ text: string } | { action: { id: string, value?: string } })} Answer
+   * @typedef {{ id: string, answer: Answer, typed: string, bubble: HTMLElement, masked: boolean, refusals: number }} Outgoing
    */
 
   const script = document.currentScript;
   const SCRIPT_ORIGIN = new URL((script instanceof HTMLScriptElement && script.src) || location.href).origin;
   const MAX_CHARACTERS = 32_000;
   const PATIENCE_MS = 15_000;
+  /** Nobody reads a question and answers it faster than this, so an answer that soon was meant for the one before. */
+  const READING_MS = 600;
+  const STALE_ANSWER = "stale_answer";
   const MASK = "\u2022".repeat(6);
   const PASSING_REFUSAL = /_exceeded$|^(conversation_busy|overloaded|unavailable|internal)$/;
   const FINAL_REFUSAL = /^(not_found|origin_not_allowed|tenant_suspended)$/;
@@ -83,9 +86,11 @@
     ::placeholder { color: var(--_muted); }
     button { border-color: var(--_accent); color: var(--_accent); font-weight: 500; cursor: pointer; overflow-wrap: anywhere; }
     button:hover { background: var(--_tint); }
+    button:disabled { opacity: 0.6; cursor: default; }
     form button { flex: none; }
 
     .alert { padding: 8px 16px; background: light-dark(#fdeeec, #3a1e1d); color: light-dark(#a1241a, #ffb9b1); font-size: 13.5px; }
+    .alert.gentle { background: var(--_tint); color: var(--_text); }
     .alert:empty { padding: 0; }
     .composer { display: flex; align-items: end; gap: 8px; padding: 12px; border-top: 1px solid var(--_line); }
     textarea { max-height: 128px; resize: none; field-sizing: content; }
@@ -247,13 +252,15 @@
     #receive(event) {
       const [first] = this.outbox;
       const refused = event.type === "error" && !event.seq;
+      // A stale answer that waited for its turn is refused by a stored event.
+      const isStale = event.type === "error" && event.code === STALE_ANSWER;
       this.#lastSeq = event.seq ?? this.#lastSeq;
       if (refused && !event.id) return this.#lose(event);
       if (!first || event.id !== first.id) {
         if (first) this.#expectAnswer();
       } else if (refused && PASSING_REFUSAL.test(event.code)) {
         this.#after(backoffMs(++first.refusals), () => this.#sendFirst());
-      } else if (refused || event.type === "turn_completed") {
+      } else if (refused || isStale || event.type === "turn_completed") {
         this.outbox.shift();
         this.#sendFirst();
         return this.report(event, first);
@@ -292,6 +299,13 @@
     #actions = [];
     /** @type {(Delta & { interrupted?: boolean }) | undefined} */
     #streamed;
+    /** The last turn that is on the screen. */
+    #turn = 0;
+    /** The last turn that was on the screen when the customer began to type. */
+    #typingTurn = 0;
+    #isTyping = false;
+    /** Set while what is on the screen is too new to have been read. @type {number | undefined} */
+    #readingTimer;
 
     /** @param {ShadowRoot} root @param {string} url */
     constructor(root, url) {
@@ -312,7 +326,13 @@
       this.#composer.addEventListener("submit", (event) => {
         event.preventDefault();
         const input = this.#input;
-        if (this.#answer(input.value.trim())) input.value = "";
+        if (!this.#answer(input.value.trim())) return;
+        input.value = "";
+        this.#isTyping = false;
+      });
+      this.#composer.addEventListener("input", () => {
+        if (!this.#isTyping) this.#typingTurn = this.#turn;
+        this.#isTyping = this.#input.value !== "";
       });
       this.#plainInput.addEventListener("keydown", (event) => {
         // Safari ends a composition before its Enter arrives, and marks that key only with code 229.
@@ -330,29 +350,51 @@
 
     /** @param {string} token */
     start(token) {
-      this.#alert.textContent = "";
+      this.#setAlert("");
       this.link.start(token);
       this.render();
     }
 
+    /** @param {string} text @param {"gentle" | "error"} tone */
+    #setAlert(text, tone = "error") {
+      this.#alert.classList.toggle("gentle", tone === "gentle");
+      setText(this.#alert, text);
+    }
+
+    /** Something has just appeared, perhaps under a finger that is already on its way down. */
+    #allowReading() {
+      clearTimeout(this.#readingTimer);
+      this.#readingTimer = window.setTimeout(() => {
+        this.#readingTimer = undefined;
+        this.#renderControls();
+      }, READING_MS);
+    }
+
     /** @param {string} typed @param {Action} [action] */
     #answer(typed, action) {
-      if (!typed) return false;
+      const isSecondTap = action && this.link.outbox.length > 0;
+      if (!typed || isSecondTap) return false;
       // Half of a surrogate pair is not JSON that the server can read.
       const text = typed.replace(/\p{Surrogate}/gu, "\ufffd");
       if ([...text].length > MAX_CHARACTERS) {
-        this.#alert.textContent = "That message is too long to send.";
+        this.#setAlert("That message is too long to send.");
         return false;
       }
       const masked = this.#sensitive;
+      const content = action
+        ? { action: { id: action.id, value: action.type === "button" ? undefined : text } }
+        : { text };
+      // A line that was being typed when a reply appeared, and is sent at once, does not answer that reply.
+      const turn = !action && this.#readingTimer ? this.#typingTurn : this.#turn;
       this.link.send({
         id: newId(),
-        answer: action ? { action: { id: action.id, value: action.type === "button" ? undefined : text } } : { text },
+        answer: { ...content, answers_turn: turn },
+        typed: !action || action.type === "input" ? text : "",
         bubble: bubble("user pending", "You", this.#shownAnswer(text)),
         masked,
         refusals: 0,
       });
-      if (this.link.state !== "stopped") this.#alert.textContent = "";
+      if (this.link.state !== "stopped") this.#setAlert("");
       this.#following = true;
       this.render();
       this.#input.focus();
@@ -382,7 +424,7 @@
         case "agent_changed":
           return this.#addNote(`Now with ${readable(event.to)}`);
         case "turn_completed":
-          if (answered) this.#alert.textContent = "";
+          if (answered) this.#setAlert("");
           // With no `seq` it only acknowledges a repeat, and its status may be old.
           if (event.seq) this.#completeTurn(event);
           return;
@@ -408,6 +450,7 @@
         this.link.outbox[0]?.bubble.toggleAttribute("hidden", true);
       } else {
         this.#sensitive = sensitive;
+        this.#allowReading();
       }
       if (role === "user" || actions.length) {
         this.#actions = actions;
@@ -422,7 +465,8 @@
     }
 
     /** @param {TurnCompleted} turn */
-    #completeTurn({ agent, status }) {
+    #completeTurn({ turn, agent, status }) {
+      this.#turn = turn;
       if (status !== this.#status) {
         if (status === "completed") this.#addNote("This conversation has ended");
         else if (this.#person) this.#addNote(`${this.#person} left`);
@@ -433,26 +477,48 @@
 
     /** @param {Failure & { seq?: number }} failure @param {Outgoing} [refused] */
     #showFailure({ code, message, seq }, refused) {
+      if (code === STALE_ANSWER) return refused && this.#giveBack(refused);
       if (seq) return this.#addNote(code === "turn_cancelled" ? "The reply was stopped" : "That did not go through");
       if (refused) {
-        this.#alert.textContent = `Not sent: ${message}.`;
+        this.#setAlert(`Not sent: ${message}.`);
         const input = refused.masked ? this.#secretInput : this.#plainInput;
         if ("text" in refused.answer) input.value ||= refused.answer.text;
       } else if (PASSING_REFUSAL.test(code)) {
-        setText(this.#alert, "The chat is busy. Your message will be sent again shortly.");
+        this.#setAlert("The chat is busy. Your message will be sent again shortly.");
       } else if (code !== "unauthorized") {
-        this.#alert.textContent = "This conversation is not available.";
+        this.#setAlert("This conversation is not available.");
       } else if (this.#status !== "completed") {
-        this.#alert.textContent = "This chat has expired.";
+        this.#setAlert("This chat has expired.");
         this.root.host.dispatchEvent(new Event("baton-token-expired", { bubbles: true, composed: true }));
       }
+    }
+
+    /** A reply overtook this message, so the customer decides whether it still applies. @param {Outgoing} stale */
+    #giveBack({ answer, typed, masked }) {
+      const keepsText = typed !== "" && !masked && this.#status !== "completed";
+      const advice = keepsText ? " Send it again if it still applies." : "";
+      this.#setAlert(
+        `A reply came in first, so your last ${typed ? "message" : "choice"} was not sent.${advice}`,
+        "gentle",
+      );
+      if (!keepsText) return;
+      // Several lines can come back, one after another.
+      this.#input.value = [this.#input.value, typed].filter(Boolean).join(this.#sensitive ? " " : "\n");
+      // Masked text cannot be read, so typing replaces it.
+      if (this.#sensitive) this.#input.select();
+      // A double tap on Send must not send it straight back.
+      this.#typingTurn = answer.answers_turn;
+      this.#isTyping = false;
+      this.#allowReading();
     }
 
     /** @param {Action} action */
     #control(action) {
       if (action.type === "button") {
         const button = element("button", { type: "button" }, action.label);
-        button.addEventListener("click", () => this.#answer(action.value ?? action.id, action));
+        button.addEventListener("click", ({ detail: clicks }) => {
+          if (clicks < 2) this.#answer(action.value ?? action.id, action);
+        });
         return button;
       }
       const options = (action.options ?? []).map(({ label, value }) => new Option(label, value));
@@ -493,10 +559,20 @@
       const thinking = state === "open" && this.#status === "active" && bubbles[0]?.hidden === false;
       if (this.#streamed || thinking) bubbles.splice(1, 0, this.#draft);
       this.#unstored.replaceChildren(...bubbles);
-      this.#controls.hidden = outbox.length > 0 || this.#status !== "active";
 
+      this.#renderControls();
       this.#renderComposer(ended);
       this.#keepUp();
+    }
+
+    #renderControls() {
+      const hidden = this.link.outbox.length > 0 || this.#status !== "active";
+      if (this.#controls.hidden && !hidden) this.#allowReading();
+      this.#controls.hidden = hidden;
+      // A stray tap on a form does no harm, since its field is still empty.
+      for (const control of this.#controls.children) {
+        if (control instanceof HTMLButtonElement) control.disabled = Boolean(this.#readingTimer);
+      }
     }
 
     #keepUp() {

@@ -56,6 +56,8 @@ sparse! {
         pub messages: u32,
         /// The highest id that its vault has given out.
         pub vault: u32,
+        /// The last turn in which an agent spoke to the customer. The router sets it, to check `answers_turn`.
+        pub last_reply_turn: Option<i32>,
         pub(crate) session: Session,
         /// Memory that lasts as long as the conversation, by path.
         pub(crate) tree: BTreeMap<String, Slot>,

@@ -218,6 +218,7 @@ pub(crate) async fn update(
     let (tenant, id) = (&key.0.tenant, ids::CONVERSATION.find(&id)?);
     let submission = Submission {
         input: Input::Update(update.checked()?),
+        answers_turn: None,
         idempotency_key: headers.idempotency_key,
         parent: headers.parent,
     };

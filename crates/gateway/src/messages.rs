@@ -5,6 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use baton_engine::{Input, Role};
+use baton_router::telemetry::TraceParent;
 use baton_router::{Submission, TurnView};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -22,6 +23,10 @@ pub(crate) struct NewMessage {
     #[schema(min_length = 1, max_length = 32000)]
     pub text: Option<String>,
     pub action: Option<ChosenAction>,
+    /// The last turn that the customer had seen when they wrote this. If an agent has replied since, the message is
+    /// refused with `stale_answer`.
+    #[schema(minimum = 0)]
+    pub answers_turn: Option<i32>,
 }
 
 /// One of the `actions` on the last reply.
@@ -33,14 +38,15 @@ pub(crate) struct ChosenAction {
 }
 
 impl NewMessage {
-    pub fn into_input(self) -> Answer<Input> {
-        match (self.text, self.action) {
-            (Some(text), None) => Ok(Input::Message { text: checked_message(text)? }),
+    pub fn into_submission(self, idempotency_key: Option<String>, parent: Option<TraceParent>) -> Answer<Submission> {
+        let input = match (self.text, self.action) {
+            (Some(text), None) => Input::Message { text: checked_message(text)? },
             (None, Some(ChosenAction { id, value })) => {
-                Ok(Input::Action { id, value: value.map(checked_message).transpose()? })
+                Input::Action { id, value: value.map(checked_message).transpose()? }
             }
-            _ => Err(Problem::invalid("invalid_field", "send either `text` or `action`")),
-        }
+            _ => return Err(Problem::invalid("invalid_field", "send either `text` or `action`")),
+        };
+        Ok(Submission { input, answers_turn: self.answers_turn, idempotency_key, parent })
     }
 }
 
@@ -98,9 +104,7 @@ pub(crate) async fn send(
     headers: TurnHeaders,
     Body(message): Body<NewMessage>,
 ) -> Answer<Response> {
-    let submission =
-        Submission { input: message.into_input()?, idempotency_key: headers.idempotency_key, parent: headers.parent };
-
+    let submission = message.into_submission(headers.idempotency_key, headers.parent)?;
     let submitted = app.router.submit(&caller.tenant, conversation, submission).await?;
     let (turn, for_user) = (submitted.turn(), caller.may_read_plain());
     Ok(if headers.responds_async {

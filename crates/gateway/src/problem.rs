@@ -4,7 +4,7 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use baton_engine::Refusal;
-use baton_router::Error;
+use baton_router::{Error, STALE_ANSWER};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -83,9 +83,8 @@ impl From<Refusal> for Problem {
     fn from(Refusal { code, message, fields }: Refusal) -> Problem {
         let status = match code.as_str() {
             "turn_failed" => StatusCode::INTERNAL_SERVER_ERROR,
-            code if code.starts_with("escalation_") || code.starts_with("version_") || code == "turn_cancelled" => {
-                StatusCode::CONFLICT
-            }
+            "turn_cancelled" | STALE_ANSWER => StatusCode::CONFLICT,
+            code if code.starts_with("escalation_") || code.starts_with("version_") => StatusCode::CONFLICT,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Problem {

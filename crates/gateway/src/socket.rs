@@ -11,7 +11,7 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_
 use axum::http::HeaderMap;
 use axum::response::Response;
 use baton_router::telemetry::TraceParent;
-use baton_router::{Follower, Live, Submission};
+use baton_router::{Follower, Live, STALE_ANSWER};
 use futures::SinkExt;
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -37,6 +37,10 @@ pub(crate) struct ClientFrame {
     _kind: FrameKind,
     text: Option<String>,
     action: Option<ChosenAction>,
+    /// The last turn that the customer had seen when they wrote this. If an agent has replied since, the message is
+    /// refused with `stale_answer`.
+    #[schema(minimum = 0)]
+    answers_turn: Option<i32>,
     /// An idempotency key. The turn's `turn_completed` or `error` repeats it.
     id: Option<String>,
 }
@@ -166,7 +170,7 @@ impl Connection {
     async fn take(&mut self, bytes: &[u8]) -> Vec<ClientEvent> {
         self.buffers.message_taken();
         let (id, message) = match parse_json::<ClientFrame>(bytes) {
-            Ok(ClientFrame { text, action, id, .. }) => (id, NewMessage { text, action }),
+            Ok(ClientFrame { text, action, answers_turn, id, .. }) => (id, NewMessage { text, action, answers_turn }),
             Err(problem) => {
                 let frame = serde_json::from_slice::<serde_json::Value>(bytes).unwrap_or_default();
                 let id = frame["id"].as_str().and_then(|id| checked_name("id", id.into()).ok());
@@ -180,13 +184,8 @@ impl Connection {
         let idempotency_key = id.clone().map(|id| checked_name("id", id)).transpose()?;
         let (router, Participant { caller, conversation }) = (&self.app.router, &self.participant);
         router.admit_request(&caller.tenant)?;
-        let submitted = router
-            .submit(
-                &caller.tenant,
-                *conversation,
-                Submission { input: message.into_input()?, idempotency_key, parent: self.parent },
-            )
-            .await?;
+        let submission = message.into_submission(idempotency_key, self.parent)?;
+        let submitted = router.submit(&caller.tenant, *conversation, submission).await?;
         let turn = submitted.turn();
         if turn >= self.next_turn {
             self.own_turns.insert(turn, id);
@@ -194,6 +193,10 @@ impl Connection {
         }
         // A repeat of a turn that the client has already had is only acknowledged.
         let done = submitted.outcome().await?;
+        // After a reconnection the refusal came with no `id`, so the client cannot know that its message was not taken.
+        if let Some(refusal) = done.refusal().filter(|refusal| refusal.code == STALE_ANSWER) {
+            return Err(refusal.clone().into());
+        }
         Ok(vec![ClientEvent {
             seq: None,
             kind: Kind::TurnCompleted { turn, agent: done.agent().into(), status: done.status().into(), id },

@@ -127,8 +127,9 @@ impl Router {
             }
             DeskAction::Resolve { decision, fields } => Input::Resolve { escalation, decision, fields },
         };
-        let submitted =
-            self.submit(tenant, row.conversation, Submission { input, idempotency_key, parent: None }).await?;
+        let submitted = self
+            .submit(tenant, row.conversation, Submission { input, answers_turn: None, idempotency_key, parent: None })
+            .await?;
         submitted.outcome().await
     }
 }

@@ -3,6 +3,7 @@
 //! Replicas hold only caches. Postgres orders everything.
 
 mod accounts;
+mod answers;
 mod background;
 mod calls;
 mod desk;
@@ -48,6 +49,7 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 pub use self::accounts::Account;
+pub use self::answers::STALE_ANSWER;
 pub use self::desk::{Case, DeskAction};
 pub use self::error::{Error, Result};
 pub use self::follow::{Follower, Live};

@@ -84,7 +84,12 @@ impl Router {
     /// Goes through the same ordering as messages. The key, which no client can send, lets every replica try.
     async fn close(self: &Arc<Self>, due: DueToClose) -> Result<()> {
         let input = Input::Expire { messages: due.messages as u32 };
-        let submission = Submission { input, idempotency_key: Some(format!("\0expire {}", due.done)), parent: None };
+        let submission = Submission {
+            input,
+            answers_turn: None,
+            idempotency_key: Some(format!("\0expire {}", due.done)),
+            parent: None,
+        };
         self.submit(&self.account(due.tenant).await?, due.conversation, submission).await.map(drop)
     }
 }

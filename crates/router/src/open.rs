@@ -34,8 +34,8 @@ impl Router {
 
     async fn open(self: &Arc<Self>, tenant: &Arc<Account>, opening: Opening) -> Result<Submitted> {
         let Opening { project, user_id, name, start, parent } = opening;
-        let queued =
-            Queued { input: Input::Start(start), trace: TraceContext::within(parent, self.telemetry.as_ref()) };
+        let trace = TraceContext::within(parent, self.telemetry.as_ref());
+        let queued = Queued { input: Input::Start(start), answers_turn: None, trace };
         let permit = self.admit_turn(tenant, &queued.input)?;
         let (id, key) = (Uuid::now_v7(), Arc::new(DataKey::generate()));
         let mut cached = self.current_versions.get(&(tenant.id, project.clone()));

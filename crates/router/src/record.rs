@@ -12,7 +12,7 @@ use crate::hub::Signal;
 use crate::read::TurnRecord;
 use crate::session::{Session, vault_place};
 use crate::telemetry::TraceContext;
-use crate::{Account, Result, Router, TurnView};
+use crate::{Account, Result, Router, STALE_ANSWER, TurnView, answers};
 
 /// What is known of a turn apart from its outcome.
 pub(crate) struct Attempt {
@@ -69,12 +69,16 @@ impl Router {
                         self.metrics.escalations.inc();
                     }
                     TraceKind::TurnCancelled => outcome = "cancelled",
+                    // A customer's double tap should page nobody.
+                    TraceKind::TurnFailed if event.turn_failure().is_some_and(|why| why.code == STALE_ANSWER) => {
+                        outcome = "refused";
+                    }
                     TraceKind::TurnFailed => outcome = "failed",
                     _ => {}
                 }
                 has_error |= event.is_failure();
             }
-            counts.errors += u64::from(has_error && outcome != "cancelled");
+            counts.errors += u64::from(has_error && !matches!(outcome, "cancelled" | "refused"));
         });
         self.metrics.turns.get_or_create(&[("outcome", outcome)]).observe(seconds);
     }
@@ -120,9 +124,10 @@ impl Router {
     pub(crate) async fn record(
         &self,
         session: &mut Session,
-        outcome: Outcome,
+        mut outcome: Outcome,
         attempt: Attempt,
     ) -> Result<Option<Recorded>> {
+        outcome.state.last_reply_turn = answers::last_reply_turn(&session.state, &outcome, session.done);
         let Outcome { state, events, trace, memory, desk } = outcome;
         let account = self.account(session.tenant).await?;
         let (added, erased) = session.vault.changes();

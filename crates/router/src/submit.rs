@@ -20,6 +20,8 @@ pub(crate) const INBOX: &[u8] = b"inbox";
 
 pub struct Submission {
     pub input: Input,
+    /// The turn whose reply the customer had read when they wrote this.
+    pub answers_turn: Option<i32>,
     pub idempotency_key: Option<String>,
     pub parent: Option<TraceParent>,
 }
@@ -43,6 +45,8 @@ impl Submitted {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Queued {
     pub input: Input,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answers_turn: Option<i32>,
     pub trace: TraceContext,
 }
 
@@ -51,6 +55,7 @@ impl Queued {
         Ok(key.seal(INBOX, &serde_json::to_vec(self)?))
     }
 
+    /// The digest leaves `answers_turn` out, since a client may have seen more turns by the time that it retries.
     pub fn claim(&self, key: &DataKey, idempotency_key: Option<&String>) -> Result<Option<Claim>> {
         let digest = |bytes: &[u8]| key.digest(bytes)[..16].to_vec();
         idempotency_key
@@ -110,8 +115,8 @@ impl Router {
         cache: &mut Option<Session>,
         permit: Permit,
     ) -> Result<Submitted> {
-        let Submission { input, idempotency_key, parent } = submission;
-        let queued = Queued { input, trace: TraceContext::within(parent, self.telemetry.as_ref()) };
+        let Submission { input, answers_turn, idempotency_key, parent } = submission;
+        let queued = Queued { input, answers_turn, trace: TraceContext::within(parent, self.telemetry.as_ref()) };
         let (key, session) = loop {
             let was_cached = cache.is_some();
             let mut session = match cache.take() {

@@ -29,6 +29,7 @@ mod returns;
 mod samples;
 mod secrets;
 mod soundness;
+mod stale;
 mod support;
 mod telemetry;
 mod tenants;

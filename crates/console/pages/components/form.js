@@ -47,7 +47,7 @@ export function actionForm(className, action, ...children) {
 }
 
 /**
- * A line to write a message in. What was written stays if it could not be sent.
+ * A line to write a message in. What was written stays if it could not be sent, unless it was masked.
  * @param {string} label
  * @param {(text: string) => Promise<unknown>} deliver
  */
@@ -55,9 +55,10 @@ export function composer(label, deliver) {
   const input = h("input", { "aria-label": label, placeholder: label, required: true, autocomplete: "off" });
   const submit = async () => {
     const text = input.value;
+    const isMasked = input.type === "password";
     input.value = "";
     await deliver(text).catch((error) => {
-      input.value ||= text;
+      if (!isMasked) input.value ||= text;
       throw error;
     });
   };

@@ -41,9 +41,12 @@ function starter({ project, user_id }) {
 function actionControl({ id, type, label, value, options }, say) {
   if (type === "input") return composer(label, (value) => say({ action: { id, value } })).form;
   const choices = options?.length ? options : [{ label, value }];
-  return choices.map(({ label, value }) =>
-    actionForm("", () => say({ action: { id, value } }), h("button", {}, label)),
-  );
+  return choices.map(({ label, value }) => {
+    const button = h("button", {}, label);
+    // The second click of a double click may land on the next question's button.
+    button.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
+    return actionForm("", () => say({ action: { id, value } }), button);
+  });
 }
 
 /**
@@ -53,6 +56,7 @@ function actionControl({ id, type, label, value, options }, say) {
 async function chat(id, signal) {
   /** @type {TraceEvent[]} */
   let events = [];
+  let shownTurn = 0;
   const log = h("div", { class: "chat", role: "log" });
   const show = reconciler(log, (/** @type {StoredMessage | Crossing} */ item) =>
     "data" in item ? receipt(item, events) : messageBubble(item),
@@ -69,6 +73,7 @@ async function chat(id, signal) {
     const { conversation, messages } = story;
     const question = messages.at(-1);
     events = story.trace;
+    shownTurn = question?.turn ?? 0;
     keepAtEnd(pane, () => show(timeline(story)));
     keepAtEnd(trace.element, () => trace.update(story));
     fill(
@@ -89,7 +94,7 @@ async function chat(id, signal) {
 
   /** @param {Json} message It is shown only as the server stored it, with tokens for protected values. */
   async function say(message) {
-    await send("POST", `/v1/conversations/${encodeURIComponent(id)}/messages`, message);
+    await send("POST", `/v1/conversations/${encodeURIComponent(id)}/messages`, { ...message, answers_turn: shownTurn });
     await refresh();
     input.focus();
   }

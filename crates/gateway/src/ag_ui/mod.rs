@@ -5,7 +5,8 @@ mod run;
 use axum::extract::State;
 use axum::response::Response;
 use baton_engine::{Input, Start};
-use baton_router::Opening;
+use baton_router::telemetry::TraceParent;
+use baton_router::{Opening, Submission};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -28,6 +29,15 @@ pub(crate) struct RunAgentInput {
     thread_id: String,
     run_id: String,
     messages: Vec<ClientMessage>,
+    /// The protocol allows any JSON here. Of an object, `answers_turn` is read.
+    #[serde(default)]
+    #[schema(value_type = Value, required = false)]
+    forwarded_props: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct ForwardedProps {
+    answers_turn: Option<i32>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -41,8 +51,17 @@ struct ClientMessage {
 }
 
 impl RunAgentInput {
-    /// The message to run, with its idempotency key.
-    fn newest(&self) -> Answer<Option<(Input, String)>> {
+    fn answers_turn(&self) -> Answer<Option<i32>> {
+        let Some(object) = self.forwarded_props.as_ref().filter(|props| props.get().starts_with('{')) else {
+            return Ok(None);
+        };
+        let props: ForwardedProps = serde_json::from_str(object.get())
+            .map_err(|_| Problem::invalid("invalid_field", "`forwardedProps.answers_turn` must be a turn's number"))?;
+        Ok(props.answers_turn)
+    }
+
+    /// The message to run. Its id is its idempotency key.
+    fn newest(&self, parent: Option<TraceParent>) -> Answer<Option<Submission>> {
         let is_new = |last: &&ClientMessage| last.role == "user" && !run::is_stored_id(&last.id);
         let Some(ClientMessage { id, content, .. }) = self.messages.last().filter(is_new) else {
             return Ok(None);
@@ -52,7 +71,12 @@ impl RunAgentInput {
         let parts = content.as_array().and_then(|parts| parts.iter().map(|part| part["text"].as_str()).collect());
         let text = content.as_str().map(String::from).or(parts.map(|parts: Vec<&str>| parts.join("\n")));
         let text = text.ok_or_else(|| Problem::invalid("invalid_field", "a message's `content` must be text"))?;
-        Ok(Some((Input::Message { text: checked_message(text)? }, checked_name("id", id.clone())?)))
+        Ok(Some(Submission {
+            input: Input::Message { text: checked_message(text)? },
+            answers_turn: self.answers_turn()?,
+            idempotency_key: Some(checked_name("id", id.clone())?),
+            parent,
+        }))
     }
 }
 
@@ -66,7 +90,7 @@ pub(crate) async fn run_conversation(
     headers: TurnHeaders,
     Body(input): Body<RunAgentInput, INPUT_BYTES>,
 ) -> Answer<Response> {
-    Run::new(app, participant, &input).start(input.newest()?, headers.parent, None).await
+    Run::new(app, participant, &input).start(input.newest(headers.parent)?, None).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -87,7 +111,7 @@ pub(crate) async fn run_thread(
     headers: TurnHeaders,
     Body(input): Body<RunAgentInput, INPUT_BYTES>,
 ) -> Answer<Response> {
-    let (caller, newest) = (key.0, input.newest()?);
+    let (caller, newest) = (key.0, input.newest(headers.parent)?);
     let user_id = owner.user_id.map(|id| checked_name("user_id", id)).transpose()?;
     let thread =
         hash(&serde_json::json!([project, user_id, checked_name("threadId", input.thread_id.clone())?]).to_string());
@@ -100,5 +124,5 @@ pub(crate) async fn run_thread(
             (started.conversation, Some(started))
         }
     };
-    Run::new(app, Participant { caller, conversation }, &input).start(newest, headers.parent, greeting).await
+    Run::new(app, Participant { caller, conversation }, &input).start(newest, greeting).await
 }

@@ -1,9 +1,8 @@
 //! One turn, as AG-UI events.
 
 use axum::response::{Response, sse};
-use baton_engine::{Event, Input, Role};
-use baton_router::telemetry::TraceParent;
-use baton_router::{Delta, Error, Live, Submission, Submitted, TurnView};
+use baton_engine::{Event, Role};
+use baton_router::{Delta, Error, Live, STALE_ANSWER, Submission, Submitted, TurnView};
 use baton_store::Page;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -60,12 +59,7 @@ impl Run {
         Run { app, participant, thread_id, run_id, draft: None, has_stale_draft: false }
     }
 
-    pub async fn start(
-        mut self,
-        newest: Option<(Input, String)>,
-        parent: Option<TraceParent>,
-        greeting: Option<TurnView>,
-    ) -> Answer<Response> {
+    pub async fn start(mut self, newest: Option<Submission>, greeting: Option<TurnView>) -> Answer<Response> {
         let (router, tenant, id) =
             (self.app.router.clone(), self.participant.caller.tenant.clone(), self.participant.conversation);
 
@@ -76,9 +70,9 @@ impl Run {
                 router.conversation(tenant.id, id).await?;
                 events.extend(self.snapshot().await?.into_iter().chain([self.boundary("RUN_FINISHED")]));
             }
-            Some((input, key)) => {
+            Some(submission) => {
                 events.extend(greeting.iter().flat_map(|greeting| self.replies(greeting)));
-                match router.submit(&tenant, id, Submission { input, idempotency_key: Some(key), parent }).await {
+                match router.submit(&tenant, id, submission).await {
                     Ok(submitted) => running = Some((self, submitted)),
                     Err(Error::Refused(refusal)) => events.push(failed(refusal.into())),
                     Err(error) => return Err(error.into()),
@@ -101,10 +95,12 @@ impl Run {
             Live::Turn(turn) => turn,
         };
         let mut events = self.replies(&turn);
-        if self.has_stale_draft {
+        // The client shows a message that was not taken, and may lack the reply that came before it.
+        let was_stale = turn.refusal().is_some_and(|refusal| refusal.code == STALE_ANSWER);
+        if self.has_stale_draft || was_stale {
             events.extend(self.snapshot().await?);
         } else {
-            events.push(self.state(&turn));
+            events.push(self.state(&turn, &turn));
         }
         events.push(
             turn.refusal().map_or_else(|| self.boundary("RUN_FINISHED"), |refusal| failed(refusal.clone().into())),
@@ -177,11 +173,12 @@ impl Run {
         events
     }
 
-    fn state(&self, turn: &TurnView) -> Value {
-        let last = turn.events().filter_map(|(_, event)| event.message()).last().map(|last| self.shown(turn, last));
+    /// The state after `turn`. The open question is the last message of `spoken`.
+    fn state(&self, turn: &TurnView, spoken: &TurnView) -> Value {
+        let last = spoken.events().filter_map(|(_, event)| event.message()).last().map(|last| self.shown(spoken, last));
         let (actions, sensitive) = last.map(|last| (last.actions, last.sensitive)).unwrap_or_default();
         let id = ids::CONVERSATION.write(turn.conversation);
-        let state = json!({"conversation_id": id, "agent": turn.agent(), "status": turn.status(), "actions": actions, "sensitive": sensitive});
+        let state = json!({"conversation_id": id, "turn": turn.turn(), "agent": turn.agent(), "status": turn.status(), "actions": actions, "sensitive": sensitive});
         json!({"type": "STATE_SNAPSHOT", "snapshot": state})
     }
 
@@ -206,6 +203,8 @@ impl Run {
         // A client leaves the messages that it knows where they are, so it is emptied first.
         let snapshots =
             [Vec::new(), messages].map(|messages| json!({"type": "MESSAGES_SNAPSHOT", "messages": messages}));
-        Ok(snapshots.into_iter().chain(turns.first().map(|last| self.state(last))).collect())
+        let spoken = turns.iter().find(|turn| turn.events().any(|(_, event)| event.message().is_some()));
+        let state = turns.first().map(|last| self.state(last, spoken.unwrap_or(last)));
+        Ok(snapshots.into_iter().chain(state).collect())
     }
 }

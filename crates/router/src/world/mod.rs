@@ -22,7 +22,7 @@ use crate::room::TurnShare;
 use crate::session::Session;
 use crate::shelves::Models;
 use crate::submit::Queued;
-use crate::{Account, Delta, Error, Result, Router};
+use crate::{Account, Delta, Error, Result, Router, answers};
 
 pub(crate) enum Ran {
     /// With what a replay will need, and a lease's journal does not hold already.
@@ -83,6 +83,9 @@ impl Router {
     }
 
     pub(crate) async fn run(&self, session: &Session, queued: &Queued, leased: Option<&Leased>) -> Result<Ran> {
+        if let Err(refusal) = answers::check(queued.answers_turn, &session.state, session.done) {
+            return Ok(Ran::Refused(refusal));
+        }
         let mut world = self.world(session, queued, leased).await?;
         let (now, state) = (world.now, session.state.clone());
         let (share, stopped) = leased.map(|_| TurnShare::new(&world.account.room)).unzip();
@@ -126,6 +129,10 @@ impl Router {
     }
 
     pub(crate) async fn keep_message(&self, session: &Session, queued: &Queued) -> Result<Outcome> {
+        // A PIN that was sent twice would be kept as the plain answer to the next question.
+        if answers::check(queued.answers_turn, &session.state, session.done).is_err() {
+            return Ok(Outcome { state: session.state.clone(), ..Outcome::default() });
+        }
         Ok(keep_message(self.world(session, queued, None).await?.context(), session.state.clone(), &queued.input))
     }
 }
