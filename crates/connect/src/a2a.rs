@@ -65,7 +65,8 @@ impl Outbound {
         };
         while matches!(task.status.state, TaskState::Submitted | TaskState::Working) {
             tokio::time::sleep(POLL).await;
-            task = get_task(&task.id).await?;
+            // The agent has the task by now, whatever becomes of asking after it.
+            task = get_task(&task.id).await.map_err(|failure| Failure { may_have_acted: Some(true), ..failure })?;
         }
         let artifacts = task.artifacts.unwrap_or_default();
         let reply = reply_from(&artifacts, &earlier, &task.status.message.map(|said| said.parts).unwrap_or_default());

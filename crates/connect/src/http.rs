@@ -14,7 +14,7 @@ use crate::{Caller, Intake, Outbound, REPLY_BYTES, intake, within};
 /// One failed attempt.
 pub(crate) struct Attempt {
     pub failure: Failure,
-    /// The other side turned the request away, or never got it.
+    /// The fault may pass, so another attempt could work.
     pub may_repeat: bool,
     pub retry_after: Option<Duration>,
     pub is_bad_request: bool,
@@ -42,7 +42,8 @@ impl Attempt {
         let never_sent =
             causes().filter_map(|cause| cause.downcast_ref::<reqwest::Error>()).any(reqwest::Error::is_connect);
         let detail = if never_sent { "could not connect" } else { "the connection broke" };
-        Attempt { may_repeat: never_sent, ..Failure::new(FailureKind::Unreachable, detail).into() }
+        let failure = Failure { may_have_acted: Some(!never_sent), ..Failure::new(FailureKind::Unreachable, detail) };
+        Attempt { may_repeat: never_sent, ..failure.into() }
     }
 
     pub fn of_status(status: StatusCode, headers: Option<&HeaderMap>) -> Attempt {
@@ -52,8 +53,11 @@ impl Attempt {
             value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until_date)
         });
         let may_repeat = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+        // These two come from a proxy, which may have passed the request on before it lost the tool.
+        let may_have_acted = Some(matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT));
+        let detail = format!("the reply had status {}", status.as_u16());
         Attempt {
-            failure: Failure::new(FailureKind::Status, format!("the reply had status {}", status.as_u16())),
+            failure: Failure { may_have_acted, ..Failure::new(FailureKind::Status, detail) },
             may_repeat,
             retry_after,
             is_bad_request: status == StatusCode::BAD_REQUEST,
@@ -126,7 +130,8 @@ impl Outbound {
                     secret(name)?,
                     scopes.join(" "),
                 ])
-                .await?,
+                .await
+                .map_err(|failure| Failure::unsent(failure.kind, failure.detail))?,
             ),
         };
         let trace = caller.traceparent.map(|traceparent| ("traceparent".to_owned(), traceparent.to_owned()));

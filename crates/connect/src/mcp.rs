@@ -79,7 +79,8 @@ fn not_opened(error: ClientInitializeError) -> Attempt {
         ClientInitializeError::JsonRpcError(error) => refused(&error),
         other => Attempt::of_transport(&other),
     };
-    Attempt { may_repeat: attempt.may_repeat || attempt.failure.kind == FailureKind::Unreachable, ..attempt }
+    let may_repeat = attempt.may_repeat || attempt.failure.kind == FailureKind::Unreachable;
+    Attempt { may_repeat, failure: Failure { may_have_acted: Some(false), ..attempt.failure }, ..attempt }
 }
 
 fn not_answered(error: ServiceError) -> Attempt {

@@ -57,9 +57,12 @@ impl Outbound {
                 Ok(result) => return Ok(result),
                 Err(failed) => failed,
             };
-            let is_transient = failed.may_repeat
-                || (request.read_only
-                    && matches!(failed.failure.kind, FailureKind::Timeout | FailureKind::Unreachable));
+            let is_transient = match request.read_only {
+                true => {
+                    failed.may_repeat || matches!(failed.failure.kind, FailureKind::Timeout | FailureKind::Unreachable)
+                }
+                false => failed.may_repeat && !failed.failure.is_outcome_unknown(),
+            };
             let policy =
                 if failed.failure.kind == FailureKind::Timeout { request.retry_on_timeout } else { request.retry };
             retries += 1;

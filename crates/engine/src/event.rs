@@ -74,6 +74,15 @@ pub struct Offer {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolExchange {
-    pub call: crate::ModelCall,
+    pub call: ModelCall,
     pub result: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelCall {
+    pub name: String,
+    pub arguments: Value,
+    /// Proof of reasoning that some providers want back with the call. It never leaves its thread.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signatures: Vec<String>,
 }

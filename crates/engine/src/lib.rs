@@ -1,38 +1,62 @@
 //! Runs one turn of a conversation. It reaches everything outside through [`World`], so the same results
 //! give the same turn. Knows nothing of tokio, SQL, HTTP or the clock.
+//!
+//! The modules are listed from the bottom up, and each uses only those above it in this file.
 
-mod boundary;
-mod complete;
-mod delegate;
-mod escalate;
-mod event;
-mod flow;
-mod gather;
-mod handoff;
-mod input;
+mod sparse;
+
 pub mod limits;
-mod local;
-mod memory;
-mod model;
-mod project;
+
 mod ranges;
-mod reply;
-mod rules;
-mod state;
-mod tools;
+
+mod input;
+
+mod event;
+
 mod trace;
-mod turn;
-mod values;
+
 mod world;
 
+mod project;
+
+mod ledger;
+
+mod thread;
+
+mod scope;
+
+mod model;
+
+mod guardrails;
+
+mod read;
+
+mod request;
+
+mod gate;
+
+mod boundary;
+
+mod effects;
+
+mod routing;
+
+mod prompt;
+
+mod state;
+
+mod turn;
+
+mod local;
+
 pub use boundary::DeskCase;
-pub use event::{Event, Message, Offer, Role, ToolExchange};
+pub use event::{Event, Message, ModelCall, Offer, Role, ToolExchange};
 pub use input::{Input, Refusal, Start, Update};
 pub use local::{LocalConversation, Outside};
-pub use memory::{MemoryKey, MemoryWrite, remembered_value};
 pub use project::Project;
 pub use ranges::Ranges;
-pub use state::{State, Status};
+pub use scope::{Identity, MemoryWrite, Stop, TurnContext, remembered_value};
+pub use state::{Format1, State, Status, Stored};
 pub use trace::*;
-pub use turn::{DeskChange, Identity, Outcome, Stop, TurnContext, keep_message, run_retired, run_turn};
+pub use turn::{DeskChange, Outcome, keep_message, run_retired, run_turn};
 pub use world::*;

@@ -11,6 +11,8 @@ pub const NESTED_BLOCKS: usize = 6;
 /// Each item counts for 8 bytes, so the largest reply of a tool needs more than its own length.
 pub const VALUE_BYTES: usize = 2 << 20;
 pub const STATE_BYTES: usize = 4 << 20;
+/// The old values kept for going back over an answer. Past this, the answers used so far can no longer change.
+pub const TRAIL_BYTES: usize = 256 << 10;
 pub const TOOL_ARGUMENT_BYTES: usize = 512 << 10;
 pub const REPLIES: usize = 200;
 pub const REPLY_BYTES: usize = 2 << 20;

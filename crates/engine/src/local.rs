@@ -1,7 +1,8 @@
 //! A conversation held in memory, for a chat in the terminal, a test or a replay.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use baton_nlu::{Classifier, Verdict};
@@ -18,7 +19,7 @@ pub trait Outside: Sync {
     fn seed(&self) -> u64;
     fn has_model(&self, name: Option<&str>) -> bool;
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt>;
-    /// `key` is unique to the call.
+    /// `key` is the call's idempotency key.
     async fn tool(&self, key: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt>;
     async fn remote(&self, key: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt>;
 
@@ -51,20 +52,27 @@ impl<'p> LocalConversation<'p> {
     /// Stands for what earlier conversations have stored.
     pub fn remember(&mut self, key: MemoryKey, plain: &Value) {
         let stored = self.vault.protect(plain, &self.project.detector);
-        self.memory.insert(key, self.vault.export(&crate::memory::pack(stored, false)));
+        self.memory.insert(key, self.vault.export(&crate::scope::pack(stored, false)));
     }
 
     pub async fn take(&mut self, input: &Input, outside: &dyn Outside) -> Result<Outcome, Stop> {
-        let world = LocalWorld { conversation: self, outside };
+        let world = LocalWorld { conversation: self, outside, sent: Mutex::default() };
         let context = TurnContext { project: self.project, world: &world, vault: &self.vault, identity: self.identity };
-        let outcome = run_turn(context, self.state.clone(), input).await.inspect_err(|_| _ = self.vault.roll_back())?;
+        let outcome = run_turn(context, self.state.clone(), input).await;
+        let sent = world.sent.into_inner().unwrap_or_default();
+        let outcome = outcome.inspect_err(|_| {
+            self.vault.roll_back();
+            self.turn += u32::from(!sent.is_empty());
+            self.state.keep_effects(sent);
+        })?;
         self.vault.commit();
         self.messages.extend(outcome.events.iter().filter_map(Event::message).cloned());
         for write in &outcome.memory {
             let next = write.apply(self.memory.remove(&write.key).as_ref());
             self.memory.extend(next.map(|next| (write.key.clone(), next)));
         }
-        (self.state, self.turn) = (outcome.state.clone(), self.turn + 1);
+        self.state = outcome.state.clone();
+        self.turn += 1;
         Ok(outcome)
     }
 }
@@ -72,11 +80,13 @@ impl<'p> LocalConversation<'p> {
 struct LocalWorld<'a> {
     conversation: &'a LocalConversation<'a>,
     outside: &'a dyn Outside,
+    /// The turn's side effects, which stand even if it is refused afterwards.
+    sent: Mutex<Vec<EffectId>>,
 }
 
 impl LocalWorld<'_> {
-    fn key(&self, id: &str) -> String {
-        format!("{}-{}-{id}", self.conversation.identity.conversation, self.conversation.turn)
+    fn note_sent(&self, effect: &EffectId) {
+        self.sent.lock().iter_mut().for_each(|sent| sent.push(effect.clone()));
     }
 }
 
@@ -88,6 +98,17 @@ impl World for LocalWorld<'_> {
 
     fn seed(&self) -> u64 {
         self.outside.seed()
+    }
+
+    fn idempotency_key(&self, id: &str) -> String {
+        format!("{}-{}-{id}", self.conversation.identity.conversation, self.conversation.turn)
+    }
+
+    /// Nothing here is stored, so the hash needs no key.
+    fn fingerprint(&self, bytes: &[u8]) -> String {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(bytes);
+        format!("{:x}", hasher.finish())
     }
 
     fn has_model(&self, name: Option<&str>) -> bool {
@@ -114,11 +135,14 @@ impl World for LocalWorld<'_> {
     }
 
     async fn tool(&self, id: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt> {
-        self.outside.tool(&self.key(id), request).await
+        request.effect.iter().for_each(|effect| self.note_sent(effect));
+        let key = request.effect.as_ref().map_or_else(|| self.idempotency_key(id), |effect| effect.key.clone());
+        self.outside.tool(&key, request).await
     }
 
-    async fn remote(&self, id: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
-        self.outside.remote(&self.key(id), request).await
+    async fn remote(&self, _: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
+        self.note_sent(&request.effect);
+        self.outside.remote(&request.effect.key, request).await
     }
 
     fn delta(&self, _: &str, _: u32, _: &str) {}

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use baton_abl::program::{Auth, Retry};
+use baton_abl::program::{Auth, MemoryScope, Retry};
 use baton_nlu::{Classifier, Verdict};
 use baton_privacy::Portable;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{MemoryKey, Message, Ranges};
+use crate::sparse::is_default;
+use crate::{Message, ModelCall, Ranges};
 
 /// The world has ended this attempt at the turn, for a reason that it knows.
 #[derive(Debug)]
@@ -21,6 +22,10 @@ pub struct Halt;
 pub trait World: Sync {
     fn now(&self) -> DateTime<Utc>;
     fn seed(&self) -> u64;
+    /// The idempotency key for the call with this `id`, which no other call anywhere has.
+    fn idempotency_key(&self, id: &str) -> String;
+    /// A digest that stays the same throughout the conversation, and is safe to store.
+    fn fingerprint(&self, bytes: &[u8]) -> String;
     /// Whether the named model, or else the default one, can be called.
     fn has_model(&self, name: Option<&str>) -> bool;
     /// The stored messages with these numbers, oldest first.
@@ -42,6 +47,27 @@ pub trait World: Sync {
     fn watcher(&self) -> Option<&dyn Watcher> {
         None
     }
+}
+
+/// A stored path, of the conversation's user or of its whole project.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MemoryKey {
+    pub scope: MemoryScope,
+    pub path: String,
+}
+
+/// What tells one side effect from another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EffectId {
+    /// The tool's, or the agent's.
+    pub name: String,
+    /// Of what is sent. Empty when that is not known.
+    pub fingerprint: String,
+    /// The idempotency key.
+    pub key: String,
+    /// Whether what is sent holds a value that will be erased.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_transient: bool,
 }
 
 /// Told what an agent has, whenever it stops running.
@@ -72,11 +98,24 @@ pub struct Failure {
     /// A tool's own words about it, for the model that made the call and no one else.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub said: String,
+    /// Whether the other side may have acted. Where this is not stated, the kind says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub may_have_acted: Option<bool>,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, detail: impl Into<String>) -> Failure {
-        Failure { kind, detail: detail.into(), said: String::new() }
+        Failure { kind, detail: detail.into(), said: String::new(), may_have_acted: None }
+    }
+
+    /// Of a call that never left.
+    pub fn unsent(kind: FailureKind, detail: impl Into<String>) -> Failure {
+        Failure { may_have_acted: Some(false), ..Failure::new(kind, detail) }
+    }
+
+    pub fn is_outcome_unknown(&self) -> bool {
+        use FailureKind::*;
+        self.may_have_acted.unwrap_or(matches!(self.kind, Timeout | UnknownOutcome | Malformed | TooLarge | Cancelled))
     }
 }
 
@@ -98,13 +137,6 @@ pub enum FailureKind {
     Declined,
     InvalidInput,
     Cancelled,
-}
-
-impl FailureKind {
-    /// Whether the other side may have acted, though the call failed.
-    pub(crate) fn leaves_doubt(self) -> bool {
-        matches!(self, Self::Timeout | Self::UnknownOutcome | Self::Malformed | Self::TooLarge)
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -137,15 +169,6 @@ pub enum ModelMessage {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ModelCall {
-    pub name: String,
-    pub arguments: Value,
-    /// Proof of reasoning that some providers want back with the call. It never leaves its thread.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub signatures: Vec<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ToolSpec {
     pub name: String,
@@ -175,6 +198,9 @@ pub struct ToolRequest {
     pub auth: Auth,
     /// Whether repeating the call is harmless.
     pub read_only: bool,
+    /// Set for a call with side effects.
+    #[serde(skip)]
+    pub effect: Option<EffectId>,
     pub retry: Retry,
     pub retry_on_timeout: Retry,
     pub breaker: Option<(u32, u64)>,
@@ -209,6 +235,8 @@ pub struct RemoteRequest {
     /// The handoff object and history, on the first message only.
     pub metadata: Option<Value>,
     pub task: RemoteTask,
+    #[serde(skip)]
+    pub effect: EffectId,
     #[serde(skip)]
     pub timeout_ms: u64,
 }

@@ -34,6 +34,7 @@ patterns! {
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     WISH = r"^\W*(?:i (?:want|need|would like)|i'd like) to [^0-9]*$";
     RETRY = r"^\W*(?:(?:ok|okay|yes|please|just|can you|could you)\W+)*(?:(?:try|do|send)(?: it| that)? )?(?:again|retry|once more)(?:\W+(?:please|now))?\W*$";
+    ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
     POLITE_ORDER = r"^\W*(?:please )?(?:can|could|would|will) you(?-u:\b)";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
 }
@@ -140,6 +141,11 @@ pub fn amends(text: &str) -> bool {
 /// Whether the user may be putting right something that they said.
 pub fn takes_back(text: &str) -> bool {
     CORRECTION.is_match(text) || MISTAKE.is_match(text) || has_negation(text)
+}
+
+/// Whether the message is about something other than what was last spoken of.
+pub fn points_elsewhere(text: &str) -> bool {
+    ELSEWHERE.is_match(text)
 }
 
 pub fn has_negation(text: &str) -> bool {

@@ -1,12 +1,13 @@
 //! What a turn has read and called. Another router that resumes the turn gets the same answers, and repeats no side effect.
 //! A replay gets them too.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use baton_engine::MemoryKey;
+use baton_engine::{EffectId, MemoryKey};
 use baton_privacy::DataKey;
-use baton_store::{Lease, TenantStore};
+use baton_store::{FORMAT, Lease, TenantStore};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -39,6 +40,12 @@ pub(crate) struct Entry {
     pub request: String,
     /// `None` while a side effect has been sent and its result is not known.
     result: Option<Box<RawValue>>,
+    /// Set for a side effect.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<EffectId>,
+    /// Format 1 did not write this, nor `effect`.
+    #[serde(default)]
+    format: i16,
 }
 
 /// Each call's id, and its entry.
@@ -59,7 +66,18 @@ fn place(turn: i32, call: &str) -> Vec<u8> {
 
 impl Entry {
     pub fn new<T: Serialize>(about: About, request: &str, result: Option<&T>) -> Result<Entry> {
-        Ok(Entry { about, request: request.into(), result: result.map(serde_json::value::to_raw_value).transpose()? })
+        let result = result.map(serde_json::value::to_raw_value).transpose()?;
+        Ok(Entry { about, request: request.into(), result, effect: None, format: FORMAT })
+    }
+
+    /// In format 1, any call to a tool or a remote agent may have been a side effect.
+    fn side_effect(&self) -> Option<EffectId> {
+        match &self.about {
+            About::Tool { name, .. } | About::Remote { name } if self.format < FORMAT => {
+                Some(EffectId { name: name.clone(), ..EffectId::default() })
+            }
+            _ => self.effect.clone(),
+        }
     }
 
     pub fn result<T: DeserializeOwned>(&self) -> Option<T> {
@@ -88,7 +106,11 @@ pub(crate) struct Journal {
     lease: Lease,
     turn: i32,
     key: Arc<DataKey>,
-    earlier: HashMap<String, Entry>,
+    earlier: BTreeMap<String, Entry>,
+    /// The calls of `earlier` that this attempt has made again.
+    revisited: Mutex<HashSet<String>>,
+    /// The side effects that this attempt has sent itself.
+    sent: Mutex<Vec<EffectId>>,
     /// Held across a write, so that no side effect overtakes the entries before it.
     unwritten: tokio::sync::Mutex<BTreeMap<String, Vec<u8>>>,
 }
@@ -104,7 +126,8 @@ impl Journal {
         let open =
             |(call, sealed): (String, Vec<u8>)| Entry::open(&key, turn, &call, &sealed).map(|entry| (call, entry));
         let earlier = entries.into_iter().map(open).collect::<Result<_>>()?;
-        Ok(Journal { earlier, store, lease, turn, key, unwritten: Default::default() })
+        let (revisited, sent, unwritten) = Default::default();
+        Ok(Journal { earlier, revisited, sent, store, lease, turn, key, unwritten })
     }
 
     /// Of what earlier attempts left.
@@ -116,9 +139,36 @@ impl Journal {
         match self.earlier.get(call) {
             None => Found::Nothing,
             Some(entry) if entry.request != request => Found::Mismatch,
-            Some(Entry { result: None, .. }) => Found::Sent,
-            Some(entry) => entry.result().map_or(Found::Mismatch, Found::Result),
+            Some(entry) => {
+                self.revisited.lock().insert(call.into());
+                if entry.result.is_none() { Found::Sent } else { entry.result().map_or(Found::Mismatch, Found::Result) }
+            }
         }
+    }
+
+    fn unvisited(&self) -> Vec<&Entry> {
+        let revisited = self.revisited.lock();
+        self.earlier.iter().filter(|(call, _)| !revisited.contains(*call)).map(|(_, entry)| entry).collect()
+    }
+
+    /// Whether an older build sent something that this attempt has not come to. That build numbered its calls in its own
+    /// way, so a side effect that looks new here may be that one.
+    pub fn may_hide_effect(&self) -> bool {
+        self.unvisited().into_iter().any(|entry| entry.format < FORMAT && entry.side_effect().is_some())
+    }
+
+    /// The side effects of earlier attempts that this one knows nothing of.
+    pub fn effects_passed_over(&self) -> Vec<EffectId> {
+        self.unvisited().into_iter().filter_map(Entry::side_effect).collect()
+    }
+
+    /// Every side effect that any attempt has sent.
+    pub fn effects(&self) -> Vec<EffectId> {
+        self.earlier.values().filter_map(Entry::side_effect).chain(self.sent.lock().iter().cloned()).collect()
+    }
+
+    pub fn note_sent(&self, effect: &EffectId) {
+        self.sent.lock().push(effect.clone());
     }
 
     /// The entry is written with the next side effect, or with the commit: until then, making the call again is harmless.

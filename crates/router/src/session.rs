@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_engine::State;
+use baton_engine::{State, Stored};
 use baton_privacy::{DataKey, Vault};
 use baton_store::{ConversationRow, FORMAT, Keyed, TenantId};
 use tokio::sync::OwnedSemaphorePermit;
@@ -57,7 +57,10 @@ impl Router {
         if row.state.is_none() {
             row = readable(self.store.tenant(tenant).whole_conversation(row.id).await?)?;
         }
-        let state = serde_json::from_str(&row.state.take().unwrap_or_default())?;
+        let state = match State::parse(&row.state.take().unwrap_or_default())? {
+            Stored::Current(state) => *state,
+            Stored::Format1(old) => old.convert(&Box::pin(self.version(tenant, row.version_id)).await?.project),
+        };
         Ok((row, state))
     }
 

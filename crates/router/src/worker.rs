@@ -156,7 +156,10 @@ impl Router {
             _ => Ran::Refused(Refusal::new("turn_failed", "the turn could not be finished after several attempts")),
         };
         let refusal = match ran {
-            Ran::Done(outcome, for_replay) => return Ok((*outcome, for_replay)),
+            Ran::Done(mut outcome, for_replay) => {
+                outcome.state.keep_effects(leased.journal.effects_passed_over());
+                return Ok((*outcome, for_replay));
+            }
             Ran::Refused(refusal) => refusal,
             Ran::NeedsLease => return Err(Error::Unavailable("another router has taken the conversation".into())),
         };
@@ -164,10 +167,12 @@ impl Router {
             session.vault = self.load_vault(session.tenant, session.id, &session.key, session.state.vault).await?;
         }
         // Should even reading the message be what brings routers down, it is given up in the end.
-        let outcome = match refusal.code == "turn_failed" && leased.attempt <= 3 * MOST_ATTEMPTS {
+        let mut outcome = match refusal.code == "turn_failed" && leased.attempt <= 3 * MOST_ATTEMPTS {
             true => self.keep_message(session, queued).await?,
             false => Outcome { state: session.state.clone(), ..Outcome::default() },
         };
+        // The turn is undone, but what it has sent is not.
+        outcome.state.keep_effects(leased.journal.effects());
         Ok((with_error(outcome, TraceKind::TurnFailed, refusal), Vec::new()))
     }
 }

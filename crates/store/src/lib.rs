@@ -34,7 +34,7 @@ pub use self::{
 };
 
 /// The format of a conversation's state, inbox and journal. A replica refuses a conversation in a newer one.
-pub const FORMAT: i16 = 1;
+pub const FORMAT: i16 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TenantId(pub i32);

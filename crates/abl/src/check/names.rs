@@ -168,6 +168,14 @@ pub(super) fn check(
 }
 
 fn reads(agent: &Agent, report: &mut Diagnostics) {
+    let conditions = agent
+        .constraints
+        .iter()
+        .flat_map(|rule| rule.guard.iter().chain([&rule.holds]).map(move |own| (own.span, rule)));
+    let rules: HashMap<_, _> = conditions.collect();
+    let takes = |tool: &str, name: &str| {
+        agent.tools.get(tool).is_some_and(|tool| tool.parameters.iter().any(|parameter| parameter.name == name))
+    };
     for Read { path, purpose, span } in &agent.reads {
         let name = root(path);
         let is_own = agent.known.contains(name);
@@ -178,10 +186,17 @@ fn reads(agent: &Agent, report: &mut Diagnostics) {
         } else if name == "config" && !is_own && *purpose != Purpose::Bind {
             report.error("CONFIG_OUTSIDE_BINDING", *span, "`config` can only be read in a tool's binding");
         } else if *purpose == Purpose::Test && !is_own && !is_built_in(path) {
+            let help = match rules.get(span).map(|rule| &rule.checkpoint) {
+                Some(Checkpoint::BeforeTool(tool)) if takes(tool, name) => continue,
+                Some(_) if !agent.tools.is_empty() => {
+                    "a rule never reads a result's keys, so keep the value with `AS` or `on_result`, or declare it"
+                }
+                _ => "declare it under `MEMORY` or `GATHER`; put a sentence for the model in quotes",
+            };
             report
                 .warning("UNDEFINED_CONDITION_VAR", *span, format!("nothing declares `{name}`"))
                 .suggest(name, agent.known.iter().map(String::as_str))
-                .or_help("declare it under `MEMORY` or `GATHER`; put a sentence for the model in quotes");
+                .or_help(help);
         } else if *purpose == Purpose::Print
             && !is_own
             && !is_built_in(path)

@@ -206,6 +206,11 @@ impl Agent {
         }))
     }
 
+    /// Whether running it may change something outside, through its own tools or another agent's.
+    pub fn may_have_effects(&self) -> bool {
+        self.tools.values().any(|tool| !tool.read_only) || self.targets().next().is_some()
+    }
+
     /// The instructions of a step, a hook or a handler.
     pub fn ops_of(&self, block: Block) -> impl Iterator<Item = &Op> {
         self.code[block..].iter().map(|instruction| &instruction.op).take_while(|op| !matches!(op, Op::End))

@@ -1,4 +1,4 @@
-//! Scripted behaviour, compiled to a flat list of instructions so that a waiting agent is one index.
+//! Scripted behaviour, compiled to a flat list of instructions.
 
 use indexmap::IndexMap;
 
@@ -100,7 +100,16 @@ pub struct Call {
     /// An argument with no name goes to the parameter in the same position.
     pub arguments: Vec<(Option<String>, Computed)>,
     pub result_name: Option<String>,
-    pub on_failure: Option<Block>,
+    pub on_failure: Option<OnFail>,
+}
+
+/// A call's `ON_FAIL`, which lies inside its step.
+#[derive(Clone, Copy, Debug)]
+pub struct OnFail {
+    pub start: Block,
+    pub end: Block,
+    /// It says `CONTINUE`, so the step goes on even after a side effect has failed.
+    pub continues: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -150,4 +159,6 @@ pub struct ErrorHandler {
     pub subtypes: Vec<String>,
     pub retry: Retry,
     pub body: Block,
+    /// It says `CONTINUE`, so the step goes on even after a side effect has failed.
+    pub continues: bool,
 }

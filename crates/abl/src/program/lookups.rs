@@ -22,8 +22,7 @@ pub(crate) struct Lookups {
     pub has_open_field: bool,
     pub has_reasoning: bool,
     pub guards_handoffs: bool,
-    pub from_outside: HashSet<String>,
-    pub running_totals: HashSet<String>,
+
     /// The steps that the flow can come to with no help from a rule.
     pub ordinary_steps: HashSet<String>,
 }
@@ -40,8 +39,6 @@ impl Agent {
             for Read { path, purpose, .. } in &self.reads {
                 *read.entry(root(path).into()).or_default() |= *purpose == Purpose::Test;
             }
-            let sets = self.code.iter().filter_map(|own| if let Op::Set(set) = &own.op { Some(set) } else { None });
-            let totals = sets.filter(|set| set.value.paths().into_iter().any(|path| root(path) == root(&set.target)));
             Lookups {
                 fields: fields.collect(),
                 accepted: self.accepts.iter().flatten().map(|field| field.name.clone()).zip(0..).collect(),
@@ -56,44 +53,12 @@ impl Agent {
                     .collect(),
                 first_sensitive: self.fields().find(|field| field.secrecy.is_some()).map(|field| field.name.clone()),
                 has_open_field: self.fields().any(|field| !field.local_only && field.secrecy.is_none()),
-                from_outside: self.names_from_outside(),
-                running_totals: totals.map(|set| root(&set.target).to_owned()).collect(),
+
                 ordinary_steps: self.ordinary_steps(),
                 guards_handoffs: self.guardrails.iter().any(|guardrail| guardrail.subjects.contains(&Subject::Handoff)),
                 has_reasoning: self.code.iter().any(|instruction| matches!(instruction.op, Op::Reason(_))),
             }
         })
-    }
-
-    /// Whether the variable is ever worked out from itself.
-    pub fn is_running_total(&self, name: &str) -> bool {
-        self.lookups().running_totals.contains(name)
-    }
-
-    /// Whether a tool or a delegate gives the variable, or one that it is worked out from.
-    pub fn is_from_outside(&self, name: &str) -> bool {
-        self.lookups().from_outside.contains(name)
-    }
-
-    fn names_from_outside(&self) -> HashSet<String> {
-        let returned = self.delegates.iter().flat_map(|entry| &entry.returns).map(|mapping| &*mapping.to);
-        let provided = self.tools.values().flat_map(|tool| &tool.provides).map(String::as_str);
-        let (mut reached, mut onward) =
-            (Vec::from_iter(returned.chain(provided).chain(["result"])), HashMap::<&str, Vec<&str>>::new());
-        for Instruction { op, .. } in &self.code {
-            let (sources, target) = match op {
-                Op::Set(set) => (set.value.paths(), &set.target),
-                Op::Transform(transform) => (transform.source.paths(), &transform.into),
-                Op::Call(Call { result_name: Some(name), .. }) => (vec!["result"], name),
-                Op::Delegate { map, .. } => {
-                    reached.extend(map.iter().map(|mapping| &*mapping.to));
-                    continue;
-                }
-                _ => continue,
-            };
-            sources.into_iter().for_each(|source| onward.entry(root(source)).or_default().push(root(target)));
-        }
-        reachable(reached.into_iter().map(root).collect(), onward).into_iter().map(String::from).collect()
     }
 
     /// Whether only a rule's `ON_FAIL` leads to the step.

@@ -26,6 +26,10 @@ pub struct Route {
 }
 
 impl Route {
+    /// Whether it tests only the agent's values, and so stands before the later routes whatever the user wants.
+    pub fn is_gate(&self) -> bool {
+        self.when.as_ref().is_some_and(|when| when.phrase.is_none() && !when.tests_intent && !when.is_fallback())
+    }
     /// The names that the route itself puts into the handoff object.
     pub fn named_keys(&self) -> impl Iterator<Item = &str> {
         self.pass.iter().map(|named| named.name.as_str()).chain(self.set.iter().map(|set| set.target.as_str()))

@@ -28,6 +28,17 @@ pub struct Tool {
     pub after: Process,
 }
 
+impl Tool {
+    /// What it does, in words for the user.
+    pub fn action(&self) -> String {
+        if self.description.is_empty() {
+            self.name.replace('_', " ")
+        } else {
+            self.description.trim_end_matches('.').into()
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Parameter {
     pub name: String,

@@ -39,10 +39,8 @@ impl Reader<'_> {
     /// Points the jump at `from` to the next instruction.
     pub(super) fn land(&mut self, from: Block) {
         let here = self.agent.code.len();
-        match &mut self.agent.code[from].op {
-            Op::Jump(to) | Op::JumpUnless(_, to) => *to = here,
-            Op::Call(call) => call.on_failure = Some(here),
-            _ => {}
+        if let Op::Jump(to) | Op::JumpUnless(_, to) = &mut self.agent.code[from].op {
+            *to = here;
         }
     }
 
@@ -52,6 +50,13 @@ impl Reader<'_> {
         body(self);
         self.emit(Op::End, span);
         start
+    }
+
+    /// Compiles `body`, and says whether it has a `CONTINUE`, which compiles to nothing.
+    pub(super) fn says_continue(&mut self, body: impl FnOnce(&mut Self)) -> bool {
+        let outer = std::mem::take(&mut self.has_continue);
+        body(self);
+        std::mem::replace(&mut self.has_continue, outer)
     }
 
     /// Compiles keys or dash items in written order, except that branches and `THEN` come last.
@@ -195,7 +200,10 @@ impl Reader<'_> {
             "GOTO" => Op::Goto(bare(rest).into()),
             "RETRY_STEP" | "RETRY" => Op::RetryStep,
             "BACKTRACK" => Op::Backtrack,
-            "CONTINUE" | "RESUME" => return,
+            "CONTINUE" | "RESUME" => {
+                self.has_continue = true;
+                return;
+            }
             _ => Op::Goto(bare(text).into()),
         };
         self.emit(op, span);
@@ -315,9 +323,12 @@ impl Reader<'_> {
         qualifiers.all("ON_SUCCESS").for_each(|node| self.outcome(node));
         if let Some(on_failure) = qualifiers.get("ON_FAILURE") {
             let succeeded = self.emit(Op::Jump(0), span);
-            self.land(at);
-            self.outcome(on_failure);
+            let continues = self.says_continue(|reader| reader.outcome(on_failure));
             self.land(succeeded);
+            let on_fail = OnFail { start: succeeded + 1, end: self.agent.code.len(), continues };
+            if let Op::Call(call) = &mut self.agent.code[at].op {
+                call.on_failure = Some(on_fail);
+            }
         }
     }
 

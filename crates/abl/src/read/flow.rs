@@ -93,6 +93,14 @@ impl Reader<'_> {
                 .collect();
             self.actions(nodes);
             let reasoning = self.reasoning(&reasoning);
+            if reasoning.exit_when.is_none() {
+                self.notice(
+                    "REASONING_WITHOUT_EXIT",
+                    span,
+                    "this step ends with its model's first reply that asks nothing",
+                )
+                .help("add `EXIT_WHEN`, so that the flow goes on only when the step's work is done");
+            }
             self.emit(Op::Reason(reasoning.into()), span);
             nodes = after;
         } else if !step.action_handlers.is_empty() && !nodes.iter().any(|node| node.is("on_input") || node.is("gather"))

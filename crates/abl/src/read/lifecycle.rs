@@ -131,17 +131,21 @@ impl Reader<'_> {
                 backoff: self.choice(settings.get("RETRY_BACKOFF"), &backoffs).unwrap_or_default(),
                 jitter: false,
             };
+            let mut continues = false;
             let body = self.block_of(entry.span(), |reader| {
-                if !listed && !entry.value().is_empty() {
-                    reader.one_line_outcome(entry.value(), entry.value_span());
-                }
-                reader.handler_actions(nodes, &settings);
+                continues = reader.says_continue(|reader| {
+                    if !listed && !entry.value().is_empty() {
+                        reader.one_line_outcome(entry.value(), entry.value_span());
+                    }
+                    reader.handler_actions(nodes, &settings);
+                });
             });
             handlers.push(ErrorHandler {
                 kind: kind.into(),
                 subtypes: self.strings(settings.get("SUBTYPE")),
                 retry,
                 body,
+                continues,
             });
         }
         handlers

@@ -54,6 +54,7 @@ struct Reader<'a> {
     surroundings: Surroundings<'a>,
     diagnostics: Diagnostics,
     guessed: bool,
+    has_continue: bool,
     templates: Definitions<Reply>,
     entities: Definitions<Field>,
     /// What a step's field of the same name starts from.
@@ -101,6 +102,7 @@ pub(crate) fn read(document: &Document, surroundings: Surroundings, diagnostics:
         surroundings,
         diagnostics,
         guessed: false,
+        has_continue: false,
         templates: BTreeMap::new(),
         entities: BTreeMap::new(),
         top_level_fields: BTreeMap::new(),

@@ -144,9 +144,13 @@ impl Run<'_> {
             known_text: &self.known_text,
         }
         .failures(&step.expect);
+        // A script that has the model try a forbidden call may go on to what it would say, had the call been made.
+        let calls = step.model.iter().flatten().flat_map(|answer| answer.also.iter().chain([answer]));
+        let is_cut_short = calls.flat_map(|answer| &answer.call).any(|name| step.expect.not_called.0.contains(name));
         let unused = observed.model_answers.len();
         failures.extend(
-            (unused > 0).then(|| format!("the model was never asked for {unused} of the answers under `model`")),
+            (unused > 0 && !is_cut_short)
+                .then(|| format!("the model was never asked for {unused} of the answers under `model`")),
         );
         if failures.is_empty() { Ok(()) } else { Err(failures) }
     }

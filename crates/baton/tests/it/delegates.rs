@@ -83,10 +83,7 @@ async fn a_delegates_model_gets_its_input_and_purpose_and_no_messages() {
             && request.system().contains(r#""item":"O-5","_handoff_summary":"Rate the order""#)
             && !request.text().contains("private")
     );
-    assert_eq!(
-        talk.event("delegate_start")["withheld"],
-        json!([{"key": "order", "reason": "gathered"}, {"key": "remark", "reason": "gathered"}])
-    );
+    assert_eq!(talk.event("delegate_start")["withheld"], json!([{"key": "remark", "reason": "gathered"}]));
 }
 
 #[tokio::test]

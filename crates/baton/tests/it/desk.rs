@@ -35,7 +35,7 @@ entry = "Refunds"
 async fn escalated(server: &Server) -> (Chat, String) {
     let chat = server.chat().await;
     chat.say("kim@example.org").await;
-    assert_eq!(chat.say("500").await, "I have asked a person to take over. Reason: Over the limit. Priority: high.");
+    assert_eq!(chat.say("500").await, "I have asked a person to take over.");
     let case = server.list(&format!("/v1/escalations?status=open&conversation_id={}", chat.id)).await.remove(0);
     (chat, format!("/v1/escalations/{}", case["id"].as_str().unwrap()))
 }
@@ -134,7 +134,9 @@ async fn a_model_escalates_for_a_phrase_trigger() {
     ])
     .await;
     let mut talk = Talk::new(&project(abl), Some(&model)).await;
-    talk.expect(&[("this is awful", "Reason: Very upset. Priority: critical.")]).await;
+    talk.expect(&[("this is awful", "a person to take over")]).await;
+    let case = talk.event("escalation").to_string();
+    assert!(case.contains("Very upset") && case.contains("critical"), "{case}");
     assert_eq!(talk.event("escalation_rejected")["reasonCode"], "INVALID_ESCALATION_REASON");
 }
 

@@ -20,6 +20,8 @@ FLOW:
         RESPOND: "{{count}}:{{input}}"
 "#;
 
+const UNCONFIRMED: &str = "Sorry, I got no confirmation, so this may have gone through or not: ship.";
+
 fn booking(tools: &Mock) -> baton_abl::Sources {
     project(&format!(
         r#"
@@ -46,6 +48,7 @@ FLOW:
       RESPOND: "{{{{paid.receipt}}}} {{{{sent.parcel}}}}"
     ON_FAILURE:
       RESPOND: "{{{{paid.receipt}}}} {{{{error.code}}}}"
+      THEN: wait
     THEN: wait
 ---
 [tools.charge]
@@ -116,7 +119,7 @@ async fn a_turn_resumes_after_a_crash_and_repeats_no_side_effect() {
 
     let chat = chat.via(&base.replica(Role::All, None).await);
     assert_eq!(chat.say("hello?").await, "Still here.");
-    assert_eq!(chat.transcript().await, ["buy", "R-1 unknown_outcome", "hello?", "Still here."]);
+    assert_eq!(chat.transcript().await, ["buy", UNCONFIRMED, "R-1 unknown_outcome", "hello?", "Still here."]);
     let keys: Vec<String> = tools.requests().iter().map(|request| request.header("idempotency-key").into()).collect();
     assert!(keys.len() == 2 && keys[0] != keys[1] && !keys[0].is_empty());
 }
@@ -139,7 +142,7 @@ async fn a_replaced_replica_that_wakes_can_write_nothing() {
     assert_eq!(chat.say("and you?").await, "Still here.");
     assert_eq!(
         chat.transcript().await,
-        ["buy", "R-1 unknown_outcome", "hello?", "Still here.", "and you?", "Still here."]
+        ["buy", UNCONFIRMED, "R-1 unknown_outcome", "hello?", "Still here.", "and you?", "Still here."]
     );
 }
 

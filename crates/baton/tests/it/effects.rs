@@ -63,7 +63,8 @@ const ACTS: &str = "confirm: never";
 async fn a_changed_value_meets_the_rules_again_and_goes_to_its_own_field() {
     let rule = |text: &str| format!("CONSTRAINTS:\n  - REQUIRE {text}\n    ON_FAIL: \"Nine at most.\"");
     let collecting = "CONSTRAINTS:\n  - REQUIRE bags <= 9\n    ON_FAIL:\n      RESPOND: \"Nine at most.\"\n      CLEAR: bags\n      COLLECT: bags";
-    let refused = [("3", "Shall I"), ("no", "won't"), ("50", "Nine at most"), ("7", "bags: 7"), ("yes", "Ordered")];
+    let refused =
+        [("3", "Shall I"), ("no", "won't"), ("50 bags", "Nine at most"), ("7", "bags: 7"), ("yes", "Ordered")];
     for (rules, exchanges) in [
         (rule("bags <= 9"), &refused[..]),
         (rule("tool_args.bags <= 9 BEFORE calling order"), &refused),
@@ -84,7 +85,8 @@ async fn a_changed_value_meets_the_rules_again_and_goes_to_its_own_field() {
 async fn a_value_that_could_be_either_argument_is_sent_as_neither() {
     let tool = Mock::in_turn([Reply::status(404), Reply::json(json!({}))]).await;
     let mut talk = compost(&tool, ACTS, "", "").await;
-    talk.expect(&[("3", "went wrong"), ("7700145", "Which detail"), ("plot 7700145", "Ordered")]).await;
+    talk.expect(&[("3", "went wrong"), ("7700145", "Which detail"), ("plot 7700145", "Shall I"), ("yes", "Ordered")])
+        .await;
     assert_eq!(orders(&tool), [json!(["P-14", 3]), json!(["7700145", 3])]);
 }
 
@@ -145,7 +147,7 @@ async fn a_call_that_may_have_happened_is_repeated_only_on_the_users_word() {
     {
         let tool = Mock::in_turn([Reply::json(json!({})).held(), Reply::json(json!({}))]).await;
         let mut talk = compost(&tool, ACTS, "", "").await;
-        talk.expect(&[("3", "went wrong")]).await;
+        talk.expect(&[("3", "may have gone through")]).await;
         talk.expect(exchanges).await;
         assert_eq!(orders(&tool).len(), calls);
     }
@@ -201,7 +203,7 @@ async fn a_trigger_on_a_worked_out_value_comes_before_the_side_effect() {
 async fn words_that_leave_doubt_order_nothing() {
     for (message, is_ordered) in [
         ("try again", true),
-        ("4", true),
+        ("4 bags", false),
         ("try again in 10 minutes", false),
         ("cancel the 3", false),
         ("hold on", false),
@@ -260,7 +262,7 @@ async fn a_code_typed_again_after_a_failed_call_goes_to_its_own_secret() {
     let tool = Mock::in_turn([Reply::status(403), Reply::json(json!({}))]).await;
     let text = compost_project(&tool, ACTS, "", "").replace("TYPE: number", "TYPE: number\n          SENSITIVE: true");
     let mut talk = Talk::new(&project(&text), None).await;
-    talk.expect(&[("P-14", ""), ("4821", "went wrong"), ("4812", "Ordered")]).await;
+    talk.expect(&[("P-14", ""), ("4821", "went wrong"), ("4812", "Shall I"), ("yes", "Ordered")]).await;
     assert_eq!(orders(&tool), [json!(["P-14", 4821]), json!(["P-14", 4812])]);
 }
 
@@ -348,7 +350,8 @@ async fn a_tools_lockout_stands_whatever_is_answered_next() {
     let tool = Mock::start(|_| Reply::json(json!({"left": 0}))).await;
     let rule = "CONSTRAINTS:\n  - REQUIRE check.left > 0\n    ON_FAIL: \"Locked.\"";
     let text = with_step(&tool, ACTS, "CALL: verify(bags)\n      AS: check", rule)
-        .replace("TOOLS:\n", "TOOLS:\n  verify(bags: number) -> object\n    side_effects: false\n");
+        .replace("TOOLS:\n", "TOOLS:\n  verify(bags: number) -> object\n    side_effects: false\n")
+        .replace("TYPE: number", "TYPE: number\n          SENSITIVE: true");
     let mut talk = Talk::new(&project(&format!("{text}\n[tools.verify]\nurl = \"{}\"", tool.url)), None).await;
     talk.expect(&[("P-14", ""), ("1", "Locked"), ("2", "Locked"), ("3", "Locked")]).await;
     assert_eq!(tool.requests().len(), 1);

@@ -48,6 +48,7 @@ FLOW:
       RESPOND: "{{count}}:{{item}} paid"
     ON_FAILURE:
       RESPOND: "{{count}}:{{item}} {{error.code}}"
+      THEN: listen
     THEN: listen
   answer:
     REASONING: true
@@ -215,6 +216,9 @@ async fn survives(roles: &[&str]) {
         let (mut count, turns) = (0, events.split_inclusive(|event| event["type"] == "turn_completed").skip(1));
         assert_eq!(turns.clone().count(), sent.len());
         for (text, turn) in sent.iter().zip(turns) {
+            let is_notice =
+                |event: &&Value| event["text"].as_str().is_some_and(|text| text.contains("may have gone through"));
+            let turn = Vec::from_iter(turn.iter().filter(|event| !is_notice(event)));
             assert_eq!((turn.len(), &turn[0]["text"]), (3, &json!(text)), "{turn:?}");
             let Some(reply) = turn[1]["text"].as_str() else {
                 assert_eq!(turn[1]["code"], "turn_failed");

@@ -203,7 +203,7 @@ async fn a_loop_ends_the_turn_and_not_the_conversation() {
     }
     talk.expect(&[("spin", "went wrong"), ("hi", "tell me a little more"), ("hi", "Here.")]).await;
     assert_eq!(
-        (&talk.event("error")["subtype"], &talk.event("memory_error")["reason"]),
+        (&talk.event("error")["subtype"], &talk.events("memory_error")[0]["reason"]),
         (&json!("iteration_limit"), &json!("value_too_large"))
     );
 }

@@ -137,11 +137,7 @@ const CONVERSATIONS: &[(&str, &[&str], &str)] = &[
         &["I am 30 => How much", "25000 => Request received for 25000"],
         "Loan_Intake completed",
     ),
-    (
-        "escalate-to-human",
-        &["My disputed charge is 750 dollars => Dispute above the agent limit"],
-        "Billing_Agent escalated",
-    ),
+    ("escalate-to-human", &["My disputed charge is 750 dollars => a person to take over"], "Billing_Agent escalated"),
     ("escalate-to-human", &["200 dollars => I logged your dispute for 200"], "Billing_Agent completed"),
     (
         "grant-memory-access-to-agent",

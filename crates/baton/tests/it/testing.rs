@@ -103,7 +103,9 @@ async fn a_failure_shows_the_transcript_and_is_written_as_junit() {
 }
 
 fn forecaster(tool: &Mock, goal: &str, more: &str) -> baton_abl::Sources {
-    let abl = format!("AGENT: A\nGOAL: \"{goal}\"\nTOOLS:\n  forecast(city: string) -> {{sky: string}}\n{more}");
+    let abl = format!(
+        "AGENT: A\nGOAL: \"{goal}\"\nTOOLS:\n  forecast(city: string) -> {{sky: string}}\n    side_effects: false\n{more}"
+    );
     project(&format!("{abl}\n---\nname = \"test\"\n[tools.forecast]\nurl = \"{}\"", tool.url))
 }
 

@@ -56,11 +56,13 @@ async fn a_failing_slow_oversized_or_malformed_reply_runs_the_error_path() {
         (Reply::json(json!({"name": "a\u{0}b"})), "Found a\u{FFFD}b."),
     ];
     let tools = Mock::in_turn(cases.iter().flat_map(|(reply, _)| [reply.clone(), found()])).await;
-    let chat =
-        Server::with(&calling(&format!("method: POST\nendpoint: \"{}\"\ntimeout: 2s", tools.url), HANDLERS), None)
-            .await
-            .chat()
-            .await;
+    let chat = Server::with(
+        &calling(&format!("method: POST\nside_effects: false\nendpoint: \"{}\"\ntimeout: 2s", tools.url), HANDLERS),
+        None,
+    )
+    .await
+    .chat()
+    .await;
     for (_, expected) in cases {
         assert_eq!(
             (chat.say("one").await, chat.say("two").await),
@@ -150,8 +152,10 @@ async fn a_models_call_passes_constraints_and_approval_and_a_failure_closes_its_
         [&json!({"amount": 20, "account": "reader-1"})]
     );
     let messages = model.requests().pop().unwrap().json["messages"].clone();
-    let closing = messages.as_array().unwrap().iter().find(|message| message["role"] == "tool").unwrap();
-    assert_eq!(closing["content"], r#"{"error":"no answer came in time"}"#);
+    let results = messages.as_array().unwrap().iter().filter(|message| message["role"] == "tool");
+    let results = Vec::from_iter(results.map(|message| message["content"].as_str().unwrap()));
+    assert!(results[0].contains("did not run: it breaks a business rule"), "{results:?}");
+    assert!(results.last().unwrap().contains("no answer came in time"), "{results:?}");
 }
 
 #[tokio::test]
@@ -254,12 +258,12 @@ async fn a_library_gives_its_defaults_and_a_result_is_mapped() {
 }
 
 #[tokio::test]
-async fn a_failure_that_on_error_only_stores_is_never_reported_as_success() {
+async fn on_error_lets_the_step_go_on_after_a_look_up_and_never_after_a_side_effect() {
     let tools = Mock::start(|_| Reply::status(400)).await;
-    let tool = format!("method: GET\nendpoint: \"{}\"\non_error:\n  set:\n    why: error.code", tools.url);
-    assert!(Talk::new(&calling(&tool, ""), None).await.say("a lamp").await.contains("went wrong"));
-    let reads_it = "  explain:\n    REASONING: false\n    RESPOND: \"{{why}}\"";
-    assert!(Talk::new(&calling(&tool, reads_it), None).await.say("a lamp").await.starts_with("Found"));
+    for (method, expected) in [("GET", "Found"), ("POST", "went wrong")] {
+        let tool = format!("method: {method}\nendpoint: \"{}\"\non_error:\n  set:\n    why: error.code", tools.url);
+        Talk::new(&calling(&tool, ""), None).await.expect(&[("a lamp", expected)]).await;
+    }
 }
 
 #[tokio::test]

@@ -49,6 +49,7 @@ async fn a_turn_that_the_released_build_began_finishes_or_fails_and_sends_nothin
     let has_finished = transcript.iter().any(|text| text.contains("Paid with R-1. Shipping: unknown_outcome."));
     assert_eq!(transcript[0], "buy");
     assert_ne!(has_finished, has_failed, "{transcript:#?}");
+    assert!(chat.say("hello?").await.contains("could do it twice"));
     assert_eq!(restored.outside.effects_of(&chat), []);
 }
 
@@ -120,7 +121,7 @@ async fn a_turn_running_on_a_released_replica_survives_a_message_to_a_current_on
 
     let transcript = chat.transcript().await;
     assert_eq!(transcript[0], *killed_in);
-    assert_eq!(transcript[transcript.len() - 2..], ["hello?", "Still here."]);
+    assert!(transcript.iter().rev().take(3).any(|text| text == "hello?"), "{transcript:#?}");
     assert_eq!(outside.effects_of(&chat), script.sent);
 }
 

@@ -1,14 +1,17 @@
 //! Crossings that leave the server: to a remote agent, and to a person at a desk.
 
-use baton_abl::program::{DeskRoute, Escalate, History, Priority};
-use baton_privacy::{Text, is_sensitive, map_strings, rewrite};
+use baton_abl::program::{DeskRoute, Escalate, History, Priority, SUMMARY_KEY};
+use baton_abl::template::Template;
+use baton_privacy::{Text, is_sensitive, rewrite};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Crossing;
+use super::build::begin_crossing;
+use crate::gate::Passage;
 use crate::model::Numbering;
-use crate::turn::{Step, Turn};
-use crate::{Ranges, Role, limits};
+use crate::scope::{Escalation, Result, Scope};
+use crate::{Ranges, Receipt, Role};
 
 /// What a person is given when a conversation escalates. Values are in stored form.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,122 +38,120 @@ pub struct DeskCase {
     pub user_info: Map<String, Value>,
 }
 
-impl Turn<'_> {
-    fn note_release(&mut self, to: &str, fields: &[String]) {
-        if !fields.is_empty() {
-            self.record("pii_plaintext_dispensed", json!({"to": to, "fields": fields}));
+fn note_release(scope: &mut Scope, to: &str, fields: &[String]) {
+    if !fields.is_empty() {
+        scope.record("pii_plaintext_dispensed", json!({"to": to, "fields": fields}));
+    }
+}
+
+/// Of `reveal`, the keys that hold something protected.
+fn releasable(scope: &Scope, context: &Map<String, Value>, reveal: &[String]) -> Vec<String> {
+    reveal
+        .iter()
+        .filter(|key| context.get(*key).is_some_and(|value| scope.vault.open(value) != *value))
+        .cloned()
+        .collect()
+}
+
+/// The first A2A message's text and metadata. It has the user's words only if the crossing does.
+pub(crate) async fn remote_envelope(
+    scope: &mut Scope<'_>,
+    crossing: &Crossing,
+    reveal: &[String],
+) -> Result<(String, Value)> {
+    let (mut numbering, context) = (Numbering::default(), crossing.context());
+    let revealed = releasable(scope, &context, reveal);
+    note_release(scope, &crossing.to, &revealed);
+    let mut written: Map<String, Value> = context
+        .iter()
+        .map(|(key, value)| {
+            (key.clone(), if revealed.contains(key) { scope.vault.open(value) } else { numbering.write_value(value) })
+        })
+        .collect();
+    written.entry("intent").or_insert(Value::Null);
+    let messages = scope.load_messages(&crossing.messages).await?;
+    let history: Vec<Value> = messages
+        .iter()
+        .map(|(_, message)| json!({"role": message.role, "text": numbering.write(message.text.as_stored())}))
+        .collect();
+    let users_words =
+        history.iter().rfind(|message| message["role"] == json!(Role::User)).map(|message| &message["text"]);
+    let passed_request = crossing.from_message.first().and_then(|key| written.get(key));
+    let text = users_words.or(passed_request).or(written.get(SUMMARY_KEY)).and_then(Value::as_str);
+    let text =
+        text.unwrap_or("A conversation has been handed to you. Its context is in this message's metadata.").to_owned();
+    scope.note("a2a_invocation_envelope", json!({"contextKeys": written.keys().collect::<Vec<_>>()}));
+    Ok((text, json!({"baton": {"version": 1, "context": written, "history": history}})))
+}
+
+/// The desk is one more target: it gets the named fields, the escalating agent's own thread, and what its route prints.
+pub(crate) fn cross_to_desk(
+    scope: &mut Scope,
+    escalation: Escalation,
+    escalate: Option<&Escalate>,
+    route: Option<&DeskRoute>,
+    reveal: &[String],
+) -> (DeskCase, Receipt) {
+    let history = escalate.map_or(History::Full, |escalate| escalate.history);
+    let mut crossing = begin_crossing(scope, "human", history, history.without_summary());
+    for named in escalate.iter().flat_map(|escalate| &escalate.context) {
+        match scope.lookup(&named.name) {
+            Some(slot) => crossing.name(&named.name, slot),
+            None => crossing.withhold(&named.name, "no_value"),
         }
     }
-
-    /// Of `reveal`, the keys that hold something protected.
-    fn releasable(&self, context: &Map<String, Value>, reveal: &[String]) -> Vec<String> {
-        reveal
-            .iter()
-            .filter(|key| context.get(*key).is_some_and(|value| self.vault.open(value) != *value))
-            .cloned()
-            .collect()
-    }
-
-    /// The first A2A message's text and metadata. It has the user's words only if the crossing does.
-    pub(crate) async fn remote_envelope(&mut self, crossing: &Crossing, reveal: &[String]) -> Step<(String, Value)> {
-        let (mut numbering, context) = (Numbering::default(), crossing.context());
-        let revealed = self.releasable(&context, reveal);
-        self.note_release(&crossing.to, &revealed);
-        let mut written: Map<String, Value> = context
-            .iter()
-            .map(|(key, value)| {
-                (
-                    key.clone(),
-                    if revealed.contains(key) { self.vault.open(value) } else { numbering.write_value(value) },
-                )
-            })
-            .collect();
-        written.insert(
-            "intent".into(),
-            self.state.thread.intent.as_ref().and_then(|intent| intent.category.clone()).into(),
-        );
-        let messages = self.load_messages(&crossing.messages.newest(limits::TRANSCRIPT_MESSAGES)).await?;
-        let history: Vec<Value> = messages
-            .iter()
-            .map(|(_, message)| json!({"role": message.role, "text": numbering.write(message.text.as_stored())}))
-            .collect();
-        let users_words =
-            history.iter().rfind(|message| message["role"] == json!(Role::User)).map(|message| &message["text"]);
-        let passed_request = crossing.from_message.first().and_then(|key| written.get(key));
-        let text = users_words.or(passed_request).or(written.get(super::SUMMARY_KEY)).and_then(Value::as_str);
-        let text = text
-            .unwrap_or("A conversation has been handed to you. Its context is in this message's metadata.")
-            .to_owned();
-        self.note("a2a_invocation_envelope", json!({"contextKeys": written.keys().collect::<Vec<_>>()}));
-        Ok((text, json!({"baton": {"version": 1, "context": written, "history": history}})))
-    }
-
-    /// The desk is one more target: it gets the named fields and the escalating agent's own thread.
-    pub(crate) fn cross_to_desk(
-        &mut self,
-        escalate: Option<&Escalate>,
-        route: Option<&DeskRoute>,
-        reveal: &[String],
-    ) -> (DeskCase, Map<String, Value>) {
-        let history = escalate.map_or(History::Full, |escalate| escalate.history);
-        let mut crossing = self.begin_crossing("human", history, history.without_summary());
-        for named in escalate.iter().flat_map(|escalate| &escalate.context) {
-            match self.lookup(&named.name) {
-                Some(slot) => crossing.name(&named.name, slot),
-                None => crossing.withhold(&named.name, "no_value"),
-            }
+    for (key, slot) in scope.thread.values.iter().filter(|(key, _)| !key.starts_with('_')) {
+        match slot {
+            _ if crossing.values.contains_key(key) => {}
+            _ if is_sensitive(&slot.value) => crossing.withhold(key, "sensitive"),
+            _ if slot.hidden => crossing.withhold(key, "hidden"),
+            _ => crossing.withhold(key, "not_named"),
         }
-        let unnamed = self
-            .state
-            .thread
-            .values
-            .iter()
-            .filter(|(key, _)| !key.starts_with('_') && !crossing.values.contains_key(*key));
-        let unnamed: Vec<_> = unnamed
-            .map(|(key, slot)| {
-                (
-                    key,
-                    if is_sensitive(&slot.value) {
-                        "sensitive"
-                    } else if slot.hidden {
-                        "hidden"
-                    } else {
-                        "not_named"
-                    },
-                )
-            })
-            .collect();
-        unnamed.into_iter().for_each(|(key, reason)| crossing.withhold(key, reason));
+    }
+    let Escalation { reason, priority, tags, printed, .. } = escalation;
+    crossing.carry(printed, "reason");
 
-        let mut context = crossing.context();
-        context.shift_remove("handoff_from");
-        let revealed = self.releasable(&context, reveal);
-        self.note_release("human", &revealed);
-        let mut case = DeskCase {
-            agent: self.state.thread.agent.clone(),
-            messages: crossing.messages.clone(),
-            since: self.state.messages,
-            context,
-            revealed,
-            ..DeskCase::default()
+    let mut context = crossing.context();
+    context.shift_remove("handoff_from");
+    let revealed = releasable(scope, &context, reveal);
+    note_release(scope, "human", &revealed);
+    let (agent, messages) = (scope.thread.agent.clone(), crossing.messages.clone());
+    let mut case = DeskCase { agent, reason, priority, tags, messages, context, revealed, ..DeskCase::default() };
+    if let Some(route) = route {
+        add_routing(scope, route, &mut crossing, &mut case);
+    }
+    let mut receipt = crossing.receipt();
+    receipt.other.insert("reason".into(), case.reason.clone().into());
+    receipt.other.insert("priority".into(), json!(priority));
+    let DeskCase { queue, metadata, user_info, .. } = case.clone();
+    (case, Receipt { queue, metadata, user_info, ..receipt })
+}
+
+fn add_routing(scope: &mut Scope, route: &DeskRoute, crossing: &mut Crossing, case: &mut DeskCase) {
+    // An entry with a missing value is left out.
+    let whole = |scope: &mut Scope, template: &Template| {
+        scope.render(template).ok().filter(|(_, blank)| blank.is_empty()).map(|(text, _)| text)
+    };
+    for (key, template) in &route.metadata {
+        let Some(text) = whole(scope, template) else { continue };
+        crossing.carry(scope.printed_by(template), &format!("metadata.{key}"));
+        case.metadata.insert(key.clone(), text.into());
+    }
+    for (key, template) in &route.user_info {
+        let Some(text) = whole(scope, template) else { continue };
+        let is_hidden_whole = |name: &String| {
+            let value = scope.lookup(name).unwrap_or_default().value;
+            value.as_str().is_some_and(|text| rewrite(text, |_, _| {}).is_empty())
         };
-        if let Some(route) = route {
-            let mut resolved = |templates: &[(String, baton_abl::template::Template)]| -> Map<String, Value> {
-                let rendered = templates.iter().filter_map(|(key, template)| Some((key, self.render(template).ok()?)));
-                rendered
-                    .filter(|(_, (_, blank))| blank.is_empty())
-                    .map(|(key, (text, _))| (key.clone(), text.into()))
-                    .collect()
-            };
-            (case.metadata, case.user_info) = (resolved(&route.metadata), resolved(&route.user_info));
-            for value in case.user_info.values_mut() {
-                *value = map_strings(value, &mut |text| {
-                    Text::literal(&rewrite(text, |_, out| *out += "[protected]")).into()
-                });
-            }
-            case.queue = route.queue.as_ref().map(|queue| self.render_or_empty(queue));
-            (case.skills, case.routing_priority) = (route.skills.clone(), route.priority);
-        }
-        (case, crossing.receipt())
+        let printed = scope.printed_by(template).into_iter().filter(|name| !is_hidden_whole(name));
+        crossing.carry(printed, &format!("userInfo.{key}"));
+        let shown = rewrite(text.as_stored(), |_, out| *out += "[protected]");
+        case.user_info.insert(key.clone(), Text::literal(&shown).into());
     }
+    if let Some(queue) = &route.queue {
+        crossing.carry(scope.printed_by(queue), "queue");
+        case.queue = Some(scope.render_or_empty(queue));
+    }
+    case.skills.clone_from(&route.skills);
+    case.routing_priority = route.priority;
 }

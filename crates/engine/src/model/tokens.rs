@@ -11,7 +11,7 @@ pub(super) static WRITTEN_TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\[\[pii:[^\[\]:\s]*:([0-9]{1,9})\]\]").expect("a valid pattern"));
 
 /// A reply that ran into its length limit may end inside a token.
-pub(super) fn without_cut_token(text: &str) -> &str {
+pub(crate) fn without_cut_token(text: &str) -> &str {
     text.rsplit_once("[[pii")
         .filter(|(_, rest)| !rest.contains("]]") && !rest.contains(' '))
         .map_or(text, |(whole, _)| whole)

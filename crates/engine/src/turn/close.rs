@@ -4,9 +4,12 @@ use baton_abl::program::{Escalate, History};
 use baton_privacy::Text;
 use serde_json::json;
 
-use super::{Budget, Move, Outcome, Step, Stop, Turn, TurnContext};
-use crate::reply::Stock;
-use crate::{DeskCase, Input, Message, Role, State, Status};
+use super::{Move, Outcome, Turn};
+use crate::boundary::{cross_to_desk, open_thread};
+use crate::read::read_message;
+use crate::scope::{Budget, Escalation, Stock};
+use crate::thread::Wait;
+use crate::{Input, Message, State, Status, Stop, TurnContext};
 
 /// Takes `input` on a retired version, whose agents must not run again. A person who has the conversation keeps it.
 pub async fn run_retired(
@@ -16,31 +19,28 @@ pub async fn run_retired(
     escalates: bool,
 ) -> Result<Outcome, Stop> {
     let budget = Budget::default();
-    let mut turn = Turn::new(context, &budget, state, String::new());
+    let mut turn = Turn::new(context, &budget, state);
     match input {
-        Input::Start(_) => turn.state.thread.agent.clone_from(&context.project.program.entry),
-        Input::Message { .. } | Input::Action { .. } if turn.state.status == Status::Active => turn.keep_message(input),
+        Input::Start(_) => open_thread(&mut turn.scope, None)?,
+        Input::Message { .. } | Input::Action { .. } if turn.status == Status::Active => turn.keep_message(input),
         Input::Expire { .. } => {}
         Input::Resolve { escalation, decision, .. } => {
-            let connection = turn.open_escalation(*escalation)?.connection.clone();
-            turn.close_case(*escalation, connection, decision);
-            turn.say_stock(Stock::Complete);
+            let case = turn.open_escalation(*escalation)?.clone();
+            turn.close_case(&case, &context.vault.protect_text(decision, &context.project.detector), false);
+            turn.scope.say_stock(Stock::Complete);
             turn.wipe();
         }
         _ => _ = turn.take(input).await?,
     }
-    if turn.state.status == Status::Active {
-        turn.record("conversation_closed", json!({"reason": "version_retired", "escalated": escalates}));
+    if turn.status == Status::Active {
+        turn.scope.record("conversation_closed", json!({"reason": "version_retired", "escalated": escalates}));
         if escalates {
+            let escalation = Escalation::because(Text::literal("This assistant is no longer available"));
             let nothing = Escalate { history: History::None, ..Escalate::default() };
-            let (case, receipt) = turn.cross_to_desk(Some(&nothing), None, &[]);
-            turn.open_case(
-                DeskCase { reason: Text::literal("This assistant is no longer available"), ..case },
-                receipt,
-                false,
-            );
+            let (case, receipt) = cross_to_desk(&mut turn.scope, escalation, Some(&nothing), None, &[]);
+            turn.scope.thread.run.wait = Wait::Person(turn.open_case(case, receipt));
         } else {
-            turn.say_stock(Stock::Complete);
+            turn.scope.say_stock(Stock::Complete);
             turn.wipe();
         }
     }
@@ -50,7 +50,7 @@ pub async fn run_retired(
 /// Puts the user's message in the transcript, and does nothing else.
 pub fn keep_message(context: TurnContext<'_>, state: State, input: &Input) -> Outcome {
     let budget = Budget::default();
-    let mut turn = Turn::new(context, &budget, state, String::new());
+    let mut turn = Turn::new(context, &budget, state);
     turn.keep_message(input);
     turn.into_outcome()
 }
@@ -62,31 +62,16 @@ impl Turn<'_> {
             Input::Action { id, value } => value.as_ref().unwrap_or(id),
             _ => return,
         };
-        let text = self.read_message(text).text;
-        self.push_message(Message {
-            unheard: true,
-            role: Role::User,
-            agent: self.state.thread.agent.clone(),
-            text,
-            ..Message::default()
-        });
+        let text = read_message(&mut self.scope, text).text;
+        self.scope.push_message(Message { unheard: true, ..self.users_message(text) });
     }
 
     /// A message that came after the conversation was found idle keeps it open.
-    pub(super) fn expire(&mut self, messages: u32) -> Step {
-        if self.state.status == Status::Active && self.state.messages == messages {
-            self.record("conversation_closed", json!({"reason": "idle"}));
+    pub(super) fn expire(&mut self, messages: u32) -> Move {
+        if self.status == Status::Active && self.scope.out.next_message == messages {
+            self.scope.record("conversation_closed", json!({"reason": "idle"}));
             self.wipe();
         }
-        Ok(Move::Wait)
-    }
-
-    /// Ends the conversation. No agent runs again, so no thread's values are kept, and no transient one anywhere.
-    pub fn wipe(&mut self) {
-        self.erase_transient(|_| true);
-        self.state.status = Status::Completed;
-        self.state.thread =
-            crate::state::Thread { agent: std::mem::take(&mut self.state.thread.agent), ..Default::default() };
-        (self.state.parents, self.state.paused, self.state.tree) = Default::default();
+        self.same_wait()
     }
 }

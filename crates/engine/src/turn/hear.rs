@@ -1,67 +1,27 @@
-//! A user's message arrives: it is protected, stored, checked and read.
+//! A user's message arrives: it is protected, stored and checked, and then applied to what the thread waits for.
 
 use baton_abl::program::{HookPoint, Subject};
-use baton_nlu::{Verdict, speech};
 use baton_privacy::Text;
 use serde_json::json;
 
-use super::{Move, Step, Turn};
-use crate::gather::Answer;
-use crate::reply::Stock;
-use crate::rules::Guarded;
-use crate::state::Pending;
-use crate::{Event, Message, Refusal, Role, Status};
+use super::{Move, Turn};
+use crate::guardrails::{Guarded, guard_text, report};
+use crate::read::{self, Stance};
+use crate::scope::{Result, Stock};
+use crate::thread::{Choice, FrameKind, Proposal, Wait};
+use crate::{Message, Refusal, Role, Status, gate};
 
-/// The user's message as the active thread has it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Heard {
-    pub text: Text,
-    /// The message's number. A replayed request has none.
-    pub number: Option<u32>,
-    /// What a model may read of it, when that is not `text`.
-    pub for_models: Option<Text>,
-    /// It was typed in answer to a sensitive question.
-    pub sensitive: bool,
-    /// In place of a sensitive answer, the user asked to stop.
-    pub gives_up: bool,
-    /// It gave values and nothing else, so it needs no classifying and no model.
-    pub plain_answer: bool,
-    /// No model may be called about it: one has been, or it must not be seen.
-    pub settled: bool,
-    pub answers: Vec<Answer>,
-    /// A free-text answer, held back while a model has the chance to read the message.
-    pub tentative: Option<Answer>,
-    /// Whether it has filled any field.
-    pub gave_values: bool,
-    /// Whether it has counted as a failed answer.
-    pub counted: bool,
-    pub verdict: Option<Verdict>,
-    pub phrase: Option<Option<usize>>,
-    /// It is a handoff's summary, which may be classified but is not the user's words.
-    pub is_summary: bool,
-    pub model_replied: bool,
-    /// Whether the flow has already acted on it.
-    pub consumed: bool,
-    /// An agent that just returned unfinished, and so is not offered it again.
-    pub declined_by: Option<String>,
-}
-
-impl Heard {
-    /// A message that was meant for another thread, or said earlier.
-    pub fn passed_on(text: Text, number: Option<u32>) -> Heard {
-        Heard { text, number, ..Heard::default() }
-    }
-}
+/// For this long after a person has left, "thanks" ends the conversation.
+const CLOSING_WINDOW_MS: i64 = 5 * 60_000;
 
 impl Turn<'_> {
-    pub(super) async fn hear_action(&mut self, id: &str, value: Option<&str>) -> Step {
-        let offer = self.state.thread.offers.iter().find(|offer| offer.id == id);
+    pub(super) async fn hear_action(&mut self, id: &str, value: Option<&str>) -> Result<Move> {
+        let offer = self.scope.thread.offers.iter().find(|offer| offer.id == id);
         let offer =
             offer.ok_or_else(|| Refusal::new("unknown_action", "the last reply offered no action with this id"))?;
+        let open = |value: &Text| self.scope.vault.open_text(value.as_stored()).into_owned();
         let text = match (offer.kind.as_str(), value) {
-            ("button", _) => {
-                offer.value.as_ref().map_or(id.into(), |value| self.vault.open_text(value.as_stored()).into_owned())
-            }
+            ("button", _) => offer.value.as_ref().map_or(id.into(), open),
             ("select", Some(value)) if offer.options.iter().any(|(option, _)| option == value) => value.into(),
             ("input", Some(value)) if !value.trim().is_empty() => value.into(),
             _ => return Err(Refusal::new("invalid_action_value", "this action needs a `value` that it offered").into()),
@@ -69,171 +29,194 @@ impl Turn<'_> {
         self.hear(&text, Some(id)).await
     }
 
-    /// The control whose label the user typed, and the value that it stands for.
-    fn typed_choice(&self, text: &str) -> Option<(String, String)> {
-        let typed = text.trim().trim_end_matches(['.', '!']).to_lowercase();
-        self.state.thread.offers.iter().find_map(|offer| {
-            let open = |text: &Text| self.vault.open_text(text.as_stored()).into_owned();
-            let button = (offer.kind == "button")
-                .then(|| (offer.value.as_ref().map_or(offer.id.clone(), open), open(&offer.label)));
-            let mut choices = offer.options.iter().cloned().chain(button);
-            let (value, _) =
-                choices.find(|(value, label)| label.to_lowercase() == typed || value.to_lowercase() == typed)?;
-            Some((offer.id.clone(), value))
-        })
-    }
-
-    pub(super) async fn hear(&mut self, text: &str, action: Option<&str>) -> Step {
-        if self.state.status != Status::Active {
-            let found = [self.vault.find(text, &self.project.detector), self.lookalikes_of_erased(text)].concat();
-            self.store_user_message(self.vault.swap(text, &baton_privacy::Found::without_overlaps(found)));
-            match &self.state.escalation {
-                None => self.say_stock(Stock::Complete),
-                Some(escalation) if !escalation.answered => self.say_stock(Stock::WaitingForPerson),
-                Some(_) => {}
-            }
-            return Ok(Move::Wait);
+    pub(super) async fn hear(&mut self, text: &str, action: Option<&str>) -> Result<Move> {
+        if self.status != Status::Active {
+            return Ok(self.hear_with_no_agent(text));
         }
-        self.load_memory().await?;
-        self.state.thread.reset_count("model", "");
-        let typed = self.typed_choice(text).filter(|_| action.is_none());
+        self.scope.load_memory().await?;
+        let typed = read::typed_choice(&self.scope, text).filter(|_| action.is_none());
         let (action, text) = typed.as_ref().map_or((action, text), |(id, value)| (Some(id), value));
-        let mut heard = self.read_message(text);
-        match self.guard_text(Subject::Input, heard.text.clone()).await? {
+        let mut heard = read::read_message(&mut self.scope, text);
+        match guard_text(&mut self.scope, Subject::Input, heard.text.clone()).await? {
             Guarded::Passed(passed) if passed == heard.text => {}
-            Guarded::Passed(fixed) => heard = self.read_stored(&fixed),
+            Guarded::Passed(fixed) => heard = read::read_stored(&mut self.scope, &fixed),
             blocked => {
-                self.push_message(Message {
-                    unheard: true,
-                    role: Role::User,
-                    agent: self.state.thread.agent.clone(),
-                    text: heard.text,
-                    ..Message::default()
-                });
-                return Ok(self.stop_for(blocked));
+                self.scope.push_message(Message { unheard: true, ..self.users_message(heard.text) });
+                report(&mut self.scope, blocked);
+                return Ok(self.same_wait());
             }
         }
-        heard.number = Some(self.store_user_message(heard.text.clone()));
-        self.heard = Some(heard);
+        heard.number = Some(self.scope.add_message(self.users_message(heard.text.clone())));
+        self.scope.heard = Some(heard);
 
-        const CLOSING_WINDOW_MS: i64 = 5 * 60_000;
-        let just_resolved = self
-            .state
-            .resolved_at
-            .take()
-            .is_some_and(|at| self.world.now().timestamp_millis() - at < CLOSING_WINDOW_MS);
-        if just_resolved && speech::is_closing(text) {
+        let now = self.scope.now().timestamp_millis();
+        if self.desk_history.resolved_at.take().is_some_and(|at| now - at < CLOSING_WINDOW_MS) && read::is_closing(text)
+        {
             return self.end_conversation().await;
         }
-        if self.state.thread.remote.is_some() {
-            return Box::pin(self.continue_remote()).await;
+        if let Some(permit) = gate::relay(&self.scope) {
+            return Box::pin(self.continue_remote(permit)).await;
         }
-        self.hook(HookPoint::BeforeTurn).await?;
-        if self.diverted.is_some() {
-            return Ok(Move::Wait);
+        if let Some(stop) = self.hook(HookPoint::BeforeTurn).await? {
+            return Ok(stop);
         }
-        Box::pin(self.act_on_message(text, action)).await
+        Box::pin(self.apply_message(text, action)).await
     }
 
-    async fn act_on_message(&mut self, text: &str, action: Option<&str>) -> Step {
-        if self.agent().flow.is_some() {
-            self.weigh_words(text);
+    /// A person has the conversation, or it is over.
+    fn hear_with_no_agent(&mut self, text: &str) -> Move {
+        let scope = &self.scope;
+        let found = [scope.vault.find(text, &scope.project.detector), read::lookalikes_of_erased(scope, text)].concat();
+        let text = scope.vault.swap(text, &baton_privacy::Found::without_overlaps(found));
+        self.scope.add_message(self.users_message(text));
+        match &self.scope.thread.run.wait {
+            Wait::Person(case) if case.answered => {}
+            Wait::Person(_) => self.scope.say_stock(Stock::WaitingForPerson),
+            _ => self.scope.say_stock(Stock::Complete),
         }
-        if let Some(pending) = self.state.thread.pending.take()
-            && let Some(next) = self.answer_pending(pending, text).await?
-        {
+        self.same_wait()
+    }
+
+    pub(super) fn users_message(&self, text: Text) -> Message {
+        Message { role: Role::User, agent: self.scope.thread.agent.clone(), text, ..Message::default() }
+    }
+
+    /// What the message means depends on what was asked. If it does not answer that, it is taken like any other.
+    async fn apply_message(&mut self, text: &str, action: Option<&str>) -> Result<Move> {
+        let (was_stopped, mut gives_up) =
+            (matches!(self.scope.thread.run.wait, Wait::Held { .. } | Wait::Approval(_)), false);
+        self.scope.is_in_doubt = self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, text);
+        let next = match self.scope.thread.run.wait.clone() {
+            Wait::Approval(proposals) => {
+                let stance = read::stance_on_proposal(&self.scope, text);
+                self.answer_proposals(proposals, stance).await?
+            }
+            Wait::Held { retry, .. } => {
+                let stance = read::stance_on_retry(&self.scope, text);
+                gives_up = stance == Stance::No && (self.scope.is_at_effect() || self.scope.tool_at_hand().is_some());
+                self.answer_hold(retry.map(|proposal| *proposal), stance);
+                None
+            }
+            Wait::Choice(choice) => {
+                self.scope.thread.run.wait = Wait::Request;
+                match choice {
+                    Choice::Values(values) => self.answer_values(values, read::stance(&self.scope, text)),
+                    Choice::NextRequest => self.answer_offer(read::stance(&self.scope, text)),
+                    Choice::Menu => self.answer_menu(text),
+                }
+            }
+            // The caller's backend has answered the question meanwhile, so the message may be about anything.
+            Wait::Fields(asked)
+                if self.scope.thread.run.step().is_some()
+                    && asked.iter().all(|name| self.scope.thread.get(name).is_some()) =>
+            {
+                self.scope.is_in_doubt |= read::stance(&self.scope, text) != Stance::Yes;
+                self.scope.shared.ledger.note_new_request();
+                None
+            }
+            Wait::Request | Wait::Fields(_) | Wait::Input => {
+                self.scope.shared.ledger.note_new_request();
+                None
+            }
+            Wait::Child(_) | Wait::Remote { .. } | Wait::Person(_) => Some(self.same_wait()),
+        };
+        if let Some(next) = next {
             return Ok(next);
         }
+        if let Some(next) = self.interruption(text, action).await? {
+            return Ok(next);
+        }
+        if gives_up {
+            self.scope.say_stock(Stock::Cancelled);
+            return Ok(Move::Drop);
+        }
+        if let Some(next) = self.apply_answers().await? {
+            return Ok(next);
+        }
+        Ok(if was_stopped { self.explain_refusal() } else { Move::Resume })
+    }
+
+    /// A retry is an ordinary approval. Without one, only a new value after a broken rule goes straight on.
+    fn answer_hold(&mut self, retry: Option<Proposal>, stance: Stance) {
+        let mut answers = self.scope.heard.iter().flat_map(|heard| &heard.answers);
+        let puts_it_right = retry.is_none() && answers.any(|answer| answer.value.is_ok());
+        let is_outdated = retry.as_ref().is_some_and(|proposal| proposal.is_outdated);
+        self.scope.visit.declined = retry.clone().filter(|proposal| proposal.was_declined);
+        self.scope.is_in_doubt |= is_outdated || !(stance == Stance::Yes || puts_it_right);
+        self.scope.visit.answered = retry.filter(|_| !is_outdated).map(|proposal| (proposal, stance == Stance::Yes));
+    }
+
+    /// A correction that could not be read must not pass in silence, as if the old value stood by choice.
+    fn explain_refusal(&mut self) -> Move {
+        let Some(heard) = self.scope.heard.as_mut().filter(|heard| !heard.gave_values) else { return Move::Resume };
+        let refusal = heard.answers.iter().find_map(|answer| answer.value.clone().err());
+        match refusal.filter(|_| self.scope.current_form().is_none() && self.scope.thread.run.step().is_some()) {
+            Some(reason) => {
+                self.scope.say_stock(reason);
+                if matches!(self.scope.thread.run.wait, Wait::Held { .. }) { self.same_wait() } else { Move::Resume }
+            }
+            None => Move::Resume,
+        }
+    }
+
+    /// Controls, a parent, digressions and triggers all come before the message is taken as an answer.
+    async fn interruption(&mut self, text: &str, action: Option<&str>) -> Result<Option<Move>> {
         if let Some(id) = action
             && let Some(next) = self.handle_action(id).await?
         {
-            return Ok(next);
+            return Ok(Some(next));
         }
-        let gives_up = self.state.thread.returns && self.heard.as_ref().is_some_and(|heard| heard.gives_up);
+        let gives_up = self.scope.thread.returns && self.scope.heard.as_ref().is_some_and(|heard| heard.gives_up);
         if gives_up || self.wants_parent().await? {
-            return Ok(Move::GiveBack);
+            return Ok(Some(Move::GiveBack));
         }
-        if self.agent().flow.is_some()
-            && let Some(next) = self.interrupt_flow(text).await?
-        {
-            return Ok(next);
+        let is_only_an_answer = read::is_only_an_answer(&self.scope);
+        let Some(heard) = self.scope.heard.as_mut().filter(|heard| !(heard.sensitive && is_only_an_answer)) else {
+            return Ok(None);
+        };
+        if self.scope.project.agent(&self.scope.thread.agent).flow.is_none() {
+            return Ok(None);
         }
-        Ok(self.apply_answers().await?.unwrap_or(Move::Resume))
-    }
-
-    /// `None` when the message is not an answer, and is to be treated like any other.
-    async fn answer_pending(&mut self, pending: Pending, text: &str) -> Step<Option<Move>> {
-        match pending {
-            Pending::Confirmation(question) => match speech::approval(text) {
-                assent if self.sets_aside(&question, assent) => Ok(None),
-                assent => self.answer_confirmation(question, assent).await.map(Some),
-            },
-            Pending::Argument { at, .. } if self.state.thread.at == Some(at) => Ok(None),
-            Pending::Argument { at, .. } => match self.apply_answers().await? {
-                Some(next) => Ok(Some(next)),
-                None => Ok(self.enforce_all(None).await?.or(Some(Move::Run(at)))),
-            },
-            Pending::Form { at } => match self.apply_answers().await? {
-                Some(next) => Ok(Some(next)),
-                None => self.continue_form(at).await.map(Some),
-            },
-            Pending::Inferred(values) => Ok(Some(self.answer_inferred(values, speech::assent(text)))),
-            Pending::QueuedIntent => Ok(self.answer_offer(speech::assent(text))),
-            Pending::Menu => Ok(self.answer_menu(text)),
+        // Free text is only an answer if it is nothing else, and a refused answer may be a request.
+        let was_plain = std::mem::replace(&mut heard.plain_answer, is_only_an_answer);
+        let digression = read::digression(&mut self.scope, text).await?;
+        let escalation = if digression.is_none() { gate::escalation_due(&mut self.scope).await? } else { None };
+        let tests_intent = || self.scope.agent().reads.iter().any(|read| read.path.starts_with("intent."));
+        if self.scope.thread.run.wait == Wait::Input && tests_intent() {
+            read::classify_without_model(&mut self.scope).await?;
         }
+        self.scope.heard.iter_mut().for_each(|heard| heard.plain_answer = was_plain);
+        let Some(digression) = digression else { return Ok(escalation.map(Move::Escalate)) };
+        self.scope.note("digression", json!({"intent": digression.intent}));
+        Ok(Some(self.begin_aside(FrameKind::Digression, digression.body)))
     }
 
-    fn store_user_message(&mut self, text: Text) -> u32 {
-        self.add_message(Message {
-            role: Role::User,
-            agent: self.state.thread.agent.clone(),
-            text,
-            ..Message::default()
-        })
-    }
-
-    /// Stores a message in the conversation, and gives its number.
-    pub fn push_message(&mut self, message: Message) -> u32 {
-        self.events.push(Event::Message(message));
-        self.state.messages += 1;
-        self.state.messages - 1
-    }
-
-    /// Stores a message, and gives it to the active thread.
-    pub fn add_message(&mut self, message: Message) -> u32 {
-        let is_tool_call = message.role == Role::Tool;
-        let number = self.push_message(message);
-        let thread = &mut self.state.thread;
-        if is_tool_call { &mut thread.tool_calls } else { &mut thread.messages }.insert(number);
-        number
-    }
-
-    /// The message, if it may still say what the user wants.
-    pub fn open_request(&self) -> Option<&Heard> {
-        self.heard.as_ref().filter(|heard| !heard.plain_answer && (!heard.sensitive || heard.for_models.is_some()))
-    }
-
-    /// The words of the request, less its protected values.
-    pub fn request_words(&self) -> Option<String> {
-        let heard = self.open_request()?;
-        let stored = heard.for_models.as_ref().unwrap_or(&heard.text).as_stored();
-        Some(baton_privacy::rewrite(stored, |_, _| {}).into_owned())
-    }
-
-    /// Whether a model could still be asked about the message.
-    pub fn may_ask_model(&self) -> bool {
-        self.heard.as_ref().is_some_and(|heard| !heard.settled && !heard.plain_answer) && self.has_model()
-    }
-
-    /// Marks the message as dealt with.
-    pub fn settle_message(&mut self) {
-        if let Some(heard) = &mut self.heard {
-            (heard.plain_answer, heard.gave_values, heard.tentative) = (true, true, None);
-            heard.answers.clear();
+    /// `None` when no handler takes the control, whose value is then read like typed text.
+    async fn handle_action(&mut self, id: &str) -> Result<Option<Move>> {
+        let scope = &mut self.scope;
+        scope.set_local("_action", json!({"id": id, "value": scope.heard.as_ref().map(|heard| &heard.text)}));
+        let of_step = scope.current_step().into_iter().flat_map(|step| &step.action_handlers);
+        let of_agent = scope.agent().action_handlers.iter().map(|handler| (FrameKind::Digression, handler));
+        let mut handlers = of_step.map(|handler| (FrameKind::StepAction, handler)).chain(of_agent);
+        let chosen = handlers.find(|(_, handler)| handler.id == id && scope.allows(handler.condition.as_ref()));
+        let Some((kind, handler)) = chosen else { return Ok(None) };
+        scope.thread.run.leave_handlers();
+        // A value may have been changed since the buttons were offered.
+        if !Box::pin(self.catch_up()).await? {
+            self.scope.consume_message();
+            return Ok(Some(Move::Resume));
         }
+        self.scope.note("action_handled", json!({"id": id}));
+        Ok(Some(self.begin_aside(kind, handler.body)))
     }
 
-    pub fn note_error(&mut self, kind: &str, detail: &str) {
-        self.note("error", json!({"type": kind, "message": detail}));
+    /// The message was meant for this block, and not for whatever the agent was asking.
+    fn begin_aside(&mut self, kind: FrameKind, body: baton_abl::program::Block) -> Move {
+        self.scope.settle_message();
+        self.scope.consume_message();
+        self.scope.visit.answered = None;
+        self.scope.thread.run.leave_handlers();
+        self.scope.push_frame(kind, body);
+        Move::Resume
     }
 }

@@ -1,21 +1,25 @@
-//! Starting a conversation, and what its caller's backend may tell it.
+//! Taking an input: starting a conversation, and what its caller's backend may tell it.
 
 use baton_abl::program::{AUTOMATIC_KEYS, Agent, HookPoint};
 use baton_abl::value::root;
 use serde_json::{Map, Value, json};
 
-use super::{Move, Step, Turn};
-use crate::state::{Slot, Source, Thread};
+use super::{Move, Turn};
+use crate::boundary::open_thread;
+use crate::scope::Result;
+use crate::thread::{FrameKind, Slot, Source, Wait};
 use crate::{Input, Refusal, Start, Update};
 
+pub(super) const ACTED_ON: &str = "can no longer change, since the conversation has acted on it";
+
 impl Turn<'_> {
-    pub(super) async fn take(&mut self, input: &Input) -> Step {
+    pub(super) async fn take(&mut self, input: &Input) -> Result<Move> {
         match input {
             Input::Start(start) => Box::pin(self.start(start)).await,
             Input::Message { text } => Box::pin(self.hear(text, None)).await,
             Input::Action { id, value } => Box::pin(self.hear_action(id, value.as_deref())).await,
-            Input::Expire { messages } => self.expire(*messages),
-            Input::Update(update) => self.update(update).map(|()| Move::Wait),
+            Input::Expire { messages } => Ok(self.expire(*messages)),
+            Input::Update(update) => self.update(update).map(|()| self.same_wait()),
             Input::DeskMessage { escalation, name, text } => self.desk_message(*escalation, name, text),
             Input::Resolve { escalation, decision, fields } => {
                 Box::pin(self.resolve(*escalation, decision, fields)).await
@@ -23,69 +27,71 @@ impl Turn<'_> {
         }
     }
 
-    async fn start(&mut self, start: &Start) -> Step {
-        self.state.session.channel.clone_from(&start.channel);
-        self.state.thread = match &start.handoff {
-            Some((agent, object)) => self.cross_from_outside(agent, object)?.into_thread(),
-            None => Thread { agent: self.project.program.entry.clone(), ..Thread::default() },
-        };
+    async fn start(&mut self, start: &Start) -> Result<Move> {
+        self.scope.shared.session.channel.clone_from(&start.channel);
+        open_thread(&mut self.scope, start.handoff.as_ref())?;
         self.update(&start.update)?;
-        self.recall_on("session:start");
-        self.activate().await?;
-        self.hook(HookPoint::BeforeAgent).await?;
-        let agent = self.agent();
-        if let Some(block) = agent.on_start
-            && let Some(next) = self.run(block).await?
-        {
-            return Ok(next);
+        self.scope.recall_on("session:start");
+        self.scope.activate().await?;
+        if let Some(stop) = self.hook(HookPoint::BeforeAgent).await? {
+            return Ok(stop);
         }
+        let agent = self.scope.agent();
+        self.scope.visit.has_brief = start.handoff.is_some();
+        agent.on_start.into_iter().for_each(|block| self.scope.push_frame(FrameKind::Start, block));
         // An agent with no flow waits for the user's request, unless a handoff object has brought it.
-        Ok(if agent.flow.is_some() || start.handoff.is_some() { Move::Resume } else { Move::Wait })
+        let runs = agent.on_start.is_some() || agent.flow.is_some() || self.scope.visit.has_brief;
+        Ok(if runs { Move::Resume } else { Move::Wait(Wait::Request) })
     }
 
-    fn update(&mut self, update: &Update) -> Step<()> {
-        let (entry, active) = (self.project.agent(&self.project.program.entry), self.agent());
-        let faults = update.values.iter().filter_map(|(name, value)| {
-            let problem = match [active, entry].into_iter().find(|agent| takes_value(agent, name)) {
-                None => "is not a variable of the entry agent".to_owned(),
-                Some(agent) if !agent.variable(name)?.kind.admits(value) => {
-                    "is not of the type that its variable declares".to_owned()
-                }
-                Some(_) => return None,
-            };
-            Some((name.clone(), problem))
-        });
-        Refusal::of_fields("invalid_values", faults.collect())?;
-
+    fn update(&mut self, update: &Update) -> Result<()> {
+        let scope = &mut self.scope;
+        let (entry, active) = (scope.project.agent(&scope.project.program.entry), scope.agent());
         let protect =
-            |values: &Map<String, Value>| match self.vault.protect(&values.clone().into(), &self.project.detector) {
+            |values: &Map<String, Value>| match scope.vault.protect(&values.clone().into(), &scope.project.detector) {
                 Value::Object(protected) => protected,
                 _ => Map::new(),
             };
         let (metadata, values) = (protect(&update.metadata), protect(&update.values));
-        let session = &mut self.state.session;
+        let faults = values.iter().filter_map(|(name, stored)| {
+            let is_acted_on = || {
+                !scope.may_change(name, stored) || self.stack.has_handed_on_another(scope, &entry.name, name, stored)
+            };
+            let problem = match [active, entry].into_iter().find(|agent| takes_value(agent, name)) {
+                None => "is not a variable of the entry agent",
+                Some(agent) if agent.variable(name).is_some_and(|own| !own.kind.admits(&scope.vault.open(stored))) => {
+                    "is not of the type that its variable declares"
+                }
+                Some(_) if is_acted_on() => ACTED_ON,
+                Some(_) => return None,
+            };
+            Some((name.clone(), problem.to_owned()))
+        });
+        Refusal::of_fields("invalid_values", faults.collect())?;
+
+        let session = &mut scope.shared.session;
         session.metadata.extend(metadata);
         session.metadata.retain(|_, value| !value.is_null());
         session.language = update.language.clone().or(session.language.take());
         session.timezone = update.timezone.clone().or(session.timezone.take());
         for (name, value) in values {
-            let value = self.sealed_for(if takes_value(active, &name) { active } else { entry }, &name, value);
-            let threads = self
-                .state
-                .parents
-                .iter_mut()
-                .filter(|thread| thread.agent == entry.name)
-                .chain([&mut self.state.thread]);
-            for thread in threads.filter(|thread| takes_value(self.project.agent(&thread.agent), &name)) {
-                let hidden = self.project.agent(&thread.agent).is_hidden(&name);
-                thread.values.insert(name.clone(), Slot { hidden, ..Slot::new(value.clone(), Source::System) });
-            }
+            let value = scope.sealed_for(if takes_value(active, &name) { active } else { entry }, &name, value);
+            let slot = Slot::new(value.clone(), Source::System);
             if takes_value(entry, &name) {
-                self.state.session.values.insert(name, value);
+                self.stack.give_to_waiting(
+                    scope,
+                    &entry.name,
+                    &name,
+                    &Slot { hidden: entry.is_hidden(&name), ..slot.clone() },
+                );
+                scope.shared.session.values.insert(name.clone(), value);
+            }
+            if takes_value(active, &name) {
+                scope.change_answer(&name, slot);
             }
         }
-        if self.state.messages > 0 {
-            self.note("session_updated", json!({"values": update.values.keys().collect::<Vec<_>>()}));
+        if scope.out.next_message > 0 {
+            scope.note("session_updated", json!({"values": update.values.keys().collect::<Vec<_>>()}));
         }
         Ok(())
     }

@@ -1,54 +1,57 @@
 //! What an agent with no flow does next: escalate, hand off, finish, ask, or let its model decide.
 
-use baton_abl::program::{Checkpoint, Role};
-use baton_abl::settings::ModelUse;
-use serde_json::json;
+use baton_abl::program::Role;
+use serde_json::{Map, json};
 
-use super::{Move, Step, Turn};
-use crate::escalate::Escalation;
-use crate::handoff::Choice;
-use crate::model::{Task, Thought};
-use crate::reply::Stock;
+use super::converse::Thought;
+use super::{Move, Turn};
+use crate::gate;
+use crate::prompt::{Task, model_words_replies};
+use crate::read::understood_locally;
+use crate::routing::{Choice, Transfer, choose_route};
+use crate::scope::{Escalation, Result, Stock};
+use crate::thread::Wait;
 
 impl Turn<'_> {
-    pub(super) async fn think(&mut self) -> Step {
-        let agent = self.agent();
-        self.store_defaults(&agent.gather);
-        if let Some(next) = self.enforce(&Checkpoint::Always).await? {
-            return Ok(next);
-        }
-        if let Some(next) = self.escalation_due().await? {
-            return Ok(next);
-        }
+    pub(super) async fn think(&mut self) -> Result<Move> {
+        let agent = self.scope.agent();
+        self.scope.store_defaults(&agent.gather);
+        self.scope.visit.is_leaving = false;
+        let permit = match gate::completion(&mut self.scope).await? {
+            Ok(permit) => permit,
+            Err(objection) => return self.object(objection).await,
+        };
         if let Some(next) = self.several_intents().await? {
             return Ok(next);
         }
-        let choice = self.choose_route().await?;
-        if let Choice::Go(next) = choice {
-            return Ok(next);
-        }
-        if let Some(next) = self.delegate_after_return().await? {
+        let choice = match choose_route(&mut self.scope).await? {
+            Choice::Go(transfer) => return Ok(self.route(transfer)),
+            choice => choice,
+        };
+        if let Some(next) = self.run_due_delegate().await? {
             return Ok(next);
         }
         // While a route is in doubt, or waits for a field, finishing would skip it.
         if matches!(choice, Choice::None)
             && let Some(item) = self.completion_due("post_turn_eval")
         {
-            return Ok(Move::Complete(Some(item)));
+            return Ok(Move::Complete(permit.into(), Some(item)));
         }
 
         let next_field = match choice {
             Choice::Needs(field) => Some(field),
             _ if agent.is_router() => None,
-            _ => self.missing(&agent.gather).into_iter().next(),
+            _ => self.scope.missing(&agent.gather).into_iter().next(),
         };
-        let understood = matches!(choice, Choice::Needs(_)) && self.understood_locally();
-        let just_entered = !self.path.is_empty() && next_field.is_some() && !matches!(choice, Choice::Undecided);
-        if self.may_ask_model() && !understood && !just_entered && !agent.only_escalates() {
+        let understood = matches!(choice, Choice::Needs(_)) && understood_locally(&self.scope);
+        let just_entered =
+            !self.scope.travel.path.is_empty() && next_field.is_some() && !matches!(choice, Choice::Undecided);
+        if self.scope.may_ask_model() && !understood && !just_entered && !agent.only_escalates() {
             return self.think_with_model().await;
         }
-        if let Some(next) = self.count_unanswered().await? {
-            return Ok(next);
+        // A router gives up on a field in the end, and then chooses again without it.
+        if self.count_unanswered() && self.scope.thread.asked().iter().any(|name| self.scope.has_given_up_on(name)) {
+            return Ok(Move::Resume);
         }
         match next_field {
             Some(field) => self.ask(&[field], None).await,
@@ -56,82 +59,96 @@ impl Turn<'_> {
         }
     }
 
-    async fn think_with_model(&mut self) -> Step {
-        match Box::pin(self.converse(Task::Converse)).await? {
-            Thought::Moves(next) => Ok(next),
-            Thought::Recorded => Ok(Move::Resume),
-            Thought::Failed(failure) => self.model_failed(failure).await,
-            Thought::Replied(reply) => {
-                // What is true now outranks the model's words: a route it passed over, a broken rule, completion.
-                if let Some(next) = self.enforce(&Checkpoint::BeforeReply).await? {
-                    return Ok(next);
-                }
-                if let Some(next) = self.escalation_due().await? {
-                    return Ok(next);
-                }
-                let choice = self.choose_route().await?;
-                let (agent, completion) = (self.agent(), self.completion_due("post_turn_eval"));
-                let needed = match (choice, completion) {
-                    (Choice::Go(next), _) => return Ok(next),
-                    (Choice::Needs(field), _) => Some(field),
-                    (_, Some(item)) => {
-                        if agent.completions[item].respond.is_none() {
-                            self.say_text(reply);
-                        }
-                        return Ok(Move::Complete(Some(item)));
-                    }
-                    _ if agent.is_router() => None,
-                    _ => self.missing(&agent.gather).into_iter().next(),
+    /// The same request again is not about the same thing just because the answers are still at hand.
+    pub(super) fn route(&mut self, transfer: Transfer) -> Move {
+        let thread = &self.scope.thread;
+        let acted_on = thread.requests.acted_on.iter().filter(|(_, route)| Some(**route) == transfer.route);
+        let values: Map<_, _> =
+            acted_on.filter_map(|(name, _)| Some((name.clone(), thread.get(name)?.value))).collect();
+        if values.is_empty() { transfer.into() } else { self.confirm_values(values) }
+    }
+
+    async fn think_with_model(&mut self) -> Result<Move> {
+        let reply = match Box::pin(self.converse(Task::Converse)).await? {
+            Thought::Moves(next) => return Ok(next),
+            Thought::Recorded => return Ok(Move::Resume),
+            Thought::Failed(failure) => return self.model_failed(failure).await,
+            Thought::Replied(reply) => reply,
+        };
+        // What is true now outranks the model's words: a route it passed over, a broken rule, completion.
+        if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
+            return self.object(objection).await;
+        }
+        if let Some(escalation) = gate::escalation_due(&mut self.scope).await? {
+            return Ok(Move::Escalate(escalation));
+        }
+        let (agent, choice) = (self.scope.agent(), choose_route(&mut self.scope).await?);
+        let needed = match (choice, self.completion_due("post_turn_eval")) {
+            (Choice::Go(transfer), _) => return Ok(self.route(transfer)),
+            (Choice::Needs(field), _) => Some(field),
+            (_, Some(item)) => {
+                let permit = match gate::completion(&mut self.scope).await? {
+                    Ok(permit) => permit,
+                    Err(objection) => return self.object(objection).await,
                 };
-                self.say_text(reply);
-                match needed {
-                    Some(field) if self.model_words_replies() => Ok(self.await_answer(&[field])),
-                    Some(field) => self.ask(&[field], None).await,
-                    None => Ok(Move::Wait),
+                if agent.completions[item].respond.is_none() {
+                    self.scope.say_text(reply);
                 }
+                return Ok(Move::Complete(permit.into(), Some(item)));
             }
+            _ if agent.is_router() => None,
+            _ => self.scope.missing(&agent.gather).into_iter().next(),
+        };
+        self.scope.say_text(reply);
+        match needed {
+            Some(field) if model_words_replies(&self.scope) => Ok(Move::Wait(Wait::Fields(self.announce(&[field])))),
+            Some(field) => self.ask(&[field], None).await,
+            None => Ok(self.wait_for_request()),
         }
     }
 
-    pub fn model_words_replies(&self) -> bool {
-        self.project.program.settings.model.usage == ModelUse::Always
-            && self.agent().runs_on_model()
-            && self.has_model()
+    /// A router's question may still stand after a side question. A hold does not, since the rules have passed.
+    fn wait_for_request(&self) -> Move {
+        match &self.scope.thread.run.wait {
+            Wait::Fields(fields) if !fields.is_empty() => self.same_wait(),
+            _ => Move::Wait(Wait::Request),
+        }
     }
 
     /// Nothing is left to ask, and no rule has fired.
-    async fn idle(&mut self) -> Step {
-        let agent = self.agent();
+    async fn idle(&mut self) -> Result<Move> {
+        let agent = self.scope.agent();
         if agent.only_escalates() {
-            let reason = self.render_or_empty(&agent.brief.goal);
-            return Ok(Move::Escalate(Escalation::because(reason).into()));
+            let escalation: Escalation = self.scope.escalation_for(&agent.brief.goal);
+            return Ok(Move::Escalate(escalation.into()));
         }
         if let Some(next) = self.next_queued() {
             return Ok(next);
         }
-        let asked_model = self.state.thread.count("model", "") > 0;
+        let scope = &mut self.scope;
+        let asked_model = scope.visit.model_rounds > 0;
         let is_routing = agent.role == Some(Role::Router) || (agent.is_router() && agent.delegates.is_empty());
-        if self.heard.is_none() && (is_routing || (self.just_returned && self.has_spoken())) {
-            return Ok(Move::Wait);
+        if scope.heard.is_none() && (is_routing || (scope.visit.just_returned && scope.has_spoken())) {
+            return Ok(self.wait_for_request());
         }
-        if !is_routing && self.has_model() && !asked_model {
+        if !is_routing && scope.has_model() && !asked_model {
             return self.think_with_model().await;
         }
         if is_routing || !agent.routes.is_empty() || asked_model {
-            self.decision("clarify", json!({}));
-            self.say_stock(Stock::Clarify);
-        } else if self.trace.iter().any(|event| event.kind == crate::TraceKind::Error) {
+            scope.decision("clarify", json!({}));
+            scope.say_stock(Stock::Clarify);
+        } else if scope.out.has_error {
             // A rule that failed to evaluate is the likelier cause than the lack of a model.
-            self.say_stock(Stock::Error);
+            scope.say_failure(Stock::Error);
         } else {
             self.needs_model();
         }
-        Ok(Move::Wait)
+        Ok(self.wait_for_request())
     }
 
-    pub fn needs_model(&mut self) {
-        self.note("model_unavailable", json!({}));
-        self.last_call_failed = true;
-        self.say_stock(Stock::NeedsModel);
+    pub(super) fn needs_model(&mut self) {
+        self.scope.note("model_unavailable", json!({}));
+        self.scope.out.has_failed = true;
+        self.scope.say_stock(Stock::NeedsModel);
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
-pub use words::{Cues, codes, free_text, restated};
+pub use words::{Cues, codes, free_text, restated, shape};
 
 use crate::speech;
 

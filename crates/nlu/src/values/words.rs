@@ -224,6 +224,11 @@ pub fn codes(text: &str) -> Vec<Found> {
     identifiers(text, None).into_iter().filter(|found| !is_negated(text, found.range.start)).collect()
 }
 
+/// How many digits and letters a code has.
+pub fn shape(code: &str) -> (usize, usize) {
+    (code.matches(char::is_numeric).count(), code.matches(char::is_alphabetic).count())
+}
+
 /// An answer of one word with no digit, such as a user name.
 pub(super) fn lone_word(text: &str) -> Option<Found> {
     let said = text.trim_end().trim_end_matches(['.', '!']);

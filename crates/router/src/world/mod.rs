@@ -246,6 +246,14 @@ impl World for TurnWorld<'_> {
         seed(&self.session.key, self.session.done)
     }
 
+    fn idempotency_key(&self, id: &str) -> String {
+        format!("{}-{}-{id}", self.session.id.simple(), self.session.done)
+    }
+
+    fn fingerprint(&self, bytes: &[u8]) -> String {
+        hex::encode(&self.session.key.digest(bytes)[..16])
+    }
+
     fn has_model(&self, name: Option<&str>) -> bool {
         self.models.find(name).is_some()
     }
@@ -285,7 +293,7 @@ impl World for TurnWorld<'_> {
             reply.result.iter().for_each(|reply| self.count_tokens(request, reply));
             reply
         };
-        let reply = self.call_outside(id, about, request, false, Box::pin(call)).await?;
+        let reply = self.call_outside(id, about, request, None, Box::pin(call)).await?;
         let tokens = reply.result.as_ref().ok().map(|reply| (reply.input_tokens, reply.output_tokens));
         leased.note(
             id,
@@ -297,7 +305,7 @@ impl World for TurnWorld<'_> {
     }
 
     async fn tool(&self, id: &str, request: &ToolRequest) -> Halting<Timed<Value>> {
-        let credentials = self.credentials(id, &request.auth).await?;
+        let credentials = self.credentials(id, &request.auth, request.effect.as_ref()).await?;
         let caller = self.caller(&credentials);
         let about = self.or_halt(about_tool(&self.session.key, request))?;
         let call = Box::pin(async {
@@ -307,16 +315,18 @@ impl World for TurnWorld<'_> {
             reply.result.iter().filter(|_| is_mcp).for_each(|value| self.keeps(&|| footprint(value)));
             reply
         });
-        let reply = self.call_outside(id, about, request, !request.read_only, call).await?;
+        let reply = self.call_outside(id, about, request, request.effect.as_ref(), call).await?;
         self.leased()?.note(id, &request.agent, Callee::Tool(request.name.clone()), &reply);
         Ok(reply)
     }
 
     async fn remote(&self, id: &str, request: &RemoteRequest) -> Halting<Timed<RemoteReply>> {
-        let credentials = self.credentials(id, &request.auth).await?;
+        let credentials = self.credentials(id, &request.auth, Some(&request.effect)).await?;
         let caller = self.caller(&credentials);
         let call = Box::pin(credentials.outbound.remote(request, &caller));
-        let reply = self.call_outside(id, About::Remote { name: request.name.clone() }, request, true, call).await?;
+        let reply = self
+            .call_outside(id, About::Remote { name: request.name.clone() }, request, Some(&request.effect), call)
+            .await?;
         self.leased()?.note(id, &request.agent, Callee::Remote(request.name.clone()), &reply);
         Ok(reply)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use baton_abl::program::Auth;
 use baton_connect::{Caller, Intake, Outbound, Secrets};
-use baton_engine::{FailureKind, ModelReply, ModelRequest, Timed};
+use baton_engine::{EffectId, Failure, FailureKind, ModelReply, ModelRequest, Timed};
 use futures::future::OptionFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,13 +30,18 @@ impl TurnWorld<'_> {
         id: &str,
         about: About,
         request: &impl Serialize,
-        has_effects: bool,
+        effect: Option<&EffectId>,
         call: impl Future<Output = Timed<T>> + Unpin,
     ) -> Halting<Timed<T>> {
-        let leased = self.leased()?;
+        let (leased, has_effects) = (self.leased()?, effect.is_some());
         let (journal, (hash, length)) = (&leased.journal, self.or_halt(hash_and_length(&self.session.key, request))?);
         let bytes = CONNECTION_BYTES + 2 * length;
         let _open = OptionFuture::from(self.share.as_ref().map(|share| share.open_call(bytes, has_effects))).await;
+        let entry = |result: Option<&Timed<T>>| {
+            let mut entry = Entry::new(about.clone(), &hash, result)?;
+            entry.effect = effect.cloned();
+            Ok(entry)
+        };
         let result = match journal.find(id, &hash) {
             Found::Result(result) => return Ok(result),
             Found::Mismatch => return Err(self.mismatch()),
@@ -45,11 +50,15 @@ impl TurnWorld<'_> {
                 "the call was interrupted, and may or may not have been carried out",
             ),
             Found::Nothing if leased.is_cancelled() || self.retirement().is_some() => {
-                failed(FailureKind::Cancelled, "the turn was cancelled before the call was made")
+                let failure =
+                    Failure::unsent(FailureKind::Cancelled, "the turn was cancelled before the call was made");
+                Timed { result: Err(failure), elapsed_ms: 0 }
             }
+            Found::Nothing if has_effects && journal.may_hide_effect() => return Err(self.mismatch()),
             Found::Nothing => {
-                if has_effects {
-                    self.or_halt(journal.add(id, Entry::new(about.clone(), &hash, None::<&()>)).await)?;
+                if let Some(effect) = effect {
+                    journal.note_sent(effect);
+                    self.or_halt(journal.add(id, entry(None)).await)?;
                     if !self.or_halt(journal.write().await)? {
                         return Err(self.halt(Ok(Ran::NeedsLease)));
                     }
@@ -66,7 +75,7 @@ impl TurnWorld<'_> {
                 result
             }
         };
-        self.or_halt(journal.add(id, Entry::new(about, &hash, Some(&result))).await)?;
+        self.or_halt(journal.add(id, entry(Some(&result))).await)?;
         if has_effects {
             // If this write fails, the entry goes out with the next one.
             _ = journal.write().await;
@@ -80,12 +89,12 @@ impl TurnWorld<'_> {
         Arc::new(move |bytes| share.iter().for_each(|share| share.grow(2 * bytes)))
     }
 
-    pub(super) async fn credentials(&self, id: &str, auth: &Auth) -> Halting<Credentials> {
+    pub(super) async fn credentials(&self, id: &str, auth: &Auth, effect: Option<&EffectId>) -> Halting<Credentials> {
         self.leased()?;
         Ok(Credentials {
             outbound: self.or_halt(self.router.outbound(&self.account).await)?,
             secrets: self.or_halt(self.router.secrets(self.session.tenant, &auth.secrets()).await)?,
-            idempotency_key: format!("{}-{}-{id}", self.session.id.simple(), self.session.done),
+            idempotency_key: effect.map(|effect| effect.key.clone()).unwrap_or_default(),
             traceparent: self.queued.trace.traceparent_of(id),
         })
     }

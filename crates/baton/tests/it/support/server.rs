@@ -175,6 +175,10 @@ impl Server {
         Server::send(self.request(Method::POST, path).json(&body)).await
     }
 
+    pub async fn patch(&self, path: &str, body: Value) -> Answer {
+        Server::send(self.request(Method::PATCH, path).json(&body)).await
+    }
+
     pub async fn put(&self, path: &str, body: Value) {
         assert_eq!(Server::send(self.request(Method::PUT, path).json(&body)).await.status, 204);
     }

@@ -1,0 +1,220 @@
+//! The only way to a tool or a remote agent. Each call takes a permit, and goes into the ledger.
+
+use baton_abl::program::{Auth, Retry, Route, Subject, Tool, Type};
+use baton_abl::value::{depth, weight};
+use baton_privacy::{any_string, rewrite};
+use serde_json::{Value, json};
+
+use crate::boundary::{Crossing, remote_envelope};
+use crate::gate::{Permit, ToolCall};
+use crate::guardrails::{guard_value, report};
+use crate::ledger::Delivery;
+use crate::model::Numbering;
+use crate::scope::{Result, Scope};
+use crate::thread::{Check, Slot, Source, put};
+use crate::{EffectId, Failure, FailureKind, RemoteReply, RemoteRequest, RemoteTask, World, limits};
+
+const REMOTE_TIMEOUT_MS: u64 = 30_000;
+
+/// What came of a call, or why nothing did.
+pub(crate) type Reply<T> = std::result::Result<T, Failure>;
+
+/// The retries after an error, and after a timeout.
+pub(crate) type Retries = (Retry, Retry);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sender<'a>(&'a dyn World);
+
+fn delivery<T>(reply: &Reply<T>) -> Delivery {
+    match reply {
+        Ok(_) => Delivery::Done,
+        Err(failure) if failure.is_outcome_unknown() => Delivery::Unknown,
+        Err(_) => Delivery::NotSent,
+    }
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(world: &'a dyn World) -> Sender<'a> {
+        Sender(world)
+    }
+
+    /// An identical repeat of a call that may have happened has that call's key.
+    fn identify<T>(self, scope: &Scope, permit: &Permit<T>, call_id: &str) -> EffectId {
+        let (name, fingerprint) = (&permit.proposal().target, permit.fingerprint());
+        let earlier = scope.shared.ledger.key_to_reuse(name, fingerprint);
+        EffectId {
+            name: name.clone(),
+            fingerprint: fingerprint.into(),
+            key: earlier.map_or_else(|| self.0.idempotency_key(call_id), String::from),
+            is_transient: holds_transient(scope, &permit.proposal().prepared.values.clone().into()),
+        }
+    }
+
+    /// Gives the result in stored form. A call can be done and still fail, if its result is stopped.
+    pub async fn tool(
+        self,
+        scope: &mut Scope<'_>,
+        permit: Permit<ToolCall<'_>>,
+        retries: Retries,
+    ) -> Result<(Delivery, Reply<Slot>)> {
+        let id = match scope.outside_call() {
+            Ok(id) => id,
+            Err(failure) => return Ok((Delivery::NotSent, Err(failure))),
+        };
+        let effect = (!permit.effect().tool.read_only).then(|| self.identify(scope, &permit, &id));
+        let shown = permit.proposal().prepared.shown(permit.effect().tool);
+        let ToolCall { tool, mut request, released } = permit.into_effect();
+        request.effect = effect;
+        (request.retry, request.retry_on_timeout) = retries;
+        if !released.is_empty() {
+            scope.record("pii_plaintext_dispensed", json!({"tool": tool.name, "fields": released}));
+        }
+        let reply = self.0.tool(&id, &request).await?;
+        scope.calls.elapsed_ms += reply.elapsed_ms;
+        let result = reply.result.and_then(|result| check_shape(tool, result));
+
+        let mut event =
+            json!({"tool": tool.name, "arguments": shown, "success": result.is_ok(), "durationMs": reply.elapsed_ms});
+        if let Err(failure) = &result {
+            event["error"] = json!(failure.kind);
+            event["message"] = failure.detail.clone().into();
+        }
+        let delivery = delivery(&result);
+        if let Some(effect) = request.effect {
+            event["effect"] = json!(delivery);
+            scope.note_effect(effect, delivery, tool.action());
+        }
+        scope.note("tool_call", event);
+        if delivery == Delivery::Done {
+            spend_exemptions(scope, tool);
+        }
+        Ok(match result {
+            Ok(result) => (delivery, take_result(scope, tool, &result).await?),
+            Err(failure) => (delivery, Err(failure)),
+        })
+    }
+
+    /// The first message to a remote agent, which is made from the crossing and nothing else.
+    pub async fn hand_off(
+        self,
+        scope: &mut Scope<'_>,
+        route: &Route,
+        permit: &Permit<Crossing>,
+    ) -> Result<Reply<RemoteReply>> {
+        let reveal = scope.project.program.settings.remote.get(&route.to.name).map_or(&[][..], |bound| &bound.reveal);
+        let (text, metadata) = remote_envelope(scope, permit.effect(), reveal).await?;
+        let id = match scope.outside_call() {
+            Ok(id) => id,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let effect = self.identify(scope, permit, &id);
+        let request = RemoteRequest { metadata: Some(metadata), ..remote_request(scope, route, text, effect) };
+        let reply = self.remote(scope, &id, &request).await?;
+        // Reaching the agent is nothing to tell the user of later. Not knowing whether it acted is.
+        match delivery(&reply) {
+            Delivery::Unknown => scope.note_effect(request.effect, Delivery::Unknown, route.to.name.replace('_', " ")),
+            delivery => scope.shared.ledger.record(request.effect, delivery),
+        }
+        Ok(reply)
+    }
+
+    /// The user's message goes to the remote agent that asked for it, with protected values as tokens.
+    pub async fn relay(
+        self,
+        scope: &mut Scope<'_>,
+        route: &Route,
+        permit: Permit<RemoteTask>,
+    ) -> Result<Reply<RemoteReply>> {
+        let stored = scope.heard.as_ref().map(|heard| heard.text.as_stored()).unwrap_or_default();
+        let text = Numbering::default().write(stored);
+        let id = match scope.outside_call() {
+            Ok(id) => id,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let effect = EffectId { name: route.to.name.clone(), key: self.0.idempotency_key(&id), ..EffectId::default() };
+        let request = RemoteRequest { task: permit.into_effect(), ..remote_request(scope, route, text, effect) };
+        let reply = self.remote(scope, &id, &request).await?;
+        if delivery(&reply) == Delivery::Unknown {
+            scope.note_effect(request.effect, Delivery::Unknown, route.to.name.replace('_', " "));
+        }
+        Ok(reply)
+    }
+
+    async fn remote(self, scope: &mut Scope<'_>, id: &str, request: &RemoteRequest) -> Result<Reply<RemoteReply>> {
+        let reply = self.0.remote(id, request).await?;
+        scope.calls.elapsed_ms += reply.elapsed_ms;
+        Ok(reply.result.inspect_err(|failure| scope.note_error("remote_error", &failure.detail)))
+    }
+}
+
+fn remote_request(scope: &Scope, route: &Route, text: String, effect: EffectId) -> RemoteRequest {
+    let remote = route.remote.clone().unwrap_or_default();
+    let bound = scope.project.program.settings.remote.get(&route.to.name).cloned().unwrap_or_default();
+    let secret = bound.secret.as_deref().or(remote.needs_credential.then_some(route.to.name.as_str()));
+    RemoteRequest {
+        agent: scope.thread.agent.clone(),
+        name: route.to.name.clone(),
+        url: bound.url.as_ref().map(|url| url.source.clone()).or(remote.endpoint).unwrap_or_default(),
+        auth: Auth::with(secret, bound.header.as_deref().or(remote.auth_header.as_deref())),
+        timeout_ms: scope.timeout(remote.timeout_ms.unwrap_or(REMOTE_TIMEOUT_MS)),
+        text,
+        metadata: None,
+        task: RemoteTask::default(),
+        effect,
+    }
+}
+
+pub(crate) fn holds_transient(scope: &Scope, stored: &Value) -> bool {
+    any_string(stored, &mut |text| {
+        let mut is_transient = false;
+        rewrite(text, |token, _| is_transient |= scope.vault.entry(token.id).is_some_and(|entry| entry.transient));
+        is_transient
+    })
+}
+
+/// A person who let one call past its own rule has not let the next one past.
+fn spend_exemptions(scope: &mut Scope, tool: &Tool) {
+    for (index, rule) in scope.agent().constraints.iter().enumerate() {
+        if matches!(&rule.checkpoint, baton_abl::program::Checkpoint::BeforeTool(name) if *name == tool.name) {
+            scope.thread.run.exemptions.remove(Check::Rule(index));
+        }
+    }
+}
+
+fn check_shape(tool: &Tool, result: Value) -> Reply<Value> {
+    if weight(&result) > limits::VALUE_BYTES || depth(&result) > baton_abl::limits::NESTING {
+        Err(Failure::new(FailureKind::TooLarge, "the result is too large, or nests too deeply"))
+    } else if !tool.returns.admits(&result) || (result.is_null() && tool.returns != Type::Any) {
+        Err(Failure::new(FailureKind::Malformed, "the result does not have the shape that the tool declares"))
+    } else {
+        Ok(result)
+    }
+}
+
+async fn take_result(scope: &mut Scope<'_>, tool: &Tool, plain: &Value) -> Result<Reply<Slot>> {
+    let stopped = |detail| Ok(Err(Failure::new(FailureKind::Malformed, detail)));
+    scope.spend_on_detecting(weight(plain));
+    let protected = scope.vault.protect(plain, &scope.project.detector);
+    let mut value = match guard_value(scope, Subject::ToolOutput, protected).await? {
+        Ok(value) => value,
+        Err(guarded) => {
+            report(scope, guarded);
+            return stopped("a guardrail stopped the result");
+        }
+    };
+    let mut declared = tool.returns.declared_part(&value);
+    scope.locals.push(("result".into(), value.clone()));
+    for (name, computed) in &tool.after.compute {
+        let slot = scope.compute_or_null(computed);
+        if !slot.hidden {
+            put(&mut value, name, slot.value.clone());
+            put(&mut declared, name, slot.value);
+        }
+    }
+    let unmet = scope.unmet(&tool.after);
+    scope.drop_local("result");
+    if unmet.is_some() {
+        return stopped("the result's requirements are not met");
+    }
+    Ok(Ok(Slot { declared: (declared != value).then_some(declared), ..Slot::new(value, Source::Tool) }))
+}

@@ -1,0 +1,189 @@
+//! A program with what the engine derives from it once: classifiers, and how each field is read.
+
+mod positions;
+mod readers;
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use baton_abl::pattern::places;
+use baton_abl::program::*;
+use baton_abl::{Program, Span};
+use baton_nlu::{Classifier, Embedder, IntentText, Verdict};
+use baton_privacy::Detector;
+
+pub(crate) use self::positions::{Layout, Position};
+use self::readers::{Reader, readers};
+
+pub struct Project {
+    pub program: Program,
+    pub detector: Detector,
+    /// The most work that finding protected values takes, for each byte of text.
+    pub(crate) detecting_cost: usize,
+    understanding: HashMap<String, Understanding>,
+    readers: HashMap<Span, Reader>,
+    layouts: HashMap<String, Layout>,
+}
+
+#[derive(Default)]
+pub(crate) struct Understanding {
+    /// The most work that reading a message takes, for each byte of it.
+    reading_cost: usize,
+    pub intents: Option<Arc<Classifier>>,
+    /// The agent's phrases that can be judged from a message alone, and a classifier over them.
+    pub phrases: Option<(Vec<String>, Arc<Classifier>)>,
+}
+
+/// Stands for a remote agent, which has no text in this project.
+static REMOTE_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
+
+impl Project {
+    /// Trains the classifiers, which blocks for about a millisecond for each description and example.
+    pub fn new(program: Program, embedder: Option<&Arc<Embedder>>) -> Project {
+        let detector = Detector::new(program.settings.pii.detect, program.pii_patterns.clone());
+        let agents = || program.agents.values();
+        let patterns = program.pii_patterns.iter().filter(|_| detector.finds_personal_data());
+        Project {
+            understanding: agents().map(|agent| (agent.name.clone(), Understanding::of(agent, embedder))).collect(),
+            readers: agents().flat_map(readers).collect(),
+            layouts: agents().map(|agent| (agent.name.clone(), Layout::of(agent))).collect(),
+            detecting_cost: 24 + patterns.map(|(_, own)| 32 + places(own)).sum::<usize>(),
+            detector,
+            program,
+        }
+    }
+
+    /// About the memory that [`Project::new`] would keep.
+    pub fn footprint(program: &Program, embedder: Option<&Arc<Embedder>>) -> usize {
+        let texts = program.agents.values().filter(|_| embedder.is_some()).flat_map(|agent| texts_to_classify(agent).1);
+        program.footprint + texts.map(|texts| Classifier::footprint_of_meanings(&texts)).sum::<usize>()
+    }
+
+    pub fn classifies(program: &Program) -> bool {
+        program.agents.values().any(|agent| !agent.intents.is_empty() || !phrases(agent).is_empty())
+    }
+
+    pub(crate) fn agent(&self, name: &str) -> &Agent {
+        self.program.agents.get(name).unwrap_or(&REMOTE_AGENT)
+    }
+
+    pub(crate) fn layout(&self, agent: &str) -> &Layout {
+        static NO_CODE: LazyLock<Layout> = LazyLock::new(Layout::default);
+        self.layouts.get(agent).unwrap_or(&NO_CODE)
+    }
+
+    pub fn intent_classifier(&self, agent: &str) -> Option<&Arc<Classifier>> {
+        self.understanding.get(agent)?.intents.as_ref()
+    }
+
+    /// Applies the agent's pipeline settings and keywords to its classifier's verdict. Names a keyword that decided.
+    pub fn settle(&self, agent: &Agent, mut verdict: Verdict, words: &str, has_model: bool) -> (Verdict, Option<&str>) {
+        if let Some(pipeline) = &agent.execution.pipeline {
+            let vetoed = pipeline
+                .veto_keywords
+                .iter()
+                .chain(agent.tools.keys())
+                .any(|keyword| baton_nlu::has_phrase(words, keyword));
+            verdict.sure = verdict.clear
+                && !vetoed
+                && pipeline.short_circuit.is_some_and(|threshold| verdict.confidence >= threshold);
+        }
+        let uses_keywords =
+            agent.keyword_use == KeywordUse::Always || (agent.keyword_use == KeywordUse::WhenUnavailable && !has_model);
+        let classifier = self.intent_classifier(&agent.name).filter(|_| uses_keywords && !verdict.sure);
+        match classifier.and_then(|classifier| classifier.keyword(words)) {
+            Some((best, keyword)) => (Verdict { best, confidence: 0.5, clear: true, sure: true }, Some(keyword)),
+            None => (verdict, None),
+        }
+    }
+
+    pub(crate) fn reading_cost(&self, agent: &str) -> usize {
+        self.detecting_cost + self.understanding.get(agent).map_or(0, |own| own.reading_cost)
+    }
+
+    pub(crate) fn phrases(&self, agent: &str) -> Option<&(Vec<String>, Arc<Classifier>)> {
+        self.understanding.get(agent)?.phrases.as_ref()
+    }
+
+    pub(crate) fn reader(&self, field: &Field) -> std::borrow::Cow<'_, Reader> {
+        self.readers
+            .get(&field.span)
+            .map_or_else(|| std::borrow::Cow::Owned(Reader::of(field)), std::borrow::Cow::Borrowed)
+    }
+
+    /// The tenant's name for a model that the ABL names.
+    pub fn model_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.program.settings.model.aliases.get(name).map_or(name, String::as_str)
+    }
+}
+
+impl Understanding {
+    fn of(agent: &Agent, embedder: Option<&Arc<Embedder>>) -> Understanding {
+        let (phrases, [intents, phrase_texts]) = texts_to_classify(agent);
+        let classifier = |texts: &[IntentText]| (!texts.is_empty()).then(|| Arc::new(Classifier::new(texts, embedder)));
+        let phrase_classifier = classifier(&phrase_texts);
+        let patterns = |field: &Field| {
+            field.pattern.iter().chain(field.extraction.iter().map(|(own, _)| own)).map(places).sum::<usize>()
+        };
+        let fields = agent.fields().map(|field| 32 + field.options.len() + patterns(field));
+        let keywords = intents.iter().map(|intent| &intent.keywords).chain(digressions(agent).map(|own| &own.keywords));
+        Understanding {
+            reading_cost: fields.sum::<usize>() + keywords.map(|keywords| 8 * keywords.len()).sum::<usize>(),
+            intents: classifier(&intents),
+            phrases: phrase_classifier.map(|classifier| (phrases, classifier)),
+        }
+    }
+}
+
+/// The agent's phrases, and what its classifiers of intents and of phrases learn from.
+fn texts_to_classify(agent: &Agent) -> (Vec<String>, [Vec<IntentText>; 2]) {
+    let intent = |(name, intent): (&String, &Intent)| IntentText {
+        name: name.clone(),
+        description: intent.description.clone(),
+        examples: intent.examples.clone(),
+        keywords: intent.keywords.clone(),
+    };
+    let intents: Vec<IntentText> = agent.intents.iter().map(intent).collect();
+    let phrases = phrases(agent);
+    let phrase = |text: &String| {
+        agent.intents.get_key_value(text).map_or(IntentText { name: text.clone(), ..IntentText::default() }, intent)
+    };
+    let phrase_texts = phrases.iter().map(phrase).collect();
+    (phrases, [intents, phrase_texts])
+}
+
+fn digressions(agent: &Agent) -> impl Iterator<Item = &Digression> {
+    agent.flow.iter().flat_map(|flow| flow.steps.values().flat_map(|step| &step.digressions).chain(&flow.digressions))
+}
+
+fn phrases(agent: &Agent) -> Vec<String> {
+    let triggers = agent.escalate.iter().flat_map(|escalate| &escalate.triggers).map(|trigger| &trigger.when);
+    let whens = agent.routes.iter().filter_map(|route| route.when.as_ref()).chain(triggers);
+
+    let mut phrases: Vec<String> =
+        whens.filter_map(|when| when.phrase.clone()).filter(|phrase| is_about_the_message(phrase)).collect();
+    phrases.extend(digressions(agent).map(|digression| digression.intent.clone()));
+    phrases.sort_unstable();
+    phrases.dedup();
+    phrases
+}
+
+/// A negated phrase, or one about who the user is, cannot be matched against what they say.
+fn is_about_the_message(phrase: &str) -> bool {
+    let says = |words: &str| baton_nlu::has_phrase(phrase, words);
+    let describes_user = ["user", "customer", "caller", "account", "member"].iter().any(|who| {
+        let states = ["is", "has", "was", "are"].iter().any(|verb| says(&format!("{who} {verb}")));
+        let acts = ["is asking", "is requesting", "is looking", "is trying", "is reporting", "has a question"]
+            .iter()
+            .any(|verb| says(&format!("{who} {verb}")));
+        states && !acts
+    });
+    !describes_user && !baton_nlu::speech::has_negation(phrase)
+}
+
+#[cfg(test)]
+pub(crate) fn for_tests(abl: &str) -> Project {
+    let compilation = baton_abl::compile(&[("agents/test.agent.abl".into(), abl.into())].into());
+    assert!(!compilation.has_errors(), "{:#?}", compilation.diagnostics);
+    Project::new(compilation.program, None)
+}

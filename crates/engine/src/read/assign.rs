@@ -1,0 +1,152 @@
+//! Which field each of a message's values goes to, from the surest reading to the loosest.
+
+use std::borrow::Cow;
+
+use baton_abl::program::{Field, FieldKind};
+use baton_nlu::speech;
+use baton_nlu::values::Kind;
+
+use super::extract::{Pass, Read};
+
+use crate::scope::{Scope, Stock};
+use crate::thread::Source;
+
+/// The fields that a message may fill.
+struct InPlay<'f> {
+    asked: Vec<&'f Field>,
+    others: Vec<&'f Field>,
+    /// Whether the message takes something back.
+    corrects: bool,
+}
+
+pub(super) fn read_fields<'f>(
+    scope: &Scope,
+    text: &str,
+    fields: &'f [Cow<Field>],
+    asked: &[String],
+    protected: &[baton_privacy::Found],
+) -> Vec<Read<'f>> {
+    let (asked, others): (Vec<&Field>, Vec<&Field>) =
+        fields.iter().map(|field| &**field).partition(|field| asked.contains(&field.name));
+    let corrects = speech::correction_end(text).is_some();
+    let is_new_request = asked.is_empty() && scope.agent().is_router() && !corrects;
+    let (of_last_request, others): (Vec<&Field>, Vec<&Field>) = others.into_iter().partition(|field| {
+        let held = scope.thread.values.get(&field.name);
+        is_new_request && scope.has_value(field) && held.is_some_and(|slot| slot.source == Source::User)
+    });
+    let (play, mut pass) = (InPlay { asked, others, corrects }, Pass::new(scope, text, protected));
+    pass.by_name(&play);
+    pass.by_form(&play, fields.iter().filter(|field| field.kind.is_numeric()).count());
+    of_last_request.iter().for_each(|field| pass.replace_from_request(field));
+
+    let is_asked = |name: &str| play.asked.iter().any(|field| field.name == name);
+    let corrects_another = pass.reads.iter().any(|read| scope.has_value(read.field) && !is_asked(&read.field.name));
+    // Nor does "actually my member number is 7" answer the question, even if that value cannot be changed here.
+    let restated = if corrects && !corrects_another { pass.corrected_value() } else { None };
+    let is_fixed = restated.is_some_and(|name| fields.iter().all(|field| field.name != name));
+    if let Some(field) = play.asked.first().filter(|_| is_fixed) {
+        return vec![Read { field, found: Err(Stock::CannotChange) }];
+    }
+    let is_for_words = |field: &&&Field| pass.is_open(field) && scope.takes_free_text(field);
+    if let Some(field) = play.asked.iter().find(is_for_words).filter(|_| !corrects_another && restated.is_none()) {
+        pass.free_text(field, play.asked.len() == 1);
+    }
+    pass.lone_code(&play);
+    pass.without_idle_refusals()
+}
+
+/// Kinds whose values look alike count as one.
+fn look_of(scope: &Scope, field: &Field) -> Kind {
+    match scope.project.reader(field).kind {
+        Kind::Figure { money: true } | Kind::Number => Kind::Currency,
+        kind => kind,
+    }
+}
+
+impl<'f> Pass<'_, 'f, '_> {
+    fn by_name(&mut self, InPlay { asked, others, .. }: &InPlay<'f>) {
+        others.iter().for_each(|field| self.named(field, false));
+        self.amend_last_answer(others);
+        let nameable = asked.iter().filter(|field| asked.len() > 1 || field.extraction.is_some());
+        nameable.for_each(|field| self.named(field, true));
+    }
+
+    /// Asked fields with no rival come first, then what was volunteered, and then the other asked fields in order.
+    fn by_form(&mut self, play: &InPlay<'f>, numeric_fields: usize) {
+        let (scope, InPlay { asked, others, corrects }) = (self.scope, play);
+        let are_reopened = asked.len() > 1 && asked.iter().all(|field| scope.has_value(field));
+        if are_reopened {
+            self.replace_one_of(asked);
+        }
+        let answerable = Vec::from_iter(asked.iter().filter(|field| !are_reopened && !self.is_unclear(field, asked)));
+        for field in &answerable {
+            if self.is_open(field) && (asked.len() == 1 || !self.has_rival(field, play)) && !self.is_used_up() {
+                self.answer(field);
+            }
+        }
+        let numbers = |are_held| {
+            others.iter().filter(|field| field.kind.is_numeric() && scope.has_value(field) == are_held).count()
+        };
+        // As in "actually, make it 4".
+        let corrects_the_only_number =
+            *corrects && numeric_fields == 1 && numbers(true) == 1 && self.text.split_whitespace().count() <= 5;
+        let takes_any_number = corrects_the_only_number || (asked.is_empty() && numbers(false) == 1);
+        for field in others.iter().filter(|field| *corrects || !scope.has_value(field)) {
+            if self.is_open(field) && !self.has_rival(field, play) {
+                self.evident(field, takes_any_number && field.kind.is_numeric());
+            }
+        }
+        for field in &answerable {
+            if self.is_open(field) && !self.is_used_up() {
+                self.answer(field);
+            }
+        }
+    }
+
+    /// Of two open fields that look alike, a value's form cannot say which is meant.
+    fn has_rival(&self, field: &Field, play: &InPlay) -> bool {
+        let look = look_of(self.scope, field);
+        let is_rival = |other: &&Field| {
+            other.name != field.name
+                && look_of(self.scope, other) == look
+                && self.is_open(other)
+                && !self.scope.has_value(other)
+        };
+        !matches!(look, Kind::Choice | Kind::Identifier | Kind::FreeText)
+            && play.asked.iter().chain(&play.others).any(is_rival)
+    }
+
+    /// Among several answers, a secret with no form of its own could be any of the words.
+    fn is_unclear(&self, field: &Field, asked: &[&Field]) -> bool {
+        let is_code_in_words =
+            || look_of(self.scope, field) == Kind::Identifier && !self.text.contains(char::is_numeric);
+        let is_formless = field.kind == FieldKind::Password || (field.secrecy.is_some() && is_code_in_words());
+        let comes_alone_and_first = asked[0].name == field.name && !self.text.trim().contains(char::is_whitespace);
+        asked.len() > 1 && is_formless && field.pattern.is_none() && !comes_alone_and_first
+    }
+
+    /// A lone code that fails the first field's pattern was meant for it, though nothing has been asked yet.
+    fn lone_code(&mut self, play: &InPlay<'f>) {
+        let is_lone_code = self.text.split_whitespace().count() == 1 && self.text.contains(char::is_numeric);
+        if is_lone_code
+            && play.asked.is_empty()
+            && self.reads.is_empty()
+            && !self.scope.agent().is_router()
+            && let Some(first) = self.scope.unfilled(self.scope.current_fields()).next()
+            && let Some(field) = play.others.iter().find(|field| field.name == first.name && field.pattern.is_some())
+        {
+            self.answer(field);
+        }
+    }
+
+    /// A message that gave some values has not failed to give the others, unless it plainly tried to.
+    fn without_idle_refusals(mut self) -> Vec<Read<'f>> {
+        if self.reads.iter().any(|read| read.found.is_ok()) {
+            self.reads.retain(|read| {
+                matches!(read.found, Ok(_) | Err(Stock::Invalid("future" | "past")))
+                    || (read.field.kind == FieldKind::Email && self.text.contains('@'))
+            });
+        }
+        self.reads
+    }
+}

@@ -1,0 +1,175 @@
+//! When a message changes a value that the agent already holds.
+
+use std::borrow::Cow;
+
+use baton_abl::program::Field;
+
+use baton_nlu::speech;
+use baton_nlu::values::{Found, Kind, codes, overlap, shape};
+
+use super::extract::{Pass, Read};
+
+use crate::scope::{Scope, Stock};
+use crate::thread::Source;
+
+const SHORT_CORRECTION_WORDS: usize = 8;
+
+fn is_near((digits, letters): (usize, usize), other: (usize, usize)) -> bool {
+    digits.abs_diff(other.0) <= 2 && (letters > 0) == (other.1 > 0)
+}
+
+/// The field that the user filled most recently.
+pub(super) fn last_answered<'a>(scope: &Scope<'a>) -> Option<&'a Field> {
+    let (name, _) = scope.thread.values.iter().rfind(|(_, slot)| slot.source == Source::User)?;
+    scope.agent().field(name)
+}
+
+/// A new request with a code that no field took may be about something else, so the router asks again.
+pub(super) fn drop_values_in_doubt(scope: &mut Scope, text: &str, fields: &[Cow<Field>], reads: &[Read]) {
+    let holds_any = || fields.iter().any(|field| scope.thread.values.contains_key(&field.name));
+    if !scope.agent().is_router() || !scope.thread.asked().is_empty() || !holds_any() {
+        return;
+    }
+    if speech::points_elsewhere(text) {
+        drop_last_request(scope, text, reads);
+    }
+    let taken = Vec::from_iter(reads.iter().filter_map(|read| Some(&read.found.as_ref().ok()?.range)));
+    let is_free = |code: &Found| !taken.iter().any(|other| overlap(other, &code.range));
+    let loose = Vec::from_iter(codes(text).into_iter().filter(is_free).map(|code| &text[code.range]));
+    for field in
+        fields.iter().filter(|field| !loose.is_empty() && reads.iter().all(|read| read.field.name != field.name))
+    {
+        let Some(held) = scope.held_text(&field.name).filter(|held| !baton_nlu::has_phrase(text, held)) else {
+            continue;
+        };
+        let could_be_it = |code: &&str| match &field.pattern {
+            Some(pattern) => pattern.is_match(code),
+            None => scope.project.reader(field).kind == Kind::Identifier && is_near(shape(&held), shape(code)),
+        };
+        if loose.iter().any(could_be_it) {
+            scope.withdraw(&field.name);
+            scope.forget_findings_about(&field.name);
+        }
+    }
+}
+
+/// Whether the field's name is among the stems of a message.
+pub(super) fn mentions(scope: &Scope, stems: &[String], field: &Field) -> bool {
+    scope.project.reader(field).cues.stems().any(|cue| stems.iter().any(|stem| stem == cue))
+}
+
+/// "Another order" drops the order number, and all that was asked after it. "Another one" drops all that a request
+/// brought, and keeps what a route with no intent took, such as who the customer is.
+fn drop_last_request(scope: &mut Scope, text: &str, reads: &[Read]) {
+    let (agent, stems) = (scope.agent(), baton_nlu::content_stems(text));
+    let given = scope.thread.values.iter().filter(|(_, slot)| slot.source == Source::User);
+    let answers = Vec::from_iter(given.filter_map(|(name, _)| agent.field(name)));
+    let first = answers.iter().position(|field| mentions(scope, &stems, field));
+    let gates = agent.routes.iter().filter(|route| route.is_gate());
+    let of_gates = Vec::from_iter(gates.flat_map(|route| route.named_keys()));
+    for (place, field) in answers.iter().enumerate().skip(first.unwrap_or(0)) {
+        let is_restated = reads.iter().any(|read| read.field.name == field.name && read.found.is_ok());
+        if !is_restated && (Some(place) == first || !of_gates.contains(&field.name.as_str())) {
+            scope.withdraw(&field.name);
+            scope.forget_findings_about(&field.name);
+        }
+    }
+}
+
+impl<'f> Pass<'_, 'f, '_> {
+    /// The only code like `held`, as "B202" is like "A101". Bare digits could be anything, so they need `any_digits`.
+    fn another_like(&self, held: &str, any_digits: bool) -> Option<Found> {
+        let (digits, letters) = shape(held);
+        let is_like = |found: &Found| {
+            let code = &self.text[found.range.clone()];
+            shape(code) == (digits, letters) && !code.eq_ignore_ascii_case(held)
+        };
+        let is_telling = digits > 0 && digits + letters >= 4 && (letters > 0 || any_digits);
+        let like: Vec<Found> = codes(self.text).into_iter().filter(|found| is_telling && is_like(found)).collect();
+        <[Found; 1]>::try_from(like).ok().map(|[found]| found)
+    }
+
+    /// A router's new request replaces a value only with one that can be nothing else.
+    pub fn replace_from_request(&mut self, field: &'f Field) {
+        match self.scope.project.reader(field).kind {
+            Kind::FreeText if field.pattern.is_none() => {}
+            Kind::FreeText | Kind::Identifier => {
+                self.named(field, false);
+                let held = self.scope.held_text(&field.name).filter(|_| self.is_open(field));
+                let like = held.and_then(|held| self.another_like(&held, false));
+                let is_free =
+                    |found: &Found| !self.closed_to(field).iter().any(|other| other.contains(&found.range.start));
+                self.add(field, like.filter(is_free), false);
+            }
+            kind => {
+                self.named(field, false);
+                if matches!(kind, Kind::Currency | Kind::Figure { money: true } | Kind::Email) && self.is_open(field) {
+                    self.evident(field, false);
+                }
+            }
+        }
+    }
+
+    /// After a refused call, a value that names no field goes to the only one that could take it. Otherwise the user is asked which.
+    pub fn replace_one_of(&mut self, fields: &[&'f Field]) {
+        let named = self.reads.len();
+        let mut claims: Vec<Read> = Vec::new();
+        for field in fields.iter().filter(|field| self.is_open(field)).collect::<Vec<_>>() {
+            let before = self.reads.clone();
+            self.answer(field);
+            let read = std::mem::replace(&mut self.reads, before).into_iter().skip(named);
+            claims.extend(read.filter(|read| read.found.is_ok()));
+        }
+        let is_evident =
+            |read: &Read| read.found.as_ref().is_ok_and(|found| found.evident) && read.field.kind.is_numeric();
+        // "$50" is an amount, though its digits could be a code.
+        if claims.iter().any(is_evident) {
+            claims.retain(is_evident);
+        }
+        let range = |read: &Read| read.found.as_ref().map_or(0..0, |found| found.range.clone());
+        let rivals = |own: &Read| claims.iter().filter(|other| overlap(&range(other), &range(own))).count();
+        self.reads.extend(claims.iter().filter(|read| rivals(read) == 1).cloned());
+        if self.reads.is_empty() && !codes(self.text).is_empty() {
+            self.reads.push(Read { field: fields[0], found: Err(Stock::WhichField) });
+        }
+    }
+
+    /// "I meant 5 March" is about the last answer, though it would fit the question too.
+    pub fn amend_last_answer(&mut self, changeable: &[&'f Field]) {
+        let last = last_answered(self.scope).and_then(|last| changeable.iter().find(|field| field.name == last.name));
+        let has_tried_since = self.scope.thread.asked().iter().any(|name| self.scope.thread.unanswered(name) > 0);
+        let Some(last) =
+            last.filter(|last| self.reads.is_empty() && !has_tried_since && !self.scope.takes_free_text(last))
+        else {
+            return;
+        };
+        let is_about_birth = self.scope.project.reader(last).is_birth_date && baton_nlu::has_phrase(self.text, "born");
+        if is_about_birth || speech::amends(self.text) {
+            self.answer(last);
+            self.reads.retain(|read| read.found.is_ok());
+        }
+    }
+
+    /// The held value that a correction is about, if it is short and gives a different one.
+    pub fn corrected_value(&self) -> Option<&str> {
+        let (text, thread) = (self.text, &self.scope.thread);
+        if text.split_whitespace().count() > SHORT_CORRECTION_WORDS {
+            return None;
+        }
+        let answers = self.reads.iter().any(|read| read.found.is_ok() && thread.asked().contains(&read.field.name));
+        // A reply must not depend on a value that is hidden from the user.
+        let held = thread.values.iter().filter(|(name, slot)| !thread.asked().contains(name) && !slot.hidden);
+        let mut scalars =
+            held.filter(|(_, slot)| slot.value.is_string() || slot.value.is_number()).map(|(name, _)| name);
+        let is_corrected = |name: &&String| {
+            let held = self.scope.held_text(name).unwrap_or_default();
+            let is_named = baton_nlu::has_phrase(text, &format!("{} is", name.replace('_', " ")));
+            // Comparing with a value that the user did not give would let them test guesses at it.
+            if thread.values[*name].source != Source::User {
+                return is_named;
+            }
+            (is_named && !baton_nlu::has_phrase(text, &held)) || (!answers && self.another_like(&held, true).is_some())
+        };
+        scalars.find(is_corrected).map(String::as_str)
+    }
+}

@@ -1,0 +1,170 @@
+//! The ways of finding one field's value in a message's words.
+
+use std::ops::Range;
+
+use baton_abl::program::{Field, FieldKind, Shape};
+use baton_abl::value::{as_number, number};
+use baton_nlu::speech;
+use baton_nlu::values::{Found, Kind, Locale, Message, Reading, free_text};
+use serde_json::{Value, json};
+
+use crate::scope::{Scope, Stock};
+
+/// Longer messages skip authors' extraction patterns.
+const LONGEST_FOR_PATTERNS: usize = 10_000;
+
+/// A field's plain value and where the message gave it, or why its answer was refused.
+#[derive(Clone)]
+pub(super) struct Read<'f> {
+    pub field: &'f Field,
+    pub found: Result<Found, Stock>,
+}
+
+pub(super) struct Pass<'p, 'f, 'a> {
+    pub scope: &'p Scope<'a>,
+    pub text: &'p str,
+    message: Message<'p>,
+    locale: Locale<'p>,
+    /// What the detector found. An unasked field never takes one of these unless it is of that kind.
+    protected: &'p [baton_privacy::Found],
+    pub reads: Vec<Read<'f>>,
+}
+
+impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
+    pub fn new(scope: &'p Scope<'a>, text: &'p str, protected: &'p [baton_privacy::Found]) -> Self {
+        let locale =
+            Locale { now: scope.now(), timezone: scope.shared.session.timezone.as_deref(), language: scope.language() };
+        Pass { scope, text, message: Message::new(text), locale, protected, reads: Vec::new() }
+    }
+
+    fn taken(&self) -> Vec<Range<usize>> {
+        self.reads.iter().filter_map(|read| Some(read.found.as_ref().ok()?.range.clone())).collect()
+    }
+
+    pub fn closed_to(&self, field: &Field) -> Vec<Range<usize>> {
+        let is_its_kind = |found: &&baton_privacy::Found| match &*found.kind {
+            "email" => field.kind == FieldKind::Email || field.name.contains("mail"),
+            "phone" => field.kind == FieldKind::Phone || field.name.contains("phone"),
+            kind => field.secrecy.is_some() || field.name.contains(kind) || field.pattern.is_some(),
+        };
+        self.protected
+            .iter()
+            .filter(|found| !is_its_kind(found))
+            .map(|found| found.range.clone())
+            .chain(self.taken())
+            .collect()
+    }
+
+    /// Whether other fields have taken every word.
+    pub fn is_used_up(&self) -> bool {
+        let taken = self.taken();
+        let mut letters = self.text.char_indices().filter(|(_, c)| c.is_alphanumeric());
+        !taken.is_empty() && letters.all(|(at, _)| taken.iter().any(|range| range.contains(&at)))
+    }
+
+    pub fn is_open(&self, field: &Field) -> bool {
+        !self.reads.iter().any(|read| read.field.name == field.name && read.found.is_ok())
+    }
+
+    pub fn add(&mut self, field: &'f Field, found: Option<Found>, was_asked: bool) {
+        let Some(mut found) = found else { return };
+        if field.kind.is_numeric() {
+            found.value = as_number(&found.value).map_or(found.value, number);
+        }
+        let checked = self.scope.validate(field, &found.value).map(|()| found);
+        if checked.is_ok() || was_asked {
+            self.reads.retain(|read| read.field.name != field.name);
+            self.reads.push(Read { field, found: checked });
+        }
+    }
+
+    /// By the author's pattern, or by a cue that names the field.
+    pub fn named(&mut self, field: &'f Field, was_asked: bool) {
+        let extracted = field.extraction.as_ref().filter(|_| self.text.len() <= LONGEST_FOR_PATTERNS).and_then(
+            |(pattern, group)| {
+                let groups = pattern.captures(self.text)?;
+                let matched = groups.get(*group).unwrap_or(groups.get_match());
+                Some(Found { value: matched.as_str().into(), range: matched.range(), evident: true })
+            },
+        );
+        let reader = self.scope.project.reader(field);
+        let cued = || self.message.cued(&reader.wanted(field), &self.locale, &self.closed_to(field));
+        let found = extracted.or_else(|| {
+            (field.shape == Shape::Single && !(was_asked && reader.kind == Kind::FreeText)).then(cued).flatten()
+        });
+        self.add(field, found, was_asked);
+    }
+
+    pub fn evident(&mut self, field: &'f Field, any_number: bool) {
+        let reader = self.scope.project.reader(field);
+        let found = self.message.evident(&reader.wanted(field), &self.locale, &self.closed_to(field), any_number);
+        self.add(field, found.filter(|_| field.shape == Shape::Single), false);
+    }
+
+    /// As the answer to the field's own question. Free text is left to [`Pass::free_text`].
+    pub fn answer(&mut self, field: &'f Field) {
+        let reader = self.scope.project.reader(field);
+        let wanted = reader.wanted(field);
+        let whole = |value: Value| Found { value, range: 0..self.text.len(), evident: true };
+        let several =
+            || self.message.all(&wanted, &self.locale).into_iter().map(|found| found.value).collect::<Vec<_>>();
+        let reading = match field.shape {
+            _ if field.kind == FieldKind::Password
+                && self.text.trim().contains(' ')
+                && speech::is_non_answer(self.text) =>
+            {
+                Reading::Nothing
+            }
+            _ if field.kind == FieldKind::Password => Reading::Value(whole(self.text.trim().into())),
+            Shape::Single if reader.kind == Kind::FreeText && field.pattern.is_none() => return,
+            Shape::Single => {
+                // What the user calls a secret never answers an ordinary question.
+                let secrets =
+                    self.protected.iter().filter(|found| found.kind == "credential" && field.secrecy.is_none());
+                self.message.answer(
+                    &wanted,
+                    &self.locale,
+                    &secrets.map(|found| found.range.clone()).chain(self.taken()).collect::<Vec<_>>(),
+                )
+            }
+            _ if speech::is_non_answer(self.text) => Reading::Nothing,
+            Shape::List => Some(several())
+                .filter(|items| {
+                    !items.is_empty() && !items.contains(&Value::Null) && items.len() >= self.message.item_count()
+                })
+                .map_or(Reading::Nothing, |items| Reading::Value(whole(items.into()))),
+            Shape::Range => self
+                .message
+                .range(&wanted, &self.locale)
+                .map_or(Reading::Ambiguous, |[low, high]| Reading::Value(whole(json!({"low": low, "high": high})))),
+            Shape::Preferences if speech::has_negation(self.text) => Reading::Ambiguous,
+            Shape::Preferences => {
+                Reading::Value(whole(json!({"accept": [], "desire": several(), "avoid": [], "refuse": []})))
+            }
+        };
+        let trimmed = self.text.trim();
+        match reading {
+            Reading::Value(found) => self.add(field, Some(found), true),
+            // A pattern may describe the whole answer, spaces and all.
+            _ if field.pattern.as_ref().is_some_and(|pattern| pattern.is_match(trimmed))
+                && reader.kind == Kind::FreeText
+                && !speech::is_non_answer(trimmed) =>
+            {
+                self.add(field, Some(whole(trimmed.into())), true);
+            }
+            Reading::Nothing if speech::is_non_answer(self.text) || reader.open_ended => {}
+            _ => {
+                let reason =
+                    if field.pattern.is_some() { Stock::Invalid("value") } else { self.scope.unreadable(field) };
+                self.reads.retain(|read| read.field.name != field.name);
+                self.reads.push(Read { field, found: Err(reason) });
+            }
+        }
+    }
+
+    pub fn free_text(&mut self, field: &'f Field, is_only_question: bool) {
+        let reader = self.scope.project.reader(field);
+        let keeps_all = is_only_question && !field.name.contains("name") && speech::correction_end(self.text).is_none();
+        self.add(field, free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() }), true);
+    }
+}

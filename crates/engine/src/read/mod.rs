@@ -1,0 +1,304 @@
+//! Reading a message in process, before it is stored, so that a sensitive answer never exists as plain text.
+
+mod acts;
+mod assign;
+mod corrections;
+mod extract;
+mod intent;
+mod suspects;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use baton_abl::program::{Field, FieldKind, Op};
+use baton_nlu::speech;
+use baton_nlu::values::{Found, Kind, overlap};
+use baton_privacy::{Entry, REDACTED, Text};
+
+pub(crate) use self::acts::*;
+use self::assign::read_fields;
+use self::corrections::{drop_values_in_doubt, last_answered, mentions};
+use self::extract::Read;
+pub(crate) use self::intent::{classify, classify_without_model, says, understood_locally};
+pub(crate) use self::suspects::lookalikes_of_erased;
+use self::suspects::{lookalikes_of_secrets, phones_given, restated_secret, without_values};
+use crate::scope::{Answer, Heard, Scope, Stock};
+use crate::thread::{Source, Wait};
+
+/// The fields that this message may fill, and which of them were asked for.
+fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>, Vec<String>) {
+    let asked = scope.thread.asked().to_vec();
+    match (&scope.thread.run.wait, scope.current_op()) {
+        (Wait::Fields(names), Some(Op::Call(_))) => {
+            return (names.iter().filter_map(|name| scope.field_named(name)).collect(), asked);
+        }
+        (Wait::Approval(_), Some(Op::Call(_) | Op::Delegate { .. })) => {
+            return (correctable(scope, text).into_iter().map(Cow::Borrowed).collect(), asked);
+        }
+        _ => {}
+    }
+    // A router takes one request after another, and each may name a value of its own.
+    let restates = || (scope.agent().is_router() && asked.is_empty()) || speech::correction_end(text).is_some();
+    let corrects = scope.current_form().map_or_else(restates, |form| form.corrections);
+    let mut fields: Vec<&Field> = scope.current_fields().iter().collect();
+    let reopened = asked.iter().filter(|name| !fields.iter().any(|field| field.name == **name));
+    fields.extend(reopened.filter_map(|name| scope.agent().field(name)).collect::<Vec<_>>());
+    fields.retain(|field| {
+        let is_open = !scope.has_value(field) || has_default(scope, field) || (corrects && is_users(scope, field));
+        (asked.contains(&field.name) || (is_open && !scope.project.program.writers.is_read_only(&field.name)))
+            && scope.is_active(field)
+    });
+    if matches!(scope.thread.run.wait, Wait::Held { .. }) {
+        let others =
+            correctable(scope, text).into_iter().filter(|own| fields.iter().all(|field| field.name != own.name));
+        fields.extend(Vec::from_iter(others));
+    }
+    (fields.into_iter().map(Cow::Borrowed).collect(), asked)
+}
+
+fn is_users(scope: &Scope, field: &Field) -> bool {
+    scope.thread.values.get(&field.name).is_some_and(|slot| slot.source == Source::User)
+}
+
+fn has_default(scope: &Scope, field: &Field) -> bool {
+    let held = scope.thread.values.get(&field.name);
+    held.is_some_and(|slot| slot.source == Source::System && Some(&slot.value) == field.default.as_ref())
+}
+
+/// Where a flow has stopped: the answers behind the call at hand, and any other that the message mentions.
+/// Frozen ones are read too, so that the user can be told that they cannot change.
+fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
+    let mut fields = scope.answers_behind(&scope.inputs_at_hand());
+    let stems = baton_nlu::content_stems(text);
+    let answers = scope.thread.values.keys().filter_map(|name| scope.field_declared(name));
+    let mentioned = answers.filter(|field| scope.agent().flow.is_some() && mentions(scope, &stems, field));
+    fields.extend(Vec::from_iter(mentioned.filter(|field| fields.iter().all(|own| own.name != field.name))));
+    fields.retain(|field| {
+        (is_users(scope, field) || has_default(scope, field))
+            && !scope.project.program.writers.is_read_only(&field.name)
+    });
+    fields
+}
+
+fn answer_from(scope: &Scope, Read { field, found }: Read, text: &str, protected: &[baton_privacy::Found]) -> Answer {
+    let stored = |found: Found| {
+        let overlaps = |span: &&baton_privacy::Found| overlap(&span.range, &found.range);
+        let stored = scope.stored_for(field, found.value.clone());
+        if field.secrecy.is_some() && !found.value.is_boolean() {
+            // Kept as it was typed too, so that a repeat is recognised.
+            scope.stored_for(field, text[found.range.clone()].into());
+        }
+        // Some values are only recognised with the words around them, which the value has left behind.
+        match protected
+            .iter()
+            .find(overlaps)
+            .filter(|_| scope.vault.open(&stored) == stored && !found.value.is_boolean())
+        {
+            // An answer that only happens to equal a secret is protected, but is still the user's to see.
+            Some(span) if span.kind == "secret" => scope.vault.keep(Entry::detected("value", found.value)).into(),
+            Some(span) if field.options.is_empty() => {
+                scope.vault.keep(Entry { value: found.value, ..scope.vault.entry_for(text, span) }).into()
+            }
+            _ => stored,
+        }
+    };
+    Answer { field: field.name.clone(), value: found.map(stored) }
+}
+
+/// Protects and reads a message that the user has just sent.
+pub(crate) fn read_message(scope: &mut Scope, text: &str) -> Heard {
+    scope.expect(text.len() * scope.project.reading_cost(&scope.thread.agent));
+    // A button's value may hold what was protected by its key or its field, and would not be detected afresh.
+    let mut offered = scope.thread.offers.iter().filter_map(|offer| offer.value.clone());
+    let mut heard = match offered.find(|value| scope.vault.open_text(value.as_stored()) == text) {
+        Some(value) => read_stored(scope, &value),
+        None => read_plain(scope, text, scope.vault.find(text, &scope.project.detector)),
+    };
+    // A flow that is held has asked no question, so "try again" is no failed answer.
+    let is_held =
+        matches!(scope.thread.run.wait, Wait::Held { .. }) && scope.here().is_some() && scope.current_form().is_none();
+    if is_held && !text.contains(char::is_numeric) {
+        heard.answers.retain(|answer| answer.value.is_ok());
+    }
+    heard
+}
+
+pub(crate) fn read_stored(scope: &mut Scope, stored: &Text) -> Heard {
+    let (text, protected) = scope.vault.reopen(stored.as_stored(), &scope.project.detector);
+    read_plain(scope, &text, protected)
+}
+
+fn read_plain(scope: &mut Scope, text: &str, mut protected: Vec<baton_privacy::Found>) -> Heard {
+    let (fields, asked) = fields_in_play(scope, text);
+    if let Some(field) = fields.iter().find(|field| field.secrecy.is_some() && asked.contains(&field.name)) {
+        // The secret is read first, and no field that was not asked for takes any of its words.
+        let is_first = |field: &Field| field.secrecy.is_some() || asked.contains(&field.name);
+        let first: Vec<Cow<Field>> = fields.iter().filter(|field| is_first(field)).cloned().collect();
+        let mut reads = read_fields(scope, text, &first, &asked, &protected);
+        let secrets =
+            reads.iter().filter(|read| read.field.secrecy.is_some()).filter_map(|read| read.found.as_ref().ok());
+        let secrets: Vec<Range<usize>> = secrets.map(|found| found.range.clone()).collect();
+        reads.extend(
+            read_fields(scope, text, &fields, &asked, &protected).into_iter().filter(|read| !is_first(read.field)),
+        );
+        let is_apart = |found: &Found| !secrets.iter().any(|secret| overlap(secret, &found.range));
+        reads.retain(|read| read.field.secrecy.is_some() || read.found.as_ref().map_or(true, is_apart));
+        let asked_fields = first.iter().map(|field| &**field).filter(|field| asked.contains(&field.name));
+        let transient = asked_fields.chain(reads.iter().map(|read| read.field)).find(|field| field.transient);
+        return read_sensitive(scope, text, field, transient, reads, &protected);
+    }
+
+    // Whatever a field protects is protected in the message too, even one that is not being gathered now.
+    let elsewhere: Vec<Cow<Field>> =
+        scope.agent().fields().filter(|field| field.secrecy.is_some()).map(Cow::Borrowed).collect();
+    let volunteered =
+        if elsewhere.is_empty() { Vec::new() } else { read_fields(scope, text, &elsewhere, &[], &protected) };
+    let is_named = |read: &&Read| {
+        matches!(scope.project.reader(read.field).kind, Kind::Identifier | Kind::FreeText)
+            && read.field.pattern.is_none()
+    };
+    let named = volunteered.iter().filter(is_named).filter_map(|read| read.found.as_ref().ok());
+    let named = named.map(|found| baton_privacy::Found {
+        kind: "credential".into(),
+        range: found.range.clone(),
+        copy_of: None,
+    });
+    let mut reads =
+        read_fields(scope, text, &fields, &asked, &named.chain(protected.iter().cloned()).collect::<Vec<_>>());
+    drop_values_in_doubt(scope, text, &fields, &reads);
+    let mut own = Vec::new();
+    for (field, found) in
+        reads.iter().chain(&volunteered).filter_map(|read| Some((read.field, read.found.as_ref().ok()?)))
+    {
+        let stored = scope.stored_for(field, found.value.clone());
+        let is_typed = field.secrecy.is_some() || field.transient || field.kind == FieldKind::Phone;
+        let token = baton_privacy::pieces(stored.as_str().unwrap_or_default()).next().filter(|_| is_typed);
+        if let Some(baton_privacy::Piece::Token(token)) = token {
+            let copy_of = (field.kind != FieldKind::Phone || field.secrecy.is_some()).then_some(token.id);
+            own.push(baton_privacy::Found { kind: "phone".into(), range: found.range.clone(), copy_of });
+        }
+    }
+    own.extend(phones_given(scope, text, &fields, &asked));
+    own.extend(lookalikes_of_secrets(scope, text, &elsewhere));
+    let is_unread = reads.iter().all(|read| read.found.is_err());
+    let is_loose = reads.iter().all(|read| read.found.is_err() || scope.takes_free_text(read.field));
+    let restated = restated_secret(scope, text).filter(|_| is_loose);
+    // The user cannot see what is stored, so it is asked for again, and not guessed.
+    let doubted = last_answered(scope).filter(|last| fields.iter().any(|field| field.name == last.name));
+    if let Some(field) = doubted.filter(|_| restated.is_some() && is_unread) {
+        scope.clear(&field.name);
+        reads.clear();
+    }
+    own.extend(restated);
+    // Beside other words or as an answer, such a number is likelier to be an amount or a year.
+    if is_unread && (!text.trim().contains(' ') || speech::takes_back(text)) {
+        own.extend(lookalikes_of_erased(scope, text));
+    }
+    let spans = baton_privacy::Found::without_overlaps(own.into_iter().chain(protected.iter().cloned()).collect());
+    let mut heard = Heard { text: scope.vault.swap(text, &spans), ..Heard::default() };
+    protected = spans;
+
+    let answers_question = |read: &Read| asked.contains(&read.field.name) && read.found.is_ok();
+    let is_all_of_it = |read: &Read| read.found.as_ref().is_ok_and(|found| found.range.len() + 2 >= text.trim().len());
+    let is_short = text.split_whitespace().count() <= 3;
+    let could_model_read = |read: &Read| scope.has_model() && !read.field.local_only;
+    let is_loose_text = |read: &Read| {
+        answers_question(read)
+            && scope.takes_free_text(read.field)
+            && !read.found.as_ref().is_ok_and(|found| found.evident)
+    };
+    if let Some(index) = reads.iter().position(|read| is_loose_text(read) && could_model_read(read)) {
+        heard.tentative = Some(answer_from(scope, reads.remove(index), text, &protected));
+    }
+    // A long message that cannot be read here may be a request, or something that a model can read.
+    reads.retain(|read| {
+        matches!(read.found, Ok(_) | Err(Stock::CannotChange))
+            || is_short
+            || !(could_model_read(read) || scope.agent().is_router())
+    });
+    heard.plain_answer = heard.tentative.is_none()
+        && reads.iter().any(|read| answers_question(read) || is_all_of_it(read) || read.found.is_err());
+    heard.answers = reads.into_iter().map(|read| answer_from(scope, read, text, &protected)).collect();
+    heard
+}
+
+/// The whole message becomes one token, whether or not it is a valid answer. It is erased with any `transient` field in it.
+fn read_sensitive(
+    scope: &Scope,
+    text: &str,
+    field: &Field,
+    transient: Option<&Field>,
+    mut reads: Vec<Read>,
+    protected: &[baton_privacy::Found],
+) -> Heard {
+    let value = reads.iter().find(|read| read.field.name == field.name).and_then(|read| read.found.as_ref().ok());
+    let shown = value
+        .zip(field.secrecy.as_ref())
+        .and_then(|(found, secrecy)| scope.seal(&field.name, found.value.clone(), secrecy, false).shown);
+    let is_answered = value.is_some();
+    // Until the secret is found, any other value read from the message could be it.
+    if !is_answered {
+        reads.retain(|read| read.field.secrecy.is_some() || read.field.kind == FieldKind::Email);
+    }
+    let entry = Entry {
+        transient: transient.is_some(),
+        ..Entry::secret(&format!("_{}", transient.unwrap_or(field).name), text.into(), shown.unwrap_or(REDACTED.into()))
+    };
+    let reader = scope.project.reader(field);
+    let has_shape = !matches!(reader.kind, Kind::FreeText | Kind::Choice | Kind::Boolean)
+        || (field.pattern.is_some() && reader.kind == Kind::FreeText);
+    let is_question = reads.is_empty() && has_shape && speech::is_question(text) && text.split_whitespace().count() > 2;
+    Heard {
+        text: scope.vault.keep_apart(entry),
+        sensitive: true,
+        gives_up: !is_answered && speech::gives_up(text),
+        plain_answer: !reads.is_empty(),
+        settled: !is_question,
+        counted: is_question,
+        for_models: is_question.then(|| without_values(scope, text, field, protected)),
+        answers: reads.into_iter().map(|read| answer_from(scope, read, text, protected)).collect(),
+        ..Heard::default()
+    }
+}
+
+/// Lets a thread that has just been given the current message take the values that it plainly holds.
+pub(crate) fn read_forwarded(scope: &mut Scope) {
+    read_passed_on(scope, false);
+}
+
+/// A message that `is_new` to the thread may replace values. A replayed one is older than they are.
+pub(crate) fn read_passed_on(scope: &mut Scope, is_new: bool) {
+    let Some(stored) =
+        scope.open_request().filter(|heard| !heard.sensitive && !heard.is_summary).map(|heard| heard.text.clone())
+    else {
+        return;
+    };
+    read_request(scope, &stored, is_new);
+}
+
+pub(crate) fn read_request(scope: &mut Scope, stored: &Text, is_new: bool) {
+    if baton_privacy::is_sensitive(&stored.clone().into()) {
+        return;
+    }
+    scope.expect(stored.as_stored().len() * scope.project.reading_cost(&scope.thread.agent));
+    let (text, protected) = scope.vault.reopen(stored.as_stored(), &scope.project.detector);
+    let (mut fields, _) = fields_in_play(scope, "");
+    // A secret found now would already be in the stored message, so it is asked for instead.
+    fields
+        .retain(|field| field.secrecy.is_none() && field.judged_rule.is_none() && (is_new || !scope.has_value(field)));
+    let reads = read_fields(scope, &text, &fields, &[], &protected);
+    if is_new {
+        drop_values_in_doubt(scope, &text, &fields, &reads);
+    }
+    let found: Vec<(&Field, Answer)> =
+        reads.into_iter().map(|read| (read.field, answer_from(scope, read, &text, &protected))).collect();
+    let mut filled = Vec::new();
+    for (field, value) in found.into_iter().filter_map(|(field, answer)| Some((field, answer.value.ok()?))) {
+        if !scope.may_change(&field.name, &value) {
+            continue;
+        }
+        scope.fill(field, value, Source::User);
+        filled.push(field.name.as_str());
+    }
+    scope.note_collected(&filled);
+}

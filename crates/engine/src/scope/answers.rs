@@ -1,0 +1,179 @@
+//! Storing answers, and changing them. The user, the desk, the caller's backend and a child all change one here.
+
+use baton_abl::program::Field;
+use baton_abl::value::{equal, is_blank};
+use serde_json::{Value, json};
+
+use super::Scope;
+use crate::thread::{Access, Slot, Source, Variables, count_up};
+
+impl Variables for Scope<'_> {
+    fn get(&self, key: &str) -> Option<Slot> {
+        self.thread.values.get(key).cloned()
+    }
+
+    fn restore(&mut self, key: &str, old: Option<Slot>) {
+        let had_value = old.is_some();
+        match self.write_stored(key, old.unwrap_or_default()) {
+            None => {}
+            Some(old) if had_value => _ = self.thread.values.insert(key.into(), old),
+            Some(_) => _ = self.thread.values.shift_remove(key),
+        }
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// Whether the user is ever asked for the variable.
+    pub fn is_answer(&self, name: &str) -> bool {
+        self.agent().field(name).is_some()
+            || self.thread.run.trail.is_asking_for(name)
+            || self.thread.run.arguments.iter().any(|asked| asked.name == name)
+    }
+
+    /// Whether `stored` would replace a different value.
+    pub fn differs(&self, name: &str, stored: &Value) -> bool {
+        let held = self.thread.values.get(name).filter(|held| !is_blank(&held.value));
+        held.is_some_and(|held| {
+            held.value != *stored && !equal(&self.vault.open(&held.value), &self.vault.open(stored))
+        })
+    }
+
+    /// False when `stored` would replace an answer that a side effect, or a test of a secret, rests on.
+    pub fn may_change(&self, name: &str, stored: &Value) -> bool {
+        match self.thread.run.trail.access(name) {
+            _ if !self.is_answer(name) || !self.differs(name, stored) => true,
+            Access::Free => true,
+            // The flow is held on how the guess went, and has asked for another.
+            Access::AsGuess => self.thread.asked().iter().any(|asked| asked == name),
+            Access::Frozen => false,
+        }
+    }
+
+    /// Writes a value from outside the flow. If the flow has used the old one, it goes back before it runs on.
+    pub fn change_answer(&mut self, name: &str, slot: Slot) -> bool {
+        let replaces = self.differs(name, &slot.value);
+        // A first answer that nobody has asked for yet goes back on nothing.
+        let was_asked =
+            self.thread.asked().iter().any(|asked| asked == name) || self.thread.run.trail.step_of(name).is_some();
+        let is_new = self.thread.get(name).is_none() && (was_asked || slot.source != Source::User);
+        if !self.write(name, slot) {
+            return false;
+        }
+
+        if replaces || is_new {
+            self.note_changed(name);
+        }
+        if replaces && self.is_answer(name) {
+            self.thread.run.exemptions.revoke_decisions();
+            self.forget_findings_about(name);
+            let depends_on_it = |other: &&Field| other.depends_on.iter().any(|on| on.name == name);
+            for dependent in self.agent().fields().filter(depends_on_it) {
+                self.withdraw(&dependent.name);
+                self.note_changed(&dependent.name);
+            }
+        }
+        true
+    }
+
+    fn note_changed(&mut self, name: &str) {
+        let is_answer = self.is_answer(name);
+        self.thread.run.note_changed(name, is_answer);
+        self.visit.answered = None;
+    }
+
+    /// Clears an answer, so that it is asked for again.
+    pub fn withdraw(&mut self, name: &str) {
+        if self.thread.values.contains_key(name) {
+            self.clear(name);
+        }
+    }
+
+    /// An answer has been cleared, by the author or by its form.
+    pub(super) fn note_withdrawn(&mut self, name: &str) {
+        let (agent, is_secret) = (self.agent(), self.agent().is_sensitive(name));
+        self.thread.requests.acted_on.remove(name);
+        let run = &mut self.thread.run;
+        run.trail.thaw(name);
+        // A later form of the same request leaves a decision on an answer that no effect has used yet.
+        let is_pending =
+            |path: &str| path != name && agent.field(path).is_some() && run.trail.access(path) == Access::Free;
+        run.exemptions.revoke_decisions_unless(is_pending);
+        // A verdict on a secret, such as a lockout, stands whatever is guessed next.
+        if !is_secret {
+            run.trail.outdate(name);
+        }
+    }
+
+    /// Undoes what rested on changed values, and moves the flow back to where it first used one.
+    pub fn rewind(&mut self) {
+        let mut trail = std::mem::take(&mut self.thread.run.trail);
+        let frames = trail.rewind(self);
+        self.thread.run.trail = trail;
+        let Some(frames) = frames else { return };
+        self.thread.run.frames = frames;
+        self.thread.run.wait = Default::default();
+        self.visit.rules_hold = false;
+        self.visit.answered = None;
+        self.touched.tested.clear();
+        self.retire_offers();
+        self.consume_message();
+        self.note("flow_rewound", json!({"step": self.thread.run.step()}));
+    }
+
+    /// Stores a field's value, as an answer to its question or as a correction.
+    pub fn fill(&mut self, field: &Field, stored: Value, source: Source) {
+        let trail = &self.thread.run.trail;
+        let corrected_step = trail.step_of(&field.name).filter(|_| !trail.is_asking_for(&field.name)).map(String::from);
+        if !self.change_answer(&field.name, Slot::new(stored, source)) {
+            return;
+        }
+        if let Some(step) = corrected_step {
+            count_up(&mut self.thread.counts.attempts, step.clone());
+            self.visit.corrected_step = Some(step);
+        }
+        self.retire_offers();
+        self.thread.requests.acted_on.remove(&field.name);
+        self.thread.counts.invalid.remove(&field.name);
+        self.thread.counts.unanswered.remove(&field.name);
+        self.thread.run.wait.note_answered(&field.name);
+        self.recall_on(&format!("entity:{}:extracted", field.name));
+        self.heard.iter_mut().for_each(|heard| heard.gave_values = true);
+    }
+
+    pub fn note_collected(&mut self, fields: &[&str]) {
+        if !fields.is_empty() {
+            let mode = if self.agent().flow.is_some() { "gather" } else { "reasoning_gather" };
+            self.note("dsl_collect", json!({"mode": mode, "fields": fields}));
+        }
+    }
+
+    /// The answers that the paths rest on, whether or not they can change.
+    pub fn answers_behind(&self, paths: &[&str]) -> Vec<&'a Field> {
+        let sources = self.sources_of(paths.iter().copied());
+        let mut fields: Vec<&Field> = sources.iter().filter_map(|name| self.field_declared(name)).collect();
+        fields.sort_by_key(|field| self.thread.values.get_index_of(&field.name));
+        fields
+    }
+
+    /// The answers that the user may give again, when a check on these paths has failed.
+    pub fn answers_to_reopen(&self, paths: &[&str]) -> Vec<&'a Field> {
+        let mut fields = self.answers_behind(paths);
+        let access = |field: &Field| self.thread.run.trail.access(&field.name);
+        let is_about_a_guess = fields.iter().any(|field| field.secrecy.is_some() && access(field) == Access::AsGuess);
+        fields.retain(|field| access(field) == Access::Free || (access(field) == Access::AsGuess && is_about_a_guess));
+        fields
+    }
+
+    /// What a child found out about a value, such as that it is verified, does not hold of the one that replaces it.
+    pub fn forget_findings_about(&mut self, field: &str) {
+        let given_it = self.agent().routes.iter().filter(|route| route.named_keys().any(|key| key == field));
+        for on_return in given_it.filter_map(|route| route.on_return.as_ref()) {
+            // A count builds on itself, and must not start again.
+            let afresh = on_return.set.iter().filter(|set| !set.value.paths().contains(&set.target.as_str()));
+            let findings = on_return.map.iter().map(|mapping| &mapping.to).chain(afresh.map(|set| &set.target));
+            for name in Vec::from_iter(findings.filter(|name| *name != field && self.thread.get(name).is_some())) {
+                self.reset_variable(name);
+            }
+        }
+    }
+}

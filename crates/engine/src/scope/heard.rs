@@ -1,0 +1,89 @@
+//! The user's message, once it has been read.
+
+use baton_nlu::Verdict;
+use baton_privacy::Text;
+use serde_json::Value;
+
+use super::{Scope, Stock};
+
+/// What a message says about one field: its value in stored form, or why it was refused.
+#[derive(Clone, Debug)]
+pub(crate) struct Answer {
+    pub field: String,
+    pub value: Result<Value, Stock>,
+}
+
+/// The user's message as the active thread has it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Heard {
+    pub text: Text,
+    /// The message's number. A replayed request has none.
+    pub number: Option<u32>,
+    /// What a model may read of it, when that is not `text`.
+    pub for_models: Option<Text>,
+    /// It was typed in answer to a sensitive question.
+    pub sensitive: bool,
+    /// In place of a sensitive answer, the user asked to stop.
+    pub gives_up: bool,
+    /// It gave values and nothing else, so it needs no classifying and no model.
+    pub plain_answer: bool,
+    /// No model may be called about it: one has been, or it must not be seen.
+    pub settled: bool,
+    pub answers: Vec<Answer>,
+    /// A free-text answer, held back while a model has the chance to read the message.
+    pub tentative: Option<Answer>,
+    /// Whether it has filled any field.
+    pub gave_values: bool,
+    /// Whether it has counted as a failed answer.
+    pub counted: bool,
+    pub verdict: Option<Verdict>,
+    pub phrase: Option<Option<usize>>,
+    /// It is a handoff's summary, which may be classified but is not the user's words.
+    pub is_summary: bool,
+    pub model_replied: bool,
+    /// Whether the flow has already acted on it.
+    pub consumed: bool,
+    /// An agent that just returned unfinished, and so is not offered it again.
+    pub declined_by: Option<String>,
+}
+
+impl Heard {
+    /// A message that was meant for another thread, or said earlier.
+    pub fn passed_on(text: Text, number: Option<u32>) -> Heard {
+        Heard { text, number, ..Heard::default() }
+    }
+}
+
+impl Scope<'_> {
+    /// The message, if it may still say what the user wants.
+    pub fn open_request(&self) -> Option<&Heard> {
+        self.heard.as_ref().filter(|heard| !heard.plain_answer && (!heard.sensitive || heard.for_models.is_some()))
+    }
+
+    /// The words of the request, less its protected values.
+    pub fn request_words(&self) -> Option<String> {
+        let heard = self.open_request()?;
+        let stored = heard.for_models.as_ref().unwrap_or(&heard.text).as_stored();
+        Some(baton_privacy::rewrite(stored, |_, _| {}).into_owned())
+    }
+
+    /// Whether a model could still be asked about the message.
+    pub fn may_ask_model(&self) -> bool {
+        self.heard.as_ref().is_some_and(|heard| !heard.settled && !heard.plain_answer) && self.has_model()
+    }
+
+    /// Marks the message as dealt with.
+    pub fn settle_message(&mut self) {
+        if let Some(heard) = &mut self.heard {
+            heard.plain_answer = true;
+            heard.gave_values = true;
+            heard.tentative = None;
+            heard.answers.clear();
+        }
+    }
+
+    /// The flow has acted on the message, so it is no input to whatever comes next.
+    pub fn consume_message(&mut self) {
+        self.heard.iter_mut().for_each(|heard| heard.consumed = true);
+    }
+}

@@ -1,0 +1,131 @@
+//! What a turn has produced so far: messages, trace events and side effects.
+
+use baton_abl::program::Priority;
+use baton_abl::template::Template;
+use baton_privacy::Text;
+use serde_json::{Value, json};
+
+use super::{Result, Scope};
+use crate::ledger::Delivery;
+use crate::thread::Cause;
+use crate::{EffectId, Event, Message, Ranges, Role, TraceEvent, limits};
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub events: Vec<Event>,
+    pub trace: Vec<TraceEvent>,
+    /// The number of this turn's first message, and of its next.
+    pub first_message: u32,
+    pub next_message: u32,
+    pub effects: Vec<SentEffect>,
+    /// A guardrail's or a delegate's call for a person, which takes the place of whatever would come next.
+    pub escalation: Option<Box<Escalation>>,
+    /// The last thing that was tried has failed, with no way to recover.
+    pub has_failed: bool,
+    pub has_error: bool,
+    /// A model's answer was cancelled, so the turn owes no reply.
+    pub was_cancelled: bool,
+}
+
+impl Output {
+    pub fn starting_at(first_message: u32) -> Output {
+        Output { first_message, next_message: first_message, ..Output::default() }
+    }
+
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.events.iter().filter_map(Event::message)
+    }
+}
+
+pub(crate) struct SentEffect {
+    pub id: EffectId,
+    pub delivery: Delivery,
+    /// What the user would call it. A hook's effect has no name, since they did not ask for it.
+    pub action: Option<String>,
+    /// The user has been told how it went.
+    pub is_told: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Escalation {
+    pub reason: Text,
+    pub priority: Priority,
+    pub tags: Vec<String>,
+    pub cause: Option<Cause>,
+    /// The variables that `reason` prints.
+    pub printed: Vec<String>,
+}
+
+impl Escalation {
+    pub fn because(reason: Text) -> Escalation {
+        let reason = if reason.is_blank() { Text::literal("The agent asked for a person") } else { reason };
+        Escalation { reason, ..Escalation::default() }
+    }
+}
+
+impl Scope<'_> {
+    pub fn note(&mut self, kind: &'static str, data: Value) {
+        self.out.has_error |= kind == "error";
+        if self.out.trace.len() < limits::TRACE_EVENTS {
+            self.record(kind, data);
+        }
+    }
+
+    /// A receipt, which no limit drops.
+    pub fn record(&mut self, kind: &'static str, data: Value) {
+        self.spend_on_keeping(&data);
+        self.out.trace.push(TraceEvent { kind: kind.into(), agent: self.thread.agent.clone(), data });
+    }
+
+    pub fn decision(&mut self, name: &str, mut data: Value) {
+        data["decision"] = name.into();
+        self.note("decision", data);
+    }
+
+    pub fn note_error(&mut self, kind: &str, detail: &str) {
+        self.note("error", json!({"type": kind, "message": detail}));
+    }
+
+    /// Stores a message in the conversation, and gives its number.
+    pub fn push_message(&mut self, message: Message) -> u32 {
+        self.out.events.push(Event::Message(message));
+        self.out.next_message += 1;
+        self.out.next_message - 1
+    }
+
+    /// Stores a message, and gives it to the active thread.
+    pub fn add_message(&mut self, message: Message) -> u32 {
+        let is_tool_call = message.role == Role::Tool;
+        let number = self.push_message(message);
+        if is_tool_call { &mut self.thread.tool_calls } else { &mut self.thread.messages }.insert(number);
+        number
+    }
+
+    /// This turn's messages are at hand, and earlier ones come from the world.
+    pub async fn load_messages(&self, numbers: &Ranges) -> Result<Vec<(u32, Message)>> {
+        let earlier = numbers.within(0, self.out.first_message);
+        let mut messages = if earlier.is_empty() { Vec::new() } else { self.world.history(&earlier).await? };
+        let own = (self.out.first_message..).zip(self.out.messages());
+        messages.extend(
+            own.filter(|(number, _)| numbers.contains(*number)).map(|(number, message)| (number, message.clone())),
+        );
+        Ok(messages)
+    }
+
+    pub fn note_effect(&mut self, id: EffectId, delivery: Delivery, action: String) {
+        let is_in_hook = self.thread.run.is_in_hook();
+        self.add_effect(SentEffect { id, delivery, action: Some(action).filter(|_| !is_in_hook), is_told: false });
+    }
+
+    pub fn add_effect(&mut self, effect: SentEffect) {
+        // A hook runs every time by design, so the ledger needs only its doubts.
+        if effect.action.is_some() || effect.delivery == Delivery::Unknown {
+            self.shared.ledger.record(effect.id.clone(), effect.delivery);
+        }
+        self.out.effects.push(effect);
+    }
+
+    pub fn escalation_for(&mut self, reason: &Template) -> Escalation {
+        Escalation { printed: self.printed_by(reason), ..Escalation::because(self.render_or_empty(reason)) }
+    }
+}

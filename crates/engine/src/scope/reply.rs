@@ -1,0 +1,68 @@
+//! What an agent says.
+
+use baton_abl::program::Reply;
+use baton_privacy::Text;
+
+use super::Scope;
+use crate::{Message, Offer, Role, limits};
+
+impl Scope<'_> {
+    pub fn has_spoken(&self) -> bool {
+        self.out.messages().any(|message| message.role == Role::Assistant)
+    }
+
+    pub fn say_text(&mut self, text: Text) {
+        self.say_message(Message { text, ..Message::default() });
+    }
+
+    /// Controls stay valid until the conversation moves on, or a later reply brings its own.
+    pub fn retire_offers(&mut self) {
+        if self.out.messages().all(|message| message.actions.is_empty()) {
+            self.thread.offers.clear();
+        }
+    }
+
+    pub fn say_message(&mut self, message: Message) {
+        // A handler that runs again in one turn still replies once.
+        if self.thread.run.is_in_failure() && self.out.messages().any(|said| said.text == message.text) {
+            return;
+        }
+        if message.text.is_blank() && message.actions.is_empty() {
+            return;
+        }
+        if self.out.events.len() >= limits::REPLIES {
+            return self.note_error("reply_limit", "a reply was left out, because the turn has too many");
+        }
+        self.spend_on_saying(&message);
+        if !message.actions.is_empty() {
+            self.retire_offers();
+        }
+        self.thread.offers.extend(message.actions.iter().cloned());
+        self.add_message(Message { role: Role::Assistant, agent: self.thread.agent.clone(), ..message });
+    }
+
+    pub fn compose(&mut self, reply: &Reply) -> Message {
+        let replacement = reply.message_key.as_ref().and_then(|key| self.agent().messages.get(key));
+        let actions = reply.controls.iter().map(|control| Offer {
+            kind: control.kind.into(),
+            id: control.id.clone(),
+            label: self.render_or_empty(&control.label),
+            value: control.value.as_ref().map(|value| self.render_or_empty(value)),
+            options: control.options.clone(),
+        });
+        Message {
+            actions: actions.collect(),
+            formats: reply.formats.iter().map(|(format, text)| (format.clone(), self.render_or_empty(text))).collect(),
+            text: self.render_or_empty(replacement.unwrap_or(&reply.text)),
+            ..Message::default()
+        }
+    }
+}
+
+pub(crate) fn join(parts: impl IntoIterator<Item = Text>, separator: &str) -> Option<Text> {
+    parts.into_iter().reduce(|mut whole, part| {
+        whole.push_literal(separator);
+        whole.push(&part);
+        whole
+    })
+}

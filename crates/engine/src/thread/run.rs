@@ -1,0 +1,136 @@
+//! Where a thread stands in its agent's code.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Exemptions, Trail, Wait};
+use crate::project::Position;
+use crate::sparse::{is_default, sparse};
+
+sparse! {
+    pub(crate) struct Run {
+        /// A flow's step comes first, and then the handlers that have interrupted it. The last one runs.
+        pub frames: Vec<Frame>,
+        pub wait: Wait,
+        pub trail: Trail,
+        pub exemptions: Exemptions,
+        /// For `BACKTRACK`.
+        pub previous_step: Option<String>,
+        pub arguments: Vec<AskedArgument>,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Frame {
+    pub at: Position,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: FrameKind,
+    /// The instruction at `at` has begun, and waits: a form, an `ON_INPUT` or a reasoning step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_begun: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FrameKind {
+    #[default]
+    Step,
+    /// The step's own `ON_ACTION`.
+    StepAction,
+    /// A digression, or the agent's `ACTION_HANDLERS`.
+    Digression,
+    Start,
+    Hook,
+    /// A tool's `on_result`.
+    Result,
+    /// A handler of an error. The frame below stands at what failed. A call's `ON_FAIL` lies inside its step, so it ends at `until`.
+    Failure {
+        until: Option<Position>,
+    },
+    /// The `ON_FAIL` of the rule with this index.
+    Remedy(usize),
+    /// `ON_EXHAUSTED`, or what follows a person's decision.
+    Outcome,
+}
+
+impl FrameKind {
+    /// Whether it runs beside the flow, and so would not run again if the flow went back.
+    pub fn is_aside(&self) -> bool {
+        matches!(self, FrameKind::Digression | FrameKind::Start | FrameKind::Hook)
+    }
+}
+
+impl Frame {
+    pub fn new(kind: FrameKind, at: Position) -> Frame {
+        Frame { at, kind, has_begun: false }
+    }
+}
+
+sparse! {
+    /// A tool's argument that the user was asked for.
+    pub(crate) struct AskedArgument {
+        pub name: String,
+        /// The call that asked.
+        pub at: Position,
+        /// The first message of the turn in which the call was then made.
+        pub sent_in: Option<u32>,
+    }
+}
+
+impl Run {
+    pub fn step_frame(&self) -> Option<&Frame> {
+        self.frames.first().filter(|frame| frame.kind == FrameKind::Step)
+    }
+
+    pub fn step(&self) -> Option<&str> {
+        Some(self.step_frame()?.at.block())
+    }
+
+    /// Whether the step's own instructions are running, and no handler's.
+    pub fn is_in_step(&self) -> bool {
+        self.frames.last().is_some_and(|frame| frame.kind == FrameKind::Step)
+    }
+
+    pub fn is_inside(&self, test: impl Fn(&FrameKind) -> bool) -> bool {
+        self.frames.iter().any(|frame| test(&frame.kind))
+    }
+
+    pub fn is_in_hook(&self) -> bool {
+        self.is_inside(|kind| *kind == FrameKind::Hook)
+    }
+
+    pub fn is_in_remedy(&self) -> bool {
+        self.is_inside(|kind| matches!(kind, FrameKind::Remedy(_)))
+    }
+
+    pub fn is_in_failure(&self) -> bool {
+        self.is_inside(|kind| matches!(kind, FrameKind::Failure { .. }))
+    }
+
+    /// Drops every handler, and leaves the step where it stands.
+    pub fn leave_handlers(&mut self) {
+        self.frames.truncate(usize::from(self.step_frame().is_some()));
+    }
+
+    /// The frames that the flow would go on from, if it came back to this moment.
+    pub fn flow_frames(&self) -> Vec<Frame> {
+        self.frames.iter().take_while(|frame| !frame.kind.is_aside()).cloned().collect()
+    }
+
+    /// A value has been changed from outside the flow.
+    pub fn note_changed(&mut self, name: &str, is_answer: bool) {
+        self.wait.lapse();
+        if !is_answer {
+            self.trail.note_changed_variable(name);
+        } else if !self.trail.is_asking_for(name) {
+            self.trail.note_changed_answer(name);
+        }
+    }
+
+    /// Nothing that the flow has read so far can change any more.
+    pub fn freeze(&mut self) {
+        if self.step_frame().is_some() {
+            self.trail.freeze(self.flow_frames());
+        }
+    }
+}

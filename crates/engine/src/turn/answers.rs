@@ -1,0 +1,130 @@
+//! Storing the values that a message gives, and counting those that it fails to give.
+
+use baton_abl::program::Field;
+use baton_abl::value::to_text;
+use serde_json::{Map, Value, json};
+
+use super::approval::details;
+use super::errors::Raised;
+use super::{Move, Turn};
+use crate::model::judge;
+use crate::read::Stance;
+use crate::scope::{Answer, Result, Stock};
+use crate::thread::{Choice, Source, Wait, count_up};
+
+impl Turn<'_> {
+    /// Stores what was read from the message. Gives a move when a handler takes over.
+    pub(super) async fn apply_answers(&mut self) -> Result<Option<Move>> {
+        let answers = self.scope.heard.as_mut().map(|heard| std::mem::take(&mut heard.answers)).unwrap_or_default();
+        // Decided first, since one change can alter what the thread is waiting for.
+        let is_frozen =
+            |answer: &&Answer| answer.value.as_ref().is_ok_and(|value| !self.scope.may_change(&answer.field, value));
+        let (frozen, open): (Vec<&Answer>, Vec<&Answer>) = answers.iter().partition(is_frozen);
+        if !frozen.is_empty() {
+            self.scope.say_stock(Stock::CannotChange);
+            self.scope.is_in_doubt = true;
+        }
+        let (mut filled, mut refused) = (Vec::new(), Vec::new());
+        for Answer { field: name, value } in open {
+            let Some(field) = self.scope.field_named(name) else { continue };
+            let value = match value {
+                Ok(value) if !self.passes_judgement(&field, value).await? => Err(Stock::Invalid("value")),
+                value => value.clone(),
+            };
+            match value {
+                Ok(value) => {
+                    self.scope.fill(&field, value, Source::User);
+                    filled.push(name.as_str());
+                }
+                Err(reason) => refused.push(Answer { field: name.clone(), value: Err(reason) }),
+            }
+        }
+        self.scope.note_collected(&filled);
+        if let Some(step) = self.scope.visit.corrected_step.clone()
+            && let Some(next) = self.exhausted(&step).await?
+        {
+            return Ok(Some(next));
+        }
+        let Some(heard) = self.scope.heard.as_mut().filter(|_| !refused.is_empty()) else { return Ok(None) };
+        // The reasons stay with the message until the question is asked again.
+        heard.answers = refused.clone();
+        heard.counted = true;
+        for answer in refused.into_iter().filter(|answer| matches!(answer.value, Err(Stock::Invalid(_)))) {
+            if let Some(field) = self.scope.field_named(&answer.field)
+                && let Some(next) = self.count_invalid(&field).await?
+            {
+                return Ok(Some(next));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A rule in words fails closed, and a sensitive value is never shown to a model to be judged.
+    async fn passes_judgement(&mut self, field: &Field, stored: &Value) -> Result<bool> {
+        let Some(rule) = &field.judged_rule else { return Ok(true) };
+        let question = format!("Does this value satisfy the rule? Rule: {rule}");
+        Ok(field.secrecy.is_none() && judge(&mut self.scope, &question, &to_text(stored)).await? == Some(true))
+    }
+
+    async fn count_invalid(&mut self, field: &Field) -> Result<Option<Move>> {
+        self.count_attempt();
+        count_up(&mut self.scope.thread.counts.unanswered, field.name.clone());
+        let count = count_up(&mut self.scope.thread.counts.invalid, field.name.clone());
+        self.scope.note("validation_failed", json!({"field": field.name, "count": count}));
+        if field.max_retries != Some(count) {
+            return Ok(None);
+        }
+        self.scope.note("validation_max_retries", json!({"field": field.name, "count": count, "limit": count}));
+        let depth = self.scope.thread.run.frames.len();
+        Ok(match self.raise("validation_error", "max_retries_exceeded", json!({"field": field.name})).await? {
+            // Retrying the step means asking again, and not starting it over.
+            Raised::Moves(Move::Goto(step)) if self.scope.thread.run.step() == Some(&step) => {
+                self.scope.thread.run.frames.truncate(depth);
+                None
+            }
+            Raised::Moves(next) => Some(next),
+            Raised::Handled { .. } | Raised::Unhandled => None,
+        })
+    }
+
+    /// Counts a message that left the pending question unanswered, and says whether this was one.
+    pub(super) fn count_unanswered(&mut self) -> bool {
+        let heard = self.scope.heard.as_mut();
+        let Some(heard) = heard.filter(|heard| heard.number.is_some() && !heard.counted && !heard.gave_values) else {
+            return false;
+        };
+        heard.counted = true;
+        for name in self.scope.thread.asked().to_vec() {
+            count_up(&mut self.scope.thread.counts.unanswered, name);
+        }
+        true
+    }
+
+    /// Asks about values that the user did not give for this request: a model inferred them, or the last request left them.
+    pub(super) fn confirm_values(&mut self, values: Map<String, Value>) -> Move {
+        let question = self.scope.stock(Stock::ConfirmInferred, &[("details", details(&values))]);
+        self.scope.say_text(question);
+        Move::Wait(Wait::Choice(Choice::Values(values)))
+    }
+
+    /// `None` when the message gives other values, or moves on from those that the last request left.
+    pub(super) fn answer_values(&mut self, values: Map<String, Value>, stance: Stance) -> Option<Move> {
+        let scope = &mut self.scope;
+        let are_left_over = values.keys().all(|name| scope.thread.requests.acted_on.contains_key(name));
+        if stance == Stance::Neither {
+            let gives_values = scope.heard.iter().flat_map(|heard| &heard.answers).any(|answer| answer.value.is_ok());
+            scope.heard.iter_mut().for_each(|heard| heard.plain_answer |= gives_values);
+            return (!are_left_over && !gives_values).then(|| self.confirm_values(values));
+        }
+        for (name, value) in values {
+            match (stance == Stance::Yes, scope.field_named(&name)) {
+                (true, _) if are_left_over => _ = scope.thread.requests.acted_on.remove(&name),
+                (false, _) if are_left_over => scope.withdraw(&name),
+                (true, Some(field)) => scope.fill(&field, value, Source::System),
+                _ => _ = scope.thread.counts.wrongly_inferred.insert(name),
+            }
+        }
+        scope.settle_message();
+        Some(Move::Resume)
+    }
+}

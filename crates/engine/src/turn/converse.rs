@@ -1,0 +1,114 @@
+//! Letting a model work: one thread's view goes out, and what comes back is checked like any other input.
+
+use baton_abl::program::{Checkpoint, Role, Subject};
+use baton_privacy::Text;
+use serde_json::json;
+
+use super::errors::Raised;
+use super::model_calls::Acted;
+use super::{Move, Turn};
+use crate::guardrails::{Guarded, guard_text, guards, report, say_guarded};
+use crate::model::{call_model, without_cut_token};
+use crate::prompt::{Task, toolset, view};
+use crate::scope::{Result, Stock};
+use crate::{Failure, FailureKind, Message, ModelCall, ToolExchange};
+
+/// Unusable answers in a row after which the model is not asked again.
+const MOST_REFUSALS: u32 = 2;
+/// How often one message may set the model to work.
+const MOST_ROUNDS: u32 = 3;
+
+pub(super) enum Thought {
+    Replied(Text),
+    /// Values were stored, and what follows is decided without the model.
+    Recorded,
+    Moves(Move),
+    Failed(Failure),
+}
+
+impl Turn<'_> {
+    /// Goes on until the model replies, moves the conversation, or runs out of rounds.
+    pub(super) async fn converse(&mut self, task: Task<'_>) -> Result<Thought> {
+        let (agent, scope) = (self.scope.agent(), &mut self.scope);
+        scope.visit.model_rounds += 1;
+        scope.heard.iter_mut().for_each(|heard| heard.settled = true);
+        if scope.visit.model_rounds > MOST_ROUNDS {
+            return Ok(Thought::Recorded);
+        }
+        let only_routes = agent.role == Some(Role::Router) && matches!(task, Task::Converse);
+        let streams = !only_routes
+            && !scope.is_delegate()
+            && !guards(scope, Subject::Output)
+            && !matches!(task, Task::Extract)
+            && !agent.constraints.iter().any(|rule| rule.checkpoint == Checkpoint::BeforeReply)
+            && scope.heard.as_ref().is_none_or(|heard| heard.tentative.is_none());
+        // Calls to the runtime's own tools matter only within this loop, and are never stored.
+        let mut scratch: Vec<ToolExchange> = Vec::new();
+        let (mut refusals, mut reasks, mut advice) = (0, 0, None);
+        for _ in 0..agent.execution.max_reasoning_iterations {
+            let scope = &mut self.scope;
+            let toolset = toolset(scope, &task);
+            let (mut request, numbering) = view(scope, &task, &toolset, &scratch, advice.as_ref()).await?;
+            request.must_call_tool = only_routes;
+            let reply = match call_model(scope, request, &numbering, streams).await? {
+                Ok(reply) => reply,
+                Err(failure) => return Ok(Thought::Failed(failure)),
+            };
+            let text = numbering.read(without_cut_token(reply.text.trim()), scope.vault, &scope.project.detector);
+            if !reply.calls.is_empty() {
+                // Words beside a transfer may announce one that is then refused, so only the others are said.
+                let keeps_words = |call: &ModelCall| {
+                    toolset.iter().any(|(spec, action)| spec.name == call.name && action.lets_model_speak())
+                };
+                if !only_routes && reply.calls.iter().all(keeps_words) {
+                    say_guarded(scope, Message { text, ..Message::default() }).await?;
+                }
+                match self.act_on_calls(reply.calls, &toolset, &numbering, &mut scratch).await? {
+                    Acted::Ends(thought) => return Ok(thought),
+                    Acted::Refused => refusals += 1,
+                    Acted::GoesOn => refusals = 0,
+                }
+            } else if let Some(thought) = self.take_tentative().await? {
+                return Ok(thought);
+            } else if text.is_blank() || (only_routes && !reply.text.contains(['?', '？'])) {
+                refusals += 1;
+            } else {
+                match guard_text(&mut self.scope, Subject::Output, text).await? {
+                    Guarded::Passed(text) => {
+                        self.scope.heard.iter_mut().for_each(|heard| heard.model_replied = true);
+                        return Ok(Thought::Replied(text));
+                    }
+                    Guarded::Reask { most, advice: told, .. } if reasks < most => {
+                        reasks += 1;
+                        advice = Some(told);
+                    }
+                    blocked => {
+                        report(&mut self.scope, blocked);
+                        return Ok(Thought::Moves(self.keep_waiting()));
+                    }
+                }
+            }
+            if refusals >= MOST_REFUSALS {
+                let decides_without_it = agent.is_router() || !self.scope.thread.asked().is_empty();
+                let nonsense = Failure::new(FailureKind::Malformed, "the model gave no usable answer");
+                let otherwise = if decides_without_it { Thought::Recorded } else { Thought::Failed(nonsense) };
+                return Ok(self.take_tentative().await?.unwrap_or(otherwise));
+            }
+        }
+        self.scope.out.has_failed = true;
+        match self.raise("unknown_error", "iteration_limit", json!({})).await? {
+            Raised::Moves(next) => return Ok(Thought::Moves(next)),
+            Raised::Handled { .. } => {}
+            Raised::Unhandled => self.scope.say_failure(Stock::Error),
+        }
+        Ok(Thought::Moves(self.keep_waiting()))
+    }
+
+    /// Takes the held-back free-text answer, once a model has passed up the chance to read the message.
+    async fn take_tentative(&mut self) -> Result<Option<Thought>> {
+        let Some(heard) = self.scope.heard.as_mut().filter(|heard| heard.tentative.is_some()) else { return Ok(None) };
+        heard.answers.extend(heard.tentative.take());
+        heard.plain_answer = true;
+        Ok(Some(self.apply_answers().await?.map_or(Thought::Recorded, Thought::Moves)))
+    }
+}

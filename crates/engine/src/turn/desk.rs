@@ -1,0 +1,247 @@
+//! A person takes the conversation over, and gives it back.
+
+use baton_abl::expr::Expr;
+use baton_abl::program::{AfterHuman, DeskRoute, Op};
+use baton_abl::value::root;
+use baton_privacy::Text;
+use serde_json::{Map, Value, json};
+
+use super::interpreter::Next;
+use super::{DeskChange, Move, Turn};
+use crate::boundary::cross_to_desk;
+use crate::scope::{Escalation, Result, Scope, Stock};
+use crate::thread::{Case, Cause, Check, Exemption, FrameKind, Grant, Slot, Source, Wait, put};
+use crate::{DeskCase, Message, Receipt, Refusal, Role, Status, gate};
+
+/// The first of the agent's desk routes that applies.
+fn desk_route<'a>(scope: &mut Scope<'a>, escalation: &Escalation) -> Option<&'a DeskRoute> {
+    let routes = scope.agent().escalate.as_ref().map_or(&[][..], |block| &block.routing);
+    if !scope.agent().known.contains("system") {
+        let mut system = scope.lookup("system").unwrap_or_default().value;
+        put(&mut system, "triggerPriority", json!(escalation.priority));
+        scope.set_local("system", system);
+    }
+    let route = routes.iter().find(|route| {
+        let matches = scope.allows(route.when.as_ref());
+        scope.note(
+            "escalation_routing_check",
+            json!({"id": route.id, "outcome": if matches { "match" } else { "skip" }}),
+        );
+        matches
+    });
+    scope.drop_local("system");
+    if route.is_none() && !routes.is_empty() {
+        scope.note("escalation_routing_no_match", json!({}));
+    }
+    route
+}
+
+/// The first rule that takes the decision, which matches in any letter case.
+fn rule_for<'a>(scope: &mut Scope<'a>, decision: &Text) -> Option<&'a AfterHuman> {
+    let rules = scope.agent().escalate.as_ref().map_or(&[][..], |block| &block.on_human_complete);
+    let typed = decision.as_stored().trim().to_lowercase();
+    let mut as_written = None;
+    for rule in rules {
+        rule.when.expr.walk(&mut |expr| {
+            if let Expr::Literal(Value::String(word)) = expr
+                && word.to_lowercase() == typed
+            {
+                as_written.get_or_insert(word.clone());
+            }
+        });
+    }
+    scope.set_local("decision", as_written.map_or(decision.clone().into(), Value::from));
+    rules.iter().find(|rule| scope.holds(&rule.when.expr))
+}
+
+/// Whether the check is about the request's own data, and not about how the conversation is going.
+fn is_about_data(scope: &Scope, check: Check) -> bool {
+    let is_data = |path: &str| scope.agent().known.contains(root(path)) || baton_abl::may_be_result_key(root(path));
+    let reads_data = |expr: &Expr| expr.paths().into_iter().any(|path| is_data(path) || root(path).ends_with("result"));
+    !matches!(check, Check::Trigger(_)) || check.condition(scope.agent()).is_some_and(reads_data)
+}
+
+impl Turn<'_> {
+    pub(super) fn escalate(&mut self, mut escalation: Escalation) -> Move {
+        let scope = &mut self.scope;
+        if scope.is_delegate() {
+            // Its caller makes the call, and knows nothing of this agent's rules and variables.
+            scope.out.escalation = Some(Escalation { cause: None, printed: Vec::new(), ..escalation }.into());
+            return Move::Resume;
+        }
+        // A handler's work ends with calling for a person, unless the step's own `ESCALATE` is in it.
+        let cause = escalation.cause.take();
+        if cause.as_ref().is_none_or(|cause| cause.check != Check::Review) {
+            let holds = |kind: &FrameKind| matches!(kind, FrameKind::Step | FrameKind::StepAction | FrameKind::Result);
+            let frames = &mut scope.thread.run.frames;
+            frames.truncate(frames.iter().take_while(|frame| holds(&frame.kind)).count());
+        }
+        let (block, settings) = (scope.agent().escalate.as_ref(), &scope.project.program.settings);
+        let route = desk_route(scope, &escalation);
+        // A connection that the project does not bind means Baton's own desk.
+        let bound = route.and_then(|route| settings.connections.get_key_value(route.connection.as_ref()?));
+        let (case, receipt) =
+            cross_to_desk(scope, escalation, block, route, &bound.map_or(&settings.desk, |(_, desk)| desk).reveal);
+        let case = DeskCase { connection: bound.map(|(name, _)| name.clone()), ..case };
+        let opened = self.open_case(case, receipt);
+        Move::Wait(Wait::Person(Case { returns: route.is_none_or(|route| route.returns), cause, ..opened }))
+    }
+
+    pub(super) fn open_case(&mut self, case: DeskCase, receipt: Receipt) -> Case {
+        let scope = &mut self.scope;
+        self.desk_history.escalations += 1;
+        scope.record("escalation", receipt.into());
+        scope.note("escalation_triggered", json!({"hasAgentTransfer": true}));
+        let provider = case.connection.as_deref().unwrap_or("baton");
+        scope.note("agent_transfer_initiated", json!({"success": true, "provider": provider, "queue": case.queue}));
+
+        let values = [
+            ("reason", Text::from_stored(case.reason.as_stored().trim_end_matches('.')).into()),
+            ("priority", json!(case.priority)),
+            ("agent", json!({"name": case.agent})),
+            ("escalated_at", scope.now().to_rfc3339().into()),
+        ];
+        let confirmation = scope.stock(Stock::Escalated, &values);
+        scope.say_text(confirmation);
+        scope.thread.requests.intent = None;
+        self.status = Status::Escalated;
+        let opened =
+            Case { number: self.desk_history.escalations, connection: case.connection.clone(), ..Case::default() };
+        self.desk
+            .push(DeskChange::Opened(DeskCase { number: opened.number, since: scope.out.next_message, ..case }.into()));
+        opened
+    }
+
+    pub(super) fn open_escalation(&mut self, number: u32) -> std::result::Result<&mut Case, Refusal> {
+        match &mut self.scope.thread.run.wait {
+            Wait::Person(case) if case.number == number => Ok(case),
+            _ => Err(Refusal::already_resolved()),
+        }
+    }
+
+    pub(super) fn close_case(&mut self, case: &Case, decision: &Text, is_matched: bool) {
+        self.status = Status::Active;
+        self.scope.thread.run.wait = Wait::Request;
+        self.desk.push(DeskChange::Resolved {
+            number: case.number,
+            connection: case.connection.clone(),
+            decision: baton_privacy::show_tokens(decision.as_stored()).into(),
+        });
+        self.scope.record("escalation_resolved", json!({"decision": decision, "matched": is_matched}));
+    }
+
+    pub(super) fn desk_message(&mut self, number: u32, name: &str, text: &str) -> Result<Move> {
+        self.open_escalation(number)?.answered = true;
+        // A password that a person gives the customer is sealed like any other, but is theirs to read.
+        let mut spans = self.scope.vault.find(text, &self.scope.project.detector);
+        spans.iter_mut().filter(|span| span.kind == "credential").for_each(|span| span.kind = "value".into());
+        let text = self.scope.vault.swap(text, &spans);
+        self.scope.add_message(Message { role: Role::Human, agent: name.into(), text, ..Message::default() });
+        Ok(self.same_wait())
+    }
+
+    fn apply_edits(&mut self, fields: &Map<String, Value>) -> std::result::Result<(), Refusal> {
+        let (agent, scope) = (self.scope.agent(), &mut self.scope);
+        let stored = |value: &Value| scope.vault.protect(value, &scope.project.detector);
+        let faults = fields.iter().filter_map(|(name, value)| {
+            let is_declared = agent.field(name).is_some() || agent.variable(name).is_some();
+            let fault = match is_declared && agent.check_entry(name, value).is_ok() {
+                false => "is not a value that the agent declares",
+                true if !scope.may_change(name, &stored(value)) => super::session::ACTED_ON,
+                true => return None,
+            };
+            Some((name.clone(), fault.into()))
+        });
+        Refusal::of_fields("invalid_values", faults.collect())?;
+        for (name, value) in Vec::from_iter(fields.iter().map(|(name, value)| (name, stored(value)))) {
+            // An answer stays the user's to correct, whoever last wrote it.
+            let source = scope.thread.values.get(name).filter(|_| scope.is_answer(name)).map(|held| held.source);
+            scope.change_answer(name, Slot::new(value, source.unwrap_or(Source::System)));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn resolve(&mut self, number: u32, decision: &str, fields: &Map<String, Value>) -> Result<Move> {
+        let (agent, case) = (self.scope.agent(), self.open_escalation(number)?.clone());
+        self.scope.load_memory().await?;
+        self.apply_edits(fields)?;
+        let decision = self.scope.vault.protect_text(decision, &self.scope.project.detector);
+        let rule = rule_for(&mut self.scope, &decision);
+        self.close_case(&case, &decision, rule.is_some());
+        let has_rules = agent.escalate.as_ref().is_some_and(|block| !block.on_human_complete.is_empty());
+        if !has_rules && !case.returns {
+            return self.end_conversation().await;
+        }
+
+        let action = rule.map(|rule| &agent.code[rule.then].op);
+        let approves = match (action, case.cause.as_ref().map(|cause| cause.check)) {
+            // Going on whatever is decided is no decision to set a rule aside.
+            (Some(Op::End), Some(Check::Rule(_))) => rule.is_some_and(|rule| !rule.when.expr.is_true()),
+            (action, _) => matches!(action, Some(Op::End | Op::Goto(_) | Op::RetryStep | Op::Backtrack)),
+        };
+        let is_review = case.cause.as_ref().is_some_and(|cause| cause.check == Check::Review);
+        let is_under_review = case.cause.as_ref().is_some_and(|cause| is_about_data(&self.scope, cause.check));
+        if let Some(Cause { check, mut values }) = case.cause.filter(|_| !(is_review && approves)) {
+            let grant = if approves || !is_under_review { Grant::Approved } else { Grant::Refused };
+            // The decision covers what the person saw or typed. A value that is worked out anew goes back to them.
+            for (path, value) in values.iter_mut().flatten() {
+                let name = path.strip_prefix("tool_args.").unwrap_or(path);
+                if fields.contains_key(root(name)) {
+                    *value = self.scope.lookup(name).unwrap_or_default().value;
+                }
+            }
+            self.scope.thread.run.exemptions.add(Exemption { check, grant, values });
+        }
+        if is_review && matches!(action, None | Some(Op::End)) {
+            self.resume_after_review();
+        }
+        let (is_held, is_at_end) = (self.scope.is_at_effect(), matches!(self.scope.current_op(), Some(Op::EndOfFlow)));
+        match (rule, action) {
+            (_, Some(Op::Complete)) if is_held && self.scope.thread.returns => Ok(Move::Drop),
+            // A person's decision to finish is final: no rule or route is tested again.
+            (_, Some(Op::Complete)) => Ok(Move::Complete(gate::withdrawal().into(), None)),
+            (None, _) if is_held || (has_rules && is_under_review && !is_at_end) => {
+                self.scope.say_stock(Stock::NotApproved);
+                Ok(Move::Drop)
+            }
+            (None, _) | (_, Some(Op::End)) => Ok(self.go_on_after_person(is_held)),
+            (Some(rule), _) => {
+                if !self.catch_up().await? {
+                    let problem = "cannot change with this decision, since the customer would have to be asked again";
+                    Refusal::of_fields(
+                        "invalid_values",
+                        fields.keys().map(|name| (name.clone(), problem.into())).collect(),
+                    )?;
+                }
+                self.scope.push_frame(FrameKind::Outcome, rule.then);
+                Ok(Move::Resume)
+            }
+        }
+    }
+
+    /// A side effect that waited for the person is put to the user. Otherwise the agent takes the next message.
+    fn go_on_after_person(&mut self, is_held: bool) -> Move {
+        if is_held || self.scope.thread.run.trail.must_rewind() {
+            self.scope.is_in_doubt = true;
+            return Move::Resume;
+        }
+        self.desk_history.resolved_at = Some(self.scope.now().timestamp_millis());
+        self.keep_waiting()
+    }
+
+    /// If the person has changed an answer, the flow goes back over it, and does not call for them again when it comes here.
+    fn resume_after_review(&mut self) {
+        match self.scope.here().cloned().filter(|_| self.scope.thread.run.trail.must_rewind()) {
+            Some(at) => self.scope.thread.run.trail.keep(at, Vec::new()),
+            None => _ = self.pass_review(),
+        }
+    }
+
+    /// The person saw every answer, so a later change to one brings the flow back here.
+    pub(super) fn pass_review(&mut self) -> Next {
+        self.scope.begin_instruction();
+        self.scope.read_every_answer();
+        self.follow(Next::On);
+        Next::Stay
+    }
+}

@@ -1,0 +1,104 @@
+//! `ON_ERROR`: finding and running the author's handler.
+
+use baton_abl::program::{ErrorHandler, Tool};
+use baton_abl::value::to_text;
+use serde_json::{Value, json};
+
+use super::{Move, Turn};
+use crate::effects::Retries;
+use crate::scope::{Result, Scope, Stock};
+use crate::thread::FrameKind;
+use crate::{Failure, FailureKind};
+
+pub(super) enum Raised {
+    Unhandled,
+    /// The handler ran to its end. It `continues` if it said to skip what failed.
+    Handled {
+        continues: bool,
+    },
+    Moves(Move),
+}
+
+/// The step's handlers, then the agent's. At one level, a matching subtype beats a bare type.
+fn handler_for<'a>(scope: &Scope<'a>, kind: &str, subtype: &str) -> Option<&'a ErrorHandler> {
+    let in_step = scope.current_step().map_or(&[][..], |step| &step.error_handlers);
+    [in_step, &scope.agent().error_handlers].into_iter().find_map(|handlers| {
+        let of_kind = || handlers.iter().filter(|handler| handler.kind == kind);
+        of_kind()
+            .find(|handler| handler.subtypes.iter().any(|own| own == subtype))
+            .or_else(|| of_kind().find(|handler| handler.subtypes.is_empty()))
+    })
+}
+
+/// Of the tool's own retries and its handler's, the larger count applies.
+pub(super) fn retries(scope: &Scope, tool: &Tool, has_handlers: bool) -> Retries {
+    let retry = |kinds: [&str; 2], subtype| {
+        let handler = kinds.into_iter().filter(|_| has_handlers).find_map(|kind| handler_for(scope, kind, subtype));
+        handler.map(|handler| handler.retry).filter(|retry| retry.count > tool.retry.count).unwrap_or(tool.retry)
+    };
+    (retry(["tool_error", "api_error"], "status"), retry(["tool_timeout", "tool_error"], "timeout"))
+}
+
+impl Turn<'_> {
+    /// An error inside a handler is not handled again.
+    pub(super) async fn raise(&mut self, kind: &str, subtype: &str, mut details: Value) -> Result<Raised> {
+        details["type"] = kind.into();
+        details["subtype"] = subtype.into();
+        let run = &self.scope.thread.run;
+        let is_in_handler =
+            run.is_inside(|frame| matches!(frame, FrameKind::Hook | FrameKind::Failure { until: None }));
+        let Some(handler) = handler_for(&self.scope, kind, subtype).filter(|_| !is_in_handler) else {
+            self.scope.note("error", details);
+            return Ok(Raised::Unhandled);
+        };
+        // A handler is written for any error, so it cannot know what this turn has done.
+        if kind != "validation_error" {
+            self.scope.tell_of_effects();
+        }
+        self.scope.set_local("_error", details.clone());
+        let next = self.run_block(FrameKind::Failure { until: None }, handler.body).await?;
+        details["action"] = json!(match &next {
+            None => "continue",
+            Some(Move::Escalate(_)) => "escalate",
+            Some(Move::Handoff { .. }) => "handoff",
+            Some(Move::Complete(..)) => "complete",
+            Some(_) => "goto",
+        });
+        self.scope.note("agent_error_handled", details);
+        Ok(next.map_or(Raised::Handled { continues: handler.continues }, Raised::Moves))
+    }
+
+    pub(super) async fn raise_tool_failure(&mut self, tool: &Tool, failure: &Failure) -> Result<Raised> {
+        // The most specific type comes first.
+        let kinds: &[&str] = match failure.kind {
+            FailureKind::Timeout => &["tool_timeout", "tool_error"],
+            FailureKind::InvalidInput => &["invalid_input", "tool_error"],
+            FailureKind::Status | FailureKind::Unreachable => &["tool_error", "api_error"],
+            FailureKind::Declined => &[],
+            _ => &["tool_error"],
+        };
+        let subtype = to_text(&json!(failure.kind)).into_owned();
+        match kinds.iter().find(|kind| handler_for(&self.scope, kind, &subtype).is_some()).or(kinds.first()) {
+            Some(kind) => self.raise(kind, &subtype, json!({"tool": tool.name, "message": failure.detail})).await,
+            None => Ok(Raised::Unhandled),
+        }
+    }
+
+    /// The user gets a clear reply, and the conversation stays where it was.
+    pub(super) async fn model_failed(&mut self, failure: Failure) -> Result<Move> {
+        self.scope.out.has_failed = true;
+        self.scope.shared.ledger.note_setback();
+        if failure.kind == FailureKind::Cancelled {
+            self.scope.out.was_cancelled = true;
+            self.scope.tell_of_effects();
+            return Ok(self.keep_waiting());
+        }
+        let subtype = json!(failure.kind);
+        match self.raise("llm_error", subtype.as_str().unwrap_or_default(), json!({"message": failure.detail})).await? {
+            Raised::Moves(next) => return Ok(next),
+            Raised::Handled { .. } if self.scope.has_spoken() => {}
+            _ => self.scope.say_failure(Stock::ModelFailed),
+        }
+        Ok(self.keep_waiting())
+    }
+}

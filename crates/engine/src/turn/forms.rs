@@ -1,0 +1,204 @@
+//! The instructions that ask the user for values: a form, and a reasoning step.
+
+use baton_abl::program::{Activation, Field, Form, Reasoning};
+
+use super::converse::Thought;
+use super::interpreter::Next;
+use super::{Move, Turn};
+use crate::prompt::Task;
+use crate::scope::{Result, Stock};
+use crate::thread::{Check, Wait};
+use crate::{gate, read};
+
+impl<'a> Turn<'a> {
+    pub(super) async fn gather(&mut self, form: &'a Form) -> Result<Next> {
+        if !self.scope.begin_waiting() {
+            self.enter_form(form);
+        }
+        let is_in_step = self.scope.thread.run.is_in_step();
+        if is_in_step && let Some(objection) = gate::rules_at_step(&mut self.scope) {
+            return Ok(Next::Leave(self.object(objection).await?));
+        }
+        if self.is_filled(form) {
+            self.pass_form(form);
+            self.follow(Next::On);
+            return Ok(gate::escalation_due(&mut self.scope)
+                .await?
+                .map_or(Next::Stay, |due| Next::Leave(Move::Escalate(due))));
+        }
+        let missing = self.scope.missing(&form.fields);
+        if self.scope.may_ask_model() && missing.iter().any(|field| !field.local_only) {
+            match Box::pin(self.converse(Task::Extract)).await? {
+                Thought::Moves(next) => return Ok(Next::Leave(next)),
+                Thought::Recorded => return Ok(Next::Stay),
+                Thought::Replied(text) if read::is_question(&self.scope) => self.scope.say_text(text),
+                Thought::Failed(_) => self.scope.say_failure(Stock::ModelFailed),
+                Thought::Replied(_) => {}
+            }
+        }
+        if self.count_unanswered() {
+            self.count_attempt();
+        }
+        let step = self.scope.thread.run.step().unwrap_or_default().to_owned();
+        if is_in_step && let Some(next) = self.exhausted(&step).await? {
+            return Ok(Next::Leave(next));
+        }
+        self.ask(&missing, form.prompt.as_ref()).await.map(Next::Leave)
+    }
+
+    fn enter_form(&mut self, form: &Form) {
+        let scope = &mut self.scope;
+        let Some(at) = scope.here().cloned() else { return };
+        let is_in_step = scope.thread.run.is_in_step();
+        let kept = scope.thread.run.trail.take_kept(&at);
+        let is_again = !is_in_step || scope.thread.run.trail.enter_form(&at);
+        // Coming back to a filled form asks it afresh. An author who has cleared part of it wants only that part.
+        if is_again && scope.missing(&form.fields).is_empty() {
+            let is_replaced = |field: &Field| kept.iter().flatten().any(|(name, _)| *name == field.name);
+            let asked_again = form.fields.iter().filter(|field| kept.is_none() || is_replaced(field));
+            asked_again
+                .filter(|field| is_in_step || field.needs_answer())
+                .for_each(|field| scope.withdraw(&field.name));
+            scope.settle_message();
+        } else if is_again {
+            // A rule has sent the flow back to a half-filled form, for the answers that broke it.
+            let exemptions = scope.thread.run.exemptions.clone();
+            let broke_a_rule =
+                |field: &&Field| exemptions.iter().any(|own| own.is_for_remedy() && own.reads(&field.name));
+            form.fields.iter().filter(broke_a_rule).for_each(|field| scope.withdraw(&field.name));
+        }
+        if is_in_step {
+            let asks =
+                form.fields.iter().filter(|field| !scope.has_value(field)).map(|field| field.name.clone()).collect();
+            scope.thread.run.trail.open_form(at, asks);
+        }
+        kept.into_iter().flatten().for_each(|(name, slot)| _ = scope.write(&name, slot));
+        // The message that brought the flow here may already hold some answers.
+        if !is_again && !scope.heard.as_ref().is_some_and(|heard| heard.consumed || heard.gave_values) {
+            read::read_forwarded(scope);
+        }
+        if !scope.missing(&form.fields).is_empty() {
+            scope.thread.run.exemptions.note_question();
+        }
+        if let Some(heard) = &mut scope.heard {
+            heard.settled = true;
+            heard.counted = true;
+        }
+    }
+
+    fn is_filled(&mut self, form: &Form) -> bool {
+        self.scope.missing(&form.fields).is_empty()
+            || form.complete_when.as_ref().is_some_and(|condition| self.scope.holds(&condition.expr))
+    }
+
+    fn pass_form(&mut self, form: &Form) {
+        let scope = &mut self.scope;
+        // A changed answer may have switched off a field that was answered before.
+        for field in &form.fields {
+            if scope.thread.run.trail.is_asking_for(&field.name) && scope.has_value(field) && !scope.is_active(field) {
+                scope.withdraw(&field.name);
+            }
+        }
+        scope.store_defaults(&form.fields);
+        scope.thread.run.wait = Wait::Request;
+        if scope.heard.as_ref().is_some_and(|heard| heard.gave_values && !heard.consumed) {
+            scope.thread.run.exemptions.remove(Check::Review);
+        }
+        scope.consume_message();
+        scope.begin_instruction();
+        if !scope.thread.run.is_in_step() {
+            return;
+        }
+        scope.thread.run.trail.pass_form(scope.thread.run.frames.clone());
+        // Which fields the form asks for rests on these, so a change to one of them comes back here.
+        for field in &form.fields {
+            field.depends_on.iter().for_each(|on| scope.note_read(&on.name));
+            if let Activation::When(condition) = &field.activation {
+                condition.expr.paths().into_iter().for_each(|path| scope.note_read(path));
+            }
+        }
+        form.complete_when.iter().flat_map(|condition| condition.expr.paths()).for_each(|path| scope.note_read(path));
+    }
+
+    /// Passes the form if the flow has its answers. Otherwise the form is left ready to ask.
+    pub(super) fn pass_form_unasked(&mut self, form: &Form) -> bool {
+        if !self.scope.begin_waiting() {
+            self.enter_form(form);
+        }
+        let is_filled = self.is_filled(form);
+        if is_filled {
+            self.pass_form(form);
+        }
+        is_filled
+    }
+
+    pub(super) async fn reason(&mut self, reasoning: &'a Reasoning) -> Result<Next> {
+        if !self.scope.begin_waiting() {
+            self.begin_reasoning(reasoning);
+        }
+        if let Some(objection) = gate::rules_at_step(&mut self.scope) {
+            return Ok(Next::Leave(self.object(objection).await?));
+        }
+        if self.has_reached_exit(reasoning) {
+            return Ok(self.end_reasoning());
+        }
+        let is_secret = |heard: &crate::scope::Heard| heard.sensitive && heard.settled && !heard.plain_answer;
+        let may_call = self.scope.visit.model_rounds == 0 && !self.scope.heard.as_ref().is_some_and(is_secret);
+        if may_call && !self.scope.has_model() && self.scope.missing(&reasoning.form.fields).is_empty() {
+            self.needs_model();
+            return Ok(Next::Leave(self.keep_waiting()));
+        }
+        let mut has_asked = false;
+        if may_call && self.scope.has_model() {
+            match Box::pin(self.converse(Task::Step(reasoning))).await? {
+                Thought::Moves(next) => return Ok(Next::Leave(next)),
+                Thought::Failed(failure) => return self.model_failed(failure).await.map(Next::Leave),
+                Thought::Recorded => {}
+                Thought::Replied(text) => {
+                    if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
+                        return Ok(Next::Leave(self.object(objection).await?));
+                    }
+                    has_asked = text.as_stored().contains(['?', '？', '؟']);
+                    self.scope.say_text(text);
+                }
+            }
+        }
+        self.scope.consume_message();
+        self.scope.thread.counts.reasoning_turns += 1;
+        let is_spent = self.scope.thread.counts.reasoning_turns >= reasoning.max_turns;
+        Ok(match self.scope.missing(&reasoning.form.fields).first() {
+            _ if is_spent || self.has_reached_exit(reasoning) => self.end_reasoning(),
+            Some(field) => Next::Leave(self.ask(&[field], None).await?),
+            None if reasoning.exit_when.is_none() && !has_asked => self.end_reasoning(),
+            None => Next::Leave(Move::Wait(Wait::Request)),
+        })
+    }
+
+    fn begin_reasoning(&mut self, reasoning: &Reasoning) {
+        let scope = &mut self.scope;
+        scope.thread.counts.reasoning_turns = 0;
+        scope.visit.model_rounds = 0;
+        scope.thread.run.exemptions.note_question();
+        // The model sees every answer so far, so a change to any of them runs the step again.
+        scope.read_every_answer();
+        scope.end_instruction(None);
+        let fields = reasoning.form.fields.iter().chain(&scope.agent().gather);
+        let asks = fields.filter(|field| !scope.has_value(field)).map(|field| field.name.clone()).collect();
+        if let Some(at) = scope.here().cloned() {
+            scope.thread.run.trail.open_form(at, asks);
+        }
+    }
+
+    fn has_reached_exit(&mut self, reasoning: &Reasoning) -> bool {
+        let exit =
+            reasoning.exit_when.as_ref().filter(|when| when.phrase.is_none()).and_then(|when| when.expr.as_ref());
+        exit.is_some_and(|expr| self.scope.holds(expr))
+    }
+
+    pub(super) fn end_reasoning(&mut self) -> Next {
+        self.scope.thread.run.trail.leave_form();
+        self.scope.thread.run.wait = Wait::Request;
+        self.scope.begin_instruction();
+        Next::On
+    }
+}

@@ -1,0 +1,194 @@
+//! A child gives the conversation back to the parent that waits for it.
+
+use std::borrow::Cow;
+
+use baton_abl::program::{OnReturn, ResumeWith, Route};
+use serde_json::json;
+
+use super::interpreter::Next;
+use super::{Move, Turn};
+use crate::boundary::cross_back;
+use crate::gate::{self, Exit, Permit};
+use crate::guardrails::say;
+use crate::scope::{Result, Stock};
+use crate::thread::{Slot, Source, Wait};
+use crate::{Ranges, read};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Finished,
+    /// The user wants something else for now, so the child is kept.
+    Paused,
+    /// The request was called off.
+    Dropped,
+}
+
+impl Turn<'_> {
+    /// With the parent's pipeline on, a message that clearly belongs to another of its routes goes back to it.
+    pub(super) async fn wants_parent(&mut self) -> Result<bool> {
+        let scope = &mut self.scope;
+        let parent = self.stack.parent().filter(|_| scope.thread.returns && !scope.agent().gathers_sensitive());
+        let Some(parent) = parent.map(|(name, _)| scope.project.agent(name)) else { return Ok(false) };
+        let (Some(pipeline), Some(classifier), Some(words)) =
+            (&parent.execution.pipeline, scope.project.intent_classifier(&parent.name), scope.request_words())
+        else {
+            return Ok(false);
+        };
+        let verdict = scope.classify(classifier, &words).await?;
+        let is_sure = verdict.sure && verdict.confidence >= pipeline.parent_return;
+        let Some((category, _)) = parent.intents.get_index(verdict.best).filter(|_| is_sure) else { return Ok(false) };
+        let serves = |route: &&Route| {
+            let mut conditions = route.when.iter().flat_map(|when| &when.expr);
+            conditions.any(|expr| expr.compared_with("intent.category").contains(&category.as_str()))
+        };
+        Ok(parent.routes.iter().find(serves).is_some_and(|route| route.to.name != scope.thread.agent))
+    }
+
+    pub(super) async fn give_back(&mut self) -> Result<Move> {
+        self.scope.note("return_to_parent", json!({}));
+        self.scope.note("digression", json!({"action": "return_to_parent"}));
+        self.return_to_parent(gate::withdrawal(), Ending::Paused).await
+    }
+
+    pub(super) async fn return_to_parent(&mut self, permit: Permit<Exit>, ending: Ending) -> Result<Move> {
+        let Some((parent, awaiting)) = self.stack.parent() else { return Ok(self.keep_waiting()) };
+        let (parent, awaiting, child) =
+            (self.scope.project.agent(parent), awaiting.clone(), self.scope.thread.agent.clone());
+        let route = awaiting.route.and_then(|index| parent.routes.get(index));
+        // The mapping is written for the route's own target, not for an agent that it handed on to.
+        let declared =
+            route.filter(|route| route.returns && route.to.name == child).and_then(|route| route.on_return.as_ref());
+        let on_return = match declared {
+            // What the parent sets and says is for a child that did its work.
+            Some(own) if ending == Ending::Dropped => {
+                Cow::Owned(OnReturn { clear: own.clear.clone(), map: own.map.clone(), ..OnReturn::default() })
+            }
+            Some(own) => Cow::Borrowed(own),
+            None => Cow::Owned(OnReturn::default()),
+        };
+        let mut back = cross_back(&mut self.scope, &awaiting, &on_return.map);
+        let passes_request = declared.is_none() && ending == Ending::Paused;
+        // The new request stays with a sensitive child, and the old one is no longer what the user wants.
+        let has_lost_request =
+            passes_request && back.is_from_sensitive_child() && parent.flow.is_none() && !awaiting.is_scripted;
+        let source = match (on_return.resumes_intent || passes_request) && !has_lost_request {
+            true => Some(back.replay(&self.scope, &awaiting, &on_return, ending == Ending::Finished).await?),
+            false => None,
+        };
+        self.leave(ending != Ending::Paused, &Vec::from_iter(back.values().cloned())).await?;
+
+        let values = self.stack.hand_back(&mut self.scope, permit, back, ending == Ending::Paused);
+        let scope = &mut self.scope;
+        let replayed = scope.heard.take();
+        scope.thread.last_child = (ending == Ending::Finished).then(|| child.clone());
+        scope.visit.just_returned = true;
+        // Whatever the parent does next would rest on work that the child has not done.
+        scope.is_in_doubt |= ending != Ending::Finished && parent.flow.is_some();
+        scope.load_memory().await?;
+        let is_applied = self.apply_on_return(&on_return, values).await?;
+        if let Some((index, route)) = awaiting.route.zip(route).filter(|_| awaiting.has_acted && parent.is_router()) {
+            self.note_acted_on(index, route);
+        }
+        let scope = &mut self.scope;
+        if let Some((source, mut heard)) = source.zip(replayed).filter(|_| is_applied) {
+            let messages = heard.number.map(|number| Ranges::between(number, number + 1));
+            let event = json!({
+                "to": scope.thread.agent, "messages": messages, "resumeWith": on_return.resume_with,
+                "resumeMessage": heard.text, "resumeMessageSource": source,
+            });
+            scope.record("resume_intent", event);
+            heard.declined_by = (ending == Ending::Paused).then(|| child.clone());
+            scope.heard = Some(heard);
+            read::read_passed_on(scope, source == ResumeWith::ForwardedReturnMessage);
+        }
+        if has_lost_request {
+            scope.say_stock(Stock::Clarify);
+            return Ok(Move::Wait(Wait::Request));
+        }
+        if ending == Ending::Dropped && awaiting.is_scripted && scope.thread.run.is_in_step() {
+            return Ok(Move::Drop);
+        }
+        if awaiting.is_scripted {
+            self.resume_after_handoff(route.map_or(&child, |route| &route.to.name), &on_return);
+        }
+        let is_idle = ending == Ending::Dropped && parent.flow.is_none() && self.scope.thread.requests.queue.is_empty();
+        if is_idle {
+            self.scope.thread.run.leave_handlers();
+        }
+        Ok(if is_idle { Move::Wait(Wait::Request) } else { Move::Resume })
+    }
+
+    /// The answers that went into this request's side effect. Who the customer is, which a gate takes, is not one of them.
+    fn note_acted_on(&mut self, index: usize, route: &Route) {
+        let (agent, thread) = (self.scope.agent(), &mut self.scope.thread);
+        let of_gates = Vec::from_iter(agent.routes.iter().filter(|own| own.is_gate()).flat_map(Route::named_keys));
+        for name in route.named_keys().filter(|name| agent.field(name).is_some() && !of_gates.contains(name)) {
+            if thread.values.get(name).is_some_and(|slot| slot.source == Source::User) {
+                thread.requests.acted_on.insert(name.into(), index);
+            }
+        }
+    }
+
+    /// If the child has changed an answer, the flow goes back over it, and does not hand off again when it comes here.
+    fn resume_after_handoff(&mut self, to: &str, on_return: &OnReturn) {
+        let (at, scope) = (self.scope.here().cloned(), &mut self.scope);
+        let Some(at) = at.filter(|_| scope.thread.run.is_in_step() && scope.thread.run.trail.must_rewind()) else {
+            self.pass_handoff(to);
+            return;
+        };
+        let returned =
+            on_return.map.iter().map(|mapping| &mapping.to).chain(on_return.set.iter().map(|set| &set.target));
+        let values = returned.filter_map(|name| Some((name.clone(), scope.thread.get(name)?))).collect();
+        scope.thread.run.trail.keep(at, values);
+    }
+
+    /// The child may have done anything with what it was passed, so the flow cannot go back behind it.
+    pub(super) fn pass_handoff(&mut self, to: &str) -> Next {
+        let scope = &mut self.scope;
+        for route in scope.agent().routes.iter().filter(|route| route.to.name == to) {
+            route.pass.iter().for_each(|named| scope.note_read(&named.name));
+            route.set.iter().flat_map(|set| set.value.paths()).for_each(|path| scope.note_read(path));
+        }
+        scope.thread.run.trail.note_read(&scope.touched.read);
+        scope.end_instruction(None);
+        scope.advance();
+        if !scope.thread.run.trail.must_rewind() {
+            scope.thread.run.freeze();
+        }
+        Next::Stay
+    }
+
+    /// `CLEAR`, the mapping, `set` and `RESPOND`, all or nothing.
+    pub(super) async fn apply_on_return(&mut self, on_return: &OnReturn, mapped: Vec<(String, Slot)>) -> Result<bool> {
+        let scope = &mut self.scope;
+        let before = (scope.thread.clone(), scope.shared.tree.clone(), scope.memory.clone());
+        let mapped_fields = Vec::from_iter(mapped.iter().map(|(name, _)| name.clone()));
+        let is_correction = |(name, slot): &(String, Slot)| {
+            let is_held = scope.agent().flow.is_some() && scope.is_answer(name) && !on_return.clear.contains(name);
+            is_held && scope.differs(name, &slot.value) && scope.may_change(name, &slot.value)
+        };
+        let (corrections, others): (Vec<_>, Vec<_>) = mapped.into_iter().partition(is_correction);
+        on_return.clear.iter().for_each(|path| scope.clear(path));
+        let is_applied = corrections.into_iter().all(|(name, slot)| scope.change_answer(&name, slot))
+            && others.into_iter().all(|(name, slot)| scope.write(&name, slot))
+            && on_return.set.iter().all(|set| {
+                let slot = scope.compute_or_null(&set.value);
+                scope.write(&set.target, slot)
+            });
+        if !is_applied {
+            (scope.thread, scope.shared.tree, scope.memory) = before;
+            return Ok(false);
+        }
+        let targets = on_return.map.iter().map(|mapping| &mapping.to);
+        let preserved = Vec::from_iter(targets.filter(|to| !mapped_fields.contains(to) && scope.lookup(to).is_some()));
+        let set = Vec::from_iter(on_return.set.iter().map(|set| &set.target));
+        let event = json!({
+            "mappedFields": mapped_fields, "setFields": set, "clearedFields": on_return.clear, "preservedMappedFields": preserved,
+        });
+        scope.note("handoff_return_handler", event);
+        if let Some(reply) = &on_return.respond {
+            say(scope, reply).await?;
+        }
+        Ok(true)
+    }
+}
