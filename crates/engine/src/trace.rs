@@ -208,7 +208,7 @@ pub struct Receipt {
     pub messages: Ranges,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub carried: Vec<Carried>,
-    /// The memory paths that a return wrote.
+    /// The shared memory that a delegate wrote, or that a returning child could write.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub memory: Vec<String>,
     /// What a desk is given beside the context.

@@ -72,13 +72,15 @@ impl Branch {
     }
 
     /// A delegate's reply and its mapped values are all that it gives. Records the receipt.
+    ///
+    /// `None` if it has none of the values asked of it. It has then failed, and its reply does not cross either.
     pub fn cross_back(
         &self,
         scope: &mut Scope,
         child: &Scope,
         map: &[Mapping],
         memory: Vec<String>,
-    ) -> (Value, Vec<(String, Slot)>) {
+    ) -> Option<(Value, Vec<(String, Slot)>)> {
         let replies = child.out.messages().filter(|message| message.role == Role::Assistant);
         let response: Text = join(replies.map(|message| message.text.clone()), "\n").unwrap_or_default();
         let data = serde_json::from_str(response.as_stored()).ok();
@@ -96,18 +98,19 @@ impl Branch {
         };
         let mut values =
             mapped(scope, map.iter().filter_map(|mapping| Some((mapping, find(&mapping.from)?))).collect());
+        if values.is_empty() && (!map.is_empty() || child.out.has_failed) {
+            self.note_failure(scope, memory);
+            return None;
+        }
         let is_cleared = |mapping: &&Mapping| {
             thread.and_then(|thread| thread.values.get(&mapping.from)).is_some_and(|slot| slot.value.is_null())
                 && !scope.project.program.writers.is_limited(&mapping.to)
         };
-        // A delegate that found nothing at all has failed, and clears nothing.
-        if !values.is_empty() {
-            values.extend(map.iter().filter(is_cleared).map(|mapping| (mapping.to.clone(), Slot::default())));
-        }
+        values.extend(map.iter().filter(is_cleared).map(|mapping| (mapping.to.clone(), Slot::default())));
         let result = (!response.is_blank()).then(|| response.into());
         let back = Return { from: child.thread.agent.clone(), values, result, memory, ..Return::default() };
         scope.record("thread_return", back.receipt(&scope.thread.agent).into());
-        (envelope, back.values)
+        Some((envelope, back.values))
     }
 
     /// The receipt of a delegate that did not finish, if it still left something in shared memory.

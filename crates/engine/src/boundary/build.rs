@@ -139,7 +139,7 @@ pub(crate) fn cross_by_route(
         let slot = scope.compute_or_null(&set.value);
         let sources =
             set.value.paths().into_iter().filter(|path| !is_blank(&slot.value) && scope.lookup(path).is_some());
-        crossing.carry(sources.map(|path| root(path).to_owned()), &set.target);
+        crossing.carry(sources.map(String::from), &set.target);
         crossing.name(&set.target, slot);
     }
     if let Some(target) = target {
@@ -181,7 +181,7 @@ pub(crate) fn cross_to_delegate(scope: &mut Scope, delegate: &Delegate) -> Resul
     let mut crossing = begin_crossing(scope, &delegate.to.name, History::None, History::None);
     for Mapping { from, to, .. } in &delegate.input {
         let slot = scope.read(from).unwrap_or_default();
-        crossing.carry((!is_blank(&slot.value)).then(|| root(from).to_owned()), to);
+        crossing.carry((!is_blank(&slot.value)).then(|| from.clone()), to);
         crossing.name(to, slot);
     }
     admit(scope, &mut crossing, target)?;

@@ -1,7 +1,7 @@
 //! What goes to another party. The target's thread and the receipt are both made from it, so they cannot disagree.
 
 use baton_abl::program::{History, SUMMARY_KEY};
-use baton_abl::value::{is_blank, root};
+use baton_abl::value::{below, is_blank, root};
 use baton_privacy::Text;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
@@ -43,9 +43,9 @@ impl Passage for Crossing {
     }
 
     fn sources(&self) -> Vec<String> {
-        let named = self.keys(Arrival::Named).map(|(key, _)| root(key).to_owned());
+        let named = self.keys(Arrival::Named).map(|(key, _)| key);
         let computed = self.carried.iter().filter(|carried| carried.within != SUMMARY_KEY);
-        named.chain(computed.map(|carried| carried.key.clone())).collect()
+        named.chain(computed.map(|carried| &carried.key)).map(|path| root(path).to_owned()).collect()
     }
 
     fn kind(&self) -> PassageKind {
@@ -66,7 +66,7 @@ impl Crossing {
         self.withheld.push((key.into(), reason));
     }
 
-    /// The sender's variables `keys` cross inside something else, as `amount` does in the queue `over_{{amount}}`.
+    /// The sender's values at the paths `keys` cross inside something else, as `amount` does in the queue `over_{{amount}}`.
     pub(super) fn carry(&mut self, keys: impl IntoIterator<Item = String>, within: &str) {
         for key in keys {
             let carried = Carried { key, within: within.into() };
@@ -78,6 +78,13 @@ impl Crossing {
 
     fn keys(&self, arrival: Arrival) -> impl Iterator<Item = (&String, &Slot)> {
         self.values.iter().filter(move |(_, slot)| slot.arrival == arrival)
+    }
+
+    /// Whether any of the variable crosses: all of it, a part such as `order.total`, or inside another value.
+    fn gives_any_of(&self, key: &str) -> bool {
+        let is_part = |path: &String| below(path, key).is_some();
+        self.values.keys().any(is_part)
+            || self.carried.iter().any(|carried| is_part(&carried.key) || below(key, &carried.key).is_some())
     }
 
     pub fn values(&self) -> Vec<Value> {
@@ -100,8 +107,7 @@ impl Crossing {
             sent: self.messages.len() + usize::from(self.request.is_some()),
             withheld,
         };
-        let is_carried = |key: &String| self.carried.iter().any(|carried| carried.key == *key);
-        let withheld = self.withheld.iter().filter(|(key, _)| !is_carried(key));
+        let withheld = self.withheld.iter().filter(|(key, _)| !self.gives_any_of(key));
         let is_named = |key: &String| self.values.get(key).is_some_and(|slot| slot.arrival == Arrival::Named);
         let mut other = Map::new();
         if !self.model_supplied.is_empty() {

@@ -123,6 +123,14 @@ pub(crate) fn cross_to_desk(
     let mut receipt = crossing.receipt();
     receipt.other.insert("reason".into(), case.reason.clone().into());
     receipt.other.insert("priority".into(), json!(priority));
+    let labels = [
+        ("tags", json!(case.tags)),
+        ("skills", json!(case.skills)),
+        ("routingPriority", json!(case.routing_priority)),
+        ("revealed", json!(case.revealed)),
+    ];
+    let given = labels.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([]));
+    receipt.other.extend(given.map(|(key, value)| (key.to_owned(), value)));
     let DeskCase { queue, metadata, user_info, .. } = case.clone();
     (case, Receipt { queue, metadata, user_info, ..receipt })
 }

@@ -273,11 +273,11 @@ impl Scope<'_> {
         text
     }
 
-    /// The variables whose values are in the template's text. A hidden one prints as nothing.
+    /// The paths whose values are in the template's text. A hidden one prints as nothing.
     pub fn printed_by(&self, template: &Template) -> Vec<String> {
         let is_shown = |path: &str| self.lookup(path).is_some_and(|slot| !slot.hidden && !is_blank(&slot.value));
         let paths = template.paths().into_iter().filter(|(path, is_printed)| *is_printed && is_shown(path));
-        paths.map(|(path, _)| root(path).to_owned()).collect()
+        paths.map(|(path, _)| path.to_owned()).collect()
     }
 
     /// An empty value is no argument, unless the author wrote it so.

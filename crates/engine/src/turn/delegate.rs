@@ -340,11 +340,10 @@ impl<'a> Turn<'a> {
                 (route.on_return.iter().flat_map(|on_return| on_return.map.clone()).collect(), None)
             }
         };
-        let (mut envelope, values) = branch.cross_back(scope, &child, &map, memory);
-        if values.is_empty() && (!map.is_empty() || child.out.has_failed) {
+        let Some((mut envelope, values)) = branch.cross_back(scope, &child, &map, memory) else {
             scope.decision("delegate_return_contract_unsatisfied", json!({"to": child.thread.agent}));
             return Err("The delegate gave none of the values asked of it".into());
-        }
+        };
         let shown = values.iter().filter(|(_, slot)| !slot.hidden);
         envelope["returns"] = shown.map(|(name, slot)| (name.clone(), slot.value.clone())).collect();
         for (name, slot) in values {
