@@ -348,7 +348,7 @@ test("a receipt shows what crossed beside its context", async (t) => {
   await page.getByText("Escalation", { exact: true }).click();
   assert.match(
     await region(page, "What crossed").last().innerText(),
-    /Queue: over_900[^]*region\s+north[^]*tier\s+gold\s+amount went into queue\.\s+Written to memory: user\.tier/,
+    /Queue: over_900[^]*region\s+north[^]*tier\s+gold\s+amount went into queue\.\s+Memory that it could write: user\.tier/,
   );
   await page.unrouteAll({ behavior: "wait" });
 });

@@ -14,21 +14,25 @@ pub fn replies(conversation: &LocalConversation, outcome: &Outcome) -> Vec<Strin
 
 pub fn lines(conversation: &LocalConversation, outcome: &Outcome, every_event: bool) -> Vec<String> {
     // These cross with no change of agent to show them under.
-    let is_aside = |event: &TraceEvent| matches!(event.kind, TraceKind::DelegateStart | TraceKind::Escalation);
+    let is_aside = |event: &TraceEvent| match event.kind {
+        TraceKind::DelegateStart | TraceKind::Escalation => true,
+        TraceKind::ThreadReturn => !changes_agent(outcome, event),
+        _ => false,
+    };
     let is_notable = |event: &&TraceEvent| {
         let was_refused = event.handoff_outcome().is_some_and(|outcome| outcome != HandoffOutcome::Success);
         every_event || was_refused || event.is_failure() || is_aside(event)
     };
     let described = |event: &TraceEvent| {
-        let heading = format!("  [{}] {}", event.kind, event.agent);
         if is_aside(event) && !every_event {
-            [vec![format!("{heading} -> {}", event.target().unwrap_or("a person"))], receipt_lines(event)].concat()
+            let (from, to) = (event.source().unwrap_or(&event.agent), event.target().unwrap_or("a person"));
+            [vec![format!("  [{}] {from} -> {to}", event.kind)], receipt_lines(event)].concat()
         } else {
-            vec![format!("{heading} {}", show_tokens(&event.data.to_string()))]
+            vec![format!("  [{}] {} {}", event.kind, event.agent, show_tokens(&event.data.to_string()))]
         }
     };
     // What an agent does is shown after the crossing that brought it in.
-    let is_receipt = |event: &TraceEvent| matches!(event.kind, TraceKind::Handoff | TraceKind::ThreadReturn);
+    let is_receipt = |event: &TraceEvent| event.is_crossing() && !is_aside(event);
     let mut stays = outcome.trace.split_inclusive(is_receipt).peekable();
     let notes = |stay: Option<&&[TraceEvent]>| -> Vec<String> {
         stay.into_iter().flat_map(|stay| stay.iter()).filter(is_notable).flat_map(described).collect()
@@ -64,6 +68,13 @@ pub fn lines(conversation: &LocalConversation, outcome: &Outcome, every_event: b
     lines
 }
 
+/// A delegate's return does not: its caller was active all along.
+fn changes_agent(outcome: &Outcome, crossing: &TraceEvent) -> bool {
+    outcome.events.iter().any(|event| {
+        matches!(event, Event::AgentChanged { from, to } if crossing.source() == Some(from) && crossing.target() == Some(to))
+    })
+}
+
 fn message_lines(conversation: &LocalConversation, message: &Message) -> impl Iterator<Item = String> {
     let show = |text: &baton_privacy::Text| conversation.vault.show(text.as_stored()).into_owned();
     let buttons = message.actions.iter().filter(|offer| offer.kind == "button").map(|offer| show(&offer.label));
@@ -73,10 +84,23 @@ fn message_lines(conversation: &LocalConversation, message: &Message) -> impl It
     [format!("{}: {}", message.agent, show(&message.text))].into_iter().chain(choices)
 }
 
+/// What else a far side may be given, by its key in the receipt.
+const OTHER_PARTS: [(&str, &str); 7] = [
+    ("request", "request"),
+    ("result", "result"),
+    ("reason", "reason"),
+    ("tags", "tags"),
+    ("skills", "skills"),
+    ("routingPriority", "routing priority"),
+    ("revealed", "in plain form"),
+];
+
 fn receipt_lines(event: &TraceEvent) -> Vec<String> {
     let Some(receipt) = event.receipt() else { return Vec::new() };
     let shown = |value: &Value| show_tokens(&value.to_string()).into_owned();
     let mut lines: Vec<String> = receipt.passed().map(|(key, value)| format!("{key} = {}", shown(value))).collect();
+    let others = OTHER_PARTS.into_iter().filter_map(|(key, title)| Some((title, receipt.other.get(key)?)));
+    lines.extend(others.map(|(title, value)| format!("{title}: {}", shown(value))));
     lines.extend(receipt.queue.iter().map(|queue| format!("queue: {}", show_tokens(queue.as_stored()))));
     lines.extend(receipt.metadata.iter().map(|(key, value)| format!("metadata: {key} = {}", shown(value))));
     lines.extend(receipt.user_info.iter().map(|(key, value)| format!("user info: {key} = {}", shown(value))));
@@ -101,10 +125,11 @@ mod tests {
         let data = json!({"from": "Refunds", "to": "human", "context": {"order": "A-1"},
             "history": {"mode": "full", "sent": 2, "withheld": 0}, "withheld": [{"key": "risk", "reason": "hidden"}],
             "queue": "over_900", "metadata": {"region": "north"}, "userInfo": {"tier": "gold"},
-            "carried": [{"key": "amount", "in": "queue"}], "memory": ["user.tier"]});
+            "carried": [{"key": "amount", "in": "queue"}], "memory": ["user.tier"], "skills": ["refunds"]});
         let lines = receipt_lines(&TraceEvent { kind: TraceKind::Escalation, agent: "Refunds".into(), data });
         let expected = [
             r#"order = "A-1""#,
+            r#"skills: ["refunds"]"#,
             "queue: over_900",
             r#"metadata: region = "north""#,
             r#"user info: tier = "gold""#,

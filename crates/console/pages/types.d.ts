@@ -46,6 +46,12 @@ interface Receipt {
   queue?: string | null;
   metadata?: Json;
   userInfo?: Json;
+  tags?: string[];
+  skills?: string[];
+  routingPriority?: number;
+  revealed?: string[];
+  request?: string;
+  result?: string | Json;
   memory?: string[];
   sensitiveChild?: boolean;
 }

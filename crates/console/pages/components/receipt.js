@@ -18,6 +18,7 @@ const WITHHELD_BECAUSE = {
   not_named: "The route does not name it.",
   no_value: "The route names it, but it had no value.",
   invalid: "It does not fit the target's field of that name.",
+  already_held: "The target was resumed, and keeps its own value.",
 };
 
 /** @type {Record<Decider, string>} */
@@ -86,23 +87,39 @@ function whyThisRoute({ type, data }, { passedOver, classified }) {
 }
 
 /** @param {Receipt} receipt */
-function deskDetails({ queue, metadata = {}, userInfo = {} }) {
-  /** @type {(title: string, values: Json) => Child} */
-  const listed = (title, values) => Object.keys(values).length > 0 && [note(title), valueList(values)];
-  return [queue && note("Queue: ", stored(queue)), listed("Metadata:", metadata), listed("User info:", userInfo)];
+function deskDetails({ queue, metadata = {}, userInfo = {}, tags, skills, routingPriority, revealed }) {
+  return [
+    revealed && note("In plain form: ", codeList(revealed), "."),
+    tags && note("Tags: ", codeList(tags), "."),
+    skills && note("Skills: ", codeList(skills), "."),
+    routingPriority !== undefined && note(`Routing priority: ${routingPriority}.`),
+    queue && note("Queue: ", stored(queue)),
+    listed("Metadata:", metadata),
+    listed("User info:", userInfo),
+  ];
+}
+
+/**
+ * @param {string} title
+ * @param {Json} values
+ */
+function listed(title, values) {
+  return Object.keys(values).length > 0 && [note(title), valueList(values)];
 }
 
 /** @param {Receipt} receipt */
 export function whatCrossed(receipt) {
-  const { context, history, workingData = [], modelSupplied, carried = [], memory = [] } = receipt;
+  const { context, history, workingData = [], modelSupplied, carried = [], memory = [], request, result } = receipt;
   const { _handoff_summary: summary, ...values } = context;
   delete values.handoff_from;
   return [
     summary && h("blockquote", { "aria-label": "Summary" }, stored(summary)),
     valueList(values),
+    request && note("Its part of the message: ", stored(request)),
+    typeof result === "string" ? note("Result: ", stored(result)) : listed("Result:", result ?? {}),
     deskDetails(receipt),
     carried.map((value) => note(code(value.key), " went into ", code(value.in), ".")),
-    memory.length > 0 && note("Written to memory: ", codeList(memory), "."),
+    memory.length > 0 && note("Memory that it could write: ", codeList(memory), "."),
     modelSupplied && note("A model supplied ", codeList(modelSupplied), "."),
     workingData.length > 0 && note("For its conditions and templates, and not its model: ", codeList(workingData), "."),
     note(history.sent ? `${plural(history.sent, "earlier message")}.` : "No earlier messages."),
