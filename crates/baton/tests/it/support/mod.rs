@@ -160,6 +160,15 @@ impl Talk {
         self.conversation.messages[number as usize].text.as_stored().into()
     }
 
+    pub fn messages(&self) -> &[baton_engine::Message] {
+        &self.conversation.messages
+    }
+
+    /// Every event so far, in order.
+    pub fn trace(&self) -> &[Value] {
+        &self.trace
+    }
+
     pub fn agent(&self) -> &str {
         self.last.state.agent()
     }

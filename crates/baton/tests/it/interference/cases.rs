@@ -1,8 +1,9 @@
-//! Non-interference: two runs that differ only in what the routes withhold give the far side the same bytes.
+//! Generated chains of agents, each with what its far side may learn.
 //!
-//! The test works out what is allowed from the rules alone. It never asks the boundary module.
+//! That is worked out from the rules alone. Nothing here asks the boundary module.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -12,7 +13,7 @@ use crate::support::*;
 
 /// Each agent holds one value of each kind, named after the kind and the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+pub enum Kind {
     Typed,
     Email,
     Secret,
@@ -21,11 +22,17 @@ enum Kind {
     Stored,
 }
 
+impl Kind {
+    pub fn is_token(self) -> bool {
+        matches!(self, Kind::Email | Kind::Secret)
+    }
+}
+
 const KINDS: [Kind; 6] = [Kind::Typed, Kind::Email, Kind::Secret, Kind::Working, Kind::Hidden, Kind::Stored];
 const ASKED: [Kind; 3] = [Kind::Typed, Kind::Email, Kind::Secret];
-type Origin = (usize, Kind);
+pub type Origin = (usize, Kind);
 
-fn name((agent, kind): Origin) -> String {
+pub fn name((agent, kind): Origin) -> String {
     format!("{}{}_{agent}_id", if kind == Kind::Stored { "user." } else { "" }, format!("{kind:?}").to_lowercase())
 }
 
@@ -41,26 +48,38 @@ struct Route {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Ending {
+pub enum Ending {
     Local,
     /// The last gatherer returns to its caller, which then hands off.
     AfterReturn {
         maps: bool,
     },
+    /// The far side gives the conversation back, with the message that it could not serve.
+    GivesBack,
     Delegate,
+    /// A model calls two delegates at once.
     FanOut,
+    /// The classifier splits one message between two routes.
+    Branches,
     Remote,
     Desk,
 }
 
 #[derive(Clone, Debug)]
-struct Case {
+pub struct Case {
     routes: Vec<Route>,
     sensitive: Vec<bool>,
-    ending: Ending,
+    pub ending: Ending,
 }
 
-fn cases() -> impl Strategy<Value = Case> {
+/// The same cases on every run. `PROPTEST_CASES` asks for more.
+pub fn cases() -> impl Iterator<Item = Case> {
+    let mut runner = TestRunner::deterministic();
+    let count = std::env::var("PROPTEST_CASES").map_or(150, |cases| cases.parse().unwrap());
+    (0..count).map(move |_| any_case().new_tree(&mut runner).unwrap().current())
+}
+
+fn any_case() -> impl Strategy<Value = Case> {
     let history = prop::sample::select(vec!["full", "none", "summary_only", "auto", "last_1", "last_3", "last_8"]);
     let sparse = || any::<(u32, u32)>().prop_map(|(a, b)| a & b);
     let route = (history, sparse(), sparse(), any::<[bool; 3]>());
@@ -77,8 +96,10 @@ fn cases() -> impl Strategy<Value = Case> {
         Ending::Local,
         Ending::AfterReturn { maps: true },
         Ending::AfterReturn { maps: false },
+        Ending::GivesBack,
         Ending::Delegate,
         Ending::FanOut,
+        Ending::Branches,
         Ending::Remote,
         Ending::Desk,
     ];
@@ -98,16 +119,60 @@ fn picked(held: &[Origin], mask: u32) -> Vec<Origin> {
     held.iter().enumerate().filter(|(index, _)| mask >> (index % 32) & 1 == 1).map(|(_, origin)| *origin).collect()
 }
 
+fn printed(origins: impl IntoIterator<Item = Origin>) -> String {
+    origins.into_iter().map(|origin| format!("{{{{{}}}}}", name(origin))).collect()
+}
+
+impl Route {
+    /// A hidden value prints as nothing, so none is picked.
+    fn summarised(&self, held: &[Origin]) -> Vec<Origin> {
+        let mut summarised = picked(held, self.summarised);
+        summarised.retain(|(_, kind)| *kind != Kind::Hidden && self.has_summary);
+        summarised
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// Only the far side runs on a model.
+    Quiet,
+    /// Every agent calls its model, and its goal prints each earlier value that its thread holds.
+    Telltale,
+}
+
+/// One conversation, and what the other parties were sent in it.
+pub struct Run {
+    pub project: String,
+    pub talk: Talk,
+    pub model: Mock,
+    pub remote: Mock,
+    pub desk: Option<baton_engine::DeskCase>,
+}
+
 impl Case {
+    pub fn origins(&self) -> impl Iterator<Item = Origin> + use<> {
+        origins_before(self.routes.len())
+    }
+
+    pub fn allowed(&self) -> BTreeSet<Origin> {
+        self.build(Style::Quiet, "", &|_| String::new()).1
+    }
+
+    fn is_supervisor(&self, agent: usize) -> bool {
+        self.ending == Ending::Branches && agent + 1 == self.routes.len()
+    }
+
     fn asked(&self, agent: usize) -> &[Kind] {
+        if self.is_supervisor(agent) {
+            return &[];
+        }
         &ASKED[..if self.sensitive[agent] { 3 } else { 2 }]
     }
 
     /// The text of one crossing's settings, and what its target may know.
     fn cross(&self, agent: usize, route: &Route, caller: &Knowledge) -> (String, Knowledge) {
         let passed = picked(&caller.held, route.passed);
-        let mut summarised = picked(&caller.held, route.summarised);
-        summarised.retain(|(_, kind)| *kind != Kind::Hidden && route.has_summary);
+        let summarised = route.summarised(&caller.held);
         let count = match route.history {
             "full" => usize::MAX,
             "auto" if !route.has_summary => 5,
@@ -124,10 +189,7 @@ impl Case {
             passed.into_iter().map(name).collect::<Vec<_>>().join(", ")
         );
         if route.has_summary {
-            text += &format!(
-                "      summary: \"About {}\"\n",
-                summarised.into_iter().map(|origin| format!("{{{{{}}}}}", name(origin))).collect::<String>()
-            );
+            text += &format!("      summary: \"About {}\"\n", printed(summarised));
         }
         if route.computes {
             text += &format!("      set:\n        computed: UPPER({})\n", name((agent, Kind::Working)));
@@ -141,21 +203,27 @@ impl Case {
     }
 
     /// The project, with `value` giving each authored value, and what the far side may learn.
-    fn build(&self, remote: &str, value: &dyn Fn(Origin) -> String) -> (String, BTreeSet<Origin>) {
+    fn build(&self, style: Style, remote: &str, value: &dyn Fn(Origin) -> String) -> (String, BTreeSet<Origin>) {
         let (mut text, mut known, last) =
             (String::new(), Knowledge { messages: vec![None], ..Knowledge::default() }, self.routes.len() - 1);
         let mut parent = Knowledge::default();
+        let goal = |agent: usize| printed(origins_before(if style == Style::Telltale { agent } else { 0 }));
         for (agent, route) in self.routes.iter().enumerate() {
             let [working, hidden, stored] =
                 [Kind::Working, Kind::Hidden, Kind::Stored].map(|kind| (name((agent, kind)), value((agent, kind))));
+            let role = if self.is_supervisor(agent) { "SUPERVISOR" } else { "AGENT" };
             text += &format!(
-                "AGENT: A{agent}\nGOAL: \"Gather\"\nMEMORY:\n  session:\n    - {}\n    - {}\n      MODEL_VISIBLE: false\n  persistent:\n    - {}\n",
-                working.0, hidden.0, stored.0
+                "{role}: A{agent}\nGOAL: \"Gather {}\"\nMEMORY:\n  session:\n    - {}\n    - {}\n      MODEL_VISIBLE: false\n  persistent:\n    - {}\n",
+                goal(agent),
+                working.0,
+                hidden.0,
+                stored.0
             );
             text += &format!(
-                "HOOKS:\n  before_agent:\n{}GATHER:\n",
+                "HOOKS:\n  before_agent:\n{}",
                 [working, hidden, stored].map(|(name, value)| format!("    SET: {name} = \"{value}\"\n")).concat()
             );
+            text += if self.is_supervisor(agent) { "" } else { "GATHER:\n" };
             let inherited = known.messages.len();
             for kind in self.asked(agent) {
                 text += &format!(
@@ -168,7 +236,7 @@ impl Case {
             known.held.extend(
                 KINDS
                     .into_iter()
-                    .filter(|kind| *kind != Kind::Secret || self.sensitive[agent])
+                    .filter(|kind| !ASKED.contains(kind) || self.asked(agent).contains(kind))
                     .map(|kind| (agent, kind)),
             );
             let (context, target) = self.cross(agent, route, &known);
@@ -185,7 +253,7 @@ impl Case {
                         if maps { map } else { "    ON_RETURN:\n".into() }
                     );
                     text += &format!(
-                        "      SET: done = true\n  - TO: Far\n    WHEN: done IS SET\n    HISTORY: full\n    PASS: [{}]\n",
+                        "      SET: done = true\n  - TO: Far\n    WHEN: done IS SET AND input == \"and then?\"\n    HISTORY: full\n    PASS: [{}]\n",
                         if maps { "location" } else { "" }
                     );
                     parent = known.clone();
@@ -204,6 +272,32 @@ impl Case {
                     continue;
                 }
                 Ending::Local => text += &format!("HANDOFF:\n  - TO: Far\n    WHEN: all_fields_gathered\n{context}"),
+                Ending::GivesBack => {
+                    text += &format!(
+                        "HANDOFF:\n  - TO: Far\n    WHEN: all_fields_gathered AND done IS NOT SET\n    RETURN: true\n{context}"
+                    );
+                    text += "    ON_RETURN:\n      action: resume_intent\n      SET: done = true\n";
+                }
+                Ending::Branches => {
+                    text += &format!(
+                        r#"MULTI_INTENT:
+  strategy: parallel
+INTENTS:
+  mend_tyre: "Mend a tyre"
+  hire_tandem: "Hire a tandem"
+HANDOFF:
+  - TO: Far
+    WHEN: intent.category == "mend_tyre"
+    RETURN: true
+{context}  - TO: Sibling
+    WHEN: intent.category == "hire_tandem"
+    RETURN: true
+"#
+                    );
+                    // A branch gets its own part of the last message, and no other.
+                    known = Knowledge { messages: Vec::new(), ..target };
+                    continue;
+                }
                 Ending::Remote => {
                     text += &format!(
                         "HANDOFF:\n  - TO: Partner\n    ENDPOINT: \"{remote}\"\n    WHEN: all_fields_gathered\n{context}"
@@ -215,93 +309,114 @@ impl Case {
                         .map(|name| format!("{}: {name}, ", name.replace('.', "_")))
                         .collect();
                     text += &format!(
-                        "MULTI_INTENT:\n  strategy: parallel\nDELEGATE:\n  - TO: Far\n    INPUT: {{ {input} }}\n  - TO: Sibling\n    INPUT: [{}]\n",
+                        "MULTI_INTENT:\n  strategy: parallel\nDELEGATE:\n  - TO: Far\n    INPUT: {{ {input} }}\n    RETURNS:\n      response: answer\n  - TO: Sibling\n    INPUT: [{}]\n",
                         name((agent, Kind::Working))
                     );
+                    if route.computes {
+                        // The sibling never has one, so it fails.
+                        text += "    RETURNS:\n      verdict: verdict\n";
+                    }
                     known = Knowledge { shown: target.held.into_iter().collect(), ..Knowledge::default() };
                     continue;
                 }
                 Ending::Desk => {
                     let history = if route.history == "auto" && route.has_summary { "none" } else { route.history };
+                    let summarised = route.summarised(&known.held);
+                    let [queue, reason, metadata, user_info] =
+                        [0, 1, 2, 3].map(|place| printed(summarised.iter().copied().skip(place).step_by(4)));
                     text += &format!(
-                        "ESCALATE:\n  triggers:\n    - WHEN: all_fields_gathered\n  history: {history}\n  context_for_human: [{}]\n",
+                        r#"ESCALATE:
+  triggers:
+    - WHEN: all_fields_gathered
+      REASON: "About {reason}"
+      TAGS: [late]
+  history: {history}
+  context_for_human: [{}]
+  routing:
+    queue: "over_{queue}"
+    skills: [refunds]
+    priority: 3
+    metadata:
+      note: "See {metadata}"
+    user_info:
+      note: "Has {user_info}"
+"#,
                         names(&target.held).join(", ")
                     );
-                    known = Knowledge { shown: target.held.iter().copied().collect(), ..target };
+                    known = Knowledge { shown: target.held.iter().copied().chain(summarised).collect(), ..target };
                     continue;
                 }
             }
             known = target;
         }
         let allowed = known.shown.into_iter().chain(known.messages.into_iter().flatten());
+        for agent in ["Far", "Sibling"] {
+            text += &format!("AGENT: {agent}\nGOAL: \"Talk {}\"\n", goal(last + 1));
+        }
+        text += "MEMORY:\n  session:\n    - verdict\n---\nentry = \"A0\"\n";
+        if style == Style::Telltale {
+            text += "[model]\nuse = \"always\"\n";
+        }
         // A value that is a token shows the far side nothing, wherever it crosses.
-        (
-            text + "AGENT: Far\nGOAL: \"Talk\"\nAGENT: Sibling\nGOAL: \"Talk\"\n---\nentry = \"A0\"",
-            allowed.filter(|(_, kind)| !matches!(kind, Kind::Email | Kind::Secret)).collect(),
-        )
+        (text, allowed.filter(|(_, kind)| !kind.is_token()).collect())
     }
 
-    /// Everything that the far side receives in one run.
-    async fn run(&self, value: &dyn Fn(Origin) -> String) -> String {
-        let fans_out = self.ending == Ending::FanOut;
-        let model = Mock::start(move |request| match request.tool("delegate_to_Far") {
-            Some(_) if request.last_text() == "and then?" && fans_out => {
+    pub async fn run(&self, style: Style, value: &dyn Fn(Origin) -> String) -> Run {
+        let (fans_out, replies) = (self.ending == Ending::FanOut, AtomicUsize::new(0));
+        let model = Mock::start(move |request| match (request.last_text(), request.tool("delegate_to_Far")) {
+            ("and then?", Some(_)) if fans_out => {
                 call("delegate_to_Sibling", json!({})).and_call("delegate_to_Far", json!({}))
             }
-            Some(_) if request.last_text() == "and then?" => call("delegate_to_Far", json!({})),
-            _ => say("Fine."),
+            ("and then?", Some(_)) => call("delegate_to_Far", json!({})),
+            (NEW_SUBJECT, _) if request.is_for("Far") => call("__return_to_parent__", json!({})),
+            _ => say(&reply(replies.fetch_add(1, Ordering::Relaxed))),
         })
         .await;
-        let remote = Mock::in_turn([Reply::json(json!({"jsonrpc": "2.0", "id": 1, "result": {"message": {"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": "Fine."}]}}}))]).await;
-        let mut talk = Talk::new(&project(&self.build(&remote.url, value).0), Some(&model)).await;
+        let message = json!({"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": "Fine."}]});
+        let remote =
+            Mock::in_turn([Reply::json(json!({"jsonrpc": "2.0", "id": 1, "result": {"message": message}}))]).await;
+        let text = self.build(style, &remote.url, value).0;
+        let mut talk = Talk::new(&project(&text), Some(&model)).await;
         talk.say("hello").await;
         for agent in 0..self.routes.len() {
             for kind in self.asked(agent) {
                 talk.say(&value((agent, *kind))).await;
             }
         }
-        if let Some(baton_engine::DeskChange::Opened(case)) = talk.last.desk.first() {
-            let messages: Vec<String> = case
-                .messages
-                .spans()
-                .iter()
-                .flat_map(|(start, end)| *start..*end)
-                .map(|number| talk.message(number))
-                .collect();
-            return baton_privacy::rewrite(&json!([case.context, messages]).to_string(), |token, out| {
-                *out += token.label
-            })
-            .into();
+        let desk = match talk.last.desk.first() {
+            Some(baton_engine::DeskChange::Opened(case)) => Some(baton_engine::DeskCase::clone(case)),
+            _ => None,
+        };
+        let rest: &[&str] = match self.ending {
+            Ending::Desk | Ending::Remote => &[],
+            // The parent's model shows what came back, before the parent hands on.
+            Ending::AfterReturn { .. } => &["go on", "and then?"],
+            Ending::Branches => &[TWO_REQUESTS, "thanks for that"],
+            Ending::GivesBack => &["and then?", NEW_SUBJECT],
+            Ending::Local | Ending::Delegate | Ending::FanOut => &["and then?"],
+        };
+        for message in rest {
+            talk.say(message).await;
         }
-        talk.say("and then?").await;
-        match self.ending {
-            Ending::Remote => json!([
-                remote.requests()[0].json["params"]["message"]["parts"],
-                remote.requests()[0].json["params"]["message"]["metadata"]
-            ])
-            .to_string(),
-            _ => model.text_seen_by("Far"),
-        }
+        Run { project: text, talk, model, remote, desk }
     }
 }
 
-fn value((agent, kind): Origin, variant: usize) -> String {
+pub const TWO_REQUESTS: &str = "mend a tyre and hire a tandem";
+pub const NEW_SUBJECT: &str = "something else";
+
+/// Each of the model's replies is different, so that it can be followed across a boundary.
+pub fn reply(number: usize) -> String {
+    format!("Reply {number}.")
+}
+
+fn origins_before(agent: usize) -> impl Iterator<Item = Origin> {
+    (0..agent).flat_map(|agent| KINDS.map(|kind| (agent, kind)))
+}
+
+pub fn value((agent, kind): Origin, variant: usize) -> String {
     match kind {
         Kind::Email => format!("person{agent}v{variant}@example.org"),
         kind => format!("{}-{agent}{variant}7", format!("{kind:?}").to_uppercase()),
-    }
-}
-
-#[tokio::test]
-async fn what_a_route_withholds_cannot_change_what_the_far_side_receives() {
-    let mut runner = TestRunner::deterministic();
-    for _ in 0..std::env::var("PROPTEST_CASES").map_or(150, |cases| cases.parse().unwrap()) {
-        let case = cases().new_tree(&mut runner).unwrap().current();
-        let (text, allowed) = case.build("http://127.0.0.1:9", &|origin| value(origin, 0));
-        let first = case.run(&|origin| value(origin, 0)).await;
-        let second = case.run(&|origin| value(origin, usize::from(!allowed.contains(&origin)))).await;
-        assert!(first == second, "{case:#?}\n{text}\n{first}\n{second}");
-        // The other direction keeps the test honest: all that is allowed does arrive.
-        assert!(allowed.iter().all(|origin| first.contains(&value(*origin, 0))), "{allowed:?}\n{text}\n{first}");
     }
 }
