@@ -70,8 +70,9 @@ pub fn lines(conversation: &LocalConversation, outcome: &Outcome, every_event: b
 
 /// A delegate's return does not: its caller was active all along.
 fn changes_agent(outcome: &Outcome, crossing: &TraceEvent) -> bool {
-    outcome.events.iter().any(|event| {
-        matches!(event, Event::AgentChanged { from, to } if crossing.source() == Some(from) && crossing.target() == Some(to))
+    outcome.events.iter().any(|event| match event {
+        Event::AgentChanged { from, to } => crossing.source() == Some(from) && crossing.target() == Some(to),
+        _ => false,
     })
 }
 

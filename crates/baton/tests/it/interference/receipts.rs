@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_engine::{DeskCase, Ranges, Receipt, Role, TraceEvent, TraceKind};
+use baton_engine::{Carried, DeskCase, Ranges, Receipt, Role, TraceEvent, TraceKind};
 use serde_json::Map;
 
 use super::cases::{Case, Ending, NEW_SUBJECT, Origin, Run, Style, TWO_REQUESTS, cases, name, reply, value};
@@ -251,7 +251,7 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// A receipt withholds variables. The user's words in a message that it lists, and another variable that it names, may hold the same value.
+    /// A receipt withholds variables. A message that it lists, or another variable on it, may hold the same value.
     fn nothing_withheld_arrived(&self, receipt: &Receipt, got: &Got) -> Verdict {
         let crossed = Vec::from_iter(
             receipt
@@ -276,12 +276,11 @@ impl Judge<'_> {
 
 /// The crossings that the cases must include, or the test would pass by never meeting them.
 fn sort_of(ending: Ending, run: &Run, receipt: &Receipt) -> Option<&'static str> {
+    let is_answer_in_queue = |carried: &Carried| carried.within == "queue" && carried.key.starts_with("typed");
     let is_return = receipt.history.mode.is_none();
     let sent = Vec::from_iter(numbers(&receipt.messages).map(|number| run.talk.message(number as u32)));
     Some(match (receipt.to.as_str(), ending) {
-        ("human", _) if receipt.carried.iter().any(|carried| carried.within == "queue") => {
-            "a queue that carries a value"
-        }
+        ("human", _) if receipt.carried.iter().any(is_answer_in_queue) => "a queue that carries an answer",
         ("Partner", _) => "a remote agent",
         (_, Ending::GivesBack) if is_return && sent == [NEW_SUBJECT] => "a return that forwards one message",
         (_, Ending::AfterReturn { .. }) if is_return && !receipt.context.is_empty() => "a return with a value",
