@@ -875,7 +875,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Reply'
+                $ref: '#/components/schemas/Resolved'
         default:
           description: A problem document.
           content:
@@ -3191,6 +3191,16 @@ components:
           - 'null'
           description: Values for variables that the agent declares.
       additionalProperties: false
+    Resolved:
+      allOf:
+      - $ref: '#/components/schemas/Reply'
+      - type: object
+        required:
+        - unmatched
+        properties:
+          unmatched:
+            type: boolean
+            description: No `on_human_complete` rule took the decision, so a side effect that waited for it was dropped.
     Retirement:
       type: object
       properties:

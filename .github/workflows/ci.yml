@@ -15,7 +15,10 @@ jobs:
     container: rust:1.95-bookworm
     timeout-minutes: 45
     steps:
+      # The upgrade tests build the released commit.
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       - run: rustup component add clippy rustfmt
       - uses: mamba-org/setup-micromamba@v2
         with:

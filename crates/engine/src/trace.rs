@@ -51,6 +51,7 @@ trace_kinds! {
     DslSet = "dsl_set",
     Error = "error",
     Escalation = "escalation",
+    EscalationResolved = "escalation_resolved",
     FlowStepEnter = "flow_step_enter",
     Handoff = "handoff",
     HandoffCompleted = "handoff_completed",
@@ -70,6 +71,9 @@ trace_kinds! {
     TurnCancelled = "turn_cancelled",
     TurnFailed = "turn_failed",
 }
+
+/// The outcome of a desk's decision that no `on_human_complete` rule took.
+pub const UNMATCHED: &str = "unmatched";
 
 impl From<&'static str> for TraceKind {
     fn from(name: &'static str) -> TraceKind {

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use baton_privacy::show_tokens;
-use baton_router::{Case, DeskAction};
+use baton_router::{Case, DeskAction, TurnView};
 use chrono::{DateTime, Duration, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -189,10 +189,8 @@ pub(crate) struct NewDeskMessage {
     name: Option<String>,
 }
 
-async fn act(app: App, key: OperatorKey, id: &str, headers: TurnHeaders, action: DeskAction) -> Answer<Json<Reply>> {
-    let turn =
-        app.router.act_on_case(&key.0.tenant, ids::ESCALATION.find(id)?, action, headers.idempotency_key).await?;
-    Ok(Json(Reply::of(&taken(turn)?, false)))
+async fn act(app: &App, key: &OperatorKey, id: &str, headers: TurnHeaders, action: DeskAction) -> Answer<TurnView> {
+    taken(app.router.act_on_case(&key.0.tenant, ids::ESCALATION.find(id)?, action, headers.idempotency_key).await?)
 }
 
 /// Say something to the customer
@@ -208,7 +206,7 @@ pub(crate) async fn say(
         name: message.name.map(|name| checked_name("name", name)).transpose()?,
         text: checked_message(message.text)?,
     };
-    act(app, key, &id, headers, action).await
+    Ok(Json(Reply::of(&act(&app, &key, &id, headers, action).await?, false)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -221,18 +219,28 @@ pub(crate) struct Resolution {
     fields: Option<Map<String, Value>>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Resolved {
+    #[serde(flatten)]
+    reply: Reply,
+    /// No `on_human_complete` rule took the decision, so a side effect that waited for it was dropped.
+    unmatched: bool,
+}
+
 /// Resolve an escalation, which runs `on_human_complete`
-#[utoipa::path(post, path = "/v1/escalations/{id}/resolve", operation_id = "resolve_escalation", security(("key" = ["operator"])), params(("id" = String, Path)), request_body = Resolution, responses((status = 200, body = Reply, description = "What followed.")))]
+#[utoipa::path(post, path = "/v1/escalations/{id}/resolve", operation_id = "resolve_escalation", security(("key" = ["operator"])), params(("id" = String, Path)), request_body = Resolution, responses((status = 200, body = Resolved, description = "What followed.")))]
 pub(crate) async fn resolve(
     State(app): State<App>,
     key: OperatorKey,
     Path(id): Path<String>,
     headers: TurnHeaders,
     Body(resolution): Body<Resolution>,
-) -> Answer<Json<Reply>> {
+) -> Answer<Json<Resolved>> {
     let action = DeskAction::Resolve {
         decision: checked_name("decision", resolution.decision)?,
         fields: shallow("fields", resolution.fields)?,
     };
-    act(app, key, &id, headers, action).await
+    let turn = act(&app, &key, &id, headers, action).await?;
+    let unmatched = app.router.is_unmatched(key.0.tenant.id, &turn).await?;
+    Ok(Json(Resolved { reply: Reply::of(&turn, false), unmatched }))
 }

@@ -64,11 +64,12 @@ async fn a_decision_matches_in_any_case_and_an_unmatched_one_drops_the_effect() 
         [(APPROVAL, "Approved", true), (APPROVAL, "rejected", false), ("", "fine", false)]
     {
         let tools = till().await;
-        let mut talk = Talk::new(&refunds(&tools, rules), None).await;
-        assert_eq!(talk.say("9").await, "I have asked a person to take over.");
-        talk.take(resolve(1, decision, json!({}))).await;
-        assert_eq!(talk.event("escalation_resolved")["matched"], is_matched);
-        talk.say("yes").await;
+        let chat = Server::with(&refunds(&tools, rules), None).await.chat().await;
+        assert_eq!(chat.say("9").await, "I have asked a person to take over.");
+        let case = chat.server.list("/v1/escalations").await.remove(0);
+        let path = format!("/v1/escalations/{}/resolve", case["id"].as_str().unwrap());
+        assert_eq!(chat.server.post(&path, json!({"decision": decision})).await.body["unmatched"], !is_matched);
+        chat.server.post(&chat.path("/messages"), json!({"text": "yes"})).await;
         assert_eq!(totals(&tools), Vec::from_iter(is_matched.then(|| json!(180))), "{decision}");
     }
 }

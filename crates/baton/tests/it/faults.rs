@@ -218,13 +218,20 @@ async fn survives(roles: &[&str]) {
         for (text, turn) in sent.iter().zip(turns) {
             let is_notice =
                 |event: &&Value| event["text"].as_str().is_some_and(|text| text.contains("may have gone through"));
-            let turn = Vec::from_iter(turn.iter().filter(|event| !is_notice(event)));
+            let (is_warned, turn) =
+                (turn.iter().any(|event| is_notice(&event)), turn.iter().filter(|event| !is_notice(event)));
+            let turn = Vec::from_iter(turn);
             assert_eq!((turn.len(), &turn[0]["text"]), (3, &json!(text)), "{turn:?}");
             let Some(reply) = turn[1]["text"].as_str() else {
                 assert_eq!(turn[1]["code"], "turn_failed");
                 failed += 1;
                 continue;
             };
+            // A charge after one of unknown outcome waits for a yes, which this customer never gives.
+            if is_warned && reply.starts_with("Shall I go ahead?") {
+                assert!(!charges.contains_key(text));
+                continue;
+            }
             count += 1;
             let expected = match &text[..3] {
                 "ask" => format!("re {text}"),

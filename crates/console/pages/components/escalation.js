@@ -92,8 +92,11 @@ export async function escalationCase(id, signal) {
   }
   /** @type {Act} */
   async function act(method, action, body) {
-    await send(method, `${path}/${action}`, body);
+    const answer = await send(method, `${path}/${action}`, body);
     await refresh();
+    if (answer?.unmatched) {
+      footer.append(h("p", "callout", "The agent has no rule for this decision, so it approved nothing."));
+    }
   }
   await read();
   const { notice, refresh } = live(signal, read);

@@ -126,6 +126,10 @@ impl<'f> Pass<'_, 'f, '_> {
         if claims.iter().any(is_evident) {
             claims.retain(is_evident);
         }
+        // What could be a secret must not be stored as anything else.
+        if claims.iter().any(|read| read.field.secrecy.is_some()) {
+            claims.retain(|read| read.field.secrecy.is_some());
+        }
         let range = |read: &Read| read.found.as_ref().map_or(0..0, |found| found.range.clone());
         let rivals = |own: &Read| claims.iter().filter(|other| overlap(&range(other), &range(own))).count();
         self.reads.extend(claims.iter().filter(|read| rivals(read) == 1).cloned());

@@ -127,7 +127,8 @@ impl Turn<'_> {
             connection: case.connection.clone(),
             decision: baton_privacy::show_tokens(decision.as_stored()).into(),
         });
-        self.scope.record("escalation_resolved", json!({"decision": decision, "matched": is_matched}));
+        let outcome = if is_matched { "matched" } else { crate::UNMATCHED };
+        self.scope.record("escalation_resolved", json!({"decision": decision, "outcome": outcome}));
     }
 
     pub(super) fn desk_message(&mut self, number: u32, name: &str, text: &str) -> Result<Move> {
