@@ -53,8 +53,8 @@ impl Attempt {
             value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until_date)
         });
         let may_repeat = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
-        // These two come from a proxy, which may have passed the request on before it lost the tool.
-        let may_have_acted = Some(matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT));
+        // These come from a proxy, which may have passed the request on before it lost the tool. The last two are Cloudflare's.
+        let may_have_acted = Some(matches!(status.as_u16(), 502 | 504 | 520 | 524));
         let detail = format!("the reply had status {}", status.as_u16());
         Attempt {
             failure: Failure { may_have_acted, ..Failure::new(FailureKind::Status, detail) },

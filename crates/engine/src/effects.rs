@@ -174,6 +174,13 @@ pub(crate) fn holds_transient(scope: &Scope, stored: &Value) -> bool {
 
 /// A person who let one call past its own rule has not let the next one past.
 fn spend_exemptions(scope: &mut Scope, tool: &Tool) {
+    let is_parameter =
+        |name: &str| tool.parameters.iter().any(|own| own.name == name) && !scope.thread.values.contains_key(name);
+    if !tool.read_only && !scope.thread.run.is_in_hook() {
+        let mut exemptions = scope.thread.run.exemptions.clone();
+        exemptions.spend(|name| ["tool_args", "params"].contains(&name) || is_parameter(name));
+        scope.thread.run.exemptions = exemptions;
+    }
     for (index, rule) in scope.agent().constraints.iter().enumerate() {
         if matches!(&rule.checkpoint, baton_abl::program::Checkpoint::BeforeTool(name) if *name == tool.name) {
             scope.thread.run.exemptions.remove(Check::Rule(index));

@@ -71,8 +71,8 @@ impl Ledger {
     pub fn repeat(&self, name: &str, fingerprint: &str, caller: Caller) -> Option<Repeat> {
         match self.identical(name, fingerprint).map(|entry| (entry.delivery, entry.since)) {
             Some((_, Since::RepeatApproved)) => None,
-            Some((Delivery::Unknown, _)) => Some(Repeat::OfUnknown),
             _ if caller == Caller::Hook => None,
+            Some((Delivery::Unknown, _)) => Some(Repeat::OfUnknown),
             _ if self.is_in_doubt(name) => Some(Repeat::OfUnknown),
             Some((_, Since::NewRequest)) if caller == Caller::Script => None,
             Some(_) => Some(Repeat::OfDone),

@@ -48,6 +48,10 @@ impl Passage for Crossing {
         named.chain(computed.map(|carried| &carried.key)).map(|path| root(path).to_owned()).collect()
     }
 
+    fn messages(&self) -> &Ranges {
+        &self.messages
+    }
+
     fn kind(&self) -> PassageKind {
         self.kind
     }

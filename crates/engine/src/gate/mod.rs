@@ -22,7 +22,7 @@ use crate::ledger::{Caller, Repeat};
 use crate::request::tool_request;
 use crate::scope::{Escalation, Result, Scope, Stop};
 use crate::thread::{Arguments, Check, Grant, Proposal, Wait};
-use crate::{Failure, FailureKind, ModelCall, RemoteTask, ToolRequest, limits};
+use crate::{Failure, FailureKind, ModelCall, Ranges, RemoteTask, Role, ToolRequest, limits};
 
 /// Leave to carry out one effect, once.
 #[derive(Debug)]
@@ -250,6 +250,7 @@ pub(crate) trait Passage {
     fn context(&self) -> Map<String, Value>;
     /// The sender's variables that it is made from.
     fn sources(&self) -> Vec<String>;
+    fn messages(&self) -> &Ranges;
     fn kind(&self) -> PassageKind;
 }
 
@@ -293,7 +294,10 @@ async fn check_crossing<T: Passage>(scope: &mut Scope<'_>, passage: T, is_from_m
     }
 
     let values = passage.context();
-    let fingerprint = scope.fingerprint(&scope.vault.open(&values.clone().into()));
+    // A remote agent acts on the user's last words too.
+    let sent = if kind == PassageKind::Remote { scope.load_messages(passage.messages()).await? } else { Vec::new() };
+    let words = sent.iter().rfind(|(_, message)| message.role == Role::User).map(|(_, message)| &message.text);
+    let fingerprint = scope.fingerprint(&scope.vault.open(&json!([values, words])));
     let ledger = &scope.shared.ledger;
     let warning = match ledger.repeat(to, &fingerprint, caller(scope, is_from_model)) {
         // Talking to a remote agent again is no repeat, unless the last message may have been acted on unanswered.
@@ -302,7 +306,8 @@ async fn check_crossing<T: Passage>(scope: &mut Scope<'_>, passage: T, is_from_m
         repeat => repeat,
     };
     let prepared = Arguments { values, hidden: Vec::new() };
-    let proposal = Proposal { target: to.into(), prepared, warning, ..Proposal::default() };
+    let messages = (kind == PassageKind::Remote).then_some(scope.out.next_message);
+    let proposal = Proposal { target: to.into(), prepared, warning, messages, ..Proposal::default() };
     let needs = approval::Needs { always: false, when_in_doubt: kind == PassageKind::Delegate };
     let proposal = approval::check(scope, proposal, needs, answered)?;
     Ok(Permit { effect: passage, proposal, fingerprint })

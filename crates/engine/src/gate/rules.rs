@@ -27,7 +27,8 @@ pub(super) struct Call<'c> {
 pub(super) fn check(scope: &mut Scope, checkpoint: &Checkpoint, occasion: Occasion) -> Result<(), Objection> {
     let rules = scope.agent().constraints.iter().enumerate();
     for (index, rule) in rules.filter(|(_, rule)| rule.checkpoint == *checkpoint) {
-        for arguments in bare_arguments(scope, rule, occasion) {
+        let tests = Vec::from_iter(rule.guard.iter().chain([&rule.holds]).map(|test| &test.expr));
+        for arguments in bare_arguments(scope, &tests, occasion) {
             let outer = scope.locals.len();
             scope.locals.extend(arguments);
             scope.is_in_rule = true;
@@ -41,11 +42,10 @@ pub(super) fn check(scope: &mut Scope, checkpoint: &Checkpoint, occasion: Occasi
     Ok(())
 }
 
-/// The sets of arguments that the rule's bare names stand for. The rule must hold with each.
-fn bare_arguments(scope: &Scope, rule: &Constraint, occasion: Occasion) -> Vec<Tested> {
+/// The sets of arguments that a check's bare names stand for. The check must pass with each.
+pub(super) fn bare_arguments(scope: &Scope, tests: &[&Expr], occasion: Occasion) -> Vec<Tested> {
     let Occasion::Effect(Some(call)) = occasion else { return vec![Vec::new()] };
-    let (agent, mut paths) = (scope.agent(), rule.holds.expr.paths());
-    paths.extend(rule.guard.iter().flat_map(|guard| guard.expr.paths()));
+    let (agent, paths) = (scope.agent(), Vec::from_iter(tests.iter().flat_map(|test| test.paths())));
     let (mut only_parameters, mut overruled) = (Vec::new(), Vec::new());
     for name in call.tool.parameters.iter().map(|parameter| &parameter.name) {
         // `tool_args.account == account` compares two things, so the second is never the argument.
@@ -59,7 +59,7 @@ fn bare_arguments(scope: &Scope, rule: &Constraint, occasion: Occasion) -> Vec<T
         let is_held = scope.thread.values.contains_key(name) || scope.shared.session.metadata.contains_key(name);
         if is_undeclared && !is_held {
             only_parameters.push((name.clone(), argument.cloned().into()));
-        } else if call.is_from_model && (is_undeclared || agent.field(name).is_some()) {
+        } else if call.is_from_model {
             // The user said 10, and nothing makes the model pass 10.
             overruled.extend(argument.map(|value| (name.clone(), value.clone())));
         }
@@ -107,20 +107,22 @@ fn is_put_off(scope: &Scope, rule: &Constraint, occasion: Occasion) -> bool {
             && !is_parameter()
     };
     let is_missing = |path: &String| scope.lookup(path).is_none_or(|slot| is_blank(&slot.value)) && !is_mistaken(path);
-    let trail = &scope.thread.run.trail;
     rule.waits_for.iter().any(is_missing)
         || match occasion {
-            // An answer that has been acted on is not tested again, so that the step can say what was done.
             Occasion::Progress => {
-                let is_acted_on = |path: &String| scope.is_answer(path) && trail.access(path) == Access::Frozen;
-                rule.waits_for.iter().any(is_acted_on)
-                    || rule.holds.expr.paths().into_iter().any(|path| trail.is_stale(root(path)))
+                rule.waits_for.iter().any(|path| is_acted_on(scope, path))
+                    || rule.holds.expr.paths().into_iter().any(|path| scope.thread.run.trail.is_stale(root(path)))
             }
             Occasion::WayOut(passed) => {
                 !rule.holds.expr.paths().into_iter().any(|path| passed.iter().any(|name| name == root(path)))
             }
             Occasion::Completion | Occasion::Effect(_) => false,
         }
+}
+
+/// Such an answer is not tested again between effects: the step may be saying what was done, or the next request beginning.
+pub(super) fn is_acted_on(scope: &Scope, path: &str) -> bool {
+    scope.is_answer(path) && scope.thread.run.trail.access(path) == Access::Frozen
 }
 
 fn covers(scope: &Scope, grant: Grant, index: usize, occasion: Occasion) -> bool {
@@ -137,6 +139,8 @@ fn covers(scope: &Scope, grant: Grant, index: usize, occasion: Occasion) -> bool
     };
     match (grant, occasion) {
         (Grant::Approved, _) | (Grant::Refused, Occasion::WayOut(_)) => true,
+        // The flow may still tell the user so, and end.
+        (Grant::Refused, Occasion::Progress | Occasion::Completion) => rule.checkpoint == Checkpoint::Always,
         (Grant::Refused, _) => false,
         _ if rule.checkpoint != Checkpoint::Always => false,
         // A hook or a digression is no part of the remedy that it interrupts.

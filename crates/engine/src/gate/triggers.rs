@@ -1,9 +1,10 @@
 //! `ESCALATE` triggers: conditions under which a person must see the conversation.
 
 use baton_abl::program::Trigger;
+use baton_abl::value::root;
 use serde_json::json;
 
-use super::rules::tested;
+use super::rules::{bare_arguments, is_acted_on, tested};
 use super::{Checked, Objection, Occasion, Reason, unobserved};
 use crate::read::{classify, says};
 use crate::scope::{Escalation, Scope};
@@ -16,51 +17,69 @@ pub(crate) fn fire(scope: &mut Scope, trigger: &Trigger) -> Escalation {
 
 /// Stops at the first trigger that holds, unless a person has dealt with those very values.
 pub(super) async fn check(scope: &mut Scope<'_>, occasion: Occasion<'_>) -> Checked<()> {
-    let agent = scope.agent();
-    for (index, trigger) in agent.escalate.iter().flat_map(|escalate| &escalate.triggers).enumerate() {
-        let (when, check) = (&trigger.when, Check::Trigger(index));
-        // One that is about the message has nothing to be exempt from: the next message is another.
-        let is_about_message = when.phrase.is_some()
-            || when.tests_intent
-            || when.expr.as_ref().is_some_and(|expr| expr.paths().contains(&"input"));
-        // The others wait until the message's own values are stored.
-        let mut unstored = scope.heard.iter().flat_map(|heard| &heard.answers);
-        if !is_about_message && matches!(occasion, Occasion::Progress) && unstored.any(|answer| answer.value.is_ok()) {
+    for (index, trigger) in scope.agent().escalate.iter().flat_map(|escalate| &escalate.triggers).enumerate() {
+        if matches!(occasion, Occasion::Progress) && is_put_off(scope, trigger) {
             continue;
         }
-        if when.tests_intent {
-            classify(scope).await?;
-        }
-        let model_judges = scope.has_model() && agent.flow.is_none();
-        let holds = when.expr.as_ref().is_none_or(|expr| unobserved(scope, |scope| scope.holds(expr)))
-            && match &when.phrase {
-                Some(phrase) => !model_judges && says(scope, phrase).await?,
-                None => true,
-            };
-
-        let values = when.expr.as_ref().filter(|_| holds && !is_about_message).map(|expr| tested(scope, expr));
-        let grant = values.as_ref().and_then(|values| scope.thread.run.exemptions.find(check, values));
-        let outcome = match (holds, grant) {
-            (true, Some(_)) => "suppressed",
-            (true, None) => "match",
-            (false, _) if when.phrase.is_some() && model_judges => "prompt_only",
-            (false, _) => "skip",
-        };
-        scope.decision("escalation_trigger_check", json!({"condition": when.source, "outcome": outcome}));
-        match (holds, grant, occasion) {
-            (false, ..) | (_, Some(Grant::Approved), _) => {}
-            (_, Some(_), Occasion::Effect(_)) => return Err(Reason::NotApproved.into()),
-            (_, Some(_), _) => {}
-            // A hook cannot hand the conversation over, so the trigger fires at the next check.
-            _ if scope.thread.run.is_in_hook() => return Err(Reason::SkippedInHook.into()),
-            (_, None, _) => {
-                let fired = fire(scope, trigger);
-                // After its `SET`, which may change what it tests.
-                let values = values.and(when.expr.as_ref()).map(|expr| tested(scope, expr));
-                let cause = values.map(|values| Cause { check, values: Some(values) });
-                return Err(Objection::Escalate(Escalation { cause, ..fired }.into()).into());
-            }
+        for arguments in bare_arguments(scope, &Vec::from_iter(&trigger.when.expr), occasion) {
+            let outer = scope.locals.len();
+            scope.locals.extend(arguments);
+            let checked = check_trigger(scope, Check::Trigger(index), trigger, occasion).await;
+            scope.locals.truncate(outer);
+            checked?;
         }
     }
     Ok(())
+}
+
+/// Such a trigger has nothing to be exempt from: the next message is another.
+fn is_about_message(trigger: &Trigger) -> bool {
+    let when = &trigger.when;
+    when.phrase.is_some() || when.tests_intent || when.expr.as_ref().is_some_and(|expr| expr.paths().contains(&"input"))
+}
+
+/// Between effects, a trigger waits while its values are those of the last request, or the message is about to change them.
+fn is_put_off(scope: &Scope, trigger: &Trigger) -> bool {
+    let mut unstored = scope.heard.iter().flat_map(|heard| &heard.answers);
+    let is_old = |path: &str| is_acted_on(scope, path) || scope.thread.run.trail.is_stale(root(path));
+    let paths = Vec::from_iter(trigger.when.expr.iter().flat_map(|expr| expr.paths()));
+    let are_all_old = !paths.is_empty() && paths.into_iter().all(is_old);
+    !is_about_message(trigger) && (are_all_old || unstored.any(|answer| answer.value.is_ok()))
+}
+
+async fn check_trigger(scope: &mut Scope<'_>, check: Check, trigger: &Trigger, occasion: Occasion<'_>) -> Checked<()> {
+    let when = &trigger.when;
+    if when.tests_intent {
+        classify(scope).await?;
+    }
+    let model_judges = scope.has_model() && scope.agent().flow.is_none();
+    let holds = when.expr.as_ref().is_none_or(|expr| unobserved(scope, |scope| scope.holds(expr)))
+        && match &when.phrase {
+            Some(phrase) => !model_judges && says(scope, phrase).await?,
+            None => true,
+        };
+    let values = when.expr.as_ref().filter(|_| holds && !is_about_message(trigger)).map(|expr| tested(scope, expr));
+    let grant = values.as_ref().and_then(|values| scope.thread.run.exemptions.find(check, values));
+    let is_effect = matches!(occasion, Occasion::Effect(_));
+    let grant = grant.filter(|grant| *grant != Grant::Retry || !is_effect);
+    let outcome = match (holds, grant) {
+        (true, Some(_)) => "suppressed",
+        (true, None) => "match",
+        (false, _) if when.phrase.is_some() && model_judges => "prompt_only",
+        (false, _) => "skip",
+    };
+    scope.decision("escalation_trigger_check", json!({"condition": when.source, "outcome": outcome}));
+    match grant {
+        Some(Grant::Refused) if is_effect => Err(Reason::NotApproved.into()),
+        _ if !holds || grant.is_some() => Ok(()),
+        // A hook cannot hand the conversation over, so the trigger fires at the next check.
+        _ if scope.thread.run.is_in_hook() => Err(Reason::SkippedInHook.into()),
+        _ => {
+            let fired = fire(scope, trigger);
+            // After its `SET`, which may change what it tests.
+            let values = values.and(when.expr.as_ref()).map(|expr| tested(scope, expr));
+            let cause = values.map(|values| Cause { check, values: Some(values) });
+            Err(Objection::Escalate(Escalation { cause, ..fired }.into()).into())
+        }
+    }
 }

@@ -1,10 +1,13 @@
 //! What a message does, apart from giving values: it agrees, refuses, asks, or changes the subject.
 
 use baton_abl::program::{Digression, Field};
+use baton_abl::value::to_text;
 use baton_nlu::speech;
 pub(crate) use baton_nlu::speech::{clauses, is_closing};
 use baton_nlu::values::{Cues, Kind, Locale, Message, Reading, Wanted};
+use serde_json::{Map, Value};
 
+use super::corrections::mentions;
 use super::says;
 use crate::scope::{Result, Scope};
 
@@ -35,6 +38,12 @@ pub(crate) fn stance(scope: &Scope, text: &str) -> Stance {
     if changes_a_value(scope) { Stance::Neither } else { speech::assent(text).into() }
 }
 
+/// To "is this right?". Typing the one value again says that it is.
+pub(crate) fn stance_on_values(scope: &Scope, text: &str, values: &Map<String, Value>) -> Stance {
+    let is_typed = |value| to_text(&scope.vault.open(value)).eq_ignore_ascii_case(text.trim());
+    if values.values().all(is_typed) { Stance::Yes } else { stance(scope, text) }
+}
+
 /// To a proposed side effect. "No, make it 4" is a correction, and not a refusal.
 pub(crate) fn stance_on_proposal(scope: &Scope, text: &str) -> Stance {
     match speech::approval(text).into() {
@@ -43,12 +52,12 @@ pub(crate) fn stance_on_proposal(scope: &Scope, text: &str) -> Stance {
     }
 }
 
-/// After a side effect has failed or been stopped, "try again" is a yes too.
+/// After a side effect has failed or been stopped, "try again" is a yes too. Nothing was asked, so "ok thanks" is not.
 pub(crate) fn stance_on_retry(scope: &Scope, text: &str) -> Stance {
     let gives_values = scope.heard.iter().flat_map(|heard| &heard.answers).any(|answer| answer.value.is_ok());
     if gives_values {
         Stance::Neither
-    } else if speech::asks_to_retry(text) {
+    } else if speech::asks_to_retry(text) && !is_closing(text) && !speech::is_small_talk(text) {
         Stance::Yes
     } else if speech::assent(text) == Some(false) || speech::gives_up(text) {
         Stance::No
@@ -60,7 +69,12 @@ pub(crate) fn stance_on_retry(scope: &Scope, text: &str) -> Stance {
 /// Whether the message holds an answer without plainly meaning it, as "500 is not enough" does.
 pub(crate) fn is_misleading(scope: &Scope, text: &str) -> bool {
     let is_misread = |field: &Field| {
-        let is_qualified = || speech::has_negation(text) || speech::only_asks(text);
+        let names_another = || {
+            let stems = baton_nlu::content_stems(text);
+            let mut answered = scope.thread.values.keys().filter_map(|name| scope.agent().field(name));
+            !mentions(scope, &stems, field) && answered.any(|other| mentions(scope, &stems, other))
+        };
+        let is_qualified = || speech::has_negation(text) || speech::only_asks(text) || names_another();
         (field.kind.is_numeric() && text.split_whitespace().count() > 3 && is_qualified())
             || ((field.kind.is_numeric() || scope.takes_free_text(field)) && speech::gives_up(text))
     };

@@ -140,6 +140,25 @@ impl<'a> Scope<'a> {
         self.heard.iter_mut().for_each(|heard| heard.gave_values = true);
     }
 
+    /// The thread is being left. Giving up and starting again must not buy more guesses at a secret.
+    pub fn keep_guesses(&mut self, has_finished: bool) {
+        let (agent, guesses) = (self.agent(), &mut self.shared.guesses);
+        if has_finished || !agent.gathers_sensitive() {
+            guesses.remove(&agent.name);
+        } else {
+            guesses.insert(agent.name.clone(), self.thread.counts.attempts.clone());
+        }
+    }
+
+    pub fn restore_guesses(&mut self) {
+        self.thread.counts.attempts.extend(self.shared.guesses.remove(&self.thread.agent).unwrap_or_default());
+    }
+
+    /// Whether the instruction at hand has read a sensitive answer.
+    pub fn has_read_secret(&self) -> bool {
+        self.touched.read.iter().any(|name| self.agent().is_sensitive(name))
+    }
+
     pub fn note_collected(&mut self, fields: &[&str]) {
         if !fields.is_empty() {
             let mode = if self.agent().flow.is_some() { "gather" } else { "reasoning_gather" };

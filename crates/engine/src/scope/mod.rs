@@ -83,6 +83,8 @@ sparse! {
         /// Memory that lasts as long as the conversation, by path.
         pub tree: BTreeMap<String, Slot>,
         pub ledger: Ledger,
+        /// By agent, the `MAX_ATTEMPTS` counts of a thread that asked for a secret and was left unfinished.
+        pub guesses: BTreeMap<String, BTreeMap<String, u32>>,
     }
 }
 
@@ -208,7 +210,12 @@ impl<'a> Scope<'a> {
         for copied in slots.chain(self.shared.session.metadata.values()) {
             self.note_kept(copied);
         }
-        let shared = Shared { session: self.shared.session.clone(), tree: self.shared.tree.clone(), ledger };
+        let shared = Shared {
+            session: self.shared.session.clone(),
+            tree: self.shared.tree.clone(),
+            ledger,
+            ..Shared::default()
+        };
         let mut branch = Scope::new(context, self.budget, thread, shared, 0);
         branch.calls = Calls::new(format!("{}.", self.call_id()), self.world.seed(), Some(self.timeout(timeout_ms)));
         branch.travel.delegators =

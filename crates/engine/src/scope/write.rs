@@ -119,7 +119,7 @@ impl Scope<'_> {
         run.trail.note_fresh(name);
         // A remedy's own bookkeeping, or a hook's, is not the new result that the rule waits for.
         if (run.is_in_remedy() || run.is_in_hook()) && !is_answer {
-            run.exemptions.follow(name);
+            run.exemptions.follow(name, false);
         } else {
             run.exemptions.note_written(name);
         }
@@ -142,6 +142,10 @@ impl Scope<'_> {
 
     pub fn assign(&mut self, assignment: &Assignment) {
         let slot = self.compute_or_null(&assignment.value);
+        // A hook's count of turns or tries is nothing new for a person to look at.
+        if self.thread.run.is_in_hook() && assignment.value.paths().contains(&assignment.target.as_str()) {
+            self.thread.run.exemptions.follow(root(&assignment.target), true);
+        }
         let is_dimension = root(&assignment.target) == "_meta" && !slot.hidden;
         let value = is_dimension.then(|| slot.value.clone());
         if self.write(&assignment.target, slot) {

@@ -149,16 +149,16 @@ impl State {
     pub(super) fn convert(self, project: &Project) -> super::State {
         let mut ledger = Ledger::default();
         let threads = self.parents.iter().chain(&self.paused).chain([&self.thread]);
-        for (name, _) in threads.filter_map(|thread| thread.control.in_doubt.as_ref()) {
+        for name in threads.filter_map(Object::in_doubt) {
             // Its key was not stored, so a repeat is warned of, and gets a new one.
-            ledger.record(EffectId { name: name.clone(), ..EffectId::default() }, Delivery::Unknown);
+            ledger.record(EffectId { name: name.into(), ..EffectId::default() }, Delivery::Unknown);
         }
         let waiting = |threads: Vec<Object>| threads.into_iter().map(|thread| thread.convert(project, None)).collect();
         super::State {
             status: self.status,
             thread: self.thread.convert(project, self.escalation),
             stack: Stack::restore(waiting(self.parents), waiting(self.paused)),
-            shared: Shared { session: self.session, tree: self.tree, ledger },
+            shared: Shared { session: self.session, tree: self.tree, ledger, ..Shared::default() },
             messages: self.messages,
             vault: self.vault,
             desk: DeskHistory { escalations: self.escalations, resolved_at: self.resolved_at },
@@ -169,6 +169,16 @@ impl State {
 }
 
 impl Object {
+    /// The tool whose last call may have happened. Format 1 did not tell a broken connection or a 502 from a refusal.
+    fn in_doubt(&self) -> Option<&str> {
+        let error = self.data.values.get("_error").map(|slot| &slot.value);
+        let is_unclear = |error: &&Value| {
+            error["code"] == "unreachable"
+                || error["message"].as_str().is_some_and(|text| text.ends_with("502") || text.ends_with("504"))
+        };
+        let unclear = error.filter(is_unclear).and_then(|error| error["tool"].as_str());
+        self.control.in_doubt.as_ref().map(|(name, _)| name.as_str()).or(unclear)
+    }
     fn convert(self, project: &Project, case: Option<Case>) -> thread::Thread {
         let Object { data, control, history } = self;
         let (agent, layout) = (project.agent(&data.agent), project.layout(&data.agent));
@@ -215,6 +225,7 @@ impl Control {
     fn counts(&self) -> thread::Counts {
         let count = |key: &str| self.counts.get(key).copied().unwrap_or(0);
         thread::Counts {
+            is_effect_owed: false,
             invalid: self.counted("invalid"),
             unanswered: self.counted("unanswered"),
             inactive: self.counted("inactive").into_keys().collect(),
@@ -267,7 +278,8 @@ impl Control {
         let mut cause = fired.pop_last().map(|(index, _)| Cause { check: Check::Trigger(index), values: None });
         let dealt_with =
             fired.into_keys().map(Check::Trigger).chain(cause.take_if(|_| case.is_none()).map(|own| own.check));
-        dealt_with.for_each(|check| run.exemptions.add(Exemption { check, grant: Grant::Approved, values: None }));
+        // What the person decided was not stored, so a side effect goes back to them.
+        dealt_with.for_each(|check| run.exemptions.add(Exemption { check, grant: Grant::Retry, values: None }));
         if let Some(Waiver { rule, values, is_granted, .. }) = self.waiver {
             let paths = Check::Rule(rule).condition(agent).map(|expr| expr.paths()).unwrap_or_default();
             let (check, values) = (Check::Rule(rule), Some(paths.into_iter().map(String::from).zip(values).collect()));
@@ -307,6 +319,7 @@ impl Control {
                 let (given, prepared) = (arguments.clone(), arguments);
                 Wait::Approval(vec![Proposal {
                     was_declined: false,
+                    messages: None,
                     target: tool,
                     given,
                     prepared,

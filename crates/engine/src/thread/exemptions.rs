@@ -33,7 +33,7 @@ impl Check {
 pub(crate) enum Grant {
     /// The rule's own `ON_FAIL` is dealing with it.
     Remedy,
-    /// The remedy has led to a question, so the values are about to be worked out again.
+    /// The agent may go on, but no effect may: the remedy has led to a question, or nobody knows what a person decided.
     Retry,
     /// A person has let these values through.
     Approved,
@@ -93,9 +93,18 @@ impl Exemptions {
         self.0.retain(|exemption| !(exemption.is_for_remedy() && exemption.reads(name)));
     }
 
-    /// Bookkeeping, such as a hook's count of turns, has moved the variable. The exemption moves with it.
-    pub fn follow(&mut self, name: &str) {
-        self.0.iter_mut().filter(|exemption| exemption.reads(name)).for_each(|exemption| exemption.values = None);
+    /// Bookkeeping has moved the variable, and a remedy's exemption moves with it. So does a decision, if it `is_count`.
+    pub fn follow(&mut self, name: &str, is_count: bool) {
+        for exemption in self.0.iter_mut().filter(|own| own.reads(name) && (is_count || own.is_for_remedy())) {
+            exemption.values = None;
+        }
+    }
+
+    /// A person who let one call's arguments through has not let the next call's through.
+    pub fn spend(&mut self, is_argument: impl Fn(&str) -> bool) {
+        self.0.retain(|own| {
+            own.grant != Grant::Approved || !own.values.iter().flatten().any(|(path, _)| is_argument(root(path)))
+        });
     }
 
     /// The flow asks the user for something.

@@ -70,6 +70,8 @@ sparse! {
         pub breaches: BTreeMap<usize, u32>,
         /// Of the reasoning step in hand.
         pub reasoning_turns: u32,
+        /// The last side effect that the model asked for has not been done.
+        pub is_effect_owed: bool,
         pub tool_failures: u32,
     }
 }

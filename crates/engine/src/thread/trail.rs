@@ -194,6 +194,18 @@ impl Trail {
         self.begin_segment(Start::Guess, frames);
     }
 
+    /// The flow itself has tested a secret, and found it wrong. What it has counted since asking is never undone.
+    pub fn keep_counts_since(&mut self, secret: &str) {
+        let since = self.segments[self.owner(secret).unwrap_or(self.segments.len())..].iter();
+        let written = since.flat_map(|segment| &segment.undo).map(|(key, _)| key);
+        let counts = Vec::from_iter(
+            written
+                .filter(|key| !self.sources.contains_key(*key) && self.owner(key).is_none() && !self.is_asking_for(key))
+                .cloned(),
+        );
+        self.segments.iter_mut().for_each(|segment| segment.undo.retain(|(key, _)| !counts.contains(key)));
+    }
+
     /// The last segment whose form asked for `name`.
     fn owner(&self, name: &str) -> Option<usize> {
         self.segments.iter().rposition(|segment| segment.form.as_ref().is_some_and(|form| form.asks_for(name)))

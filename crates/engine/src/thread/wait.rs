@@ -119,6 +119,8 @@ sparse! {
         pub expires: i64,
         /// A value has changed since it was made.
         pub is_outdated: bool,
+        /// For a remote agent, how many messages the conversation had. The talk about approving it is not part of the request.
+        pub messages: Option<u32>,
         /// The user has said no to these values once.
         pub was_declined: bool,
         /// Set when a model asked for it, and so is owed a result.

@@ -10,7 +10,7 @@ use super::{Move, Turn};
 use crate::ledger::Repeat;
 use crate::read::Stance;
 use crate::scope::{Result, Stock, join};
-use crate::thread::{Proposal, Wait};
+use crate::thread::{Proposal, Source, Wait};
 use crate::{Message, Offer};
 
 /// "order number: A100, bags: 3".
@@ -61,8 +61,14 @@ impl Turn<'_> {
     fn describe(&mut self, proposal: &Proposal, place: usize) -> Text {
         let (action, shown) = match self.scope.agent().tools.get(&proposal.target) {
             Some(tool) => (tool.action(), proposal.prepared.shown(tool)),
-            // What an agent is passed may be hidden from the user.
-            None => (proposal.target.replace('_', " "), Map::new()),
+            // An agent may be passed what is hidden from the user, so only their own answers are shown.
+            None => {
+                let held = &self.scope.thread.values;
+                let is_answer =
+                    |value: &Value| held.values().any(|slot| slot.source == Source::User && slot.value == *value);
+                let passed = proposal.prepared.values.clone().into_iter();
+                (proposal.target.replace('_', " "), passed.filter(|(_, value)| is_answer(value)).collect())
+            }
         };
         let values = [
             ("tool", proposal.target.clone().into()),
@@ -101,6 +107,9 @@ impl Turn<'_> {
         let Some(proposal) = proposals.into_iter().next() else { return Ok(None) };
         if stance == Stance::No {
             return self.decline(proposal).await.map(Some);
+        }
+        if let Some(asked_at) = proposal.messages.filter(|_| stance == Stance::Yes) {
+            scope.thread.messages = scope.thread.messages.within(0, asked_at);
         }
         // The instruction or the route runs again, and the gate finds the answer here.
         scope.visit.answered = Some((proposal, stance == Stance::Yes)).filter(|_| !is_outdated);

@@ -135,8 +135,7 @@ impl<'a> Turn<'a> {
     pub(super) async fn send(&mut self, permit: Permit<ToolCall<'a>>, call: Option<&'a Call>) -> Result<Sent> {
         let (scope, tool) = (&mut self.scope, permit.effect().tool);
         let at = scope.here().cloned();
-        let takes_secret = is_sensitive(&permit.proposal().prepared.values.clone().into())
-            || scope.touched.read.iter().any(|name| scope.agent().is_sensitive(name));
+        let takes_secret = is_sensitive(&permit.proposal().prepared.values.clone().into()) || scope.has_read_secret();
         let retries = retries(scope, tool, call.is_none_or(|call| call.on_failure.is_none()));
         let (delivery, result) = self.sender.tool(scope, permit, retries).await?;
         let is_in_hook = scope.thread.run.is_in_hook();

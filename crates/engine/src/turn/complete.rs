@@ -73,7 +73,9 @@ impl Turn<'_> {
         } else if agent.flow.is_none() || agent.completions.iter().any(|item| !item.terminal) {
             // A person's refusal must outlast the values that are not asked for again.
             let exemptions = self.scope.thread.run.exemptions.clone();
+            self.scope.keep_guesses(false);
             let next = self.begin_again(None);
+            self.scope.restore_guesses();
             self.scope.thread.run.exemptions = exemptions;
             self.scope.thread.run.exemptions.keep_only_refusals();
             Ok(next)

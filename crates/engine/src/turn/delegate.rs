@@ -17,7 +17,7 @@ use crate::ledger::Delivery;
 use crate::prompt::show_watcher;
 use crate::read::classify;
 use crate::scope::{Result, Stock, join};
-use crate::thread::{Arrival, Proposal, Slot, Source, Wait};
+use crate::thread::{Arrival, FrameKind, Proposal, Slot, Source, Wait};
 use crate::{Message, Status, limits};
 
 const DEFAULT_TIMEOUT_MS: u64 = 30_000;
@@ -54,6 +54,11 @@ pub(super) struct Started<'a> {
 /// The result envelope, or why there is none.
 type BranchResult = std::result::Result<Value, String>;
 
+/// What follows a failed delegate that can act must not run as if it had, unless the author says so.
+fn stops_on_failure(entry: &Delegate, can_act: bool) -> bool {
+    entry.on_failure.as_ref().map_or(can_act, |on_failure| !matches!(on_failure, OnFailure::Continue))
+}
+
 /// Boxed, since a delegate may delegate.
 fn run_child<'t>(child: &'t mut Turn<'_>) -> BoxFuture<'t, Result<()>> {
     Box::pin(async {
@@ -86,30 +91,39 @@ impl<'a> Turn<'a> {
         };
         let (at, retry, sent_before) =
             (self.scope.here().cloned(), started.retry.clone(), self.scope.out.effects.len());
+        let is_guess = self.scope.has_read_secret() && !self.scope.thread.run.is_inside(FrameKind::is_aside);
+        if is_guess {
+            self.scope.thread.run.trail.begin_guess();
+        }
         let has_failed = self.run_branches(vec![started]).await?.iter().any(|result| result.is_err());
         let has_acted = self.has_acted_since(sent_before);
         if has_acted {
             self.scope.thread.run.trail.note_read(&self.scope.touched.read);
         }
         self.scope.end_instruction(at.as_ref());
-        // What follows a failed delegate that can act must not run as if it had, unless the author says so.
-        let must_stop = has_failed && (retry.is_some() || entry.on_failure.is_some());
-        let goes_on = !must_stop || matches!(entry.on_failure, Some(OnFailure::Continue));
+        let goes_on = !has_failed || !stops_on_failure(&entry, retry.is_some());
         if goes_on {
             self.scope.advance();
         }
+        let run = &mut self.scope.thread.run;
         if has_acted {
-            self.scope.thread.run.freeze();
+            run.freeze();
+        } else if is_guess {
+            run.trail.end_guess(run.flow_frames());
         }
         if goes_on || self.scope.out.escalation.is_some() {
             return Ok(Next::Stay);
         }
-        Ok(Next::Leave(self.delegate_failed(&entry, retry.clone()).unwrap_or_else(|| {
+        Ok(Next::Leave(self.stop_at_delegate(&entry, retry)))
+    }
+
+    fn stop_at_delegate(&mut self, entry: &Delegate, retry: Option<Proposal>) -> Move {
+        self.delegate_failed(entry, retry.clone()).unwrap_or_else(|| {
             if !self.scope.thread.run.is_in_hook() {
                 self.scope.say_failure(Stock::Error);
             }
             self.hold_for_retry(retry)
-        })))
+        })
     }
 
     fn has_acted_since(&self, sent_before: usize) -> bool {
@@ -177,18 +191,27 @@ impl<'a> Turn<'a> {
     }
 
     async fn run_due(&mut self, entries: Vec<&Delegate>, branches: Vec<Started<'a>>) -> Result<Move> {
-        let inputs = Vec::from_iter(entries.iter().map(|entry| self.inputs_of(entry)));
-        let results = self.run_branches(branches).await?;
+        let due = entries.into_iter().zip(&branches);
+        let due = Vec::from_iter(due.map(|(entry, started)| (entry, self.inputs_of(entry), started.retry.clone())));
+        let (results, mut stop) = (self.run_branches(branches).await?, None);
+        for ((entry, inputs, retry), result) in due.into_iter().zip(results) {
+            match result {
+                Ok(envelope) => self.scope.visit.delegate_results.extend(inputs.map(|inputs| (inputs, envelope))),
+                Err(_) if !stops_on_failure(entry, retry.is_some()) => {}
+                Err(_) => {
+                    // Its effect is still owed, so it stays due.
+                    self.scope
+                        .thread
+                        .requests
+                        .delegated
+                        .retain(|known| retry.is_none() || Some(known) != inputs.as_ref());
+                    stop = stop.or_else(|| Some(self.stop_at_delegate(entry, retry)));
+                }
+            }
+        }
         // They will not run again for these inputs, so the flow cannot go back behind them.
         self.scope.end_instruction(None);
         self.scope.thread.run.freeze();
-        let mut stop = None;
-        for ((entry, inputs), result) in entries.into_iter().zip(inputs).zip(results) {
-            match result {
-                Ok(envelope) => self.scope.visit.delegate_results.extend(inputs.map(|inputs| (inputs, envelope))),
-                Err(_) => stop = stop.or_else(|| self.delegate_failed(entry, None)),
-            }
-        }
         Ok(stop.unwrap_or(Move::Resume))
     }
 
@@ -245,8 +268,8 @@ impl<'a> Turn<'a> {
                 Ok(permit) => Ok(permit),
                 Err(Objection::Refuse(Reason::Guardrail(_))) => Err("A guardrail stopped the delegate's input"),
                 Err(objection) => {
-                    // The user is asked about these inputs once.
-                    if let Objection::Ask(_) = objection {
+                    // A flow must not go on without it. Any other agent asks about these inputs once.
+                    if matches!(objection, Objection::Ask(_)) && scope.agent().flow.is_none() {
                         self.note_delegated(&job);
                     }
                     return Ok(Err(objection));

@@ -1,7 +1,7 @@
 //! A person takes the conversation over, and gives it back.
 
 use baton_abl::expr::Expr;
-use baton_abl::program::{AfterHuman, DeskRoute, Op};
+use baton_abl::program::{AfterHuman, Agent, DeskRoute, Op};
 use baton_abl::value::root;
 use baton_privacy::Text;
 use serde_json::{Map, Value, json};
@@ -52,6 +52,29 @@ fn rule_for<'a>(scope: &mut Scope<'a>, decision: &Text) -> Option<&'a AfterHuman
     }
     scope.set_local("decision", as_written.map_or(decision.clone().into(), Value::from));
     rules.iter().find(|rule| scope.holds(&rule.when.expr))
+}
+
+/// Whether the rule lets through what the person was asked about. `is_review` when a step asked, and no check failed.
+fn is_approval(agent: &Agent, rule: &AfterHuman, is_review: bool) -> bool {
+    let is_effect =
+        |op: &Op| matches!(op, Op::Call(call) if agent.tools.get(&call.tool).is_some_and(|tool| !tool.read_only));
+    let acts_at_once = |rule: &AfterHuman| match &agent.code[rule.then].op {
+        Op::End => true,
+        Op::Goto(step) => {
+            let step = agent.flow.as_ref().and_then(|flow| flow.steps.get(step));
+            step.is_some_and(|step| agent.ops_of(step.start).any(is_effect))
+        }
+        _ => false,
+    };
+    let mut named =
+        agent.escalate.iter().flat_map(|block| &block.on_human_complete).filter(|own| !own.when.expr.is_true());
+    match &agent.code[rule.then].op {
+        // Going on whatever is decided is no decision to set a check aside.
+        Op::End => is_review || !rule.when.expr.is_true(),
+        // Beside a decision that acts, one that only leads elsewhere is the refusal.
+        Op::Goto(_) | Op::RetryStep | Op::Backtrack => is_review || acts_at_once(rule) || !named.any(acts_at_once),
+        _ => false,
+    }
 }
 
 /// Whether the check is about the request's own data, and not about how the conversation is going.
@@ -175,12 +198,8 @@ impl Turn<'_> {
         }
 
         let action = rule.map(|rule| &agent.code[rule.then].op);
-        let approves = match (action, case.cause.as_ref().map(|cause| cause.check)) {
-            // Going on whatever is decided is no decision to set a rule aside.
-            (Some(Op::End), Some(Check::Rule(_))) => rule.is_some_and(|rule| !rule.when.expr.is_true()),
-            (action, _) => matches!(action, Some(Op::End | Op::Goto(_) | Op::RetryStep | Op::Backtrack)),
-        };
         let is_review = case.cause.as_ref().is_some_and(|cause| cause.check == Check::Review);
+        let approves = rule.is_some_and(|rule| is_approval(agent, rule, is_review));
         let is_under_review = case.cause.as_ref().is_some_and(|cause| is_about_data(&self.scope, cause.check));
         if let Some(Cause { check, mut values }) = case.cause.filter(|_| !(is_review && approves)) {
             let grant = if approves || !is_under_review { Grant::Approved } else { Grant::Refused };
@@ -205,7 +224,11 @@ impl Turn<'_> {
                 self.scope.say_stock(Stock::NotApproved);
                 Ok(Move::Drop)
             }
-            (None, _) | (_, Some(Op::End)) => Ok(self.go_on_after_person(is_held)),
+            (None, _) | (_, Some(Op::End)) => {
+                // A check broke in on a flow that had nothing to ask, so the customer is waiting for it to go on.
+                let was_running = self.scope.thread.run.frames.last().is_some_and(|frame| !frame.has_begun);
+                Ok(self.go_on_after_person(is_held || (was_running && approves && is_under_review && !is_review)))
+            }
             (Some(rule), _) => {
                 if !self.catch_up().await? {
                     let problem = "cannot change with this decision, since the customer would have to be asked again";

@@ -166,10 +166,13 @@ impl<'a> Turn<'a> {
         self.scope.consume_message();
         self.scope.thread.counts.reasoning_turns += 1;
         let is_spent = self.scope.thread.counts.reasoning_turns >= reasoning.max_turns;
+        let is_owed = self.scope.thread.counts.is_effect_owed;
         Ok(match self.scope.missing(&reasoning.form.fields).first() {
-            _ if is_spent || self.has_reached_exit(reasoning) => self.end_reasoning(),
+            _ if self.has_reached_exit(reasoning) || (is_spent && !is_owed) => self.end_reasoning(),
+            // The next steps would run as if the effect had worked.
+            _ if is_spent => Next::Leave(Move::Drop),
             Some(field) => Next::Leave(self.ask(&[field], None).await?),
-            None if reasoning.exit_when.is_none() && !has_asked => self.end_reasoning(),
+            None if reasoning.exit_when.is_none() && !has_asked && !is_owed => self.end_reasoning(),
             None => Next::Leave(Move::Wait(Wait::Request)),
         })
     }
@@ -177,6 +180,7 @@ impl<'a> Turn<'a> {
     fn begin_reasoning(&mut self, reasoning: &Reasoning) {
         let scope = &mut self.scope;
         scope.thread.counts.reasoning_turns = 0;
+        scope.thread.counts.is_effect_owed = false;
         scope.visit.model_rounds = 0;
         scope.thread.run.exemptions.note_question();
         // The model sees every answer so far, so a change to any of them runs the step again.

@@ -93,14 +93,17 @@ impl Turn<'_> {
             }
             Wait::Held { retry, .. } => {
                 let stance = read::stance_on_retry(&self.scope, text);
-                gives_up = stance == Stance::No && (self.scope.is_at_effect() || self.scope.tool_at_hand().is_some());
+                gives_up = stance == Stance::No && self.scope.thread.run.step().is_some();
                 self.answer_hold(retry.map(|proposal| *proposal), stance);
                 None
             }
             Wait::Choice(choice) => {
                 self.scope.thread.run.wait = Wait::Request;
                 match choice {
-                    Choice::Values(values) => self.answer_values(values, read::stance(&self.scope, text)),
+                    Choice::Values(values) => {
+                        let stance = read::stance_on_values(&self.scope, text, &values);
+                        self.answer_values(values, stance)
+                    }
                     Choice::NextRequest => self.answer_offer(read::stance(&self.scope, text)),
                     Choice::Menu => self.answer_menu(text),
                 }
@@ -123,7 +126,7 @@ impl Turn<'_> {
         if let Some(next) = next {
             return Ok(next);
         }
-        if let Some(next) = self.interruption(text, action).await? {
+        if let Some(next) = self.interruption(text, action, gives_up).await? {
             return Ok(next);
         }
         if gives_up {
@@ -160,7 +163,7 @@ impl Turn<'_> {
     }
 
     /// Controls, a parent, digressions and triggers all come before the message is taken as an answer.
-    async fn interruption(&mut self, text: &str, action: Option<&str>) -> Result<Option<Move>> {
+    async fn interruption(&mut self, text: &str, action: Option<&str>, is_leaving: bool) -> Result<Option<Move>> {
         if let Some(id) = action
             && let Some(next) = self.handle_action(id).await?
         {
@@ -180,7 +183,8 @@ impl Turn<'_> {
         // Free text is only an answer if it is nothing else, and a refused answer may be a request.
         let was_plain = std::mem::replace(&mut heard.plain_answer, is_only_an_answer);
         let digression = read::digression(&mut self.scope, text).await?;
-        let escalation = if digression.is_none() { gate::escalation_due(&mut self.scope).await? } else { None };
+        let escalation =
+            if digression.is_none() && !is_leaving { gate::escalation_due(&mut self.scope).await? } else { None };
         let tests_intent = || self.scope.agent().reads.iter().any(|read| read.path.starts_with("intent."));
         if self.scope.thread.run.wait == Wait::Input && tests_intent() {
             read::classify_without_model(&mut self.scope).await?;

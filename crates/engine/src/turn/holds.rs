@@ -104,6 +104,9 @@ impl<'a> Turn<'a> {
     /// Stops at a check that `paths` have failed. The answers behind them stay open, so the user can put them right.
     pub(super) fn hold(&mut self, paths: &[&str]) -> Move {
         let fields = self.scope.answers_to_reopen(paths);
+        for secret in fields.iter().filter(|field| field.secrecy.is_some()) {
+            self.scope.thread.run.trail.keep_counts_since(&secret.name);
+        }
         self.hold_open(fields, None)
     }
 

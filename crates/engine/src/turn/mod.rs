@@ -159,6 +159,7 @@ impl<'a> Turn<'a> {
 
     async fn enter(&mut self) -> Result<Move> {
         self.scope.activate().await?;
+        self.scope.restore_guesses();
         if let Some(stop) = self.hook(HookPoint::BeforeAgent).await? {
             return Ok(stop);
         }

@@ -93,6 +93,7 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) async fn call_for_model(&mut self, batch: &mut Batch, tool: &'a Tool, call: ModelCall) -> Result<()> {
+        self.scope.thread.counts.is_effect_owed |= !tool.read_only;
         if let Some(why) = batch.reason_to_skip(!tool.read_only) {
             self.tell_not_run(call, why);
             return Ok(());
@@ -113,6 +114,7 @@ impl<'a> Turn<'a> {
         batch.next = next;
         let failure = match result {
             Ok(result) => {
+                self.scope.thread.counts.is_effect_owed &= tool.read_only;
                 self.give_result(call, result.declared.unwrap_or(result.value));
                 return Ok(());
             }

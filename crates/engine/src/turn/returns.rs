@@ -63,9 +63,13 @@ impl Turn<'_> {
             Some(own) if ending == Ending::Dropped => {
                 Cow::Owned(OnReturn { clear: own.clear.clone(), map: own.map.clone(), ..OnReturn::default() })
             }
+            Some(own) if ending == Ending::Paused => {
+                Cow::Owned(OnReturn { set: Vec::new(), respond: None, ..own.clone() })
+            }
             Some(own) => Cow::Borrowed(own),
             None => Cow::Owned(OnReturn::default()),
         };
+        self.scope.keep_guesses(ending == Ending::Finished);
         let mut back = cross_back(&mut self.scope, &awaiting, &on_return.map);
         let passes_request = declared.is_none() && ending == Ending::Paused;
         // The new request stays with a sensitive child, and the old one is no longer what the user wants.
@@ -165,9 +169,15 @@ impl Turn<'_> {
         let mapped_fields = Vec::from_iter(mapped.iter().map(|(name, _)| name.clone()));
         let is_correction = |(name, slot): &(String, Slot)| {
             let is_held = scope.agent().flow.is_some() && scope.is_answer(name) && !on_return.clear.contains(name);
-            is_held && scope.differs(name, &slot.value) && scope.may_change(name, &slot.value)
+            is_held && scope.differs(name, &slot.value)
         };
         let (corrections, others): (Vec<_>, Vec<_>) = mapped.into_iter().partition(is_correction);
+        let (corrections, frozen): (Vec<_>, Vec<_>) =
+            corrections.into_iter().partition(|(name, slot)| scope.may_change(name, &slot.value));
+        if !frozen.is_empty() {
+            scope.say_stock(Stock::CannotChange);
+            scope.is_in_doubt = true;
+        }
         on_return.clear.iter().for_each(|path| scope.clear(path));
         let is_applied = corrections.into_iter().all(|(name, slot)| scope.change_answer(&name, slot))
             && others.into_iter().all(|(name, slot)| scope.write(&name, slot))
