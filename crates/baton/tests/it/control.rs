@@ -2,6 +2,7 @@
 
 use baton_engine::{Input, Update};
 
+use crate::support::process::{baton, finished};
 use crate::support::*;
 
 /// A refund over 100 needs a person.
@@ -233,4 +234,14 @@ fn a_rule_may_name_its_tools_parameter_but_no_key_of_a_result() {
         complaints(&project(&abl)).iter().any(|(code, _)| code == "UNDEFINED_CONDITION_VAR")
     };
     assert_eq!((undeclared("sum < 50"), undeclared("left > 0")), (false, true));
+}
+
+/// Each folder is a project, with conversations that once led to a wrong side effect.
+#[tokio::test]
+async fn the_scripted_conversations_hold() {
+    let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/effects")).unwrap();
+    for folder in folders.map(|entry| entry.unwrap().path()) {
+        let (code, output, errors) = finished(baton(&["test"]).arg(&folder), "").await;
+        assert_eq!(code, 0, "{}\n{output}{errors}", folder.display());
+    }
 }

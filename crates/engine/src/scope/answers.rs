@@ -1,6 +1,6 @@
 //! Storing answers, and changing them. The user, the desk, the caller's backend and a child all change one here.
 
-use baton_abl::program::Field;
+use baton_abl::program::{Checkpoint, Field};
 use baton_abl::value::{equal, is_blank};
 use serde_json::{Value, json};
 
@@ -60,6 +60,10 @@ impl<'a> Scope<'a> {
             return false;
         }
 
+        if replaces && self.breaks_a_rule(name) {
+            // Given at first, it would have stopped the flow at its form.
+            self.thread.run.trail.note_read_at_form(name);
+        }
         if replaces || is_new {
             self.note_changed(name);
         }
@@ -73,6 +77,12 @@ impl<'a> Scope<'a> {
             }
         }
         true
+    }
+
+    fn breaks_a_rule(&mut self, name: &str) -> bool {
+        let rules = self.agent().constraints.iter().filter(|rule| rule.blocks && rule.checkpoint == Checkpoint::Always);
+        let mut about_it = rules.filter(|rule| rule.waits_for == [name]);
+        about_it.any(|rule| !self.holds(&rule.holds.expr))
     }
 
     fn note_changed(&mut self, name: &str) {

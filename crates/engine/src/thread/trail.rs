@@ -162,6 +162,12 @@ impl Trail {
         }
     }
 
+    pub fn note_read_at_form(&mut self, name: &str) {
+        if let Some(owner) = self.owner(name) {
+            self.segments[owner].read.insert(name.into());
+        }
+    }
+
     /// Whether going back could restore the variable or change it.
     pub fn concerns(&self, name: &str) -> bool {
         let is_logged = |segment: &Segment| segment.undo.iter().any(|(key, _)| key == name);
