@@ -70,6 +70,7 @@ interface TraceData {
   dsl_set: { variable: string };
   error: object;
   escalation: Receipt & { reason: string; priority: string };
+  escalation_resolved: { decision: string; outcome?: "matched" | "unmatched" };
   flow_step_enter: { step: string };
   handoff: Receipt & { returnExpected: boolean; condition?: string | null; decidedBy?: Decider };
   handoff_completed: { to: string; outcome: HandoffOutcome; code?: string };

@@ -60,8 +60,7 @@ async fn check_trigger(scope: &mut Scope<'_>, check: Check, trigger: &Trigger, o
         };
     let values = when.expr.as_ref().filter(|_| holds && !is_about_message(trigger)).map(|expr| tested(scope, expr));
     let grant = values.as_ref().and_then(|values| scope.thread.run.exemptions.find(check, values));
-    let is_effect = matches!(occasion, Occasion::Effect(_));
-    let grant = grant.filter(|grant| *grant != Grant::Retry || !is_effect);
+
     let outcome = match (holds, grant) {
         (true, Some(_)) => "suppressed",
         (true, None) => "match",
@@ -70,7 +69,7 @@ async fn check_trigger(scope: &mut Scope<'_>, check: Check, trigger: &Trigger, o
     };
     scope.decision("escalation_trigger_check", json!({"condition": when.source, "outcome": outcome}));
     match grant {
-        Some(Grant::Refused) if is_effect => Err(Reason::NotApproved.into()),
+        Some(Grant::Refused) if matches!(occasion, Occasion::Effect(_)) => Err(Reason::NotApproved.into()),
         _ if !holds || grant.is_some() => Ok(()),
         // A hook cannot hand the conversation over, so the trigger fires at the next check.
         _ if scope.thread.run.is_in_hook() => Err(Reason::SkippedInHook.into()),

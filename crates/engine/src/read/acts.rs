@@ -38,6 +38,10 @@ pub(crate) fn stance(scope: &Scope, text: &str) -> Stance {
     if changes_a_value(scope) { Stance::Neither } else { speech::assent(text).into() }
 }
 
+pub(crate) fn agrees(text: &str) -> bool {
+    speech::approval(text) == Some(true)
+}
+
 /// To "is this right?". Typing the one value again says that it is.
 pub(crate) fn stance_on_values(scope: &Scope, text: &str, values: &Map<String, Value>) -> Stance {
     let is_typed = |value| to_text(&scope.vault.open(value)).eq_ignore_ascii_case(text.trim());

@@ -278,8 +278,7 @@ impl Control {
         let mut cause = fired.pop_last().map(|(index, _)| Cause { check: Check::Trigger(index), values: None });
         let dealt_with =
             fired.into_keys().map(Check::Trigger).chain(cause.take_if(|_| case.is_none()).map(|own| own.check));
-        // What the person decided was not stored, so a side effect goes back to them.
-        dealt_with.for_each(|check| run.exemptions.add(Exemption { check, grant: Grant::Retry, values: None }));
+        dealt_with.for_each(|check| run.exemptions.add(Exemption { check, grant: Grant::Approved, values: None }));
         if let Some(Waiver { rule, values, is_granted, .. }) = self.waiver {
             let paths = Check::Rule(rule).condition(agent).map(|expr| expr.paths()).unwrap_or_default();
             let (check, values) = (Check::Rule(rule), Some(paths.into_iter().map(String::from).zip(values).collect()));

@@ -33,7 +33,7 @@ impl Check {
 pub(crate) enum Grant {
     /// The rule's own `ON_FAIL` is dealing with it.
     Remedy,
-    /// The agent may go on, but no effect may: the remedy has led to a question, or nobody knows what a person decided.
+    /// The remedy has led to a question, so the values are about to be worked out again.
     Retry,
     /// A person has let these values through.
     Approved,

@@ -55,7 +55,7 @@ fn rule_for<'a>(scope: &mut Scope<'a>, decision: &Text) -> Option<&'a AfterHuman
 }
 
 /// Whether the rule lets through what the person was asked about. `is_review` when a step asked, and no check failed.
-fn is_approval(agent: &Agent, rule: &AfterHuman, is_review: bool) -> bool {
+fn is_approval(agent: &Agent, rule: &AfterHuman, decision: &Text, is_review: bool) -> bool {
     let is_effect =
         |op: &Op| matches!(op, Op::Call(call) if agent.tools.get(&call.tool).is_some_and(|tool| !tool.read_only));
     let acts_at_once = |rule: &AfterHuman| match &agent.code[rule.then].op {
@@ -69,8 +69,8 @@ fn is_approval(agent: &Agent, rule: &AfterHuman, is_review: bool) -> bool {
     let mut named =
         agent.escalate.iter().flat_map(|block| &block.on_human_complete).filter(|own| !own.when.expr.is_true());
     match &agent.code[rule.then].op {
-        // Going on whatever is decided is no decision to set a check aside.
-        Op::End => is_review || !rule.when.expr.is_true(),
+        // A rule that takes every decision says nothing of this one, which must then agree in its own words.
+        Op::End => is_review || !rule.when.expr.is_true() || crate::read::agrees(decision.as_stored()),
         // Beside a decision that acts, one that only leads elsewhere is the refusal.
         Op::Goto(_) | Op::RetryStep | Op::Backtrack => is_review || acts_at_once(rule) || !named.any(acts_at_once),
         _ => false,
@@ -199,7 +199,7 @@ impl Turn<'_> {
 
         let action = rule.map(|rule| &agent.code[rule.then].op);
         let is_review = case.cause.as_ref().is_some_and(|cause| cause.check == Check::Review);
-        let approves = rule.is_some_and(|rule| is_approval(agent, rule, is_review));
+        let approves = rule.is_some_and(|rule| is_approval(agent, rule, &decision, is_review));
         let is_under_review = case.cause.as_ref().is_some_and(|cause| is_about_data(&self.scope, cause.check));
         if let Some(Cause { check, mut values }) = case.cause.filter(|_| !(is_review && approves)) {
             let grant = if approves || !is_under_review { Grant::Approved } else { Grant::Refused };

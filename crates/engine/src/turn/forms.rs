@@ -60,8 +60,8 @@ impl<'a> Turn<'a> {
                 .filter(|field| is_in_step || field.needs_answer())
                 .for_each(|field| scope.withdraw(&field.name));
             scope.settle_message();
-        } else if is_again {
-            // A rule has sent the flow back to a half-filled form, for the answers that broke it.
+        } else if is_in_step {
+            // A rule has sent the flow to a half-filled form, for the answers that broke it.
             let exemptions = scope.thread.run.exemptions.clone();
             let broke_a_rule =
                 |field: &&Field| exemptions.iter().any(|own| own.is_for_remedy() && own.reads(&field.name));

@@ -296,6 +296,13 @@ impl Effect<'_> {
     }
 
     fn check_sequence(&self) -> Verdict {
+        // An update can break a rule before its form is reached, and the author's `GOTO` then skips the steps between.
+        let is_jump = |turn: &Turn| turn.reply.contains("Start again with a lower");
+        let mut since_update =
+            self.turns_after(0).skip_while(|turn| !matches!(turn.input, Move::Update((name, _)) if name != RISK));
+        if since_update.any(is_jump) {
+            return Ok(());
+        }
         for tool in &self.tool.follows {
             if self.last_call_of(tool).is_none_or(|(_, call)| call.ending() != Ending::Done) {
                 return Err((Property::Sequence, format!("is sent although {tool} has not worked")));
