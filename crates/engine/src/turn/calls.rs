@@ -100,9 +100,9 @@ impl<'a> Turn<'a> {
             return self.ask(&[&field], None).await.map(Next::Leave);
         }
         // A flow that loops back to a failed call waits for the user, rather than send it again.
-        let failures = scope.visit.failed_calls.iter().filter(|(failed, _)| *failed == at);
+        let mut failures = scope.visit.failed_calls.iter().filter(|(failed, _)| *failed == at);
         if failures.clone().count() >= if tool.read_only { MOST_FAILURES } else { 1 } {
-            let retry = failures.last().and_then(|(_, retry)| retry.clone());
+            let retry = failures.next_back().and_then(|(_, retry)| retry.clone());
             if !scope.has_spoken() {
                 scope.say_failure(Stock::Error);
             }

@@ -11,6 +11,7 @@ mod complete;
 mod converse;
 mod delegate;
 mod desk;
+mod due;
 mod errors;
 mod forms;
 mod handoff;
