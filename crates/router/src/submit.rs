@@ -105,7 +105,8 @@ impl Router {
             }
             submitted
         };
-        self.turns.spawn(work).await?
+        // Spawning copies a future several times, and this one is large.
+        self.turns.spawn(Box::pin(work)).await?
     }
 
     async fn take_in(

@@ -179,7 +179,7 @@ impl Stack {
 
 /// Nothing that the old thread had at hand stays for the new one.
 fn switch(scope: &mut Scope, thread: Thread) -> Thread {
-    let old = std::mem::replace(&mut scope.thread, thread);
+    let old = scope.replace_thread(thread);
     scope.out.events.push(Event::AgentChanged { from: old.agent.clone(), to: scope.thread.agent.clone() });
     scope.travel.path.push(old.agent.clone());
     scope.heard = None;

@@ -150,6 +150,8 @@ pub(crate) struct Scope<'a> {
     pub identity: Identity<'a>,
     world: &'a dyn World,
     budget: &'a Budget,
+    /// Saves looking up the thread's agent, which nearly every instruction needs.
+    agent: &'a Agent,
     pub thread: Thread,
     pub shared: Shared,
     pub memory: Memory,
@@ -186,6 +188,7 @@ impl<'a> Scope<'a> {
             identity,
             world,
             budget,
+            agent: project.agent(&thread.agent),
             thread,
             shared,
             memory: Memory::default(),
@@ -225,7 +228,12 @@ impl<'a> Scope<'a> {
     }
 
     pub fn agent(&self) -> &'a Agent {
-        self.project.agent(&self.thread.agent)
+        if self.agent.name == self.thread.agent { self.agent } else { self.project.agent(&self.thread.agent) }
+    }
+
+    pub fn replace_thread(&mut self, thread: Thread) -> Thread {
+        self.agent = self.project.agent(&thread.agent);
+        std::mem::replace(&mut self.thread, thread)
     }
 
     pub fn is_delegate(&self) -> bool {
