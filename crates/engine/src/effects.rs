@@ -177,9 +177,7 @@ fn spend_exemptions(scope: &mut Scope, tool: &Tool) {
     let is_parameter =
         |name: &str| tool.parameters.iter().any(|own| own.name == name) && !scope.thread.values.contains_key(name);
     if !tool.read_only && !scope.thread.run.is_in_hook() {
-        let mut exemptions = scope.thread.run.exemptions.clone();
-        exemptions.spend(|name| ["tool_args", "params"].contains(&name) || is_parameter(name));
-        scope.thread.run.exemptions = exemptions;
+        scope.thread.run.exemptions.spend(|name| ["tool_args", "params"].contains(&name) || is_parameter(name));
     }
     for (index, rule) in scope.agent().constraints.iter().enumerate() {
         if matches!(&rule.checkpoint, baton_abl::program::Checkpoint::BeforeTool(name) if *name == tool.name) {

@@ -121,6 +121,15 @@ fn verdict<T>(checked: Checked<T>) -> Result<std::result::Result<T, Objection>> 
     }
 }
 
+fn verdict_on_effect<T>(scope: &Scope, checked: Checked<Permit<T>>) -> Result<Verdict<T>> {
+    Ok(match verdict(checked)? {
+        Err(Objection::Broke(_) | Objection::Escalate(_)) if scope.thread.run.is_in_hook() => {
+            Err(Objection::Refuse(Reason::SkippedInHook))
+        }
+        verdict => verdict,
+    })
+}
+
 /// What the rules are checked for.
 #[derive(Clone, Copy)]
 enum Occasion<'o> {
@@ -163,12 +172,7 @@ pub(crate) async fn tool<'a>(
     let outer = scope.locals.len();
     let checked = check_tool(scope, tool, given, model_call).await;
     scope.locals.truncate(outer);
-    Ok(match verdict(checked)? {
-        Err(Objection::Broke(_) | Objection::Escalate(_)) if scope.thread.run.is_in_hook() => {
-            Err(Objection::Refuse(Reason::SkippedInHook))
-        }
-        verdict => verdict,
-    })
+    verdict_on_effect(scope, checked)
 }
 
 async fn check_tool<'a>(
@@ -265,12 +269,8 @@ pub(crate) enum PassageKind {
 }
 
 pub(crate) async fn crossing<T: Passage>(scope: &mut Scope<'_>, passage: T, is_from_model: bool) -> Result<Verdict<T>> {
-    Ok(match verdict(check_crossing(scope, passage, is_from_model).await)? {
-        Err(Objection::Broke(_) | Objection::Escalate(_)) if scope.thread.run.is_in_hook() => {
-            Err(Objection::Refuse(Reason::SkippedInHook))
-        }
-        verdict => verdict,
-    })
+    let checked = check_crossing(scope, passage, is_from_model).await;
+    verdict_on_effect(scope, checked)
 }
 
 async fn check_crossing<T: Passage>(scope: &mut Scope<'_>, passage: T, is_from_model: bool) -> Checked<Permit<T>> {

@@ -54,6 +54,11 @@ pub(crate) enum FrameKind {
 }
 
 impl FrameKind {
+    /// Whether it is part of the flow's own line, and so is worth waiting in.
+    pub fn is_flows_own(&self) -> bool {
+        matches!(self, FrameKind::Step | FrameKind::StepAction | FrameKind::Result)
+    }
+
     /// Whether it runs beside the flow, and so would not run again if the flow went back.
     pub fn is_aside(&self) -> bool {
         matches!(self, FrameKind::Digression | FrameKind::Start | FrameKind::Hook)

@@ -95,9 +95,8 @@ impl Turn<'_> {
         // A handler's work ends with calling for a person, unless the step's own `ESCALATE` is in it.
         let cause = escalation.cause.take();
         if cause.as_ref().is_none_or(|cause| cause.check != Check::Review) {
-            let holds = |kind: &FrameKind| matches!(kind, FrameKind::Step | FrameKind::StepAction | FrameKind::Result);
             let frames = &mut scope.thread.run.frames;
-            frames.truncate(frames.iter().take_while(|frame| holds(&frame.kind)).count());
+            frames.truncate(frames.iter().take_while(|frame| frame.kind.is_flows_own()).count());
         }
         let (block, settings) = (scope.agent().escalate.as_ref(), &scope.project.program.settings);
         let route = desk_route(scope, &escalation);

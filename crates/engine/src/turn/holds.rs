@@ -130,9 +130,9 @@ impl<'a> Turn<'a> {
         }
         // Only the flow's own line is worth waiting in. Any other block is given up, and what it interrupted stands.
         let frames = &mut self.scope.thread.run.frames;
-        let holds = |kind: &FrameKind| matches!(kind, FrameKind::Step | FrameKind::StepAction | FrameKind::Result);
         let in_flow = frames.first().is_some_and(|frame| frame.kind == FrameKind::Step);
-        let given_up = frames.drain(frames.iter().take_while(|frame| in_flow && holds(&frame.kind)).count()..).next();
+        let given_up =
+            frames.drain(frames.iter().take_while(|frame| in_flow && frame.kind.is_flows_own()).count()..).next();
         match given_up {
             Some(frame) if frame.kind.is_aside() => return self.after_frame(frame).unwrap_or(Move::Resume),
             Some(frame) => {
