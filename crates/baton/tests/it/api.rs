@@ -43,7 +43,6 @@ async fn a_conversation_is_handed_off_and_leaves_a_receipt() {
     );
 }
 
-// K20
 #[tokio::test]
 async fn a_socket_on_any_replica_resumes_with_every_event_once() {
     let first = Server::with(&library(), None).await;
@@ -110,7 +109,6 @@ async fn an_idempotency_key_runs_its_message_once() {
     assert_eq!(chat.transcript().await.len(), 5);
 }
 
-// K22
 #[tokio::test]
 async fn bad_input_names_its_cause_and_stores_nothing() {
     let chat = Server::with(&library(), None).await.chat().await;
@@ -236,7 +234,6 @@ async fn a_cursor_never_passes_a_turn_that_has_yet_to_commit() {
     assert_eq!(server.list(&format!("/v1/traces?cursor={cursor}")).await[0]["conversation_id"], later.id);
 }
 
-// K17
 #[tokio::test]
 async fn a_backend_updates_values_in_order_with_turns_and_a_transcript_pages() {
     let gate = "AGENT: A\nGOAL: \"Greet\"\nMEMORY:\n  session:\n    - tier\n      TYPE: string\nFLOW:\n  a:\n    REASONING: false\n    ON_INPUT:\n      - ELSE:\n        RESPOND: \"{{tier}} {{_metadata.page}}\"";

@@ -162,7 +162,6 @@ async fn a_target_reads_working_data_that_its_text_names_but_never_shows_a_hidde
     assert!(!json!(talk.events("handoff")).to_string().contains("8731"));
 }
 
-// K1
 #[tokio::test]
 async fn a_grant_opens_one_path_and_not_one_that_it_is_a_prefix_of() {
     let (_, model) = handed_off("history: none\nmemory_grants:\n  - path: user.card", TALKER).await;
@@ -211,7 +210,6 @@ async fn a_routing_model_fills_only_what_the_route_passes_and_the_caller_lacks()
     );
 }
 
-// K3
 #[tokio::test]
 async fn a_second_hop_cannot_recover_what_the_first_withheld() {
     let middle = "GOAL: \"Forward\"\nHANDOFF:\n  - TO: Tickets_EU\n    WHEN: plate_number IS SET\n    HISTORY: full\nAGENT: Tickets_EU\nGOAL: \"Talk\"";
@@ -226,7 +224,6 @@ async fn a_second_hop_cannot_recover_what_the_first_withheld() {
     );
 }
 
-// K2
 #[tokio::test]
 async fn withheld_messages_stay_behind_on_later_turns_and_after_a_restart() {
     let model = Mock::in_turn([say("Hello.")]).await;

@@ -125,7 +125,6 @@ async fn an_export_holds_one_users_data_as_they_would_read_it() {
     );
 }
 
-// K17, K21
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn idle_conversations_end_and_old_ones_are_erased_but_not_under_a_running_turn() {
     let (server, model) = hotel().await;
@@ -162,7 +161,6 @@ fn a_period_that_could_be_misread_is_refused() {
     assert_eq!(["90d", "90 Days", "6months", "never", "6m", "6M", "90", "0s"].map(codes), [0, 0, 0, 0, 1, 1, 1, 1]);
 }
 
-// K21
 #[tokio::test]
 async fn a_late_turn_writes_no_more_than_an_early_one() {
     let (server, _model) = hotel().await;

@@ -66,7 +66,6 @@ async fn a_person_claims_reads_talks_and_resolves() {
     assert!(readable.starts_with("500\nanyone there?") && readable.ends_with("I can do 80.\nfine"), "{readable}");
 }
 
-// K15
 #[tokio::test]
 async fn a_repeated_answer_on_another_replica_changes_nothing() {
     let after = "  on_human_complete:\n    - IF decision == \"approved\": HANDOFF to Payout\n    - IF always: CONTINUE";

@@ -90,7 +90,6 @@ async fn replicas_run_one_conversations_messages_one_at_a_time() {
     }
 }
 
-// K19
 #[tokio::test]
 async fn messages_wait_in_order_behind_a_slow_turn_that_its_client_has_left() {
     let model = Mock::start(|request| say(&format!("re {}", request.last_text())).held()).await;
@@ -124,7 +123,6 @@ async fn a_turn_resumes_after_a_crash_and_repeats_no_side_effect() {
     assert!(keys.len() == 2 && keys[0] != keys[1] && !keys[0].is_empty());
 }
 
-// K16
 #[tokio::test]
 async fn a_replaced_replica_that_wakes_can_write_nothing() {
     let (tools, base) = (slow_shipping().await, Server::prepared().await);
@@ -146,7 +144,6 @@ async fn a_replaced_replica_that_wakes_can_write_nothing() {
     );
 }
 
-// K18
 #[tokio::test]
 async fn a_call_that_outlasts_the_lease_keeps_its_conversation() {
     let tools = slow_shipping().await;

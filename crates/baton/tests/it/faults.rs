@@ -251,7 +251,6 @@ async fn survives(roles: &[&str]) {
     );
 }
 
-// K16, K18, K20, K23
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn two_gateways_and_two_routers_lose_nothing() {
     survives(&["gateway", "gateway", "router", "router"]).await;

@@ -86,7 +86,6 @@ fn nesting_past_the_limit_is_an_error() {
     assert!(baton_abl::compile(&project(&abl)).has_errors());
 }
 
-// K6
 #[test]
 fn a_route_that_gives_nothing_warns_and_one_that_cannot_satisfy_its_target_is_refused() {
     let codes = |target: &str| {

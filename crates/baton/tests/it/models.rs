@@ -89,7 +89,6 @@ async fn a_tenants_own_model_streams_and_calls_tools_in_each_protocol() {
     assert!(!server::dump(&server.database).await.contains("tenant-model-key"));
 }
 
-// K7
 #[tokio::test]
 async fn a_providers_private_items_never_cross_a_handoff() {
     let tools = Mock::in_turn([Reply::json(json!({"time": "12:00"}))]).await;
@@ -175,7 +174,6 @@ async fn with_no_model_a_goal_only_agent_says_so() {
     );
 }
 
-// K8
 #[tokio::test]
 async fn a_long_thread_is_windowed_without_parting_a_call_from_its_result() {
     let (tools, model) = (Mock::in_turn([Reply::json(json!({"time": "12:00"}))]).await, Mock::start(openai).await);
@@ -259,7 +257,6 @@ url = "{tools}"
     ))
 }
 
-// K10, K11
 #[tokio::test]
 async fn of_several_calls_tools_run_first_and_only_the_earliest_route_is_taken() {
     let tools = Mock::in_turn([Reply::json(json!({"saved": "tool-output"}))]).await;
@@ -279,7 +276,6 @@ async fn of_several_calls_tools_run_first_and_only_the_earliest_route_is_taken()
     assert!(!seen.contains("Billing_EU") && !seen.contains("tool-output"));
 }
 
-// K1
 #[tokio::test]
 async fn an_agent_is_matched_by_its_whole_name_and_a_false_guard_holds() {
     let model =

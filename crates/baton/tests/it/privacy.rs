@@ -39,7 +39,6 @@ url = "{tools}/send"
     ))
 }
 
-// K4
 #[tokio::test]
 async fn planted_values_are_nowhere_at_rest_in_logs_spans_or_model_requests() {
     let collector = Mock::in_turn([Reply::Raw(200, Vec::new(), String::new())]).await;
@@ -104,7 +103,6 @@ async fn planted_values_are_nowhere_at_rest_in_logs_spans_or_model_requests() {
     }
 }
 
-// K5
 #[tokio::test]
 async fn a_streamed_reply_is_protected_like_a_whole_one() {
     let reply = "Card [[pii:card:1]] and 5555 5555 5555 4444 belong to [[pii:email:2]], whose password is hunter22 as of today.";

@@ -17,7 +17,6 @@ async fn held_model() -> Mock {
     .await
 }
 
-// K19
 #[tokio::test]
 async fn a_turn_is_cancelled_from_another_replica_and_the_next_one_works() {
     let model = held_model().await;
@@ -37,7 +36,6 @@ async fn a_turn_is_cancelled_from_another_replica_and_the_next_one_works() {
     assert_eq!(chat.transcript().await, ["slow", "next", "re next", "last", "re last"]);
 }
 
-// K9
 #[tokio::test]
 async fn a_cancelled_tool_call_is_closed_with_a_result_that_says_so() {
     let tool = Mock::in_turn([Reply::json(json!({})).held()]).await;
@@ -70,14 +68,12 @@ async fn sigterm_fails_readiness_finishes_the_turn_and_sends_sockets_elsewhere()
     model.release();
     assert_eq!(waiting.await.unwrap().body["messages"][0]["text"], "re slow");
     assert_eq!(process.stop(Signal::SIGTERM).await, Some(0));
-    // K25
     assert!(!process.output().contains("ERROR") && !process.output().contains("WARN"), "{}", process.output());
 
     let events = chat.via(&base.replica(Role::Gateway, None).await).socket("?after=1").await.turn().await;
     assert_eq!(server::texts(&json!(events)), "slow\nre slow");
 }
 
-// K23
 #[tokio::test]
 async fn while_postgres_is_away_it_answers_503_and_then_recovers() {
     let (model, mut cluster) = (held_model().await, Cluster::start().await);
@@ -106,7 +102,6 @@ async fn while_postgres_is_away_it_answers_503_and_then_recovers() {
     assert_eq!(chat.say("back").await, "re back");
 }
 
-// K24
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn everything_works_through_pgbouncer_with_or_without_notifications() {
     let Some(program) = optional_path("PGBOUNCER") else { return };

@@ -74,7 +74,6 @@ async fn a_sensitive_answer_is_never_the_replayed_message() {
     assert_eq!(model.seen_by("Parent")[0].last_text(), "D-4471");
 }
 
-// K13
 #[tokio::test]
 async fn a_return_handler_clears_maps_and_responds_with_no_model_call() {
     let (talk, model, reply) = round_trip("none", "false", "handler: thank").await;
@@ -128,7 +127,6 @@ async fn a_gate_holds_against_a_wrong_answer_and_against_walking_out() {
     assert_eq!(talk.events("thread_resume").len(), 1);
 }
 
-// K12
 #[tokio::test]
 async fn a_ring_of_handoffs_stops_and_a_later_visit_is_no_loop() {
     let agent = |name: &str, next: &str| {
@@ -168,7 +166,6 @@ async fn a_permanent_target_hands_back_with_the_new_request() {
     assert_eq!(model.seen_by("Rooms")[0].conversation(), ["Loans", "Here.", "Rooms"]);
 }
 
-// K14
 #[tokio::test]
 async fn many_returns_store_and_show_each_message_once_on_any_replica() {
     let abl = "AGENT: Parent\nGOAL: \"Talk\"\nHANDOFF:\n  - TO: Child\n    WHEN: input startsWith \"down\"\n    RETURN: true\n\

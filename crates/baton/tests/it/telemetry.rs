@@ -159,7 +159,6 @@ async fn a_refused_handoff_has_a_span_too() {
     assert_eq!(attribute(&export.resource_spans[0].scope_spans[0].spans[0], "baton.handoff.outcome"), "rejected");
 }
 
-// K25
 #[tokio::test]
 async fn one_trace_runs_from_the_gateway_through_the_router_to_the_tool_and_survives_a_crash() {
     let collector = Mock::in_turn([Reply::Raw(200, Vec::new(), String::new())]).await;

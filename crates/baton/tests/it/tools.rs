@@ -276,7 +276,6 @@ async fn declining_twice_ends_the_flow() {
     assert_eq!((talk.status(), tools.requests().len()), ("completed", 0));
 }
 
-// K22
 #[tokio::test]
 async fn a_nul_from_a_model_or_a_tool_is_stored_and_the_conversation_goes_on() {
     let tool = Mock::in_turn([Reply::json(json!({"no\0te": "a\0b"}))]).await;
