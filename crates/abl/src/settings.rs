@@ -15,6 +15,8 @@ pub struct Settings {
     pub name: Option<String>,
     pub entry: Option<Spanned<String>>,
     pub entry_points: BTreeSet<Spanned<String>>,
+    /// What customers write in, as BCP 47 tags. The first is the default. Empty means English.
+    pub languages: Vec<Spanned<String>>,
     pub config: serde_json::Map<String, Value>,
     pub model: ModelSettings,
     pub pii: PiiSettings,

@@ -1,7 +1,10 @@
 //! Classifies intents and reads typed values from a message, in process. Knows nothing of ABL or conversations.
 
+pub mod acts;
 mod intent;
+pub mod learned;
 pub mod speech;
+pub mod tagger;
 mod text;
 pub mod values;
 
