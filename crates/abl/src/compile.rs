@@ -108,7 +108,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
     if !program.agents.is_empty() {
         program.writers = crate::program::Writers::of(program.agents.values());
         program.entry = check::project(program, settings_file, report);
-        crate::flows::policy::check(program, settings_file, report);
+        program.openings = crate::flows::policy::check(program, settings_file, report);
     } else if report.is_empty() {
         report
             .error("NO_AGENTS", whole_project, "this project has no agents")

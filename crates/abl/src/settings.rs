@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use crate::template::Template;
@@ -20,6 +20,7 @@ pub struct Settings {
     pub config: serde_json::Map<String, Value>,
     pub model: ModelSettings,
     pub pii: PiiSettings,
+    pub repairs: Repairs,
     pub tools: BTreeMap<String, Endpoint>,
     pub mcp: BTreeMap<String, Endpoint>,
     pub remote: BTreeMap<String, Endpoint>,
@@ -71,6 +72,35 @@ pub struct PiiSettings {
 impl Default for PiiSettings {
     fn default() -> Self {
         PiiSettings { detect: true, patterns: BTreeMap::new() }
+    }
+}
+
+/// What Baton does by itself when a message is not the answer that an agent waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repair {
+    Person,
+    Cancel,
+    StartOver,
+    ChangeOfSubject,
+    SideQuestion,
+    Pause,
+    Repeat,
+    Skip,
+    Help,
+    SmallTalk,
+    NotUnderstood,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Repairs {
+    off: Vec<Repair>,
+}
+
+impl Repairs {
+    pub fn is_on(&self, repair: Repair) -> bool {
+        !self.off.contains(&repair)
     }
 }
 

@@ -113,6 +113,8 @@ pub enum Via {
     Returned,
     ReturnedMessages,
     Forwarded,
+    NewSubject,
+    AskedForPerson,
     DelegateInput,
     Replied,
     Desk,

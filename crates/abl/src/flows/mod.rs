@@ -8,6 +8,7 @@ mod graph;
 mod inside;
 pub(crate) mod policy;
 mod reach;
+mod repairs;
 mod report;
 mod roles;
 mod search;

@@ -9,7 +9,7 @@ use super::reach::{Marks, Reach};
 use super::search::Direction;
 use super::wording::party;
 use crate::diagnostic::Diagnostics;
-use crate::program::Agent;
+use crate::program::{Agent, Openings};
 use crate::settings::Never;
 use crate::value::root;
 use crate::{Program, Span, limits};
@@ -128,19 +128,48 @@ fn report_violations(graph: &Graph, rules: &[Rule], report: &mut Diagnostics) {
     }
 }
 
-pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagnostics) {
+/// Closes each opening that lies on a path from a policy's field to a place that it forbids.
+fn close_openings(graph: &Graph, rules: &[Rule], openings: &mut Openings) {
+    let reach = Reach::of(graph, &Vec::from_iter(rules.iter().flat_map(|rule| rule.starts.iter().copied())));
+    for rules in rules.chunks(Marks::BITS as usize) {
+        let batch = Batch::of(rules);
+        let mut reached: Vec<Marks> = vec![0; graph.places.len()];
+        reach.spread(rules.iter().map(|rule| &*rule.starts)).for_each(|(place, marks)| reached[place] |= marks);
+        // For each place, the rules that forbid it or somewhere that its data goes on to.
+        let mut leads_on =
+            Vec::from_iter((0..reached.len()).map(|place| reached[place] & batch.forbidding(graph.node(place))));
+        let mut changed = Vec::from_iter((0..reached.len()).filter(|place| leads_on[*place] != 0));
+        while let Some(place) = changed.pop() {
+            for from in graph.places[place].into.iter().map(|edge| graph.edges[*edge].from) {
+                let new = leads_on[place] & reached[from] & !leads_on[from];
+                leads_on[from] |= new;
+                changed.extend((new != 0).then_some(from));
+            }
+        }
+        let marks = |marks: &[Marks], node: Node| graph.places.get_index_of(&node).map_or(0, |place| marks[place]);
+        for (agent, own) in &mut openings.0 {
+            own.retain(|opening| {
+                let edges = graph.edges_of(&graph.program.agents[agent], opening);
+                edges.into_iter().all(|(from, to, _)| marks(&reached, from) & marks(&leads_on, to) == 0)
+            });
+        }
+    }
+}
+
+/// Reports what the author's own routes break, and gives the openings that break nothing.
+pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagnostics) -> Openings {
     let policies = &program.settings.policy.never;
     let span = |text: &Spanned<String>| Span { file: settings_file, start: text.span().start, end: text.span().end };
     if let Some(excess) = policies.get(limits::POLICIES) {
         report.over_limit(span(&excess.field), format!("a project may have at most {} policies", limits::POLICIES));
     }
-    let (graph, agents) = (Graph::of(program), || program.agents.keys().map(String::as_str));
+    let (mut graph, agents) = (Graph::of(program), || program.agents.keys().map(String::as_str));
     if graph.is_cut_short() {
         let message = format!("data may have at most {} ways to move in one project", limits::DATA_PATHS);
         report.over_limit(graph.edges[limits::DATA_PATHS].span, message);
     }
-    if policies.is_empty() || report.is_over_limit {
-        return;
+    if report.is_over_limit {
+        return Openings::default();
     }
     let remotes = program.agents.values().flat_map(|agent| &agent.routes).filter(|route| route.remote.is_some());
     let parties: HashSet<&str> =
@@ -183,5 +212,16 @@ pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagno
         let starts = starts.iter().filter_map(|node| graph.places.get_index_of(node)).collect();
         rules.push(Rule { field: field.get_ref(), span: span(field), owner, reaches, starts });
     }
-    report_violations(&graph, &rules, report);
+    if !rules.is_empty() {
+        report_violations(&graph, &rules, report);
+    }
+    let mut openings = super::repairs::candidates(program);
+    graph.add_openings(&openings);
+    if graph.is_cut_short() {
+        return Openings::default();
+    }
+    if !rules.is_empty() {
+        close_openings(&graph, &rules, &mut openings);
+    }
+    openings
 }

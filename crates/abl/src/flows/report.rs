@@ -258,7 +258,8 @@ impl Flows {
     /// Of every agent, or in full of `only` one.
     pub fn of(program: &Program, only: Option<&str>) -> Flows {
         const MOST_KEPT_OUT: usize = 30;
-        let graph = Graph::of(program);
+        let mut graph = Graph::of(program);
+        graph.add_openings(&program.openings);
         let budget = FULL_REPORT.1 * graph.edges.len() + if only.is_some() { MOST_HOPS } else { FULL_REPORT.0 };
         let found = graph.find_all(only, Some(budget)).or_else(|| graph.find_all(only, None)).unwrap_or_default();
 

@@ -27,12 +27,7 @@ pub fn delegated(agent: &Agent) -> impl Iterator<Item = &str> {
 }
 
 pub fn escalates_itself(agent: &Agent) -> bool {
-    let on_failures =
-        agent.routes.iter().map(|route| &route.on_failure).chain(agent.delegates.iter().map(|entry| &entry.on_failure));
-    agent.escalate.is_some()
-        || on_failures.flatten().any(|on_failure| matches!(on_failure, OnFailure::Escalate))
-        || agent.code.iter().any(|instruction| matches!(instruction.op, Op::Escalate { .. }))
-        || agent.guardrails.iter().any(|guardrail| matches!(guardrail.action, GuardAction::Escalate))
+    agent.has_desk()
         || agent.constraints.iter().any(|rule| rule.blocks && (rule.on_fail.is_some() || rule.max_repeats.is_some()))
 }
 
@@ -74,8 +69,12 @@ impl<'p> Roles<'p> {
         Roles { only_delegates, raising, waiting: agents().filter(waits).map(|agent| &*agent.name).collect(), circle }
     }
 
+    pub fn may_wait(&self, agent: &str) -> bool {
+        self.waiting.contains(agent)
+    }
+
     pub fn may_wait_for(&self, agent: &Agent, other: &Agent) -> bool {
-        self.waiting.contains(&*agent.name) && self.circle.get(&*agent.name) == self.circle.get(&*other.name)
+        self.may_wait(&agent.name) && self.circle.get(&*agent.name) == self.circle.get(&*other.name)
     }
 
     pub fn faces_user(&self, agent: &Agent) -> bool {

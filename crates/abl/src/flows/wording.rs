@@ -82,6 +82,11 @@ impl Graph<'_> {
             Via::Forwarded => {
                 ("return", format!("{from} may give the conversation back to {to}, with the user's latest message"))
             }
+            Via::NewSubject if target.kind == Kind::Decides => {
+                ("repair", format!("when the user changes the subject, {from} tells {to} the intent alone"))
+            }
+            Via::NewSubject => ("repair", format!("when the user changes the subject, {from} gives {to} that message")),
+            Via::AskedForPerson => ("repair", format!("when the user asks for a person, {from} gives {to} its messages")),
             Via::DelegateInput => ("delegate", format!("{from} gives it to its delegate {to}{as_name}")),
             Via::Replied => ("reply", format!("the reply of {from} goes to {to}")),
             Via::Desk => ("desk", format!("{from} gives it to {to}")),
@@ -98,6 +103,9 @@ impl Graph<'_> {
             Via::Transcript => "messages on request".into(),
             Via::ReturnedMessages => "its messages".into(),
             Via::Forwarded => "the latest message".into(),
+            Via::NewSubject if target.kind == Kind::Decides => "a new intent".into(),
+            Via::NewSubject => "a change of subject".into(),
+            Via::AskedForPerson => "its messages, on request".into(),
             Via::Summary => "a summary".into(),
             Via::Grant => "granted memory".into(),
             Via::Reveal => format!("{} revealed", source.name),

@@ -6,6 +6,7 @@ mod field;
 mod flow;
 mod lookups;
 mod memory;
+mod openings;
 mod route;
 mod rule;
 mod schema;
@@ -15,7 +16,7 @@ use indexmap::IndexMap;
 use regex::Regex;
 
 pub(crate) use self::lookups::reachable;
-pub use self::{agent::*, boundary::*, field::*, flow::*, memory::*, route::*, rule::*, schema::*, tool::*};
+pub use self::{agent::*, boundary::*, field::*, flow::*, memory::*, openings::*, route::*, rule::*, schema::*, tool::*};
 use crate::Span;
 use crate::expr::Expr;
 use crate::settings::Settings;
@@ -29,6 +30,7 @@ pub struct Program {
     /// The project's own kinds of protected value.
     pub pii_patterns: Vec<(String, Regex)>,
     pub writers: Writers,
+    pub openings: Openings,
     pub lines: crate::Lines,
     /// A rough measure of the memory that all this takes.
     pub footprint: usize,
