@@ -92,7 +92,9 @@ impl Project {
             agent.keyword_use == KeywordUse::Always || (agent.keyword_use == KeywordUse::WhenUnavailable && !has_model);
         let classifier = self.intent_classifier(&agent.name).filter(|_| uses_keywords && !verdict.sure);
         match classifier.and_then(|classifier| classifier.keyword(words)) {
-            Some((best, keyword)) => (Verdict { best, confidence: 0.5, clear: true, sure: true }, Some(keyword)),
+            Some((best, keyword)) => {
+                (Verdict { best, confidence: 0.5, clear: true, sure: true, ..verdict }, Some(keyword))
+            }
             None => (verdict, None),
         }
     }

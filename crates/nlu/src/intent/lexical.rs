@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::{IntentText, Verdict};
+use super::{IntentText, Verdict, likeliest};
 use crate::speech;
 use crate::text::{content_stems, name_as_words};
 
@@ -91,7 +91,9 @@ impl Lexicon {
         let clear = sure
             || (!declined && score >= 0.9 && score >= 1.4 * rival && (names_it || matched >= 2 || coverage >= 0.5));
         let margin = (score - rival) / (score + 1.0);
-        Verdict { best, confidence: if sure { 0.85 + 0.14 * margin } else { 0.84 * margin.sqrt() }, clear, sure }
+        let confidence = if sure { 0.85 + 0.14 * margin } else { 0.84 * margin.sqrt() };
+        let likely = likeliest(scores.iter().map(|(score, _)| *score), (score / 2.0).max(0.6));
+        Verdict { best, confidence, clear, sure, likely }
     }
 
     /// "Renew my membership" asks for another action than `cancel_membership` names.

@@ -33,6 +33,16 @@ pub struct Verdict {
     pub clear: bool,
     /// No model needs to be asked.
     pub sure: bool,
+    /// The intents that are plausible enough to offer as "Did you mean…?", best first. None for small talk.
+    #[serde(default)]
+    pub likely: [Option<u16>; 3],
+}
+
+/// The top few intents whose score is at least `least`.
+fn likeliest(scores: impl Iterator<Item = f32>, least: f32) -> [Option<u16>; 3] {
+    let mut ranked: Vec<(u16, f32)> = (0..=u16::MAX).zip(scores).filter(|(_, score)| *score >= least).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    std::array::from_fn(|rank| ranked.get(rank).map(|(intent, _)| *intent))
 }
 
 pub struct Classifier {

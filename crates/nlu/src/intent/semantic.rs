@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use nalgebra::{DMatrix, DVector};
 use regex::Regex;
 
-use super::{Embedder, IntentText, Verdict};
+use super::{Embedder, IntentText, Verdict, likeliest};
 use crate::text::{fold, name_as_words, pattern, words};
 
 const KERNEL_SHARPNESS: f32 = 2.5;
@@ -94,6 +94,8 @@ impl Meanings {
         let mut scores = (self.weights.tr_mul(&self.kernel(text, &vector)) + self.centroids.tr_mul(&vector)) / 2.0;
         let intents = scores.len() - 1;
         let ((best, score), background) = (scores.rows(0, intents).argmax(), scores[intents]);
+        let least = (score / 2.0).max(0.12).max(background - 2.0 * BACKGROUND_HANDICAP);
+        let likely = likeliest(scores.iter().copied().take(intents), least);
         scores[best] = 0.0;
         let rival = scores.rows(0, intents).max();
 
@@ -109,7 +111,7 @@ impl Meanings {
             (_, true) => 0.7 + 0.14 * lead / SURE_LEAD,
             _ => 0.69 * lead / SURE_LEAD,
         };
-        Verdict { best, confidence, clear, sure }
+        Verdict { best, confidence, clear, sure, likely }
     }
 }
 
