@@ -86,3 +86,9 @@ pub struct ModelCall {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signatures: Vec<String>,
 }
+
+impl Offer {
+    pub(crate) fn button(id: &str, label: Text) -> Offer {
+        Offer { kind: "button".into(), id: id.into(), label, value: None, options: Vec::new() }
+    }
+}

@@ -9,4 +9,4 @@ mod text;
 pub mod values;
 
 pub use intent::{Classifier, Embedder, IntentText, Verdict};
-pub use text::{content_stems, has_phrase};
+pub use text::{content_stems, has_phrase, name_as_words};

@@ -58,7 +58,7 @@ pub fn has_phrase(text: &str, phrase: &str) -> bool {
 }
 
 /// `orderNumber` and `order_number` both give "order number".
-pub(crate) fn name_as_words(name: &str) -> String {
+pub fn name_as_words(name: &str) -> String {
     let mut spaced = String::new();
     for c in name.chars() {
         if c == '_' || (c.is_uppercase() && spaced.ends_with(char::is_lowercase)) {

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use super::graph::Kind::*;
 use super::graph::{Graph, Hidden, Node, Via};
-use super::inside::has_model;
 use super::roles::{Roles, delegated, escalates_itself, fans_out, routes};
 use crate::Span;
 use crate::expr::Expr;
@@ -363,7 +362,7 @@ impl<'p> Graph<'p> {
             let agent = &program.agents[node.agent];
             let is_stored = agent.memory.persistent_at(node.name).is_some() || node.name.starts_with("execution_tree.");
             let is_shown = node.kind == Given || (node.kind == Own && !node.name.starts_with('_'));
-            if is_shown && !is_stored && has_model(agent) {
+            if is_shown && !is_stored && agent.is_seen_by_model() {
                 self.link(node, Model.of(agent), (Via::Shown, Hidden::Blocked, agent.span));
             }
             if self.places.contains_key(&Holds.named(agent, "all")) {

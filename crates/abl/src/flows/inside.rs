@@ -127,7 +127,7 @@ impl<'p> Graph<'p> {
         self.add_declarations(agent);
         agent.tools.values().for_each(|tool| self.add_tool(agent, tool));
         agent.guardrails.iter().for_each(|guardrail| self.add_guardrail(agent, guardrail));
-        if has_model(agent) {
+        if agent.is_seen_by_model() {
             self.add_model(agent);
         }
         let reads_match = agent.lookups().read.contains_key("match");
@@ -357,10 +357,6 @@ impl<'p> Graph<'p> {
     }
 }
 
-/// A scripted flow still asks a model to read an answer that it cannot.
-pub fn has_model(agent: &Agent) -> bool {
-    (agent.runs_on_model() && !agent.only_escalates()) || agent.lookups().has_open_field
-}
 
 /// Scopes are not told apart, since an anonymous user's memory lives in the conversation under the same path.
 fn stored_at<'p>(agent: &'p Agent, path: &'p str) -> Option<Node<'p>> {

@@ -50,4 +50,17 @@ impl Agent {
             || self.code.iter().any(|instruction| matches!(instruction.op, Op::Escalate { .. }))
             || self.guardrails.iter().any(|guardrail| matches!(guardrail.action, GuardAction::Escalate))
     }
+
+    /// The first route whose condition names this intent.
+    pub fn route_for_intent(&self, intent: &str) -> Option<usize> {
+        self.routes.iter().position(|route| {
+            let mut conditions = route.when.iter().flat_map(|when| &when.expr);
+            conditions.any(|expr| expr.compared_with("intent.category").contains(&intent))
+        })
+    }
+
+    /// Whether a model may read its thread: to run it, or to fill a field.
+    pub fn is_seen_by_model(&self) -> bool {
+        (self.runs_on_model() && !self.only_escalates()) || self.lookups().has_open_field
+    }
 }

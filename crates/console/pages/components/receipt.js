@@ -73,6 +73,10 @@ function note(...content) {
 function whyThisRoute({ type, data }, { passedOver, classified }) {
   if (type === "escalation") return [h("p", {}, stored(data.reason)), note(`Its priority is ${data.priority}.`)];
   if (type === "delegate_start") return h("p", {}, `${data.from} asked for work out of the customer's sight.`);
+  if (type === "thread_return" && data.repair) {
+    const wish = { person: "asked for a person", change_of_subject: "changed the subject" }[data.repair] ?? "cancelled";
+    return h("p", {}, `The customer ${wish}, so ${data.from} turned to ${data.to}.`);
+  }
   if (type === "thread_return") return h("p", {}, `${data.from} finished, and ${data.to} was waiting for it.`);
   if (!data.from) return h("p", {}, "An outside system started the conversation here.");
   return [

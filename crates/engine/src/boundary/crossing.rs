@@ -95,6 +95,10 @@ impl Crossing {
         self.values.values().map(|slot| slot.value.clone()).collect()
     }
 
+    pub fn messages(&self) -> &Ranges {
+        &self.messages
+    }
+
     pub fn has_messages(&self) -> bool {
         !self.messages.is_empty()
     }

@@ -6,6 +6,7 @@
 mod branches;
 mod build;
 mod crossing;
+mod diversion;
 mod outside;
 mod returns;
 mod stack;
@@ -15,6 +16,7 @@ pub(crate) use self::build::{
     Rejection, cross_by_route, cross_to_branch, cross_to_delegate, note_rejection, open_thread,
 };
 pub(crate) use self::crossing::Crossing;
+pub(crate) use self::diversion::Diversion;
 pub use self::outside::DeskCase;
 pub(crate) use self::outside::{cross_to_desk, remote_envelope};
 pub(crate) use self::returns::{Return, cross_back};

@@ -51,6 +51,10 @@ impl Return {
         self.values.iter().map(|(_, slot)| &slot.value)
     }
 
+    pub fn withhold_result(&mut self) {
+        self.result = None;
+    }
+
     /// A sensitive child's messages are never replayed to its parent.
     pub fn is_from_sensitive_child(&self) -> bool {
         self.is_sensitive

@@ -14,7 +14,7 @@ use crate::{Event, RemoteTask};
 sparse! {
     pub(crate) struct Stack {
         /// Parents that wait for a return, outermost first.
-        parents: Vec<Thread>,
+        pub(super) parents: Vec<Thread>,
         /// Children that returned unfinished, and that their caller can resume.
         paused: Vec<Thread>,
     }
@@ -32,9 +32,15 @@ impl Stack {
 
     /// The agent that waits for the active thread, and its note of the handoff.
     pub fn parent(&self) -> Option<(&str, &Awaiting)> {
-        let parent = self.parents.last()?;
-        let Wait::Child(awaiting) = &parent.run.wait else { return None };
-        Some((&parent.agent, awaiting))
+        self.waiting().next()
+    }
+
+    /// The same for every agent that waits, nearest first.
+    pub fn waiting(&self) -> impl Iterator<Item = (&str, &Awaiting)> {
+        self.parents.iter().rev().filter_map(|parent| match &parent.run.wait {
+            Wait::Child(awaiting) => Some((parent.agent.as_str(), awaiting)),
+            _ => None,
+        })
     }
 
     pub fn is_waiting(&self, agent: &str) -> bool {
@@ -144,19 +150,25 @@ impl Stack {
 
     /// Makes the parent active again, with what `back` holds. Gives the values, for the route's handler to apply.
     pub fn hand_back(&mut self, scope: &mut Scope, _: Permit<Exit>, back: Return, pauses: bool) -> Vec<(String, Slot)> {
-        let Some(mut child) = self.pop(scope) else { return Vec::new() };
+        let Some(child) = self.pop(scope) else { return Vec::new() };
         scope.record("thread_return", back.receipt(&scope.thread.agent).into());
         scope.travel.returned.push(child.agent.clone());
         scope.thread.messages.add(&back.messages);
         scope.locals.extend(back.result.map(|result| ("result".to_owned(), result)));
         scope.heard = back.replayed;
-        if pauses && !child.is_remote() {
+        if pauses {
+            self.pause(child);
+        }
+        back.values
+    }
+
+    pub(super) fn pause(&mut self, mut child: Thread) {
+        if !child.is_remote() {
             child.run.leave_handlers();
             child.run.wait = Wait::Request;
             self.paused.retain(|paused| paused.agent != child.agent);
             self.paused.push(child);
         }
-        back.values
     }
 
     /// The remote agent has failed, so its caller is active again, and nothing comes back.
@@ -178,7 +190,7 @@ impl Stack {
 }
 
 /// Nothing that the old thread had at hand stays for the new one.
-fn switch(scope: &mut Scope, thread: Thread) -> Thread {
+pub(super) fn switch(scope: &mut Scope, thread: Thread) -> Thread {
     let old = scope.replace_thread(thread);
     scope.out.events.push(Event::AgentChanged { from: old.agent.clone(), to: scope.thread.agent.clone() });
     scope.travel.path.push(old.agent.clone());

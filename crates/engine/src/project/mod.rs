@@ -1,5 +1,7 @@
 //! A program with what the engine derives from it once: classifiers, and how each field is read.
 
+mod options;
+mod person;
 mod positions;
 mod readers;
 
@@ -22,6 +24,8 @@ pub struct Project {
     pub(crate) detecting_cost: usize,
     understanding: HashMap<String, Understanding>,
     readers: HashMap<Span, Reader>,
+    /// By the span of a field with options, a classifier over them.
+    meanings: HashMap<Span, Arc<Classifier>>,
     layouts: HashMap<String, Layout>,
 }
 
@@ -32,6 +36,9 @@ pub(crate) struct Understanding {
     pub intents: Option<Arc<Classifier>>,
     /// The agent's phrases that can be judged from a message alone, and a classifier over them.
     pub phrases: Option<(Vec<String>, Arc<Classifier>)>,
+    /// The indexes of the route, and of the trigger, that a plain request for a person would take.
+    route_to_person: Option<usize>,
+    trigger_for_person: Option<usize>,
 }
 
 /// Stands for a remote agent, which has no text in this project.
@@ -44,8 +51,9 @@ impl Project {
         let agents = || program.agents.values();
         let patterns = program.pii_patterns.iter().filter(|_| detector.finds_personal_data());
         Project {
-            understanding: agents().map(|agent| (agent.name.clone(), Understanding::of(agent, embedder))).collect(),
+            understanding: agents().map(|agent| (agent.name.clone(), Understanding::of(&program, agent, embedder))).collect(),
             readers: agents().flat_map(readers).collect(),
+            meanings: embedder.map(|embedder| options::classifiers(&program, embedder)).unwrap_or_default(),
             layouts: agents().map(|agent| (agent.name.clone(), Layout::of(agent))).collect(),
             detecting_cost: 24 + patterns.map(|(_, own)| 32 + places(own)).sum::<usize>(),
             detector,
@@ -56,11 +64,13 @@ impl Project {
     /// About the memory that [`Project::new`] would keep.
     pub fn footprint(program: &Program, embedder: Option<&Arc<Embedder>>) -> usize {
         let texts = program.agents.values().filter(|_| embedder.is_some()).flat_map(|agent| texts_to_classify(agent).1);
-        program.footprint + texts.map(|texts| Classifier::footprint_of_meanings(&texts)).sum::<usize>()
+        let options = embedder.map(|_| options::lists(program)).into_iter().flatten().map(|(texts, _)| texts);
+        program.footprint + texts.chain(options).map(|texts| Classifier::footprint_of_meanings(&texts)).sum::<usize>()
     }
 
     pub fn classifies(program: &Program) -> bool {
         program.agents.values().any(|agent| !agent.intents.is_empty() || !phrases(agent).is_empty())
+            || !options::lists(program).is_empty()
     }
 
     pub(crate) fn agent(&self, name: &str) -> &Agent {
@@ -113,6 +123,18 @@ impl Project {
             .map_or_else(|| std::borrow::Cow::Owned(Reader::of(field)), std::borrow::Cow::Borrowed)
     }
 
+    pub(crate) fn meanings_of(&self, field: &Field) -> Option<&Arc<Classifier>> {
+        self.meanings.get(&field.span)
+    }
+
+    pub(crate) fn route_to_person(&self, agent: &str) -> Option<usize> {
+        self.understanding.get(agent)?.route_to_person
+    }
+
+    pub(crate) fn trigger_for_person(&self, agent: &str) -> Option<usize> {
+        self.understanding.get(agent)?.trigger_for_person
+    }
+
     /// The tenant's name for a model that the ABL names.
     pub fn model_name<'a>(&'a self, name: &'a str) -> &'a str {
         self.program.settings.model.aliases.get(name).map_or(name, String::as_str)
@@ -120,7 +142,7 @@ impl Project {
 }
 
 impl Understanding {
-    fn of(agent: &Agent, embedder: Option<&Arc<Embedder>>) -> Understanding {
+    fn of(program: &Program, agent: &Agent, embedder: Option<&Arc<Embedder>>) -> Understanding {
         let (phrases, [intents, phrase_texts]) = texts_to_classify(agent);
         let classifier = |texts: &[IntentText]| (!texts.is_empty()).then(|| Arc::new(Classifier::new(texts, embedder)));
         let phrase_classifier = classifier(&phrase_texts);
@@ -129,11 +151,14 @@ impl Understanding {
         };
         let fields = agent.fields().map(|field| 32 + field.options.len() + patterns(field));
         let keywords = intents.iter().map(|intent| &intent.keywords).chain(digressions(agent).map(|own| &own.keywords));
-        Understanding {
+        let mut understanding = Understanding {
             reading_cost: fields.sum::<usize>() + keywords.map(|keywords| 8 * keywords.len()).sum::<usize>(),
             intents: classifier(&intents),
             phrases: phrase_classifier.map(|classifier| (phrases, classifier)),
-        }
+            ..Understanding::default()
+        };
+        (understanding.route_to_person, understanding.trigger_for_person) = person::find(program, agent, &understanding);
+        understanding
     }
 }
 

@@ -1,12 +1,13 @@
 //! How each field's answer is read, which is worked out once for a project.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use baton_abl::Span;
 use baton_abl::program::*;
 use baton_abl::value::root;
-use baton_nlu::values::{Cues, Kind, Wanted, kind_asked_by, names_a_birth};
+use baton_nlu::tagger::Sought;
+use baton_nlu::values::{Cues, Kind, Wanted, asks_for_a_question, asks_to_confirm, kind_asked_by, names_a_birth};
 
 /// Each value, and the words for it.
 type Options = Arc<[(String, Vec<String>)]>;
@@ -19,6 +20,12 @@ pub(crate) struct Reader {
     /// Free text that is not among `options` is still an answer.
     pub open_ended: bool,
     pub is_birth_date: bool,
+    /// For a field that takes just a name, a place or a title from its answer.
+    pub sought: Option<Sought>,
+    /// A yes-or-no question about what has been said so far, to which asking for a change is a no.
+    pub is_confirmation: bool,
+    /// The field asks what the user wants to know.
+    pub takes_question: bool,
 }
 
 pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
@@ -30,13 +37,16 @@ pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
             owners.entry(stem).or_insert(Some(&field.name)).take_if(|owner| *owner != field.name);
         }
     }
+    let directions = HashSet::<_>::from_iter(base.iter().filter_map(|(_, reader)| reader.cues.direction()));
     let (compared, tests_difference) = words_in_routes(agent);
     let refine = |(field, reader): &(&Field, Reader)| {
-        let mut reader = Reader { cues: reader.cues.only(|stem| owners[stem].is_some()), ..reader.clone() };
+        let cues = reader.cues.only(|stem| owners[stem].is_some(), directions.len() > 1);
+        let mut reader = Reader { cues, ..reader.clone() };
         // Where routes compare a plain field with fixed words, those words are its options.
         let is_plain = reader.kind == Kind::FreeText && field.pattern.is_none();
         if let Some((options, is_in_every_route)) = compared.get(&*field.name).filter(|_| is_plain) {
             (reader.kind, reader.options) = (Kind::Choice, options.clone());
+            reader.sought = None;
             reader.open_ended = !is_in_every_route || !agent.completions.is_empty() || tests_difference;
         }
         (field.span, reader)
@@ -91,6 +101,11 @@ impl Reader {
             },
             options: field.options.iter().map(names).collect(),
             open_ended: false,
+            sought: (field.kind == FieldKind::String && kind == Kind::FreeText && field.shape == Shape::Single)
+                .then(|| Sought::by(&field.name, prompt))
+                .flatten(),
+            is_confirmation: kind == Kind::Boolean && asks_to_confirm(&field.name, prompt),
+            takes_question: asks_for_a_question(&field.name),
             is_birth_date: kind == Kind::Date
                 && field.temporal.is_none_or(|temporal| temporal == Temporal::Past)
                 && names_a_birth(&field.name),

@@ -271,6 +271,14 @@ fn duties(scope: &mut Scope, task: &Task, toolset: &Toolset, numbering: &mut Num
         }
         None => {}
     }
+    let confirmed = toolset.iter().filter(|(_, action)| matches!(action, Action::Tool(tool) if tool.confirm));
+    let confirmed = Vec::from_iter(confirmed.map(|(spec, _)| spec.name.as_str()));
+    if !confirmed.is_empty() {
+        lines.push(format!(
+            "The user is asked to approve each call to {} before it runs. Make the call, and do not ask them yourself.",
+            confirmed.join(", ")
+        ));
+    }
     lines.extend(
         scope
             .thread

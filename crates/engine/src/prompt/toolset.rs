@@ -22,6 +22,7 @@ pub(crate) enum Action<'a> {
     Handoff(&'a str),
     Escalate,
     Clarify,
+    Digress,
     ReturnToParent,
     Finish,
     ExitStep,
@@ -55,6 +56,7 @@ pub(crate) fn toolset<'a>(scope: &mut Scope<'a>, task: &Task) -> Toolset<'a> {
     let (agent, mut tools) = (scope.agent(), Toolset::new());
     if !matches!(task, Task::Reword(_)) {
         offer_extraction(scope, &mut tools);
+        offer_digressions(scope, &mut tools);
     }
     if matches!(task, Task::Reword(_) | Task::Extract) {
         return tools;
@@ -177,6 +179,22 @@ fn offer_extraction<'a>(scope: &mut Scope<'a>, tools: &mut Toolset<'a>) {
     tools.push((spec(EXTRACT, &description, schema), Action::Extract(fields)));
 }
 
+fn offer_digressions(scope: &Scope, tools: &mut Toolset) {
+    let digressions = Vec::from_iter(scope.open_digressions());
+    if digressions.is_empty() || scope.open_request().is_none() {
+        return;
+    }
+    let described = digressions.iter().map(|own| match scope.agent().intents.get(&own.intent) {
+        Some(intent) => format!("{} ({})", own.intent, intent.description),
+        None if own.keywords.is_empty() => own.intent.clone(),
+        None => format!("{} ({})", own.intent, own.keywords.join(", ")),
+    });
+    let description = format!("Call this when the user turns to one of these topics: {}", Vec::from_iter(described).join("; "));
+    let topics = indexmap::IndexSet::<&String>::from_iter(digressions.iter().map(|own| &own.intent));
+    let schema = object_schema([("topic", json!({"type": "string", "enum": topics}), true)]);
+    tools.push((spec("__digress__", &description, schema), Action::Digress));
+}
+
 fn offer_tools<'a>(scope: &mut Scope<'a>, step: Option<&Reasoning>, tools: &mut Toolset<'a>) {
     let agent = scope.agent();
     if agent.execution.inline_gather && !scope.missing(scope.current_fields()).is_empty() {
@@ -190,14 +208,8 @@ fn offer_tools<'a>(scope: &mut Scope<'a>, step: Option<&Reasoning>, tools: &mut 
     if let Some(most) =
         agent.execution.pipeline.as_ref().and_then(|pipeline| pipeline.max_tools).filter(|most| offered.len() > *most)
     {
-        let wanted = baton_nlu::content_stems(&scope.request_words().unwrap_or_default());
-        let overlap = |tool: &Tool| {
-            baton_nlu::content_stems(&format!("{} {}", tool.name, tool.description))
-                .iter()
-                .filter(|stem| wanted.contains(stem))
-                .count()
-        };
-        offered.sort_by_cached_key(|tool| std::cmp::Reverse(overlap(tool)));
+        let overlap = crate::read::overlap_with_request(scope);
+        offered.sort_by_cached_key(|tool| std::cmp::Reverse(overlap(&format!("{} {}", tool.name, tool.description))));
         offered.truncate(most);
     }
     for tool in offered {

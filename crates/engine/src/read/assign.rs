@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 
 use baton_abl::program::{Field, FieldKind};
+use baton_nlu::acts::Act;
 use baton_nlu::speech;
-use baton_nlu::values::Kind;
+use baton_nlu::values::{Found, Kind};
 
+use super::Words;
 use super::extract::{Pass, Read};
 
 use crate::scope::{Scope, Stock};
@@ -21,21 +23,29 @@ struct InPlay<'f> {
 
 pub(super) fn read_fields<'f>(
     scope: &Scope,
-    text: &str,
+    words: &Words,
     fields: &'f [Cow<Field>],
     asked: &[String],
     protected: &[baton_privacy::Found],
 ) -> Vec<Read<'f>> {
     let (asked, others): (Vec<&Field>, Vec<&Field>) =
         fields.iter().map(|field| &**field).partition(|field| asked.contains(&field.name));
-    let corrects = speech::correction_end(text).is_some();
+    if words.is_about_the_talk() {
+        // "One sec" gives no number, though "skip" may be one of the options.
+        let mut pass = Pass::new(scope, words, protected);
+        asked.iter().filter(|field| may_sound_like_a_repair(scope, field, words)).for_each(|field| pass.answer(field));
+        pass.reads.retain(|read| read.found.is_ok());
+        return pass.reads;
+    }
+    let corrects = speech::correction_end(words.text).is_some();
     let is_new_request = asked.is_empty() && scope.agent().is_router() && !corrects;
     let (of_last_request, others): (Vec<&Field>, Vec<&Field>) = others.into_iter().partition(|field| {
         let held = scope.thread.values.get(&field.name);
         is_new_request && scope.has_value(field) && held.is_some_and(|slot| slot.source == Source::User)
     });
-    let (play, mut pass) = (InPlay { asked, others, corrects }, Pass::new(scope, text, protected));
+    let (play, mut pass) = (InPlay { asked, others, corrects }, Pass::new(scope, words, protected));
     pass.by_name(&play);
+    pass.by_place(&play.asked);
     pass.by_form(&play, fields.iter().filter(|field| field.kind.is_numeric()).count());
     of_last_request.iter().for_each(|field| pass.replace_from_request(field));
 
@@ -55,8 +65,19 @@ pub(super) fn read_fields<'f>(
     pass.without_idle_refusals()
 }
 
+fn may_sound_like_a_repair(scope: &Scope, field: &Field, words: &Words) -> bool {
+    let is_way_out = matches!(words.act(), Some(Act::Cancel | Act::Person | Act::Restart));
+    let reader = scope.project.reader(field);
+    match reader.kind {
+        Kind::Choice => true,
+        // "Cancel" is a no to "Is that right?", and must not be one to "Shall I add insurance?", which goes on to book.
+        Kind::Boolean => words.act() != Some(Act::Person) && (reader.is_confirmation || !is_way_out),
+        _ => field.kind == FieldKind::Password && words.count() == 1 && !is_way_out,
+    }
+}
+
 /// Kinds whose values look alike count as one.
-fn look_of(scope: &Scope, field: &Field) -> Kind {
+pub(super) fn look_of(scope: &Scope, field: &Field) -> Kind {
     match scope.project.reader(field).kind {
         Kind::Figure { money: true } | Kind::Number => Kind::Currency,
         kind => kind,
@@ -69,6 +90,27 @@ impl<'f> Pass<'_, 'f, '_> {
         self.amend_last_answer(others);
         let nameable = asked.iter().filter(|field| asked.len() > 1 || field.extraction.is_some());
         nameable.for_each(|field| self.named(field, true));
+    }
+
+    /// "Boise, ID, 83702" answers three questions that were asked together, in their order.
+    fn by_place(&mut self, asked: &[&'f Field]) {
+        let parts = Vec::from_iter(self.text.trim_end_matches('.').split([',', ';', '\n']));
+        let has_words = asked.iter().any(|field| self.scope.takes_free_text(field));
+        let is_simple = |field: &&Field| field.secrecy.is_none() && !self.scope.takes_prose(field) && !self.scope.has_value(field);
+        if asked.len() < 2 || parts.len() != asked.len() || !has_words || !self.reads.is_empty() || !asked.iter().all(is_simple) {
+            return;
+        }
+        let (mut reads, mut start) = (Vec::new(), 0);
+        for (field, part) in asked.iter().zip(parts) {
+            let words = Words::new(part);
+            let mut pass = Pass::new(self.scope, &words, &[]);
+            if self.scope.takes_free_text(field) { pass.free_text(field, true) } else { pass.answer(field) }
+            let Some(Read { found: Ok(found), .. }) = pass.reads.pop() else { return };
+            let range = start + found.range.start..start + found.range.end;
+            reads.push(Read { field, found: Ok(Found { range, ..found }) });
+            start += part.len() + 1;
+        }
+        self.reads = reads;
     }
 
     /// Asked fields with no rival come first, then what was volunteered, and then the other asked fields in order.

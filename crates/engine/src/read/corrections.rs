@@ -53,18 +53,14 @@ pub(super) fn drop_values_in_doubt(scope: &mut Scope, text: &str, fields: &[Cow<
     }
 }
 
-/// Whether the field's name is among the stems of a message.
-pub(super) fn mentions(scope: &Scope, stems: &[String], field: &Field) -> bool {
-    scope.project.reader(field).cues.stems().any(|cue| stems.iter().any(|stem| stem == cue))
-}
 
 /// "Another order" drops the order number, and all that was asked after it. "Another one" drops all that a request
 /// brought, and keeps what a route with no intent took, such as who the customer is.
 fn drop_last_request(scope: &mut Scope, text: &str, reads: &[Read]) {
-    let (agent, stems) = (scope.agent(), baton_nlu::content_stems(text));
+    let agent = scope.agent();
     let given = scope.thread.values.iter().filter(|(_, slot)| slot.source == Source::User);
     let answers = Vec::from_iter(given.filter_map(|(name, _)| agent.field(name)));
-    let first = answers.iter().position(|field| mentions(scope, &stems, field));
+    let first = answers.iter().position(|field| scope.project.reader(field).cues.are_named_in(text));
     let gates = agent.routes.iter().filter(|route| route.is_gate());
     let of_gates = Vec::from_iter(gates.flat_map(|route| route.named_keys()));
     for (place, field) in answers.iter().enumerate().skip(first.unwrap_or(0)) {

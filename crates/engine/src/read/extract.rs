@@ -1,12 +1,17 @@
 //! The ways of finding one field's value in a message's words.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use baton_abl::program::{Field, FieldKind, Shape};
 use baton_abl::value::{as_number, number};
+use baton_nlu::acts::{Act, Assent, assent};
 use baton_nlu::speech;
-use baton_nlu::values::{Found, Kind, Locale, Message, Reading, free_text};
+use baton_nlu::tagger::Tagged;
+use baton_nlu::values::{Found, Kind, Locale, Message, Reading, free_text, overlap};
 use serde_json::{Value, json};
+
+use super::Words;
 
 use crate::scope::{Scope, Stock};
 
@@ -22,6 +27,7 @@ pub(super) struct Read<'f> {
 
 pub(super) struct Pass<'p, 'f, 'a> {
     pub scope: &'p Scope<'a>,
+    words: &'p Words<'p>,
     pub text: &'p str,
     message: Message<'p>,
     locale: Locale<'p>,
@@ -31,10 +37,9 @@ pub(super) struct Pass<'p, 'f, 'a> {
 }
 
 impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
-    pub fn new(scope: &'p Scope<'a>, text: &'p str, protected: &'p [baton_privacy::Found]) -> Self {
-        let locale =
-            Locale { now: scope.now(), timezone: scope.shared.session.timezone.as_deref(), language: scope.language() };
-        Pass { scope, text, message: Message::new(text), locale, protected, reads: Vec::new() }
+    pub fn new(scope: &'p Scope<'a>, words: &'p Words<'p>, protected: &'p [baton_privacy::Found]) -> Self {
+        let (text, locale) = (words.text, scope.locale());
+        Pass { scope, words, text, message: Message::new(text), locale, protected, reads: Vec::new() }
     }
 
     fn taken(&self) -> Vec<Range<usize>> {
@@ -88,9 +93,12 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             },
         );
         let reader = self.scope.project.reader(field);
-        let cued = || self.message.cued(&reader.wanted(field), &self.locale, &self.closed_to(field));
+        let cued = || match reader.sought.as_ref().filter(|_| self.scope.takes_free_text(field)) {
+            Some(sought) => sought.volunteered(self.text).and_then(|range| self.words_at(range)),
+            None => self.message.cued(&reader.wanted(field), &self.locale, &self.closed_to(field)),
+        };
         let found = extracted.or_else(|| {
-            (field.shape == Shape::Single && !(was_asked && reader.kind == Kind::FreeText)).then(cued).flatten()
+            (field.shape == Shape::Single && !(was_asked && self.scope.takes_prose(field))).then(cued).flatten()
         });
         self.add(field, found, was_asked);
     }
@@ -109,11 +117,9 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let several =
             || self.message.all(&wanted, &self.locale).into_iter().map(|found| found.value).collect::<Vec<_>>();
         let reading = match field.shape {
-            _ if field.kind == FieldKind::Password
-                && self.text.trim().contains(' ')
-                && speech::is_non_answer(self.text) =>
-            {
-                Reading::Nothing
+            _ if field.kind == FieldKind::Password && self.words.count() > 1 && self.words.is_non_answer() => Reading::Nothing,
+            Shape::Single if reader.kind == Kind::Boolean => {
+                self.yes_or_no(field).map_or(Reading::Nothing, |is_yes| Reading::Value(whole(is_yes.into())))
             }
             _ if field.kind == FieldKind::Password => Reading::Value(whole(self.text.trim().into())),
             Shape::Single if reader.kind == Kind::FreeText && field.pattern.is_none() => return,
@@ -127,7 +133,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
                     &secrets.map(|found| found.range.clone()).chain(self.taken()).collect::<Vec<_>>(),
                 )
             }
-            _ if speech::is_non_answer(self.text) => Reading::Nothing,
+            _ if self.words.is_non_answer() => Reading::Nothing,
             Shape::List => Some(several())
                 .filter(|items| {
                     !items.is_empty() && !items.contains(&Value::Null) && items.len() >= self.message.item_count()
@@ -144,15 +150,17 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         };
         let trimmed = self.text.trim();
         match reading {
+            // "500 is not enough" names a value without giving it.
+            Reading::Value(found) if field.kind.is_numeric() && is_denied(self.text, &found.range) => {}
             Reading::Value(found) => self.add(field, Some(found), true),
             // A pattern may describe the whole answer, spaces and all.
             _ if field.pattern.as_ref().is_some_and(|pattern| pattern.is_match(trimmed))
                 && reader.kind == Kind::FreeText
-                && !speech::is_non_answer(trimmed) =>
+                && !self.words.is_non_answer() =>
             {
                 self.add(field, Some(whole(trimmed.into())), true);
             }
-            Reading::Nothing if speech::is_non_answer(self.text) || reader.open_ended => {}
+            Reading::Nothing if self.words.is_non_answer() || reader.open_ended => {}
             _ => {
                 let reason =
                     if field.pattern.is_some() { Stock::Invalid("value") } else { self.scope.unreadable(field) };
@@ -162,9 +170,79 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         }
     }
 
+    fn yes_or_no(&self, field: &Field) -> Option<bool> {
+        let question = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
+        match assent(self.text, question) {
+            Assent::PlainYes | Assent::Yes | Assent::YesAndMore => Some(true),
+            // "No, three guests" puts another answer right. It says no only to a question about the answers.
+            _ if !self.scope.project.reader(field).is_confirmation && self.reads.iter().any(|read| self.scope.has_value(read.field)) => None,
+            Assent::No => Some(false),
+            Assent::Change if self.scope.project.reader(field).is_confirmation => Some(false),
+            Assent::Change | Assent::Unclear => None,
+        }
+    }
+
+    /// The tagger's words, unless another field has taken some of them.
+    fn words_at(&self, range: Range<usize>) -> Option<Found> {
+        let is_free = !self.taken().iter().any(|other| overlap(other, &range));
+        is_free.then(|| Found { value: self.text[range.clone()].into(), range, evident: true })
+    }
+
     pub fn free_text(&mut self, field: &'f Field, is_only_question: bool) {
         let reader = self.scope.project.reader(field);
-        let keeps_all = is_only_question && !field.name.contains("name") && speech::correction_end(self.text).is_none();
-        self.add(field, free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() }), true);
+        if self.words.is_about_the_talk() {
+            return;
+        }
+        let found = match reader.sought.as_ref().map(|sought| sought.in_answer(self.text)) {
+            // Among several questions, it could be the answer to another.
+            Some(Tagged::Words(range)) => self.words_at(range).map(|found| Found { evident: is_only_question, ..found }),
+            // A secret cannot be shown to be confirmed, so it is taken as it was typed.
+            Some(_) if field.secrecy.is_none() || !matches!(self.words.act(), None | Some(Act::Inform)) => None,
+            _ if self.words.is_question() && !reader.takes_question => None,
+            _ => {
+                let keeps_all = is_only_question && speech::correction_end(self.text).is_none();
+                free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() })
+            }
+        };
+        self.add(field, found, true);
     }
+}
+
+/// Whether the value's own clause goes on to deny it.
+fn is_denied(text: &str, value: &Range<usize>) -> bool {
+    let rest = &text[value.end..];
+    let clause = speech::clauses(rest).into_iter().next().filter(|clause| clause.start == 0);
+    let next_words = clause.iter().flat_map(|clause| rest[clause.clone()].split_whitespace().take(4));
+    let next_words = Vec::from_iter(next_words.take_while(|word| !["but", "because", "with", "as", "so"].contains(word)));
+    // "4 not 5" and "2 no smoking" go on to something else.
+    next_words.len() > 1 && !speech::has_negation(next_words[0]) && speech::has_negation(&next_words.join(" "))
+}
+
+/// Whether a word that carries meaning lies outside every value that was read.
+pub(super) fn has_unread_words(text: &str, reads: &[Read]) -> bool {
+    let mut rest = text.to_owned();
+    for found in reads.iter().filter_map(|read| read.found.as_ref().ok()) {
+        rest.replace_range(found.range.clone(), &" ".repeat(found.range.len()));
+    }
+    !baton_nlu::content_stems(&rest).is_empty()
+}
+
+/// Words that may answer the one question that was asked, for the user to confirm.
+pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], reads: &[Read]) -> Option<Read<'f>> {
+    const MOST_WORDS: usize = 12;
+    let name = scope.thread.asked().first().filter(|_| reads.is_empty())?;
+    let field = fields.iter().find(|field| field.name == *name && field.secrecy.is_none() && scope.takes_free_text(field))?;
+    let text = words.text;
+    let range = match scope.project.reader(field).sought.as_ref()?.in_answer(text) {
+        _ if words.is_about_the_talk() => return None,
+        Tagged::Perhaps(range) if !words.is_question() => range,
+        // A title can be any words at all, so a second try is offered back whole.
+        _ if scope.thread.unanswered(name) > 0 && words.count() <= MOST_WORDS && !matches!(words.act(), Some(Act::Agree | Act::Refuse)) => {
+            text.len() - text.trim_start().len()..text.trim_end().len()
+        }
+        _ => return None,
+    };
+    let value = Value::from(text.get(range.clone()).filter(|said| !said.is_empty())?);
+    scope.validate(field, &value).ok()?;
+    Some(Read { field, found: Ok(Found { value, range, evident: false }) })
 }

@@ -1,16 +1,24 @@
 //! What a message asks for, by the agent's classifiers.
 
+use std::sync::Arc;
+
+use baton_abl::settings::Repair;
+use baton_nlu::acts::Act;
+use baton_nlu::{Classifier, Verdict, speech};
+use baton_privacy::Text;
 use serde_json::json;
 
-use crate::scope::{Result, Scope};
-use crate::thread::HeldIntent;
+use super::Words;
+use super::words::request_words;
+use crate::scope::{Answer, Result, Scope, Stock};
+use crate::thread::{HeldIntent, Queued, Wait};
 
 /// Classifies the message against the agent's intents, at most once.
 pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
     let agent = scope.agent();
     let unread = scope.heard.as_ref().is_some_and(|heard| heard.verdict.is_none());
     let (Some(classifier), Some(words)) =
-        (scope.project.intent_classifier(&agent.name).filter(|_| unread), scope.request_words())
+        (scope.project.intent_classifier(&agent.name).filter(|_| unread), request_words(scope))
     else {
         return Ok(());
     };
@@ -31,12 +39,13 @@ pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
     // An intent that is being served gives way only to one that the classifier is sure of.
     let is_serving = scope.thread.requests.intent.is_some() && !scope.thread.asked().is_empty();
     if verdict.sure || (verdict.clear && !has_model && !is_serving) {
-        scope.thread.requests.intent = Some(HeldIntent {
-            category,
-            confidence: verdict.confidence,
-            request: heard.text.clone(),
-            ..HeldIntent::default()
-        });
+        let (requests, request) = (&mut scope.thread.requests, heard.text.clone());
+        let old = requests.intent.take().filter(|old| is_serving && old.category.is_some() && old.category != category);
+        requests.queue.retain(|own| own.queued != Queued::Interrupted || own.category != category);
+        if scope.project.program.settings.repairs.is_on(Repair::ChangeOfSubject) && agent.is_router() {
+            requests.queue.splice(..0, old.map(|old| HeldIntent { queued: Queued::Interrupted, ..old }));
+        }
+        requests.intent = Some(HeldIntent { category, confidence: verdict.confidence, request, ..HeldIntent::default() });
         if !is_serving {
             scope.thread.counts.unanswered.clear();
         }
@@ -56,7 +65,7 @@ pub(crate) fn understood_locally(scope: &Scope) -> bool {
 
 /// Whether the message clearly says what the phrase does. Never true of a negated phrase, or one about the user's state.
 pub(crate) async fn says(scope: &mut Scope<'_>, phrase: &str) -> Result<bool> {
-    let Some(((phrases, classifier), words)) = scope.project.phrases(&scope.thread.agent).zip(scope.request_words())
+    let Some(((phrases, classifier), words)) = scope.project.phrases(&scope.thread.agent).zip(request_words(scope))
     else {
         return Ok(false);
     };
@@ -81,6 +90,54 @@ pub(crate) async fn classify_without_model(scope: &mut Scope<'_>) -> Result<()> 
             request: heard.text.clone(),
             ..HeldIntent::default()
         });
+    }
+    Ok(())
+}
+
+/// Whether the waiting step's own `ON_INPUT` takes the message: one of its conditions holds, or it has none.
+pub(crate) async fn is_taken_as_input(scope: &mut Scope<'_>) -> Result<bool> {
+    if scope.thread.run.wait != Wait::Input {
+        return Ok(false);
+    }
+    if scope.agent().reads.iter().any(|read| read.path.starts_with("intent.")) {
+        classify_without_model(scope).await?;
+    }
+    Ok(scope.input_branches().is_none_or(|tests| tests.into_iter().any(|test| scope.holds(test))))
+}
+
+/// The clauses of a stored message, each of which may be a request.
+pub(crate) fn clauses(stored: &Text) -> Vec<Text> {
+    let text = stored.as_stored();
+    speech::clauses(text).into_iter().map(|clause| Text::from_stored(&text[clause])).collect()
+}
+
+pub(crate) async fn classify_clause(scope: &mut Scope<'_>, classifier: &Arc<Classifier>, clause: &Text) -> Result<Verdict> {
+    scope.classify(classifier, &baton_privacy::rewrite(clause.as_stored(), |_, _| {})).await
+}
+
+/// "A concert" picks the option "Music". Where there is a model, it reads such an answer instead.
+pub(crate) async fn match_by_meaning(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<()> {
+    let [name] = scope.thread.asked() else { return Ok(()) };
+    let Some((field, classifier)) = scope.field_declared(name).and_then(|field| Some((field, scope.project.meanings_of(field)?)))
+    else {
+        return Ok(());
+    };
+    let is_unread = |heard: &&crate::scope::Heard| {
+        !heard.sensitive && heard.answers.iter().all(|own| own.value == Err(Stock::Invalid("option")))
+    };
+    let is_plain = matches!(words.act(), None | Some(Act::Inform | Act::Request)) && !speech::has_negation(words.text);
+    let names_one = || field.options.iter().any(|option| baton_nlu::has_phrase(words.text, &option.value));
+    let Some(heard) = scope.heard.as_ref().filter(is_unread) else { return Ok(()) };
+    if !is_plain || names_one() || (scope.has_model() && !field.local_only) {
+        return Ok(());
+    }
+    let verdict = classify_clause(scope, classifier, &heard.text.clone()).await?;
+    let chosen = field.options.get(verdict.best).filter(|_| verdict.clear);
+    let value = chosen.map(|option| scope.stored_for(field, option.value.clone().into()));
+    if let Some((heard, value)) = scope.heard.as_mut().zip(value) {
+        heard.answers = vec![Answer { field: field.name.clone(), value: Ok(value) }];
+        heard.plain_answer = true;
+        heard.guess = None;
     }
     Ok(())
 }

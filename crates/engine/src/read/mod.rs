@@ -1,27 +1,38 @@
-//! Reading a message in process, before it is stored, so that a sensitive answer never exists as plain text.
+//! Reading a message: the only folder that looks at the user's words. It does so in process and before the message is
+//! stored, so that a sensitive answer never exists as plain text.
 
-mod acts;
+mod approval;
 mod assign;
+mod command;
+mod controls;
 mod corrections;
+mod early;
 mod extract;
 mod intent;
+mod subject;
 mod suspects;
+mod words;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use baton_abl::program::{Field, FieldKind, Op};
+use baton_nlu::acts::Act;
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind, overlap};
 use baton_privacy::{Entry, REDACTED, Text};
 
-pub(crate) use self::acts::*;
 use self::assign::read_fields;
-use self::corrections::{drop_values_in_doubt, last_answered, mentions};
-use self::extract::Read;
-pub(crate) use self::intent::{classify, classify_without_model, says, understood_locally};
-pub(crate) use self::suspects::lookalikes_of_erased;
-use self::suspects::{lookalikes_of_secrets, phones_given, restated_secret, without_values};
+pub(crate) use self::command::{Aside, Command, command, is_closing, is_misleading, is_only_an_answer, repair, yes_or_no};
+pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, typed_exactly};
+use self::corrections::{drop_values_in_doubt, last_answered};
+use self::early::early_answers;
+pub(crate) use self::early::request_among;
+use self::extract::{Read, guess};
+pub(crate) use self::intent::*;
+pub(crate) use self::subject::{bar_for_new_subject, digression, is_about_goal, parents_verdict, route_of};
+use self::suspects::{lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
+pub(crate) use self::words::{Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back};
 use crate::scope::{Answer, Heard, Scope, Stock};
 use crate::thread::{Source, Wait};
 
@@ -48,11 +59,15 @@ fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>
         (asked.contains(&field.name) || (is_open && !scope.project.program.writers.is_read_only(&field.name)))
             && scope.is_active(field)
     });
-    if matches!(scope.thread.run.wait, Wait::Held { .. }) {
-        let others =
-            correctable(scope, text).into_iter().filter(|own| fields.iter().all(|field| field.name != own.name));
-        fields.extend(Vec::from_iter(others));
-    }
+    // A message that names an earlier answer changes that one. A reason may name one just to tell of it.
+    let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
+    let mut others = match scope.thread.run.wait {
+        Wait::Held { .. } => correctable(scope, text),
+        Wait::Fields(_) if !is_story || speech::correction_end(text).is_some() => named_answers(scope, text),
+        _ => Vec::new(),
+    };
+    others.retain(|own| fields.iter().all(|field| field.name != own.name));
+    fields.extend(others);
     (fields.into_iter().map(Cow::Borrowed).collect(), asked)
 }
 
@@ -65,19 +80,23 @@ fn has_default(scope: &Scope, field: &Field) -> bool {
     held.is_some_and(|slot| slot.source == Source::System && Some(&slot.value) == field.default.as_ref())
 }
 
-/// Where a flow has stopped: the answers behind the call at hand, and any other that the message mentions.
-/// Frozen ones are read too, so that the user can be told that they cannot change.
+fn is_changeable(scope: &Scope, field: &Field) -> bool {
+    (is_users(scope, field) || has_default(scope, field)) && !scope.project.program.writers.is_read_only(&field.name)
+}
+
+/// The answers that the message names. Frozen ones are read too, so that the user can be told that they cannot change.
+fn named_answers<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
+    let answers = scope.thread.values.keys().filter_map(|name| scope.field_declared(name));
+    answers.filter(|field| is_changeable(scope, field) && scope.project.reader(field).cues.are_named_in(text)).collect()
+}
+
+/// Where a flow has stopped: the answers behind the call at hand, and any other that the message names.
 fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
     let mut fields = scope.answers_behind(&scope.inputs_at_hand());
-    let stems = baton_nlu::content_stems(text);
-    let answers = scope.thread.values.keys().filter_map(|name| scope.field_declared(name));
-    let mentioned = answers.filter(|field| scope.agent().flow.is_some() && mentions(scope, &stems, field));
-    fields.extend(Vec::from_iter(mentioned.filter(|field| fields.iter().all(|own| own.name != field.name))));
-    fields.retain(|field| {
-        (is_users(scope, field) || has_default(scope, field))
-            && !scope.project.program.writers.is_read_only(&field.name)
-    });
-    fields
+    fields.retain(|field| is_changeable(scope, field));
+    let mut named = named_answers(scope, text);
+    named.retain(|field| scope.agent().flow.is_some() && fields.iter().all(|own| own.name != field.name));
+    [fields, named].concat()
 }
 
 fn answer_from(scope: &Scope, Read { field, found }: Read, text: &str, protected: &[baton_privacy::Found]) -> Answer {
@@ -105,15 +124,29 @@ fn answer_from(scope: &Scope, Read { field, found }: Read, text: &str, protected
     Answer { field: field.name.clone(), value: found.map(stored) }
 }
 
-/// Protects and reads a message that the user has just sent.
-pub(crate) fn read_message(scope: &mut Scope, text: &str) -> Heard {
+/// Protects a message that no agent reads.
+pub(crate) fn protect(scope: &Scope, words: &Words) -> Text {
+    let found = [scope.vault.find(words.text, &scope.project.detector), lookalikes_of_erased(scope, words.text)];
+    scope.vault.swap(words.text, &baton_privacy::Found::without_overlaps(found.concat()))
+}
+
+/// Protects and reads a message that the user has just sent. `pressed` is the id of the control that it is the value of.
+pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&str>) -> Heard {
+    let text = words.text;
     scope.expect(text.len() * scope.project.reading_cost(&scope.thread.agent));
     // A button's value may hold what was protected by its key or its field, and would not be detected afresh.
     let mut offered = scope.thread.offers.iter().filter_map(|offer| offer.value.clone());
     let mut heard = match offered.find(|value| scope.vault.open_text(value.as_stored()) == text) {
         Some(value) => read_stored(scope, &value),
-        None => read_plain(scope, text, scope.vault.find(text, &scope.project.detector)),
+        None => read_plain(scope, words, scope.vault.find(text, &scope.project.detector)),
     };
+    // What the user has confirmed, or typed into the field's own input, is the answer as it stands.
+    let field = pressed.filter(|id| scope.thread.asked().iter().any(|name| name == id)).and_then(|id| scope.field_named(id));
+    if let Some(field) = field.filter(|field| scope.takes_free_text(field) && !heard.sensitive) {
+        let value = scope.checked_for(&field, &heard.text.clone().into());
+        let answers = vec![Answer { field: field.name.clone(), value }];
+        heard = Heard { text: heard.text, answers, plain_answer: true, ..Heard::default() };
+    }
     // A flow that is held has asked no question, so "try again" is no failed answer.
     let is_held =
         matches!(scope.thread.run.wait, Wait::Held { .. }) && scope.here().is_some() && scope.current_form().is_none();
@@ -125,34 +158,35 @@ pub(crate) fn read_message(scope: &mut Scope, text: &str) -> Heard {
 
 pub(crate) fn read_stored(scope: &mut Scope, stored: &Text) -> Heard {
     let (text, protected) = scope.vault.reopen(stored.as_stored(), &scope.project.detector);
-    read_plain(scope, &text, protected)
+    read_plain(scope, &Words::new(&text), protected)
 }
 
-fn read_plain(scope: &mut Scope, text: &str, mut protected: Vec<baton_privacy::Found>) -> Heard {
+fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy::Found>) -> Heard {
+    let text = words.text;
     let (fields, asked) = fields_in_play(scope, text);
     if let Some(field) = fields.iter().find(|field| field.secrecy.is_some() && asked.contains(&field.name)) {
         // The secret is read first, and no field that was not asked for takes any of its words.
         let is_first = |field: &Field| field.secrecy.is_some() || asked.contains(&field.name);
         let first: Vec<Cow<Field>> = fields.iter().filter(|field| is_first(field)).cloned().collect();
-        let mut reads = read_fields(scope, text, &first, &asked, &protected);
+        let mut reads = read_fields(scope, words, &first, &asked, &protected);
         let secrets =
             reads.iter().filter(|read| read.field.secrecy.is_some()).filter_map(|read| read.found.as_ref().ok());
         let secrets: Vec<Range<usize>> = secrets.map(|found| found.range.clone()).collect();
         reads.extend(
-            read_fields(scope, text, &fields, &asked, &protected).into_iter().filter(|read| !is_first(read.field)),
+            read_fields(scope, words, &fields, &asked, &protected).into_iter().filter(|read| !is_first(read.field)),
         );
         let is_apart = |found: &Found| !secrets.iter().any(|secret| overlap(secret, &found.range));
         reads.retain(|read| read.field.secrecy.is_some() || read.found.as_ref().map_or(true, is_apart));
         let asked_fields = first.iter().map(|field| &**field).filter(|field| asked.contains(&field.name));
         let transient = asked_fields.chain(reads.iter().map(|read| read.field)).find(|field| field.transient);
-        return read_sensitive(scope, text, field, transient, reads, &protected);
+        return read_sensitive(scope, words, field, transient, reads, &protected);
     }
 
     // Whatever a field protects is protected in the message too, even one that is not being gathered now.
     let elsewhere: Vec<Cow<Field>> =
         scope.agent().fields().filter(|field| field.secrecy.is_some()).map(Cow::Borrowed).collect();
     let volunteered =
-        if elsewhere.is_empty() { Vec::new() } else { read_fields(scope, text, &elsewhere, &[], &protected) };
+        if elsewhere.is_empty() { Vec::new() } else { read_fields(scope, words, &elsewhere, &[], &protected) };
     let is_named = |read: &&Read| {
         matches!(scope.project.reader(read.field).kind, Kind::Identifier | Kind::FreeText)
             && read.field.pattern.is_none()
@@ -164,7 +198,7 @@ fn read_plain(scope: &mut Scope, text: &str, mut protected: Vec<baton_privacy::F
         copy_of: None,
     });
     let mut reads =
-        read_fields(scope, text, &fields, &asked, &named.chain(protected.iter().cloned()).collect::<Vec<_>>());
+        read_fields(scope, words, &fields, &asked, &named.chain(protected.iter().cloned()).collect::<Vec<_>>());
     drop_values_in_doubt(scope, text, &fields, &reads);
     let mut own = Vec::new();
     for (field, found) in
@@ -198,9 +232,12 @@ fn read_plain(scope: &mut Scope, text: &str, mut protected: Vec<baton_privacy::F
     let mut heard = Heard { text: scope.vault.swap(text, &spans), ..Heard::default() };
     protected = spans;
 
+    heard.early = early_answers(scope, words, &fields, &reads, &protected);
+    heard.guess = guess(scope, words, &fields, &reads).map(|read| answer_from(scope, read, text, &protected)).and_then(|own| Some((own.field, own.value.ok()?)));
+
     let answers_question = |read: &Read| asked.contains(&read.field.name) && read.found.is_ok();
     let is_all_of_it = |read: &Read| read.found.as_ref().is_ok_and(|found| found.range.len() + 2 >= text.trim().len());
-    let is_short = text.split_whitespace().count() <= 3;
+    let is_short = words.count() <= 3;
     let could_model_read = |read: &Read| scope.has_model() && !read.field.local_only;
     let is_loose_text = |read: &Read| {
         answers_question(read)
@@ -216,7 +253,11 @@ fn read_plain(scope: &mut Scope, text: &str, mut protected: Vec<baton_privacy::F
             || is_short
             || !(could_model_read(read) || scope.agent().is_router())
     });
+    // "Boise ID 83702" holds more than the zip code, and a model can tell the rest apart.
+    let is_open = |name: &String| reads.iter().all(|read| read.field.name != *name || read.found.is_err());
+    let has_more = asked.len() > 1 && scope.has_model() && asked.iter().any(is_open) && extract::has_unread_words(text, &reads);
     heard.plain_answer = heard.tentative.is_none()
+        && !has_more
         && reads.iter().any(|read| answers_question(read) || is_all_of_it(read) || read.found.is_err());
     heard.answers = reads.into_iter().map(|read| answer_from(scope, read, text, &protected)).collect();
     heard
@@ -225,12 +266,13 @@ fn read_plain(scope: &mut Scope, text: &str, mut protected: Vec<baton_privacy::F
 /// The whole message becomes one token, whether or not it is a valid answer. It is erased with any `transient` field in it.
 fn read_sensitive(
     scope: &Scope,
-    text: &str,
+    words: &Words,
     field: &Field,
     transient: Option<&Field>,
     mut reads: Vec<Read>,
     protected: &[baton_privacy::Found],
 ) -> Heard {
+    let text = words.text;
     let value = reads.iter().find(|read| read.field.name == field.name).and_then(|read| read.found.as_ref().ok());
     let shown = value
         .zip(field.secrecy.as_ref())
@@ -247,11 +289,11 @@ fn read_sensitive(
     let reader = scope.project.reader(field);
     let has_shape = !matches!(reader.kind, Kind::FreeText | Kind::Choice | Kind::Boolean)
         || (field.pattern.is_some() && reader.kind == Kind::FreeText);
-    let is_question = reads.is_empty() && has_shape && speech::is_question(text) && text.split_whitespace().count() > 2;
+    let is_question = reads.is_empty() && has_shape && words.act() == Some(Act::Question) && words.count() > 2;
     Heard {
         text: scope.vault.keep_apart(entry),
         sensitive: true,
-        gives_up: !is_answered && speech::gives_up(text),
+        
         plain_answer: !reads.is_empty(),
         settled: !is_question,
         counted: is_question,
@@ -264,6 +306,14 @@ fn read_sensitive(
 /// Lets a thread that has just been given the current message take the values that it plainly holds.
 pub(crate) fn read_forwarded(scope: &mut Scope) {
     read_passed_on(scope, false);
+}
+
+/// For a router that has been given a message with its intent: the values are read, and it is not classified again.
+pub(crate) fn read_routed(scope: &mut Scope) {
+    let confidence = scope.thread.requests.intent.as_ref().map_or(1.0, |intent| intent.confidence);
+    let verdict = baton_nlu::Verdict { confidence, clear: true, sure: true, ..Default::default() };
+    scope.heard.iter_mut().for_each(|heard| heard.verdict = Some(verdict));
+    read_passed_on(scope, true);
 }
 
 /// A message that `is_new` to the thread may replace values. A replayed one is older than they are.
@@ -286,7 +336,10 @@ pub(crate) fn read_request(scope: &mut Scope, stored: &Text, is_new: bool) {
     // A secret found now would already be in the stored message, so it is asked for instead.
     fields
         .retain(|field| field.secrecy.is_none() && field.judged_rule.is_none() && (is_new || !scope.has_value(field)));
-    let reads = read_fields(scope, &text, &fields, &[], &protected);
+    let words = Words::new(&text);
+    let reads = read_fields(scope, &words, &fields, &[], &protected);
+    let early = early_answers(scope, &words, &fields, &reads, &protected);
+    scope.thread.run.early.extend(early);
     if is_new {
         drop_values_in_doubt(scope, &text, &fields, &reads);
     }

@@ -5,10 +5,11 @@ mod by_model;
 use baton_abl::expr::Expr;
 use baton_abl::program::{Field, Route, When};
 use baton_abl::value::root;
+use baton_nlu::acts::Act;
 use serde_json::json;
 
 pub(crate) use self::by_model::{fillable, route_for_model};
-use crate::read::{changes_topic, classify, says, understood_locally};
+use crate::read::{classify, request_act, says, understood_locally};
 use crate::scope::{Result, Scope};
 use crate::thread::{Decider, HeldIntent};
 
@@ -165,9 +166,13 @@ fn fall_back<'a>(scope: &mut Scope<'a>, literal: Option<(usize, &Route)>, last: 
 
     let phrase_may_catch = !scope.has_model()
         && scope.open_request().is_some()
-        && if agent.is_router() { true } else { changes_topic(scope) && scope.travel.path.is_empty() };
-    let phrase =
-        last.filter(|(_, route)| phrase_may_catch && route.when.as_ref().is_some_and(|when| when.phrase.is_some()));
+        && last.is_some_and(|(_, route)| route.when.as_ref().is_some_and(|when| when.phrase.is_some()))
+        && match request_act(scope) {
+            Some(Act::Greet | Act::Help) => false,
+            Some(Act::Question | Act::Request) => agent.is_router() || scope.travel.path.is_empty(),
+            _ => agent.is_router(),
+        };
+    let phrase = last.filter(|_| phrase_may_catch);
     let is_held = |(index, _): &(usize, &Route)| {
         scope.thread.requests.intent.as_ref().is_some_and(|intent| intent.route == Some(*index))
     };

@@ -142,12 +142,32 @@ impl<'a> Scope<'a> {
             self.visit.corrected_step = Some(step);
         }
         self.retire_offers();
+        self.out.stood_at = None;
+        self.thread.run.early.shift_remove(&field.name);
         self.thread.requests.acted_on.remove(&field.name);
         self.thread.counts.invalid.remove(&field.name);
         self.thread.counts.unanswered.remove(&field.name);
         self.thread.run.wait.note_answered(&field.name);
         self.recall_on(&format!("entity:{}:extracted", field.name));
         self.heard.iter_mut().for_each(|heard| heard.gave_values = true);
+    }
+
+    /// Fills the form's fields from what the user said before the flow came to it.
+    pub fn take_early_answers(&mut self, fields: &[Field]) {
+        let mut filled = Vec::new();
+        for field in fields {
+            let early = self.thread.run.early.shift_remove(&field.name);
+            if let Some(value) = early.filter(|_| !self.has_value(field) && self.is_active(field)) {
+                self.fill(field, value, Source::User);
+                filled.push(field.name.as_str());
+            }
+        }
+        self.note_collected(&filled);
+    }
+
+    /// Whether the user has given any of the agent's fields.
+    pub fn has_answers(&self) -> bool {
+        self.thread.values.iter().any(|(name, slot)| slot.source == Source::User && self.is_answer(name))
     }
 
     /// The thread is being left. Giving up and starting again must not buy more guesses at a secret.

@@ -2,7 +2,7 @@
 
 use baton_abl::program::*;
 use baton_abl::value::{is_blank, to_text};
-use baton_nlu::values::{Kind, shape};
+use baton_nlu::values::{Kind, Locale, shape};
 use baton_privacy::Entry;
 use serde_json::Value;
 
@@ -145,6 +145,15 @@ impl<'a> Scope<'a> {
                 && field.pattern.is_none()
                 && field.shape == Shape::Single
                 && field.kind != FieldKind::Password)
+    }
+
+    /// Whether the field takes a whole message, as a reason does, and not just a name or a place from it.
+    pub fn takes_prose(&self, field: &Field) -> bool {
+        self.takes_free_text(field) && self.project.reader(field).sought.is_none()
+    }
+
+    pub fn locale(&self) -> Locale<'_> {
+        Locale { now: self.now(), timezone: self.shared.session.timezone.as_deref(), language: self.language() }
     }
 
     pub fn held_text(&self, name: &str) -> Option<String> {

@@ -23,8 +23,7 @@ pub(crate) struct Heard {
     pub for_models: Option<Text>,
     /// It was typed in answer to a sensitive question.
     pub sensitive: bool,
-    /// In place of a sensitive answer, the user asked to stop.
-    pub gives_up: bool,
+    
     /// It gave values and nothing else, so it needs no classifying and no model.
     pub plain_answer: bool,
     /// No model may be called about it: one has been, or it must not be seen.
@@ -32,6 +31,10 @@ pub(crate) struct Heard {
     pub answers: Vec<Answer>,
     /// A free-text answer, held back while a model has the chance to read the message.
     pub tentative: Option<Answer>,
+    /// A field, and words that may be its answer. The user is asked whether they are.
+    pub guess: Option<(String, Value)>,
+    /// Answers for forms that the flow has yet to come to.
+    pub early: Vec<(String, Value)>,
     /// Whether it has filled any field.
     pub gave_values: bool,
     /// Whether it has counted as a failed answer.
@@ -60,12 +63,6 @@ impl Scope<'_> {
         self.heard.as_ref().filter(|heard| !heard.plain_answer && (!heard.sensitive || heard.for_models.is_some()))
     }
 
-    /// The words of the request, less its protected values.
-    pub fn request_words(&self) -> Option<String> {
-        let heard = self.open_request()?;
-        let stored = heard.for_models.as_ref().unwrap_or(&heard.text).as_stored();
-        Some(baton_privacy::rewrite(stored, |_, _| {}).into_owned())
-    }
 
     /// Whether a model could still be asked about the message.
     pub fn may_ask_model(&self) -> bool {
@@ -78,6 +75,7 @@ impl Scope<'_> {
             heard.plain_answer = true;
             heard.gave_values = true;
             heard.tentative = None;
+            heard.guess = None;
             heard.answers.clear();
         }
     }

@@ -11,6 +11,8 @@ mod heard;
 mod lookup;
 mod memory;
 mod output;
+mod labels;
+mod question;
 mod reply;
 mod stock;
 mod transform;
@@ -21,8 +23,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use baton_abl::program::Agent;
+use baton_abl::settings::Repair;
 use baton_nlu::{Classifier, Verdict};
-use baton_privacy::Vault;
+use baton_privacy::{Text, Vault};
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 
@@ -96,6 +99,8 @@ sparse! {
         /// Set by the agent, in place of `language`.
         pub chosen_language: Option<String>,
         pub timezone: Option<String>,
+        /// An outside system chose the first agent, so the entry agent is no part of the conversation.
+        pub began_at_entry_point: bool,
         pub metadata: Map<String, Value>,
         /// How many digits and letters each erased transient code had.
         pub erased_shapes: Vec<(usize, usize)>,
@@ -115,6 +120,8 @@ pub(crate) struct Travel {
     pub returned: Vec<String>,
     /// Set inside a delegate: the agents above it.
     pub delegators: Vec<String>,
+    /// The repair that the message has set off.
+    pub repair: Option<Repair>,
 }
 
 /// What holds only while one agent has the conversation in one turn.
@@ -142,6 +149,10 @@ pub(crate) struct Visit {
     pub delegate_results: Vec<((usize, String), Value)>,
     /// The step whose answer the message corrects.
     pub corrected_step: Option<String>,
+    /// The earlier message that made the request, if it is among those that crossed.
+    pub request: Option<Text>,
+    /// The entry agent is beginning again, so its `ON_START` says nothing.
+    pub has_greeted: bool,
 }
 
 pub(crate) struct Scope<'a> {

@@ -5,6 +5,7 @@ use baton_abl::template::Template;
 use baton_privacy::Text;
 use serde_json::{Value, json};
 
+use super::question::Standing;
 use super::{Result, Scope};
 use crate::ledger::Delivery;
 use crate::thread::Cause;
@@ -25,6 +26,10 @@ pub(crate) struct Output {
     pub has_error: bool,
     /// A model's answer was cancelled, so the turn owes no reply.
     pub was_cancelled: bool,
+    /// The question that the message came at, until something shows that the conversation has got further.
+    pub stood_at: Option<Standing>,
+    /// With no question standing, the message was not understood.
+    pub is_miss: bool,
 }
 
 impl Output {
@@ -122,6 +127,14 @@ impl Scope<'_> {
         if effect.action.is_some() || effect.delivery == Delivery::Unknown {
             self.shared.ledger.record(effect.id.clone(), effect.delivery);
         }
+        if let Some(action) = effect.action.clone().filter(|_| effect.delivery != Delivery::NotSent) {
+            let run = &mut self.thread.run;
+            run.acted.retain(|(own, _)| *own != action);
+            run.acted.push((action, effect.delivery == Delivery::Done));
+            // What was said before this was about this, and not about a later round of the flow.
+            run.early.clear();
+        }
+        self.out.stood_at = None;
         self.out.effects.push(effect);
     }
 

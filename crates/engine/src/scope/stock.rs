@@ -1,6 +1,7 @@
-//! The runtime's own lines.
+//! The runtime's own lines. Their wordings are in `lines/`, a file for each language.
 
-use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use baton_abl::template::Template;
 use baton_privacy::Text;
@@ -22,7 +23,6 @@ pub(crate) enum Stock {
     ModelFailed,
     Unavailable,
     Escalated,
-    WaitingForPerson,
     Confirm,
     ConfirmAlso,
     ConfirmInferred,
@@ -40,90 +40,168 @@ pub(crate) enum Stock {
     BranchFailed,
     CannotChange,
     WhichField,
+    MenuLabel,
+    Guess,
+    Yes,
+    No,
+    PersonButton,
+    NoPerson,
+    Dropped,
+    StartingOver,
+    AnythingElse,
+    GoBack,
+    FirstThis,
+    CannotAnswer,
+    Pause,
+    Repeat,
+    CannotSkip,
+    Greeting,
+    Welcome,
+    Goodbye,
+    GoodbyeForNow,
+    Held,
+    HeldForRetry,
+    DidYouMean,
+    Abilities,
+    OfferPerson,
+    /// These two take turns among their wordings, by how often they have been said.
+    WaitingForPerson(u32),
+    Hint(u32),
     /// Why an answer was refused, by the kind of field.
     Invalid(&'static str),
 }
 
 impl Stock {
-    fn key_and_text(self) -> (&'static str, &'static str) {
+    fn key(self) -> &'static str {
         match self {
-            Stock::Error => ("error_default", "Sorry, something went wrong on our side. Please try again."),
-            Stock::Blocked => ("constraint_blocked", "Sorry, I can't go ahead with that request."),
-            Stock::GuardrailBlocked => ("guardrail_blocked", "Sorry, I can't help with that."),
-            Stock::Complete => ("conversation_complete", "This conversation has been completed."),
-            Stock::Clarify => ("clarify", "Could you tell me a little more about what you need help with?"),
-            Stock::Prompting => ("prompting", "How can I help you?"),
-            Stock::NeedsModel => {
-                ("model_unavailable", "This agent needs a language model to answer, and none is configured.")
-            }
-            Stock::ModelFailed => ("llm_error", "Sorry, I couldn't answer just now. Please try again in a moment."),
-            Stock::Unavailable => ("invalid_handoff", "Sorry, that option is not available right now."),
-            Stock::Escalated => ("escalation_format", "I have asked a person to take over."),
-            Stock::WaitingForPerson => {
-                ("escalation_waiting", "Nobody has answered yet. Your message is in the queue for a person to read.")
-            }
-            Stock::Confirm => {
-                ("tool_confirmation_request", "Shall I go ahead? {{action}}{{#if details}} ({{details}}){{/if}}")
-            }
-            Stock::ConfirmAlso => ("tool_confirmation_also", "And: {{action}}{{#if details}} ({{details}}){{/if}}"),
-            Stock::ConfirmInferred => ("gather_infer_confirm", "Is this right? {{details}}"),
-            Stock::Cancelled => ("tool_cancelled", "All right, I won't do that."),
-            Stock::InDoubt => {
-                ("tool_outcome_unknown", "The last attempt may have gone through, so this could do it twice.")
-            }
-            Stock::Repeated => ("tool_repeat", "That has been done once already, so this would do it twice."),
-            Stock::AlreadyDone => ("tool_already_done", "This has already gone through: {{action}}."),
-            Stock::OutcomeUnknown => {
-                ("tool_unconfirmed", "Sorry, I got no confirmation, so this may have gone through or not: {{action}}.")
-            }
-            Stock::ErrorAfterEffect => ("error_after_effect", "Sorry, something went wrong on our side after that."),
-            Stock::NotApproved => ("escalation_not_approved", "That was not approved, so I won't go ahead with it."),
-            Stock::OfferQueued => ("multi_intent_offer", "You also said: \"{{request}}\". Shall I help with that now?"),
-            Stock::Menu => ("multi_intent_menu", "Which shall we start with?\n{{options}}"),
-            Stock::BranchFailed => ("fan_out_failed", "I couldn't get an answer from {{agent}} just now."),
-            Stock::Ask => ("gather_prompt", "Please tell me: {{fields}}"),
-            Stock::OneAtATime => {
-                ("gather_one_at_a_time", "I couldn't tell those apart, so let's start again, one at a time.")
-            }
-            Stock::Invalid("phone") => ("gather_invalid_phone", "I need a full phone number, with its country code."),
-            Stock::Invalid("email") => ("gather_invalid_email", "That doesn't look like an email address."),
-            Stock::Invalid("number") => ("gather_invalid_number", "I couldn't read that as one number."),
-            Stock::Invalid("currency") => ("gather_invalid_currency", "I couldn't read that as one amount."),
-            Stock::Invalid("range") => ("gather_invalid_range", "I need both ends in full, with \"to\" between them."),
-            Stock::Invalid("boolean") => ("gather_invalid_boolean", "Please answer yes or no."),
-            Stock::Invalid("date") => {
-                ("gather_invalid_date", "I need one date, with its month in words, such as 3 April.")
-            }
-            Stock::Invalid("birth") => {
-                ("gather_invalid_date", "I need the whole date, with its month in words, such as 3 April 1985.")
-            }
-            Stock::CannotChange => ("gather_cannot_change", "Sorry, I can't change that here."),
-            Stock::WhichField => ("gather_which_field", "Which detail is that? Please name it with its value."),
-            Stock::Invalid("datetime") => ("gather_invalid_date", "I need a date and a time, such as 3 April at 2 pm."),
-            Stock::Invalid("option") => ("gather_invalid_option", "Please choose one of the options."),
-            Stock::Invalid("future") => ("gather_date_not_in_future", "That date is in the past."),
-            Stock::Invalid("past") => ("gather_date_not_in_past", "That date is in the future."),
-            Stock::Invalid(_) => ("gather_invalid_value", "That doesn't look right."),
+Stock::Error => "error_default",
+Stock::Blocked => "constraint_blocked",
+Stock::GuardrailBlocked => "guardrail_blocked",
+Stock::Complete => "conversation_complete",
+Stock::Clarify => "clarify",
+Stock::Prompting => "prompting",
+Stock::NeedsModel => "model_unavailable",
+Stock::ModelFailed => "llm_error",
+Stock::Unavailable => "invalid_handoff",
+Stock::Escalated => "escalation_format",
+Stock::Confirm => "tool_confirmation_request",
+Stock::ConfirmAlso => "tool_confirmation_also",
+Stock::ConfirmInferred => "gather_infer_confirm",
+Stock::Cancelled => "tool_cancelled",
+Stock::InDoubt => "tool_outcome_unknown",
+Stock::Repeated => "tool_repeat",
+Stock::AlreadyDone => "tool_already_done",
+Stock::OutcomeUnknown => "tool_unconfirmed",
+Stock::ErrorAfterEffect => "error_after_effect",
+Stock::NotApproved => "escalation_not_approved",
+Stock::OfferQueued => "multi_intent_offer",
+Stock::Menu => "multi_intent_menu",
+Stock::BranchFailed => "fan_out_failed",
+Stock::Ask => "gather_prompt",
+Stock::OneAtATime => "gather_one_at_a_time",
+Stock::CannotChange => "gather_cannot_change",
+Stock::WhichField => "gather_which_field",
+Stock::MenuLabel => "multi_intent_menu_label",
+Stock::Guess => "gather_guess",
+Stock::Yes => "button_yes",
+Stock::No => "button_no",
+Stock::PersonButton => "button_person",
+Stock::NoPerson => "repair_no_person",
+Stock::Dropped => "repair_cancelled",
+Stock::StartingOver => "repair_start_over",
+Stock::AnythingElse => "repair_anything_else",
+Stock::GoBack => "repair_go_back",
+Stock::FirstThis => "repair_first_this",
+Stock::CannotAnswer => "repair_side_question",
+Stock::Pause => "repair_pause",
+Stock::Repeat => "repair_repeat",
+Stock::CannotSkip => "repair_skip",
+Stock::Greeting => "repair_greeting",
+Stock::Welcome => "repair_thanks",
+Stock::Goodbye => "repair_goodbye",
+Stock::GoodbyeForNow => "repair_goodbye_unfinished",
+Stock::Held => "repair_held",
+Stock::HeldForRetry => "repair_held_retry",
+Stock::DidYouMean => "repair_did_you_mean",
+Stock::Abilities => "repair_abilities",
+Stock::OfferPerson => "repair_offer_person",
+Stock::Hint(count) => ["repair_hint", "repair_hint_2", "repair_hint_3"][count as usize % 3],
+Stock::WaitingForPerson(count) => ["escalation_waiting", "escalation_waiting_2", "escalation_waiting_3"][count as usize % 3],
+Stock::Invalid("time") => "gather_invalid_time",
+Stock::Invalid("phone") => "gather_invalid_phone",
+Stock::Invalid("email") => "gather_invalid_email",
+Stock::Invalid("number") => "gather_invalid_number",
+Stock::Invalid("currency") => "gather_invalid_currency",
+Stock::Invalid("range") => "gather_invalid_range",
+Stock::Invalid("boolean") => "gather_invalid_boolean",
+Stock::Invalid("date") => "gather_invalid_date",
+Stock::Invalid("birth") => "gather_invalid_birth_date",
+Stock::Invalid("datetime") => "gather_invalid_datetime",
+Stock::Invalid("option") => "gather_invalid_option",
+Stock::Invalid("future") => "gather_date_not_in_future",
+Stock::Invalid("past") => "gather_date_not_in_past",
+Stock::Invalid(_) => "gather_invalid_value",
+        }
+    }
+
+    /// The key whose wording by an author also serves for this line.
+    fn wider_key(self) -> Option<&'static str> {
+        match self {
+            Stock::ModelFailed => Some(Stock::Error.key()),
+            Stock::Invalid("birth" | "datetime") => Some(Stock::Invalid("date").key()),
+            Stock::WaitingForPerson(_) => Some(Stock::WaitingForPerson(0).key()),
+            Stock::Hint(_) => Some(Stock::Hint(0).key()),
+            _ => None,
         }
     }
 }
 
-impl Scope<'_> {
-    pub fn has_own_wording(&self, stock: Stock) -> bool {
-        self.agent().messages.contains_key(stock.key_and_text().0)
+const TRANSLATIONS: [(&str, &str); 7] = [
+    ("en", include_str!("../../lines/en.json")),
+    ("es", include_str!("../../lines/es.json")),
+    ("de", include_str!("../../lines/de.json")),
+    ("fr", include_str!("../../lines/fr.json")),
+    ("it", include_str!("../../lines/it.json")),
+    ("pt", include_str!("../../lines/pt.json")),
+    ("nl", include_str!("../../lines/nl.json")),
+];
+
+type Lines = HashMap<String, Template>;
+
+/// `None` for a language that Baton has no lines in.
+fn lines_in(tag: &str) -> Option<&'static Lines> {
+    static PARSED: [OnceLock<Lines>; TRANSLATIONS.len()] = [const { OnceLock::new() }; TRANSLATIONS.len()];
+    let language = tag.split(['-', '_']).next()?;
+    let index = TRANSLATIONS.iter().position(|(own, _)| own.eq_ignore_ascii_case(language))?;
+    Some(PARSED[index].get_or_init(|| {
+        let texts: HashMap<String, String> = serde_json::from_str(TRANSLATIONS[index].1).unwrap_or_default();
+        texts.into_iter().map(|(key, text)| (key, Template::parse(&text).unwrap_or_default())).collect()
+    }))
+}
+
+impl<'a> Scope<'a> {
+    fn own_wording(&self, stock: Stock) -> Option<&'a Template> {
+        self.authored(stock.key()).or_else(|| self.authored(stock.wider_key()?))
+    }
+
+    /// Whether the line can be said in the user's language.
+    pub fn can_word(&self, stock: Stock) -> bool {
+        self.language().is_none_or(|tag| lines_in(tag).is_some()) || self.own_wording(stock).is_some()
     }
 
     pub fn stock(&mut self, stock: Stock, values: &[(&str, Value)]) -> Text {
-        let (key, text) = stock.key_and_text();
-        let messages = &self.agent().messages;
-        let general = messages.get("error_default").filter(|_| stock == Stock::ModelFailed);
-        let built_in = || Cow::Owned(Template::parse(text).unwrap_or_default());
+        let built_in = self.language().and_then(lines_in).or_else(|| lines_in("en")).and_then(|lines| lines.get(stock.key()));
+        let mut wordings = self.own_wording(stock).into_iter().chain(built_in);
+        wordings.find_map(|wording| self.render_with(wording, values)).unwrap_or_default()
+    }
+
+    /// `None` if the template fails.
+    pub fn render_with(&mut self, template: &Template, values: &[(&str, Value)]) -> Option<Text> {
         let outer = self.locals.len();
         self.locals.extend(values.iter().map(|(name, value)| (name.to_string(), value.clone())));
-        let rendered =
-            self.render(&messages.get(key).or(general).map_or_else(built_in, Cow::Borrowed)).map(|(text, _)| text);
+        let rendered = self.render(template).ok().map(|(text, _)| text);
         self.locals.truncate(outer);
-        rendered.unwrap_or_else(|_| Text::literal(text))
+        rendered
     }
 
     pub fn say_stock(&mut self, stock: Stock) {
@@ -148,6 +226,16 @@ impl Scope<'_> {
         self.tell_of_unknown_effects();
     }
 
+    /// When a request is called off, says what had been done for it in earlier turns.
+    pub fn tell_of_request(&mut self) {
+        let acted = std::mem::take(&mut self.thread.run.acted);
+        for (is_done, stock) in [(true, Stock::AlreadyDone), (false, Stock::OutcomeUnknown)] {
+            let is_news = |action: &String| self.out.effects.iter().all(|effect| effect.action.as_ref() != Some(action));
+            let actions = acted.iter().filter(|own| own.1 == is_done && is_news(&own.0)).map(|own| own.0.clone());
+            self.say_actions(stock, &Vec::from_iter(actions));
+        }
+    }
+
     pub fn tell_of_unknown_effects(&mut self) {
         self.tell_of(Delivery::Unknown, Stock::OutcomeUnknown);
     }
@@ -163,9 +251,41 @@ impl Scope<'_> {
             actions.extend(effect.action.clone());
         }
         actions.dedup();
+        self.say_actions(stock, &actions);
+    }
+
+    fn say_actions(&mut self, stock: Stock, actions: &[String]) {
         if !actions.is_empty() {
             let text = self.stock(stock, &[("action", Text::literal(&actions.join("; ")).into())]);
             self.say_text(text);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use super::*;
+
+    #[test]
+    fn every_language_has_every_line_with_the_same_placeholders() {
+        let placeholders = |language: &str| {
+            let of = |line: &Template| BTreeSet::from_iter(line.source.split("{{").skip(1).map(|own| own.split("}}").next().map(String::from)));
+            BTreeMap::from_iter(lines_in(language).unwrap().iter().map(|(key, line)| (key, (of(line), line.source.is_empty()))))
+        };
+        let english = placeholders("en");
+        assert!(english.len() > 50 && english.values().all(|(_, is_empty)| !is_empty));
+        for (language, _) in TRANSLATIONS {
+            assert_eq!(placeholders(language), english, "{language}");
+        }
+    }
+
+    #[test]
+    fn each_key_in_the_code_has_a_line_and_each_line_a_key() {
+        let code = include_str!("stock.rs");
+        let table = &code[code.find("fn key(").unwrap()..code.find("fn wider_key(").unwrap()];
+        let keys = table.split("=>").skip(1).flat_map(|arm| arm.split("Stock::").next().unwrap().split('"').skip(1).step_by(2));
+        assert_eq!(BTreeSet::from_iter(keys), lines_in("en-GB").unwrap().keys().map(String::as_str).collect());
     }
 }

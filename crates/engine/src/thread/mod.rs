@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub(crate) use self::exemptions::{Check, Exemption, Exemptions, Grant, Tested};
-pub(crate) use self::requests::{Decider, HeldIntent, Requests};
+pub(crate) use self::requests::{Decider, HeldIntent, Queued, Requests};
 pub(crate) use self::run::{AskedArgument, Frame, FrameKind, Run};
 pub(crate) use self::slot::{Arrival, Slot, Source, put};
 pub(crate) use self::trail::{Access, Trail, Variables};
@@ -41,6 +41,8 @@ sparse! {
         pub run: Run,
         /// The controls of the question that stands.
         pub offers: Vec<Offer>,
+        /// The number of the message that asks for input.
+        pub question: Option<u32>,
         pub counts: Counts,
         /// The `recall` entries that have fired.
         pub recalled: Vec<usize>,
@@ -73,6 +75,8 @@ sparse! {
         /// The last side effect that the model asked for has not been done.
         pub is_effect_owed: bool,
         pub tool_failures: u32,
+        /// Messages in a row that have got the conversation nowhere.
+        pub misses: u32,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use baton_abl::program::Agent;
 use baton_privacy::Text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -34,7 +35,30 @@ sparse! {
         pub request: Text,
         pub supplied: Map<String, Value>,
         pub queued_at: i64,
+        pub queued: Queued,
     }
+}
+
+impl HeldIntent {
+    /// What the user would have to want for the agent to take this route. `None` if the route does not depend on that.
+    pub fn for_route(agent: &Agent, route: usize) -> Option<HeldIntent> {
+        let when = agent.routes.get(route)?.when.as_ref().filter(|when| when.tests_intent || when.phrase.is_some())?;
+        let category = when.expr.iter().flat_map(|expr| expr.compared_with("intent.category")).next();
+        Some(HeldIntent { category: category.map(String::from), route: Some(route), confidence: 1.0, ..HeldIntent::default() })
+    }
+}
+
+/// Why a request is in the queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Queued {
+    /// Its message held several.
+    #[default]
+    FromMessage,
+    /// The user changed the subject, and is asked whether to go back.
+    Interrupted,
+    /// It waits only for a gate.
+    Next,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

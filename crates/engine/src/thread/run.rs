@@ -1,6 +1,7 @@
 //! Where a thread stands in its agent's code.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::{Exemptions, Trail, Wait};
 use crate::project::Position;
@@ -16,6 +17,10 @@ sparse! {
         /// For `BACKTRACK`.
         pub previous_step: Option<String>,
         pub arguments: Vec<AskedArgument>,
+        /// Answers that the user gave before the flow had come to their form.
+        pub early: Map<String, Value>,
+        /// What has been sent for this request, as the user would call it, and whether it is known to be done.
+        pub acted: Vec<(String, bool)>,
     }
 }
 

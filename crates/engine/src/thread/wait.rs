@@ -76,6 +76,8 @@ pub(crate) enum Choice {
     NextRequest,
     /// Which queued request to take up.
     Menu,
+    /// Which of these intents an unclear request meant.
+    Intent { names: Vec<String>, request: Text },
 }
 
 sparse! {
@@ -152,6 +154,8 @@ sparse! {
         pub connection: Option<String>,
         /// Whether a person has spoken yet.
         pub answered: bool,
+        /// The user asked for the person, and so may call it off.
+        pub is_requested: bool,
         pub cause: Option<Cause>,
     }
 }

@@ -4,11 +4,11 @@ use baton_abl::program::Field;
 use baton_abl::value::to_text;
 use serde_json::{Map, Value, json};
 
-use super::approval::details;
+use super::approval::Stance;
 use super::errors::Raised;
 use super::{Move, Turn};
 use crate::model::judge;
-use crate::read::Stance;
+use crate::Message;
 use crate::scope::{Answer, Result, Stock};
 use crate::thread::{Choice, Source, Wait, count_up};
 
@@ -40,6 +40,8 @@ impl Turn<'_> {
             }
         }
         self.scope.note_collected(&filled);
+        let early = self.scope.heard.as_mut().map(|heard| std::mem::take(&mut heard.early)).unwrap_or_default();
+        self.scope.thread.run.early.extend(early);
         if let Some(step) = self.scope.visit.corrected_step.clone()
             && let Some(next) = self.exhausted(&step).await?
         {
@@ -100,10 +102,19 @@ impl Turn<'_> {
         true
     }
 
+    /// Whether the router has now given up on a field that the user cannot or will not give.
+    pub(super) fn count_skipped(&mut self) -> bool {
+        let asked = self.scope.thread.asked().to_vec();
+        asked.iter().for_each(|name| _ = count_up(&mut self.scope.thread.counts.unanswered, name.clone()));
+        asked.iter().any(|name| self.scope.has_given_up_on(name))
+    }
+
     /// Asks about values that the user did not give for this request: a model inferred them, or the last request left them.
     pub(super) fn confirm_values(&mut self, values: Map<String, Value>) -> Move {
-        let question = self.scope.stock(Stock::ConfirmInferred, &[("details", details(&values))]);
-        self.scope.say_text(question);
+        let details = self.scope.details(&values);
+        let text = self.scope.stock(Stock::ConfirmInferred, &[("details", details.into())]);
+        let actions = self.yes_and_no();
+        self.scope.say_message(Message { text, actions, ..Message::default() });
         Move::Wait(Wait::Choice(Choice::Values(values)))
     }
 

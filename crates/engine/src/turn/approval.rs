@@ -1,34 +1,40 @@
 //! Putting side effects to the user, and taking the answer.
 
 use baton_abl::program::Op;
-use baton_abl::value::to_text;
 use baton_privacy::Text;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::interpreter::Next;
 use super::{Move, Turn};
 use crate::ledger::Repeat;
-use crate::read::Stance;
+use crate::read::{Command, NO_BUTTON, YES_BUTTON};
 use crate::scope::{Result, Stock, join};
 use crate::thread::{Proposal, Source, Wait};
 use crate::{Message, Offer};
 
-/// "order number: A100, bags: 3".
-pub(super) fn details(values: &Map<String, Value>) -> Value {
-    let pairs = values.iter().map(|(name, value)| format!("{}: {}", name.replace('_', " "), to_text(value)));
-    pairs.collect::<Vec<_>>().join(", ").into()
+/// The reply to a yes-or-no question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stance {
+    Yes,
+    No,
+    Neither,
 }
 
-fn buttons() -> Vec<Offer> {
-    let button = |(id, label): (&str, &str)| Offer {
-        kind: "button".into(),
-        id: id.into(),
-        label: Text::literal(label),
-        value: None,
-        options: Vec::new(),
-    };
-    [("yes", "Yes"), ("no", "No")].map(button).into()
+impl From<Command> for Stance {
+    fn from(command: Command) -> Stance {
+        match command {
+            Command::Approve => Stance::Yes,
+            Command::Decline => Stance::No,
+            _ => Stance::Neither,
+        }
+    }
 }
+
+fn is_yes_or_no(offer: &Offer) -> bool {
+    [YES_BUTTON, NO_BUTTON].contains(&offer.id.as_str())
+}
+
+
 
 impl Turn<'_> {
     /// Asks once for all the proposals, a line for each.
@@ -38,6 +44,20 @@ impl Turn<'_> {
                 |declined: &Proposal| declined.target == proposal.target && declined.prepared == proposal.prepared;
             proposal.was_declined = self.scope.visit.declined.as_ref().is_some_and(is_same);
         }
+        for proposal in &proposals {
+            self.scope
+                .note("tool_confirmation_requested", json!({"tool": proposal.target, "repeat": proposal.warning}));
+        }
+        self.put_proposals(proposals)
+    }
+
+    pub(super) fn yes_and_no(&mut self) -> Vec<Offer> {
+        let labels = [(YES_BUTTON, Stock::Yes), (NO_BUTTON, Stock::No)];
+        labels.map(|(id, label)| Offer::button(id, self.scope.stock(label, &[]))).into()
+    }
+
+    pub(super) fn put_proposals(&mut self, proposals: Vec<Proposal>) -> Move {
+        self.retire_yes_and_no();
         for (repeat, warning) in [(Repeat::OfUnknown, Stock::InDoubt), (Repeat::OfDone, Stock::Repeated)] {
             if proposals.iter().any(|proposal| proposal.warning == Some(repeat)) {
                 self.scope.say_stock(warning);
@@ -49,13 +69,19 @@ impl Turn<'_> {
         let standing =
             if self.scope.thread.run.frames.len() > 1 { self.scope.thread.offers.clone() } else { Vec::new() };
         let text = join(lines, "\n").unwrap_or_default();
-        self.scope.say_message(Message { text, actions: buttons(), ..Message::default() });
-        self.scope.thread.offers = [buttons(), standing].concat();
-        for proposal in &proposals {
-            self.scope
-                .note("tool_confirmation_requested", json!({"tool": proposal.target, "repeat": proposal.warning}));
-        }
+        let buttons = self.yes_and_no();
+        self.scope.say_message(Message { text, actions: buttons.clone(), ..Message::default() });
+        self.scope.thread.offers = [buttons, standing].concat();
         Move::Wait(Wait::Approval(proposals))
+    }
+
+    /// An approval's buttons come first. Any others with the same ids are the author's.
+    fn retire_yes_and_no(&mut self) {
+        let thread = &mut self.scope.thread;
+        let is_approval = matches!(thread.run.wait, Wait::Approval(_));
+        if is_approval && thread.offers.get(..2).is_some_and(|first| first.iter().all(is_yes_or_no)) {
+            thread.offers.drain(..2);
+        }
     }
 
     fn describe(&mut self, proposal: &Proposal, place: usize) -> Text {
@@ -73,18 +99,16 @@ impl Turn<'_> {
         let values = [
             ("tool", proposal.target.clone().into()),
             ("action", Text::literal(&action).into()),
-            ("details", details(&shown)),
+            ("details", self.scope.details(&shown).into()),
         ];
         self.scope.stock(if place == 0 { Stock::Confirm } else { Stock::ConfirmAlso }, &values)
     }
 
     /// `None` when the message is neither a yes nor a no. It is then taken like any other, and the call is proposed afresh.
     pub(super) async fn answer_proposals(&mut self, proposals: Vec<Proposal>, stance: Stance) -> Result<Option<Move>> {
+        self.retire_yes_and_no();
         let scope = &mut self.scope;
         scope.thread.run.wait = Wait::Request;
-        if scope.thread.offers.starts_with(&buttons()) {
-            scope.thread.offers.drain(..buttons().len());
-        }
         let is_outdated = proposals.iter().any(|proposal| proposal.is_outdated);
         scope.is_in_doubt = stance != Stance::Yes || is_outdated;
         if stance != Stance::Neither {

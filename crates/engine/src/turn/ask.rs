@@ -10,7 +10,8 @@ use crate::guardrails::say_guarded;
 use crate::prompt::{Task, model_words_replies};
 use crate::scope::{Result, Stock, join};
 use crate::thread::Wait;
-use crate::{Event, Message};
+use crate::read::PERSON_BUTTON;
+use crate::{Event, Message, Offer};
 
 impl Turn<'_> {
     /// Notes that the last reply asks for the fields, and gives their names.
@@ -39,6 +40,10 @@ impl Turn<'_> {
             && fields.iter().any(|field| self.scope.thread.asked().contains(&field.name));
         let starts_over = is_in_turn && was_asked_among_others;
         let (fields, instead) = if is_in_turn { (&fields[..1], None) } else { (fields, instead) };
+        if let Some(question) = self.check_guess(fields) {
+            Box::pin(say_guarded(&mut self.scope, question)).await?;
+            return Ok(Move::Wait(Wait::Fields(self.announce(fields))));
+        }
         let refusals = self.scope.heard.as_ref().map(|heard| heard.answers.clone()).unwrap_or_default();
         let mut lines = Vec::from_iter(starts_over.then(|| self.scope.stock(Stock::OneAtATime, &[])));
         let mut message = instead.map(|reply| self.scope.compose(reply)).unwrap_or_default();
@@ -49,38 +54,45 @@ impl Turn<'_> {
                 lines.push(self.scope.render_or_empty(retry_prompt));
                 continue;
             }
-            // The stock reasons are in English.
-            let reason = reason.filter(|reason| {
-                self.scope.language().is_none_or(|tag| tag.starts_with("en")) || self.scope.has_own_wording(*reason)
-            });
+            let reason = reason.filter(|reason| self.scope.can_word(*reason));
             let parts =
                 [reason.map(|reason| self.scope.stock(reason, &[])), instead.is_none().then(|| self.prompt_for(field))];
             lines.extend(join(parts.into_iter().flatten(), " "));
         }
         lines.extend((!message.text.is_blank()).then(|| message.text.clone()));
         message.text = join(lines, "\n").unwrap_or_default();
-        if let ([field], true) = (
-            fields,
-            message.actions.is_empty() && self.scope.thread.offers.iter().all(|offer| offer.id == fields[0].name),
-        ) {
-            let options =
-                field.options.iter().map(|option| (option.value.clone(), option.value.clone())).collect::<Vec<_>>();
-            let offer = crate::Offer {
-                kind: "select".into(),
-                id: field.name.clone(),
-                label: Text::literal(&field.name),
-                value: None,
-                options,
-            };
-            message
-                .actions
-                .extend(Some(offer).filter(|offer| !offer.options.is_empty() && field.shape == Shape::Single));
+        let has_controls = !message.actions.is_empty()
+            || self.scope.thread.offers.iter().any(|offer| offer.id != fields[0].name && offer.id != PERSON_BUTTON);
+        if let ([field], false) = (fields, has_controls) {
+            message.actions.extend(self.select_for(field));
         }
         if model_words_replies(&self.scope) && self.scope.visit.model_rounds == 0 {
             message = Box::pin(self.reword(message)).await?;
         }
         Box::pin(say_guarded(&mut self.scope, message)).await?;
         Ok(Move::Wait(Wait::Fields(self.announce(fields))))
+    }
+
+    /// "Did you mean Paris?", for words that the reader was not sure of. A yes gives them as the answer.
+    fn check_guess(&mut self, fields: &[&Field]) -> Option<Message> {
+        let (field, value) = self.scope.heard.as_mut()?.guess.take()?;
+        let value = Text::from_stored(value.as_str().filter(|_| fields.iter().any(|own| own.name == field))?);
+        let text = self.scope.stock(Stock::Guess, &[("value", value.clone().into())]);
+        let yes = Offer { value: Some(value), ..Offer::button(&field, self.scope.stock(Stock::Yes, &[])) };
+        Some(Message { text, actions: vec![yes], ..Message::default() })
+    }
+
+    fn select_for(&mut self, field: &Field) -> Option<Offer> {
+        if field.options.is_empty() || field.shape != Shape::Single {
+            return None;
+        }
+        let mut options = Vec::new();
+        for option in &field.options {
+            let label = self.scope.label("option_label", &option.value);
+            options.push((option.value.clone(), self.scope.vault.show(label.as_stored()).into_owned()));
+        }
+        let label = self.scope.label("gather_field_label", &field.name);
+        Some(Offer { kind: "select".into(), options, ..Offer::button(&field.name, label) })
     }
 
     /// With `[model] use = "always"`, the model puts an authored line in its own words.
@@ -95,7 +107,10 @@ impl Turn<'_> {
         let from_catalogue = field.message_key.as_ref().and_then(|key| self.scope.agent().messages.get(key));
         match from_catalogue.or(field.prompt.as_ref()) {
             Some(prompt) => self.scope.render_or_empty(prompt),
-            None => self.scope.stock(Stock::Ask, &[("fields", field.name.replace('_', " ").into())]),
+            None => {
+                let label = self.scope.label("gather_field_label", &field.name);
+                self.scope.stock(Stock::Ask, &[("fields", label.into())])
+            }
         }
     }
 }

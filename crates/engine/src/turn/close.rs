@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Move, Outcome, Turn};
 use crate::boundary::{cross_to_desk, open_thread};
-use crate::read::read_message;
+use crate::read::{Words, read_message};
 use crate::scope::{Budget, Escalation, Stock};
 use crate::thread::Wait;
 use crate::{Input, Message, State, Status, Stop, TurnContext};
@@ -62,7 +62,7 @@ impl Turn<'_> {
             Input::Action { id, value } => value.as_ref().unwrap_or(id),
             _ => return,
         };
-        let text = read_message(&mut self.scope, text).text;
+        let text = read_message(&mut self.scope, &Words::new(text), None).text;
         self.scope.push_message(Message { unheard: true, ..self.users_message(text) });
     }
 

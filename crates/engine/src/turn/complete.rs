@@ -71,17 +71,23 @@ impl Turn<'_> {
             self.scope.out.has_failed = true;
             Ok(Move::Wait(Wait::held()))
         } else if agent.flow.is_none() || agent.completions.iter().any(|item| !item.terminal) {
-            // A person's refusal must outlast the values that are not asked for again.
-            let exemptions = self.scope.thread.run.exemptions.clone();
-            self.scope.keep_guesses(false);
-            let next = self.begin_again(None);
-            self.scope.restore_guesses();
-            self.scope.thread.run.exemptions = exemptions;
-            self.scope.thread.run.exemptions.keep_only_refusals();
-            Ok(next)
+            self.forget_request();
+            Ok(Move::Wait(Wait::Request))
         } else {
             self.end_conversation().await
         }
+    }
+
+    /// Guesses at a secret, and a person's refusal, outlast a request that is given up.
+    pub(super) fn forget_request(&mut self) {
+        let exemptions = self.scope.thread.run.exemptions.clone();
+        self.scope.keep_guesses(false);
+        self.begin_again(None);
+        self.scope.restore_guesses();
+        self.scope.thread.run.exemptions = exemptions;
+        self.scope.thread.run.exemptions.keep_only_refusals();
+        self.scope.thread.requests.at_gate = None;
+        self.scope.thread.requests.queue.clear();
     }
 
     /// The next message is a new request, so what was gathered for this one goes.
@@ -89,8 +95,14 @@ impl Turn<'_> {
         let (agent, scope) = (self.scope.agent(), &mut self.scope);
         let own =
             scope.thread.values.iter().filter(|(name, slot)| scope.is_answer(name) && slot.arrival == Arrival::Own);
-        for name in Vec::from_iter(own.map(|(name, _)| name.clone())) {
+        // Who the customer is, which a gate has checked, belongs to no one request.
+        let is_checked = |name: &str| {
+            let mut gates = agent.routes.iter().filter(|route| route.is_gate() && route.returns && agent.is_router());
+            gates.any(|gate| gate.named_keys().any(|key| key == name))
+        };
+        for name in Vec::from_iter(own.map(|(name, _)| name.clone()).filter(|name| !is_checked(name))) {
             scope.withdraw(&name);
+            scope.forget_findings_about(&name);
         }
         let thread = &mut scope.thread;
         let mut trail = std::mem::take(&mut thread.run.trail);

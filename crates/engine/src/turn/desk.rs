@@ -2,6 +2,7 @@
 
 use baton_abl::expr::Expr;
 use baton_abl::program::{AfterHuman, Agent, DeskRoute, Op};
+use baton_abl::settings::Repair;
 use baton_abl::value::root;
 use baton_privacy::Text;
 use serde_json::{Map, Value, json};
@@ -106,7 +107,8 @@ impl Turn<'_> {
             cross_to_desk(scope, escalation, block, route, &bound.map_or(&settings.desk, |(_, desk)| desk).reveal);
         let case = DeskCase { connection: bound.map(|(name, _)| name.clone()), ..case };
         let opened = self.open_case(case, receipt);
-        Move::Wait(Wait::Person(Case { returns: route.is_none_or(|route| route.returns), cause, ..opened }))
+        let is_requested = self.scope.travel.repair == Some(Repair::Person) && cause.is_none();
+        Move::Wait(Wait::Person(Case { returns: route.is_none_or(|route| route.returns), cause, is_requested, ..opened }))
     }
 
     pub(super) fn open_case(&mut self, case: DeskCase, receipt: Receipt) -> Case {
@@ -126,6 +128,7 @@ impl Turn<'_> {
         let confirmation = scope.stock(Stock::Escalated, &values);
         scope.say_text(confirmation);
         scope.thread.requests.intent = None;
+        scope.thread.counts.misses = 0;
         self.status = Status::Escalated;
         let opened =
             Case { number: self.desk_history.escalations, connection: case.connection.clone(), ..Case::default() };
@@ -143,6 +146,7 @@ impl Turn<'_> {
 
     pub(super) fn close_case(&mut self, case: &Case, decision: &Text, is_matched: bool) {
         self.status = Status::Active;
+        self.scope.thread.counts.misses = 0;
         self.scope.thread.run.wait = Wait::Request;
         self.desk.push(DeskChange::Resolved {
             number: case.number,
@@ -151,6 +155,11 @@ impl Turn<'_> {
         });
         let outcome = if is_matched { "matched" } else { crate::UNMATCHED };
         self.scope.record("escalation_resolved", json!({"decision": decision, "outcome": outcome}));
+    }
+
+    /// The customer asked for a person, and no longer wants one.
+    pub(super) fn withdraw_case(&mut self, case: &Case) {
+        self.close_case(case, &Text::literal("withdrawn"), true);
     }
 
     pub(super) fn desk_message(&mut self, number: u32, name: &str, text: &str) -> Result<Move> {

@@ -31,9 +31,8 @@ impl<'a> Turn<'a> {
             match Box::pin(self.converse(Task::Extract)).await? {
                 Thought::Moves(next) => return Ok(Next::Leave(next)),
                 Thought::Recorded => return Ok(Next::Stay),
-                Thought::Replied(text) if read::is_question(&self.scope) => self.scope.say_text(text),
+                Thought::Replied(text) => self.scope.say_text(text),
                 Thought::Failed(_) => self.scope.say_failure(Stock::ModelFailed),
-                Thought::Replied(_) => {}
             }
         }
         if self.count_unanswered() {
@@ -76,6 +75,9 @@ impl<'a> Turn<'a> {
         // The message that brought the flow here may already hold some answers.
         if !is_again && !scope.heard.as_ref().is_some_and(|heard| heard.consumed || heard.gave_values) {
             read::read_forwarded(scope);
+        }
+        if !is_again {
+            scope.take_early_answers(&form.fields);
         }
         if !scope.missing(&form.fields).is_empty() {
             scope.thread.run.exemptions.note_question();

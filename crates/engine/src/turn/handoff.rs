@@ -12,7 +12,7 @@ use crate::gate::{self, Objection, Passage, Permit, Reason};
 use crate::prompt::show_watcher;
 use crate::routing::Transfer;
 use crate::scope::{Escalation, Result, Scope, Stock};
-use crate::thread::{Awaiting, Decider, Proposal, Slot, Source, Wait};
+use crate::thread::{Awaiting, Decider, HeldIntent, Proposal, Queued, Slot, Source, Wait};
 use crate::{Failure, FailureKind, HandoffCompleted, HandoffOutcome, RemoteReply, RemoteTask, limits, read};
 
 /// How a handoff failed, and the code for why.
@@ -73,6 +73,11 @@ impl Turn<'_> {
         };
         scope.travel.fired.extend(fired);
         scope.thread.requests.at_gate = None;
+        // An intent that came with no words cannot be replayed after the gate, so it waits in the queue.
+        if let Some(intent) = scope.thread.requests.intent.take_if(|own| route.is_gate() && own.request.is_blank()) {
+            scope.thread.requests.queue.insert(0, HeldIntent { queued: Queued::Next, ..intent });
+        }
+        let earlier = read::request_among(scope, request.as_ref(), permit.effect().messages(), &transfer.to).await?;
         // Requests that wait their turn need the router back.
         let returns = route.returns || !scope.thread.requests.queue.is_empty();
         let since = scope.out.next_message;
@@ -85,6 +90,7 @@ impl Turn<'_> {
         note_seeded(scope, permit.effect(), &route);
         self.leave(!returns, &permit.effect().values()).await?;
         self.stack.hand_over(&mut self.scope, permit, Some(awaiting).filter(|_| returns));
+        self.scope.visit.request = earlier;
         Ok(Move::Enter)
     }
 

@@ -1,12 +1,14 @@
 //! A user's message arrives: it is protected, stored and checked, and then applied to what the thread waits for.
 
-use baton_abl::program::{HookPoint, Subject};
+use baton_abl::program::{Digression, HookPoint, Subject};
+use baton_abl::settings::Repair;
 use baton_privacy::Text;
 use serde_json::json;
 
+use super::approval::Stance;
 use super::{Move, Turn};
 use crate::guardrails::{Guarded, guard_text, report};
-use crate::read::{self, Stance};
+use crate::read::{self, Command, PERSON_BUTTON, Words};
 use crate::scope::{Result, Stock};
 use crate::thread::{Choice, FrameKind, Proposal, Wait};
 use crate::{Message, Refusal, Role, Status, gate};
@@ -26,17 +28,20 @@ impl Turn<'_> {
             ("input", Some(value)) if !value.trim().is_empty() => value.into(),
             _ => return Err(Refusal::new("invalid_action_value", "this action needs a `value` that it offered").into()),
         };
-        self.hear(&text, Some(id)).await
+        self.hear(Words::new(&text), Some(id)).await
     }
 
-    pub(super) async fn hear(&mut self, text: &str, action: Option<&str>) -> Result<Move> {
+    pub(super) async fn hear(&mut self, words: Words<'_>, action: Option<&str>) -> Result<Move> {
         if self.status != Status::Active {
-            return Ok(self.hear_with_no_agent(text));
+            return Box::pin(self.hear_with_no_agent(&words)).await;
         }
         self.scope.load_memory().await?;
-        let typed = read::typed_choice(&self.scope, text).filter(|_| action.is_none());
-        let (action, text) = typed.as_ref().map_or((action, text), |(id, value)| (Some(id), value));
-        let mut heard = read::read_message(&mut self.scope, text);
+        let typed = read::typed_exactly(&self.scope, &words).filter(|_| action.is_none());
+        let (action, words) = match &typed {
+            Some(press) => (Some(press.id.as_str()), Words::new(&press.value)),
+            None => (action, words),
+        };
+        let mut heard = read::read_message(&mut self.scope, &words, action);
         match guard_text(&mut self.scope, Subject::Input, heard.text.clone()).await? {
             Guarded::Passed(passed) if passed == heard.text => {}
             Guarded::Passed(fixed) => heard = read::read_stored(&mut self.scope, &fixed),
@@ -48,33 +53,44 @@ impl Turn<'_> {
         }
         heard.number = Some(self.scope.add_message(self.users_message(heard.text.clone())));
         self.scope.heard = Some(heard);
+        self.scope.retire_own_buttons(PERSON_BUTTON);
 
         let now = self.scope.now().timestamp_millis();
-        if self.desk_history.resolved_at.take().is_some_and(|at| now - at < CLOSING_WINDOW_MS) && read::is_closing(text)
-        {
+        let is_just_back = self.desk_history.resolved_at.take().is_some_and(|at| now - at < CLOSING_WINDOW_MS);
+        if is_just_back && read::is_closing(&words) {
             return self.end_conversation().await;
         }
         if let Some(permit) = gate::relay(&self.scope) {
-            return Box::pin(self.continue_remote(permit)).await;
+            return match read::repair(&self.scope, &words) {
+                Some(way_out @ (Command::Person | Command::Cancel)) => Box::pin(self.repair(way_out, &words)).await,
+                _ => Box::pin(self.continue_remote(permit)).await,
+            };
         }
         if let Some(stop) = self.hook(HookPoint::BeforeTurn).await? {
             return Ok(stop);
         }
-        Box::pin(self.apply_message(text, action)).await
+        Box::pin(self.apply_message(&words, action)).await
     }
 
     /// A person has the conversation, or it is over.
-    fn hear_with_no_agent(&mut self, text: &str) -> Move {
-        let scope = &self.scope;
-        let found = [scope.vault.find(text, &scope.project.detector), read::lookalikes_of_erased(scope, text)].concat();
-        let text = scope.vault.swap(text, &baton_privacy::Found::without_overlaps(found));
-        self.scope.add_message(self.users_message(text));
-        match &self.scope.thread.run.wait {
+    async fn hear_with_no_agent(&mut self, words: &Words<'_>) -> Result<Move> {
+        self.scope.add_message(self.users_message(read::protect(&self.scope, words)));
+        match self.scope.thread.run.wait.clone() {
             Wait::Person(case) if case.answered => {}
-            Wait::Person(_) => self.scope.say_stock(Stock::WaitingForPerson),
+            // A case that a rule opened is the desk's to close.
+            Wait::Person(case) if case.is_requested && read::repair(&self.scope, words) == Some(Command::Cancel) => {
+                self.withdraw_case(&case);
+                self.scope.load_memory().await?;
+                return self.repair(Command::Cancel, words).await;
+            }
+            Wait::Person(_) => {
+                let waits = self.scope.thread.counts.misses;
+                self.scope.thread.counts.misses = waits.saturating_add(1);
+                self.scope.say_stock(Stock::WaitingForPerson(waits));
+            }
             _ => self.scope.say_stock(Stock::Complete),
         }
-        self.same_wait()
+        Ok(self.same_wait())
     }
 
     pub(super) fn users_message(&self, text: Text) -> Message {
@@ -82,51 +98,51 @@ impl Turn<'_> {
     }
 
     /// What the message means depends on what was asked. If it does not answer that, it is taken like any other.
-    async fn apply_message(&mut self, text: &str, action: Option<&str>) -> Result<Move> {
-        let (was_stopped, mut gives_up) =
-            (matches!(self.scope.thread.run.wait, Wait::Held { .. } | Wait::Approval(_)), false);
-        self.scope.is_in_doubt = self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, text);
-        let next = match self.scope.thread.run.wait.clone() {
-            Wait::Approval(proposals) => {
-                let stance = read::stance_on_proposal(&self.scope, text);
-                self.answer_proposals(proposals, stance).await?
+    async fn apply_message(&mut self, words: &Words<'_>, action: Option<&str>) -> Result<Move> {
+        read::match_by_meaning(&mut self.scope, words).await?;
+        let loose = if action.is_none() { read::press_loosely(&mut self.scope, words) } else { None };
+        let action = action.or(loose.as_deref());
+        let command = Box::pin(read::command(&mut self.scope, words, action)).await?;
+        let wait = self.scope.thread.run.wait.clone();
+        let is_unprompted = matches!(command, Command::Other | Command::Question | Command::Unclear) && action.is_none();
+        if is_unprompted && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await? {
+            return Ok(next);
+        }
+        self.scope.is_in_doubt = self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, words);
+        self.scope.out.stood_at = self.scope.standing();
+        let (was_stopped, is_in_step) =
+            (matches!(wait, Wait::Held { .. } | Wait::Approval(_)), self.scope.thread.run.step().is_some());
+        let next = match (wait, command) {
+            (Wait::Child(_) | Wait::Remote { .. } | Wait::Person(_), _) => Some(self.same_wait()),
+            (Wait::Approval(proposals), Command::Cancel) => Some(Box::pin(self.call_off(proposals)).await?),
+            (_, command) if command.repair().is_some() => Some(Box::pin(self.repair(command, words)).await?),
+            (Wait::Approval(_), Command::Unclear) => {
+                self.set_message_aside();
+                self.scope.say_stock(Stock::Invalid("boolean"));
+                Some(self.ask_again().await?)
             }
-            Wait::Held { retry, .. } => {
-                let stance = read::stance_on_retry(&self.scope, text);
-                gives_up = stance == Stance::No && self.scope.thread.run.step().is_some();
-                self.answer_hold(retry.map(|proposal| *proposal), stance);
+            (Wait::Approval(proposals), command) => self.answer_proposals(proposals, command.into()).await?,
+            (Wait::Held { retry, .. }, command) => {
+                self.answer_hold(retry.map(|proposal| *proposal), command.into());
                 None
             }
-            Wait::Choice(choice) => {
-                self.scope.thread.run.wait = Wait::Request;
-                match choice {
-                    Choice::Values(values) => {
-                        let stance = read::stance_on_values(&self.scope, text, &values);
-                        self.answer_values(values, stance)
-                    }
-                    Choice::NextRequest => self.answer_offer(read::stance(&self.scope, text)),
-                    Choice::Menu => self.answer_menu(text),
-                }
-            }
+            (Wait::Choice(choice), command) => self.answer_choice(choice, command),
             // The caller's backend has answered the question meanwhile, so the message may be about anything.
-            Wait::Fields(asked)
-                if self.scope.thread.run.step().is_some()
-                    && asked.iter().all(|name| self.scope.thread.get(name).is_some()) =>
-            {
-                self.scope.is_in_doubt |= read::stance(&self.scope, text) != Stance::Yes;
+            (Wait::Fields(asked), _) if is_in_step && asked.iter().all(|name| self.scope.thread.get(name).is_some()) => {
+                self.scope.is_in_doubt |= read::yes_or_no(&self.scope, words) != Some(Command::Approve);
                 self.scope.shared.ledger.note_new_request();
                 None
             }
-            Wait::Request | Wait::Fields(_) | Wait::Input => {
+            (Wait::Request | Wait::Fields(_) | Wait::Input, _) => {
                 self.scope.shared.ledger.note_new_request();
                 None
             }
-            Wait::Child(_) | Wait::Remote { .. } | Wait::Person(_) => Some(self.same_wait()),
         };
         if let Some(next) = next {
             return Ok(next);
         }
-        if let Some(next) = self.interruption(text, action, gives_up).await? {
+        let gives_up = was_stopped && is_in_step && command == Command::Decline;
+        if let Some(next) = self.interruption(words, action, gives_up).await? {
             return Ok(next);
         }
         if gives_up {
@@ -137,6 +153,64 @@ impl Turn<'_> {
             return Ok(next);
         }
         Ok(if was_stopped { self.explain_refusal() } else { Move::Resume })
+    }
+
+    /// The author's own digressions, input branches and `parent_return` come first.
+    async fn leave_for_new_subject(&mut self, words: &Words<'_>) -> Result<Option<Move>> {
+        if self.scope.thread.caller.is_none() || read::bar_for_new_subject(&self.scope, words).is_none() {
+            return Ok(None);
+        }
+        if read::digression(&mut self.scope, words).await?.is_some()
+            || read::is_taken_as_input(&mut self.scope).await?
+            || self.wants_parent().await?
+        {
+            return Ok(None);
+        }
+        self.change_subject(words).await
+    }
+
+    async fn repair(&mut self, command: Command, words: &Words<'_>) -> Result<Move> {
+        command.repair().into_iter().for_each(|repair| self.note_repair(repair));
+        // An author's trigger on such words comes first, but none keeps the user from leaving.
+        if !matches!(command, Command::Cancel | Command::StartOver)
+            && let Some(escalation) = gate::escalation_due(&mut self.scope).await?
+        {
+            return Ok(Move::Escalate(escalation));
+        }
+        self.scope.out.is_miss = self.scope.thread.run.wait == Wait::Request;
+        match command {
+            Command::Person => self.reach_person().await,
+            Command::Cancel => self.cancel().await,
+            Command::StartOver => self.start_over().await,
+            Command::Aside(aside) => self.answer_aside(aside).await,
+            _ => self.answer_question(words).await,
+        }
+    }
+
+    /// "Never mind" at an approval is a no, which the author's handlers hear of, and there is no second asking.
+    async fn call_off(&mut self, proposals: Vec<Proposal>) -> Result<Move> {
+        self.note_repair(Repair::Cancel);
+        match self.answer_proposals(proposals, Stance::No).await? {
+            Some(Move::Wait(Wait::Held { .. }) | Move::Drop) | None => self.leave_request().await,
+            Some(next) => Ok(next),
+        }
+    }
+
+    /// `None` when the message is about something else.
+    fn answer_choice(&mut self, choice: Choice, command: Command) -> Option<Move> {
+        self.scope.thread.run.wait = Wait::Request;
+        self.scope.thread.offers.clear();
+        match (choice, command) {
+            (Choice::Values(values), command) => self.answer_values(values, command.into()),
+            (Choice::NextRequest, command) => self.answer_offer(command.into()),
+            (Choice::Menu, Command::Choose(place)) => Some(self.take_from_menu(place)),
+            (Choice::Menu, _) => {
+                self.scope.thread.requests.queue.clear();
+                None
+            }
+            (Choice::Intent { names, request }, Command::Choose(place)) => Some(self.take_intent(&names[place], request)),
+            (Choice::Intent { .. }, _) => None,
+        }
     }
 
     /// A retry is an ordinary approval. Without one, only a new value after a broken rule goes straight on.
@@ -163,14 +237,13 @@ impl Turn<'_> {
     }
 
     /// Controls, a parent, digressions and triggers all come before the message is taken as an answer.
-    async fn interruption(&mut self, text: &str, action: Option<&str>, is_leaving: bool) -> Result<Option<Move>> {
+    async fn interruption(&mut self, words: &Words<'_>, action: Option<&str>, is_leaving: bool) -> Result<Option<Move>> {
         if let Some(id) = action
             && let Some(next) = self.handle_action(id).await?
         {
             return Ok(Some(next));
         }
-        let gives_up = self.scope.thread.returns && self.scope.heard.as_ref().is_some_and(|heard| heard.gives_up);
-        if gives_up || self.wants_parent().await? {
+        if self.wants_parent().await? {
             return Ok(Some(Move::GiveBack));
         }
         let is_only_an_answer = read::is_only_an_answer(&self.scope);
@@ -182,17 +255,18 @@ impl Turn<'_> {
         }
         // Free text is only an answer if it is nothing else, and a refused answer may be a request.
         let was_plain = std::mem::replace(&mut heard.plain_answer, is_only_an_answer);
-        let digression = read::digression(&mut self.scope, text).await?;
+        let digression = read::digression(&mut self.scope, words).await?;
         let escalation =
             if digression.is_none() && !is_leaving { gate::escalation_due(&mut self.scope).await? } else { None };
-        let tests_intent = || self.scope.agent().reads.iter().any(|read| read.path.starts_with("intent."));
-        if self.scope.thread.run.wait == Wait::Input && tests_intent() {
-            read::classify_without_model(&mut self.scope).await?;
-        }
+        let is_taken = read::is_taken_as_input(&mut self.scope).await?;
+        self.scope.out.stood_at.take_if(|_| is_taken);
         self.scope.heard.iter_mut().for_each(|heard| heard.plain_answer = was_plain);
-        let Some(digression) = digression else { return Ok(escalation.map(Move::Escalate)) };
+        Ok(digression.map(|digression| self.digress(digression)).or(escalation.map(Move::Escalate)))
+    }
+
+    pub(super) fn digress(&mut self, digression: &Digression) -> Move {
         self.scope.note("digression", json!({"intent": digression.intent}));
-        Ok(Some(self.begin_aside(FrameKind::Digression, digression.body)))
+        self.begin_aside(FrameKind::Digression, digression.body)
     }
 
     /// `None` when no handler takes the control, whose value is then read like typed text.
@@ -216,8 +290,8 @@ impl Turn<'_> {
 
     /// The message was meant for this block, and not for whatever the agent was asking.
     fn begin_aside(&mut self, kind: FrameKind, body: baton_abl::program::Block) -> Move {
-        self.scope.settle_message();
-        self.scope.consume_message();
+        self.set_message_aside();
+        self.scope.out.stood_at = None;
         self.scope.visit.answered = None;
         self.scope.thread.run.leave_handlers();
         self.scope.push_frame(kind, body);

@@ -131,6 +131,9 @@ impl<'a> Turn<'a> {
                 self.act(op);
                 return Ok(Next::On);
             }
+            Op::Say(_) if self.scope.visit.has_greeted && self.scope.thread.run.is_inside(|kind| *kind == FrameKind::Start) => {
+                return Ok(Next::On);
+            }
             Op::Say(reply) => {
                 if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
                     return Ok(Next::Leave(self.object(objection).await?));
@@ -154,7 +157,7 @@ impl<'a> Turn<'a> {
             }
             Op::Jump(to) => return Ok(Next::Jump(*to)),
             Op::Gather(form) => return Box::pin(self.gather(form)).await,
-            Op::Listen => return Ok(self.listen()),
+            Op::Listen => return Box::pin(self.listen()).await,
             Op::Reason(reasoning) => return Box::pin(self.reason(reasoning)).await,
             Op::Goto(step) => Move::Goto(step.clone()),
             Op::Handoff(to) if self.restore_kept() => return Ok(self.pass_handoff(to)),
@@ -221,17 +224,23 @@ impl<'a> Turn<'a> {
         true
     }
 
-    fn listen(&mut self) -> Next {
+    async fn listen(&mut self) -> Result<Next> {
         let has_begun = self.scope.begin_waiting();
         let has_input = has_begun && self.scope.heard.as_ref().is_some_and(|heard| !heard.consumed);
         self.scope.consume_message();
         if has_input {
             self.scope.thread.run.exemptions.remove(Check::Review);
-            return Next::On;
+            return Ok(Next::On);
+        }
+        if has_begun && !self.scope.travel.path.is_empty() && self.scope.heard.is_none() {
+            // The user has come back from another request.
+            self.repeat_question().await?;
+        } else if !has_begun {
+            self.scope.note_question();
         }
         // The user may choose another way this time, so later forms ask again.
         self.scope.thread.run.trail.drop_kept();
-        Next::Leave(Move::Wait(Wait::Input))
+        Ok(Next::Leave(Move::Wait(Wait::Input)))
     }
 
     /// A `CHECK` has failed, and the next message tries it again.

@@ -21,10 +21,12 @@ mod interpreter;
 mod model_calls;
 mod model_effects;
 mod queue;
+mod repairs;
 mod returns;
 mod session;
 mod steps;
 mod think;
+mod ways_out;
 
 use baton_abl::program::HookPoint;
 use baton_abl::value::weight;
@@ -166,6 +168,9 @@ impl<'a> Turn<'a> {
         }
         // A paused flow was left in the middle of something, which this message may not be about.
         self.scope.is_in_doubt |= self.scope.thread.run.step().is_some();
+        if let Some(request) = self.scope.visit.request.take() {
+            crate::read::read_request(&mut self.scope, &request, false);
+        }
         crate::read::read_forwarded(&mut self.scope);
         Ok(Move::Resume)
     }
@@ -185,6 +190,7 @@ impl<'a> Turn<'a> {
             if !self.scope.has_spoken() && !self.scope.out.was_cancelled {
                 self.scope.say_stock(if self.scope.travel.path.is_empty() { Stock::Clarify } else { Stock::Prompting });
             }
+            self.help_on();
             self.hook(HookPoint::AfterTurn).await?;
         }
         self.scope.remember();

@@ -115,7 +115,11 @@ impl<'a> Turn<'a> {
                     Ok(transfer) => transfer.map_or(Move::Resume, |transfer| self.route(transfer)).into(),
                     Err(refusal) => Handled::Refused(refusal),
                 },
-                Action::Clarify => self.speak(&arguments, false).await?,
+                Action::Clarify => {
+                    self.scope.out.is_miss = true;
+                    self.speak(&arguments, false).await?
+                }
+                Action::Digress => self.digress_for_model(&arguments),
                 Action::Finish => self.speak(&arguments, true).await?,
                 Action::Escalate => self.escalate_for_model(&arguments),
                 Action::ExitStep => self.exit_step(),
@@ -279,6 +283,19 @@ impl<'a> Turn<'a> {
         let reason = if length > *REASON_CHARS.end() { Text::literal(&shortened()) } else { reason };
         let priority = priority.unwrap_or(fired.priority);
         Move::Escalate(Escalation { reason, priority, tags: fired.tags, ..Escalation::default() }.into()).into()
+    }
+
+    fn digress_for_model(&mut self, arguments: &Object) -> Handled {
+        let (name, scope) = (text_of(arguments, "topic"), &mut self.scope);
+        let mut open = scope.open_digressions();
+        match open.find(|own| own.intent == name.as_stored() && scope.allows(own.condition.as_ref())) {
+            Some(digression) => {
+                // The user's own words did not plainly ask for it.
+                self.scope.is_in_doubt = true;
+                self.digress(digression).into()
+            }
+            None => Handled::Refused("that topic does not apply now".into()),
+        }
     }
 
     fn exit_step(&mut self) -> Handled {

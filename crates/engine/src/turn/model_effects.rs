@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::calls::{Sent, as_failure};
 use super::delegate::{Job, Started};
 use super::errors::Raised;
+use super::approval::Stance;
 use super::{Move, Turn};
 use crate::gate::{self, Objection, Reason};
 use crate::guardrails::guards;
-use crate::read::Stance;
+
 use crate::scope::{Result, Stock};
 use crate::thread::{Arguments, Proposal, Wait};
 use crate::{Failure, FailureKind, Message, ModelCall, Role, ToolExchange, limits};

@@ -4,16 +4,17 @@ use baton_abl::program::Strategy;
 use baton_privacy::Text;
 use serde_json::json;
 
+use super::approval::Stance;
 use super::handoff::note_resolved;
 use super::{Move, Turn};
-use crate::read::{self, Stance};
+use crate::{Message, Offer, read};
 use crate::routing::{Fit, fit, open_routes};
 use crate::scope::{Result, Stock};
-use crate::thread::{Choice, HeldIntent, Wait};
+use crate::thread::{Choice, HeldIntent, Queued, Wait};
 
 impl Turn<'_> {
     /// The first route that `intent` would take.
-    fn route_for(&mut self, intent: &HeldIntent) -> Option<usize> {
+    pub(super) fn route_for(&mut self, intent: &HeldIntent) -> Option<usize> {
         let held = self.scope.thread.requests.intent.replace(intent.clone());
         let route = open_routes(&mut self.scope).into_iter().find(|(_, route)| {
             route.when.as_ref().is_some_and(|when| when.tests_intent) && !matches!(fit(&mut self.scope, route), Fit::No)
@@ -40,12 +41,10 @@ impl Turn<'_> {
         else {
             return Ok(None);
         };
-        let clauses = read::clauses(stored.as_stored());
+        let clauses = read::clauses(&stored);
         let mut plan: Vec<(usize, HeldIntent)> = Vec::new();
-        for clause in clauses.iter().take(MOST_CLAUSES).filter(|_| clauses.len() > 1) {
-            let request = Text::from_stored(&stored.as_stored()[clause.clone()]);
-            let verdict =
-                self.scope.classify(classifier, &baton_privacy::rewrite(request.as_stored(), |_, _| {})).await?;
+        for request in clauses.iter().take(MOST_CLAUSES).filter(|_| clauses.len() > 1).cloned() {
+            let verdict = read::classify_clause(&mut self.scope, classifier, &request).await?;
             let category = agent.intents.get_index(verdict.best).map(|(name, _)| name.clone());
             let intent = HeldIntent {
                 category,
@@ -118,24 +117,35 @@ impl Turn<'_> {
 
     /// After one request is served, takes up or offers the next.
     pub(super) fn next_queued(&mut self) -> Option<Move> {
-        let (settings, now) = (self.scope.agent().multi_intent.as_ref()?, self.scope.now().timestamp_millis());
-        self.scope.thread.requests.queue.retain(|intent| now - intent.queued_at <= settings.queue_max_age_ms);
+        let (settings, now) = (self.scope.agent().multi_intent.as_ref(), self.scope.now().timestamp_millis());
+        let is_fresh = |intent: &HeldIntent| settings.is_some_and(|own| now - intent.queued_at <= own.queue_max_age_ms);
+        self.scope.thread.requests.queue.retain(|intent| intent.queued != Queued::FromMessage || is_fresh(intent));
         let next = self.scope.thread.requests.queue.first()?.clone();
-        if matches!(settings.strategy, Strategy::Sequential | Strategy::Parallel) {
-            return Some(self.take_queued(0));
-        }
+        let runs_all = settings.is_some_and(|own| matches!(own.strategy, Strategy::Sequential | Strategy::Parallel));
+        let text = match (next.queued, &next.category) {
+            (Queued::Next, _) => return Some(self.take_queued(0)),
+            (Queued::FromMessage, _) if runs_all => return Some(self.take_queued(0)),
+            (Queued::FromMessage, _) => self.scope.stock(Stock::OfferQueued, &[("request", next.request.into())]),
+            (Queued::Interrupted, category) => {
+                let label = category.as_ref().map(|name| self.scope.label("intent_label", name));
+                self.scope.stock(Stock::GoBack, &[("request", label.unwrap_or_default().into())])
+            }
+        };
         self.scope.note("multi_intent_queue_surfaced", json!({"category": next.category}));
-        let offer = self.scope.stock(Stock::OfferQueued, &[("request", next.request.into())]);
-        self.scope.say_text(offer);
+        let actions = self.yes_and_no();
+        self.scope.say_message(Message { text, actions, ..Message::default() });
         Some(Move::Wait(Wait::Choice(Choice::NextRequest)))
     }
 
     /// `None` when the user has moved on to something else.
     pub(super) fn answer_offer(&mut self, stance: Stance) -> Option<Move> {
         if stance == Stance::Neither {
+            self.scope.thread.requests.queue.retain(|intent| intent.queued != Queued::Interrupted);
             return None;
         }
         let next = if stance == Stance::Yes {
+            // The yes was for the router, and must not answer whatever the resumed agent last asked.
+            self.scope.heard = None;
             self.take_queued(0)
         } else {
             self.scope.thread.requests.queue.drain(..self.scope.thread.requests.queue.len().min(1));
@@ -148,43 +158,22 @@ impl Turn<'_> {
         Some(next)
     }
 
-    fn menu(&self) -> Vec<(String, Vec<String>)> {
-        let names = self.scope.thread.requests.queue.iter().map(|intent| intent.category.clone().unwrap_or_default());
-        names
-            .map(|name| {
-                (
-                    name.clone(),
-                    std::iter::once(name.replace('_', " ")).chain(name.split('_').next().map(String::from)).collect(),
-                )
-            })
-            .collect()
-    }
+
 
     fn offer_menu(&mut self) -> Move {
-        let options: Vec<(String, String)> =
-            self.menu().into_iter().map(|(value, names)| (value, names[0].clone())).collect();
-        let lines: Vec<String> =
-            options.iter().enumerate().map(|(index, (_, label))| format!("{}. {label}", index + 1)).collect();
-        let text = self.scope.stock(Stock::Menu, &[("options", lines.join("\n").into())]);
-        let offer = crate::Offer {
-            kind: "select".into(),
-            id: "intent".into(),
-            label: Text::literal("Request"),
-            value: None,
-            options,
-        };
-        self.scope.say_message(crate::Message { text, actions: vec![offer], ..crate::Message::default() });
+        let names = self.scope.thread.requests.queue.iter().map(|intent| intent.category.clone().unwrap_or_default());
+        let options = Vec::from_iter(names.map(|name| (name.clone(), name.replace('_', " "))));
+        let lines = Vec::from_iter(options.iter().zip(1..).map(|((_, label), place)| format!("{place}. {label}")));
+        let text = self.scope.stock(Stock::Menu, &[("options", Text::literal(&lines.join("\n")).into())]);
+        let offer = Offer { kind: "select".into(), options, ..Offer::button("intent", self.scope.stock(Stock::MenuLabel, &[])) };
+        self.scope.say_message(Message { text, actions: vec![offer], ..Message::default() });
         Move::Wait(Wait::Choice(Choice::Menu))
     }
 
-    pub(super) fn answer_menu(&mut self, text: &str) -> Option<Move> {
-        let options = self.menu();
-        let Some(chosen) = read::chosen_option(&self.scope, text, &options) else {
-            self.scope.thread.requests.queue.clear();
-            return None;
-        };
-        self.scope.note("multi_intent_disambiguate_choice", json!({"category": options[chosen].0}));
+    pub(super) fn take_from_menu(&mut self, place: usize) -> Move {
+        let category = self.scope.thread.requests.queue.get(place).and_then(|intent| intent.category.clone());
+        self.scope.note("multi_intent_disambiguate_choice", json!({"category": category}));
         self.scope.settle_message();
-        Some(self.take_queued(chosen))
+        self.take_queued(place)
     }
 }

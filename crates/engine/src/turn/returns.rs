@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use baton_abl::program::{OnReturn, ResumeWith, Route};
+use baton_abl::settings::Repair;
 use serde_json::json;
 
 use super::interpreter::Next;
@@ -29,19 +30,11 @@ impl Turn<'_> {
         let scope = &mut self.scope;
         let parent = self.stack.parent().filter(|_| scope.thread.returns && !scope.agent().gathers_sensitive());
         let Some(parent) = parent.map(|(name, _)| scope.project.agent(name)) else { return Ok(false) };
-        let (Some(pipeline), Some(classifier), Some(words)) =
-            (&parent.execution.pipeline, scope.project.intent_classifier(&parent.name), scope.request_words())
-        else {
-            return Ok(false);
-        };
-        let verdict = scope.classify(classifier, &words).await?;
+        let Some(pipeline) = &parent.execution.pipeline else { return Ok(false) };
+        let Some(verdict) = read::parents_verdict(scope, parent).await? else { return Ok(false) };
         let is_sure = verdict.sure && verdict.confidence >= pipeline.parent_return;
         let Some((category, _)) = parent.intents.get_index(verdict.best).filter(|_| is_sure) else { return Ok(false) };
-        let serves = |route: &&Route| {
-            let mut conditions = route.when.iter().flat_map(|when| &when.expr);
-            conditions.any(|expr| expr.compared_with("intent.category").contains(&category.as_str()))
-        };
-        Ok(parent.routes.iter().find(serves).is_some_and(|route| route.to.name != scope.thread.agent))
+        Ok(parent.route_for_intent(category).is_some_and(|route| parent.routes[route].to.name != scope.thread.agent))
     }
 
     pub(super) async fn give_back(&mut self) -> Result<Move> {
@@ -71,10 +64,16 @@ impl Turn<'_> {
         };
         self.scope.keep_guesses(ending == Ending::Finished);
         let mut back = cross_back(&mut self.scope, &awaiting, &on_return.map);
+        // A parent that waits only to offer an interrupted request is owed nothing by the route.
+        let is_owed = route.is_none_or(|route| route.returns) || parent.multi_intent.is_some();
+        if !is_owed {
+            back.withhold_result();
+        }
+        let is_closed = !is_owed && !self.scope.project.program.openings.reaches_router(&child, &parent.name);
         let passes_request = declared.is_none() && ending == Ending::Paused;
         // The new request stays with a sensitive child, and the old one is no longer what the user wants.
         let has_lost_request =
-            passes_request && back.is_from_sensitive_child() && parent.flow.is_none() && !awaiting.is_scripted;
+            passes_request && (back.is_from_sensitive_child() || is_closed) && parent.flow.is_none() && !awaiting.is_scripted;
         let source = match (on_return.resumes_intent || passes_request) && !has_lost_request {
             true => Some(back.replay(&self.scope, &awaiting, &on_return, ending == Ending::Finished).await?),
             false => None,
@@ -90,7 +89,8 @@ impl Turn<'_> {
         scope.is_in_doubt |= ending != Ending::Finished && parent.flow.is_some();
         scope.load_memory().await?;
         let is_applied = self.apply_on_return(&on_return, values).await?;
-        if let Some((index, route)) = awaiting.route.zip(route).filter(|_| awaiting.has_acted && parent.is_router()) {
+        let is_spent = awaiting.has_acted || self.scope.travel.repair == Some(Repair::Cancel);
+        if let Some((index, route)) = awaiting.route.zip(route).filter(|_| is_spent && parent.is_router()) {
             self.note_acted_on(index, route);
         }
         let scope = &mut self.scope;
@@ -110,6 +110,7 @@ impl Turn<'_> {
             return Ok(Move::Wait(Wait::Request));
         }
         if ending == Ending::Dropped && awaiting.is_scripted && scope.thread.run.is_in_step() {
+            scope.tell_of_request();
             return Ok(Move::Drop);
         }
         if awaiting.is_scripted {

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Move, Turn};
 use crate::boundary::open_thread;
+use crate::read::Words;
 use crate::scope::Result;
 use crate::thread::{FrameKind, Slot, Source, Wait};
 use crate::{Input, Refusal, Start, Update};
@@ -16,7 +17,7 @@ impl Turn<'_> {
     pub(super) async fn take(&mut self, input: &Input) -> Result<Move> {
         match input {
             Input::Start(start) => Box::pin(self.start(start)).await,
-            Input::Message { text } => Box::pin(self.hear(text, None)).await,
+            Input::Message { text } => Box::pin(self.hear(Words::new(text), None)).await,
             Input::Action { id, value } => Box::pin(self.hear_action(id, value.as_deref())).await,
             Input::Expire { messages } => Ok(self.expire(*messages)),
             Input::Update(update) => self.update(update).map(|()| self.same_wait()),
@@ -30,6 +31,7 @@ impl Turn<'_> {
     async fn start(&mut self, start: &Start) -> Result<Move> {
         self.scope.shared.session.channel.clone_from(&start.channel);
         open_thread(&mut self.scope, start.handoff.as_ref())?;
+        self.scope.shared.session.began_at_entry_point = self.scope.thread.agent != self.scope.project.program.entry;
         self.update(&start.update)?;
         self.scope.recall_on("session:start");
         self.scope.activate().await?;

@@ -136,8 +136,11 @@ impl Turn<'_> {
         }
         if is_routing || !agent.routes.is_empty() || asked_model {
             scope.decision("clarify", json!({}));
-            scope.say_stock(Stock::Clarify);
-        } else if scope.out.has_error {
+            let next = self.not_understood();
+            let is_asking = matches!(&self.scope.thread.run.wait, Wait::Fields(fields) if !fields.is_empty());
+            return Ok(if is_asking && matches!(next, Move::Wait(Wait::Request)) { self.same_wait() } else { next });
+        }
+        if scope.out.has_error {
             // A rule that failed to evaluate is the likelier cause than the lack of a model.
             scope.say_failure(Stock::Error);
         } else {
@@ -149,6 +152,7 @@ impl Turn<'_> {
     pub(super) fn needs_model(&mut self) {
         self.scope.note("model_unavailable", json!({}));
         self.scope.out.has_failed = true;
+        self.scope.out.is_miss = true;
         self.scope.say_stock(Stock::NeedsModel);
     }
 }

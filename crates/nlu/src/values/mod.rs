@@ -2,6 +2,7 @@
 
 mod choices;
 mod contacts;
+mod cues;
 mod dates;
 mod numbers;
 mod words;
@@ -10,7 +11,8 @@ use std::ops::Range;
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
-pub use words::{Cues, codes, free_text, restated, shape};
+pub use cues::{Cues, asks_for_a_question, asks_to_confirm};
+pub use words::{codes, free_text, restated, shape};
 
 use crate::speech;
 

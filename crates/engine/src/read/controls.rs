@@ -1,0 +1,114 @@
+//! Typing in place of tapping: which button, option or input a message answers.
+
+use baton_nlu::acts::{Act, Assent, assent};
+use baton_nlu::values::{Cues, Kind, Message, Reading, Wanted};
+use baton_privacy::Text;
+
+use super::Words;
+use super::command::gives_values;
+use crate::Offer;
+use crate::scope::Scope;
+use crate::thread::Wait;
+
+/// The ids of the runtime's own buttons.
+pub(crate) const YES_BUTTON: &str = "yes";
+pub(crate) const NO_BUTTON: &str = "no";
+pub(crate) const PERSON_BUTTON: &str = "_person";
+
+/// One thing that can be tapped, in plain form.
+pub(crate) struct Press {
+    pub id: String,
+    pub value: String,
+    label: String,
+}
+
+fn presses(scope: &Scope, offer: &Offer) -> Vec<Press> {
+    let open = |text: &Text| scope.vault.open_text(text.as_stored()).into_owned();
+    let button =
+        (offer.kind == "button").then(|| (offer.value.as_ref().map_or(offer.id.clone(), open), open(&offer.label)));
+    let choices = offer.options.iter().cloned().chain(button);
+    choices.map(|(value, label)| Press { id: offer.id.clone(), value, label }).collect()
+}
+
+/// The control whose label or value the user typed. A yes in any words takes the runtime's guess at an answer.
+pub(crate) fn typed_exactly(scope: &Scope, words: &Words) -> Option<Press> {
+    let offers = &scope.thread.offers;
+    if offers.is_empty() {
+        return None;
+    }
+    let typed = words.text.trim().trim_end_matches(['.', '!']).to_lowercase();
+    let mut all = offers.iter().flat_map(|offer| presses(scope, offer));
+    all.find(|press| press.label.to_lowercase() == typed || press.value.to_lowercase() == typed).or_else(|| {
+        let guess = offers.iter().find(|offer| scope.is_guess(offer))?;
+        matches!(assent(words.text, ""), Assent::PlainYes | Assent::Yes).then(|| presses(scope, guess).pop())?
+    })
+}
+
+/// Takes the message as the value of the control that it means, if there is one, and gives that control's id.
+pub(crate) fn press_loosely(scope: &mut Scope, words: &Words) -> Option<String> {
+    let Press { id, value, .. } = typed_loosely(scope, words)?;
+    if value != words.text {
+        let stored = scope.thread.offers.iter().find(|offer| offer.id == id).and_then(|offer| offer.value.clone());
+        scope.heard.as_mut()?.text = stored.unwrap_or_else(|| Text::literal(&value));
+    }
+    Some(id)
+}
+
+/// The author's control that a message means in its own words: "the second one", "sure", or any text for an input.
+fn typed_loosely(scope: &mut Scope, words: &Words) -> Option<Press> {
+    const MOST_WORDS: usize = 10;
+    let is_for_agent = matches!(scope.thread.run.wait, Wait::Input | Wait::Request | Wait::Fields(_));
+    if scope.thread.offers.is_empty() || !is_for_agent || gives_values(scope) || words.is_question() {
+        return None;
+    }
+    let is_sensitive = scope.heard.as_ref().is_some_and(|heard| heard.sensitive);
+    let tests = scope.input_branches().filter(|_| scope.thread.run.wait == Wait::Input);
+    if is_sensitive || tests.into_iter().flatten().any(|test| scope.holds(test)) {
+        return None;
+    }
+    let is_authors = |offer: &&Offer| offer.id != PERSON_BUTTON && !scope.thread.asked().contains(&offer.id);
+    let offers = Vec::from_iter(scope.thread.offers.iter().filter(is_authors));
+    let mut all = Vec::from_iter(offers.iter().flat_map(|offer| presses(scope, offer)));
+    let by_label = || pick(scope, words, all.iter().map(|press| vec![press.label.clone()]));
+    let by_stance = || {
+        let agrees = |text: &str| match assent(text, "") {
+            Assent::PlainYes | Assent::Yes => Some(true),
+            Assent::No => Some(false),
+            _ => None,
+        };
+        let stance = agrees(words.text).filter(|_| !words.is_about_the_talk() && words.act() != Some(Act::Request))?;
+        let mut same = all.iter().enumerate().filter(|(_, press)| agrees(&press.label) == Some(stance));
+        same.next().filter(|_| same.next().is_none()).map(|(place, _)| place)
+    };
+    let is_plain = words.count() <= MOST_WORDS && !baton_nlu::speech::has_negation(words.text);
+    if let Some(place) = is_plain.then(by_label).flatten().or_else(by_stance) {
+        return Some(all.swap_remove(place));
+    }
+    let mut inputs = offers.iter().filter(|offer| offer.kind == "input");
+    let input = inputs.next().filter(|_| inputs.next().is_none() && scope.thread.asked().is_empty())?;
+    let is_text = !words.is_about_the_talk() && scope.thread.run.wait == Wait::Input;
+    is_text.then(|| Press { id: input.id.clone(), value: words.text.into(), label: String::new() })
+}
+
+/// The place of the intent that the message picks from a menu.
+pub(super) fn chosen_option<'n>(scope: &Scope, words: &Words, intents: impl Iterator<Item = &'n str>) -> Option<usize> {
+    let names = |name: &str| vec![name.replace('_', " "), name.split('_').next().unwrap_or(name).into()];
+    pick(scope, words, intents.map(names))
+}
+
+/// Each option is every way to say it.
+fn pick(scope: &Scope, words: &Words, options: impl Iterator<Item = Vec<String>>) -> Option<usize> {
+    let options = Vec::from_iter(options.map(|names| (names[0].clone(), names)));
+    let wanted = Wanted {
+        kind: Kind::Choice,
+        cues: &Cues::default(),
+        options: &options,
+        unit: None,
+        in_the_past: false,
+        needs_year: false,
+        pattern: None,
+    };
+    let Reading::Value(chosen) = Message::new(words.text).answer(&wanted, &scope.locale(), &[]) else { return None };
+    let mut places = options.iter().enumerate().filter(|(_, (value, _))| chosen.value == *value);
+    places.next().filter(|_| places.next().is_none()).map(|(place, _)| place)
+}

@@ -1,0 +1,77 @@
+//! Facts that the user gives before they are asked for.
+
+use std::borrow::Cow;
+
+use baton_abl::program::{Field, FieldKind};
+use baton_nlu::acts::Act;
+use baton_privacy::Text;
+use serde_json::Value;
+
+use super::assign::look_of;
+use super::extract::{Pass, Read};
+use super::{Words, answer_from};
+use crate::scope::{Result, Scope};
+use crate::{Ranges, Role};
+
+/// Answers for the flow's other forms, by a cue that names the field or by a form that only one of them has.
+pub(super) fn early_answers<'a>(
+    scope: &Scope<'a>,
+    words: &Words,
+    in_play: &[Cow<Field>],
+    reads: &[Read],
+    protected: &[baton_privacy::Found],
+) -> Vec<(String, Value)> {
+    if scope.agent().flow.is_none() {
+        return Vec::new();
+    }
+    let unfilled = Vec::from_iter(scope.agent().fields().filter(|field| !scope.thread.values.contains_key(&field.name)));
+    let is_later = |field: &&&Field| {
+        let needs_asking = field.secrecy.is_some() || field.transient || field.judged_rule.is_some();
+        // An early "yes" must not answer a later "Shall I go ahead?".
+        let is_stance = |option: &str| !matches!(Words::new(option).act(), None | Some(Act::Inform));
+        in_play.iter().all(|own| own.name != field.name)
+            && !needs_asking
+            && field.kind != FieldKind::Boolean
+            && !scope.project.program.writers.is_read_only(&field.name)
+            && !field.options.iter().any(|option| is_stance(&option.value))
+    };
+    let later = Vec::from_iter(unfilled.iter().filter(is_later));
+    if later.is_empty() || words.is_non_answer() {
+        return Vec::new();
+    }
+    let mut pass = Pass::new(scope, words, protected);
+    pass.reads = reads.to_vec();
+    later.iter().for_each(|field| pass.named(field, false));
+    for field in later {
+        let is_rival = |other: &&Field| other.name != field.name && pass.is_open(other) && is_alike(scope, field, other);
+        if pass.is_open(field) && !unfilled.iter().any(is_rival) {
+            pass.evident(field, false);
+        }
+    }
+    let answers = pass.reads.into_iter().skip(reads.len()).map(|read| answer_from(scope, read, words.text, protected));
+    answers.filter_map(|answer| Some((answer.field, answer.value.ok()?))).collect()
+}
+
+fn is_alike(scope: &Scope, field: &Field, other: &Field) -> bool {
+    let shares_option = || field.options.iter().any(|own| other.options.iter().any(|option| option.value == own.value));
+    let pattern = |field: &Field| field.pattern.as_ref().map(|pattern| pattern.as_str().to_owned());
+    look_of(scope, field) == look_of(scope, other)
+        && pattern(field) == pattern(other)
+        && (field.options.is_empty() || shares_option())
+}
+
+/// The request, if it came before a gate or a router's question and its message is among those that cross to `target`.
+pub(crate) async fn request_among(
+    scope: &Scope<'_>,
+    request: Option<&Text>,
+    crossing: &Ranges,
+    target: &str,
+) -> Result<Option<Text>> {
+    const LOOK_BACK: usize = 24;
+    let is_current = scope.heard.as_ref().is_some_and(|heard| heard.number.is_some() && Some(&heard.text) == request);
+    let takes_values = || scope.project.agent(target).fields().next().is_some();
+    let Some(request) = request.filter(|_| !crossing.is_empty() && !is_current && takes_values()) else { return Ok(None) };
+    let messages = scope.load_messages(&crossing.newest(LOOK_BACK)).await?;
+    let crosses = messages.iter().any(|(_, message)| message.role == Role::User && message.text == *request);
+    Ok(crosses.then(|| request.clone()))
+}

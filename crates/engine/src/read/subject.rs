@@ -1,0 +1,99 @@
+//! Whether a message changes the subject: to one of the author's digressions, or to a request for another agent.
+
+use baton_abl::program::{Agent, Digression, When};
+use baton_nlu::acts::Act;
+use baton_nlu::{Verdict, speech};
+
+use super::command::gives_values;
+use super::words::request_words;
+use super::{Words, says};
+use crate::scope::{Result, Scope};
+use crate::thread::HeldIntent;
+
+/// The first of the step's digressions, and then of the flow's, that the message asks for.
+pub(crate) async fn digression<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> Result<Option<&'a Digression>> {
+    for digression in scope.open_digressions() {
+        let is_named = if digression.keywords.is_empty() {
+            let is_short = scope.open_request().is_some() && words.count() <= 4;
+            let tests_input = digression.condition.as_ref().is_some_and(|when| when.expr.paths().contains(&"input"));
+            tests_input || (is_short && speech::asks_for(words.text, &digression.intent))
+        } else {
+            digression.keywords.iter().any(|keyword| speech::asks_for(words.text, keyword))
+        };
+        // "Never mind" asks for a digression on "cancel".
+        let is_same_act = || {
+            let names = digression.keywords.iter().cloned().chain([digression.intent.replace('_', " ")]);
+            let mut acts = names.map(|name| Words::new(&name).act());
+            words.is_about_the_talk() && !gives_values(scope) && acts.any(|act| act == words.act())
+        };
+        let is_asked_for = is_named || is_same_act() || says(scope, &digression.intent).await?;
+        if is_asked_for && scope.allows(digression.condition.as_ref()) {
+            return Ok(Some(digression));
+        }
+    }
+    Ok(None)
+}
+
+/// How sure a router must be of a message to take it from the agent that has it. `None` when it plainly is no request.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Bar {
+    Clear,
+    Sure,
+}
+
+pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
+    let takes_prose = |name: &String| scope.field_named(name).is_some_and(|field| scope.takes_prose(&field));
+    let is_free_talk = scope.has_model() && scope.agent().runs_on_model() && scope.thread.asked().is_empty();
+    let is_answer = gives_values(scope);
+    // A reason may well name another request: "I want a refund because it came late".
+    if is_answer && scope.thread.asked().iter().any(takes_prose) {
+        let turns_away = speech::correction_end(words.text).is_some() && words.act() == Some(Act::Request);
+        return turns_away.then_some(Bar::Sure);
+    }
+    match words.act() {
+        Some(Act::Request) if is_answer || is_free_talk => Some(Bar::Sure),
+        _ if is_answer || is_free_talk => None,
+        Some(Act::Request | Act::Question) => Some(Bar::Clear),
+        Some(Act::Inform) | None if words.count() > 2 => Some(Bar::Sure),
+        _ => None,
+    }
+}
+
+/// The route that `router` would take for the message. This is read in process, so a sensitive message can be too.
+pub(crate) async fn route_of(scope: &mut Scope<'_>, router: &Agent, words: &Words<'_>, bar: Bar) -> Result<Option<HeldIntent>> {
+    let plain = words.text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_numeric() || c == '@'));
+    let text = request_words(scope).unwrap_or_else(|| Vec::from_iter(plain).join(" "));
+    let passes = |verdict: &Verdict| verdict.sure || (verdict.clear && bar == Bar::Clear);
+    let mut found = None;
+    if let Some(classifier) = scope.project.intent_classifier(&router.name) {
+        let verdict = scope.classify(classifier, &text).await?;
+        let category = router.intents.get_index(verdict.best).filter(|_| passes(&verdict));
+        found = category.and_then(|(name, _)| router.route_for_intent(name)).map(|route| (route, category, verdict));
+    }
+    if let Some((phrases, classifier)) = scope.project.phrases(&router.name).filter(|_| found.is_none()) {
+        let verdict = scope.classify(classifier, &text).await?;
+        let says_it = |when: &When| passes(&verdict) && when.phrase.as_ref() == phrases.get(verdict.best);
+        let route = router.routes.iter().position(|route| route.when.as_ref().is_some_and(says_it));
+        found = route.map(|route| (route, None, verdict));
+    }
+    Ok(found.map(|(route, category, verdict)| HeldIntent {
+        category: category.map(|(name, _)| name.clone()),
+        route: Some(route),
+        confidence: verdict.confidence,
+        ..HeldIntent::default()
+    }))
+}
+
+/// The parent's own verdict on the open request, for its `parent_return` setting.
+pub(crate) async fn parents_verdict(scope: &mut Scope<'_>, parent: &Agent) -> Result<Option<Verdict>> {
+    let Some((classifier, text)) = scope.project.intent_classifier(&parent.name).zip(request_words(scope)) else {
+        return Ok(None);
+    };
+    scope.classify(classifier, &text).await.map(Some)
+}
+
+/// Whether a question is about the agent's own work, as "what's my balance?" is to an agent that tells balances.
+pub(crate) fn is_about_goal(scope: &Scope, words: &Words) -> bool {
+    let goal = baton_nlu::content_stems(&scope.agent().brief.goal.source);
+    baton_nlu::content_stems(words.text).iter().any(|stem| goal.contains(stem))
+}

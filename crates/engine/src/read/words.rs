@@ -1,0 +1,78 @@
+//! The user's words. The rest of the engine can hold them, and only this folder can look at them.
+
+use std::sync::OnceLock;
+
+use baton_nlu::acts::{self, Act};
+
+use crate::scope::Scope;
+
+pub(crate) struct Words<'t> {
+    pub(super) text: &'t str,
+    act: OnceLock<Option<Act>>,
+}
+
+impl<'t> Words<'t> {
+    pub fn new(text: &'t str) -> Words<'t> {
+        Words { text, act: OnceLock::new() }
+    }
+
+    /// What kind of message it is, if the classifier is sure. A lone code or amount needs no classifying.
+    pub(super) fn act(&self) -> Option<Act> {
+        let is_one_value = || !self.text.trim().contains(' ') && self.text.contains(char::is_numeric);
+        *self.act.get_or_init(|| if is_one_value() { Some(Act::Inform) } else { acts::act(self.text) })
+    }
+
+    /// Whether it is about the conversation itself, as "hold on" and "can I talk to someone" are.
+    pub(super) fn is_about_the_talk(&self) -> bool {
+        !matches!(self.act(), None | Some(Act::Inform | Act::Request | Act::Question | Act::Agree | Act::Refuse))
+    }
+
+    pub(super) fn is_question(&self) -> bool {
+        self.act() == Some(Act::Question)
+    }
+
+    pub(super) fn is_non_answer(&self) -> bool {
+        self.is_question() || self.is_about_the_talk()
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.text.split_whitespace().count()
+    }
+}
+
+/// The words of the open request, less its protected values.
+pub(super) fn request_words(scope: &Scope) -> Option<String> {
+    let heard = scope.open_request()?;
+    let stored = heard.for_models.as_ref().unwrap_or(&heard.text).as_stored();
+    Some(baton_privacy::rewrite(stored, |_, _| {}).into_owned())
+}
+
+/// What kind of message the open request is.
+pub(crate) fn request_act(scope: &Scope) -> Option<Act> {
+    acts::act(&request_words(scope)?)
+}
+
+/// Whether the request asks something, which a model should answer even after it has recorded values.
+pub(crate) fn is_question(scope: &Scope) -> bool {
+    request_words(scope).is_some_and(|text| text.contains(['?', '？']) || Words::new(&text).is_non_answer())
+}
+
+pub(crate) fn takes_back(scope: &Scope) -> bool {
+    request_words(scope).is_some_and(|text| baton_nlu::speech::correction_end(&text).is_some())
+}
+
+/// Whether the request says that it is not about what the last one was.
+pub(crate) fn is_about_another(scope: &Scope) -> bool {
+    request_words(scope).is_some_and(|text| baton_nlu::speech::points_elsewhere(&text))
+}
+
+/// How many words of the request occur in `text`, such as a tool's description.
+pub(crate) fn overlap_with_request(scope: &Scope) -> impl Fn(&str) -> usize + use<> {
+    let wanted = baton_nlu::content_stems(&request_words(scope).unwrap_or_default());
+    move |text| baton_nlu::content_stems(text).iter().filter(|stem| wanted.contains(stem)).count()
+}
+
+/// Whether a desk's decision is a yes in its own words.
+pub(crate) fn agrees(decision: &str) -> bool {
+    matches!(acts::assent(decision, ""), acts::Assent::PlainYes | acts::Assent::Yes)
+}

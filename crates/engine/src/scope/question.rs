@@ -1,0 +1,75 @@
+//! The question that stands, and what else the agent would take in its place.
+
+use std::mem::Discriminant;
+
+use baton_abl::expr::Expr;
+use baton_abl::program::{Digression, Op};
+
+use super::{Result, Scope};
+use crate::thread::Wait;
+use crate::{Message, Offer, Ranges, Role};
+
+/// Enough of a wait to tell whether a turn has ended where it began.
+#[derive(PartialEq)]
+pub(crate) struct Standing {
+    wait: Discriminant<Wait>,
+    /// The index of the instruction that waits.
+    at: Option<usize>,
+}
+
+impl<'a> Scope<'a> {
+    /// `None` when nothing has been asked.
+    pub fn standing(&self) -> Option<Standing> {
+        let (wait, at) = (&self.thread.run.wait, self.here().and_then(|at| self.index_of(at)));
+        (*wait != Wait::Request).then(|| Standing { wait: std::mem::discriminant(wait), at })
+    }
+
+    /// A step begins to wait for input, so the last reply is its question.
+    pub fn note_question(&mut self) {
+        let numbered = (self.out.first_message..).zip(self.out.messages());
+        let last = numbered.filter(|(number, own)| own.role == Role::Assistant && self.thread.messages.contains(*number)).last();
+        self.thread.question = last.map(|(number, _)| number).or(self.thread.question);
+    }
+
+    /// The message in which the agent last asked something, in an earlier turn.
+    pub async fn standing_question(&self) -> Result<Option<Message>> {
+        const LOOK_BACK: usize = 6;
+        let numbers = match self.thread.question.filter(|_| matches!(self.current_op(), Some(Op::Listen))) {
+            Some(number) if !matches!(self.thread.run.wait, Wait::Approval(_)) => Ranges::between(number, number + 1),
+            _ => self.thread.messages.within(0, self.out.first_message).newest(LOOK_BACK),
+        };
+        let mut messages = self.load_messages(&numbers).await?.into_iter().map(|(_, message)| message);
+        Ok(messages.rfind(|message| message.role == Role::Assistant))
+    }
+
+    /// The conditions of the waiting step's `ON_INPUT`. `None` when it has none and no controls, and so takes any text.
+    pub fn input_branches(&self) -> Option<Vec<&'a Expr>> {
+        let code = &self.agent().code;
+        let listen = self.here().and_then(|at| self.index_of(at)).filter(|at| matches!(code[*at].op, Op::Listen))?;
+        let (mut tests, mut at) = (Vec::new(), listen + 1);
+        while let Some(Op::JumpUnless(condition, next)) = code.get(at).map(|own| &own.op).filter(|_| tests.len() < code.len()) {
+            tests.push(&condition.expr);
+            at = *next;
+        }
+        (!tests.is_empty() || !self.thread.offers.is_empty()).then_some(tests)
+    }
+
+    /// The step's digressions, and then the flow's.
+    pub fn open_digressions(&self) -> impl Iterator<Item = &'a Digression> + use<'a> {
+        let of_flow = self.agent().flow.iter().flat_map(|flow| &flow.digressions);
+        self.current_step().into_iter().flat_map(|step| &step.digressions).chain(of_flow)
+    }
+
+    /// Whether it is the button that takes the runtime's guess at an answer.
+    pub fn is_guess(&self, offer: &Offer) -> bool {
+        let is_free_text = || self.field_named(&offer.id).is_some_and(|field| self.takes_free_text(&field));
+        offer.kind == "button" && self.thread.asked().contains(&offer.id) && is_free_text()
+    }
+
+    /// A guess, and the runtime's button with this id, stand for one message only.
+    pub fn retire_own_buttons(&mut self, id: &str) {
+        let mut offers = std::mem::take(&mut self.thread.offers);
+        offers.retain(|offer| offer.id != id && !self.is_guess(offer));
+        self.thread.offers = offers;
+    }
+}

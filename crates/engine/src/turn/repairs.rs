@@ -1,0 +1,212 @@
+//! Repairs that leave the request where it is: answering an aside, asking again, and helping a user who is stuck.
+
+use baton_abl::settings::Repair;
+use baton_nlu::acts::Act;
+use baton_privacy::Text;
+use serde_json::json;
+
+use super::converse::Thought;
+use super::{Move, Turn};
+use crate::prompt::Task;
+use crate::read::{self, Aside, PERSON_BUTTON, Words};
+use crate::scope::{Result, Stock};
+use crate::thread::{Choice, HeldIntent, Wait};
+use crate::{Event, Message, Offer, Role};
+
+/// From this many misses in a row, each reply also names the ways out.
+const MISSES_BEFORE_HINT: u32 = 3;
+const MOST_INTENT_BUTTONS: usize = 8;
+
+impl Turn<'_> {
+    pub(super) fn note_repair(&mut self, repair: Repair) {
+        self.scope.travel.repair = Some(repair);
+        self.scope.decision("repair", json!({"repair": repair}));
+    }
+
+    /// The message is dealt with here, and is no answer and no failed one.
+    pub(super) fn set_message_aside(&mut self) {
+        self.scope.settle_message();
+        self.scope.consume_message();
+    }
+
+    pub(super) async fn answer_aside(&mut self, aside: Aside) -> Result<Move> {
+        self.set_message_aside();
+        let is_asking = self.scope.thread.run.wait != Wait::Request;
+        match aside {
+            Aside::Pause => self.scope.say_stock(Stock::Pause),
+            Aside::Repeat => self.scope.say_stock(Stock::Repeat),
+            Aside::Skip => self.scope.say_stock(Stock::CannotSkip),
+            Aside::Greeting => self.scope.say_stock(Stock::Greeting),
+            Aside::Thanks => self.scope.say_stock(Stock::Welcome),
+            Aside::Help => self.scope.say_stock(Stock::Hint(0)),
+            Aside::Goodbye => {
+                self.scope.say_stock(if is_asking { Stock::GoodbyeForNow } else { Stock::Goodbye });
+                return Ok(self.same_wait());
+            }
+        }
+        if matches!(aside, Aside::Skip | Aside::Help) {
+            self.offer_person();
+        }
+        // A router goes on without a field in the end, and "I don't know" counts towards that.
+        if aside == Aside::Skip && self.scope.agent().is_router() && self.count_skipped() {
+            return Ok(Move::Resume);
+        }
+        if is_asking || aside == Aside::Repeat { self.ask_again().await } else { Ok(self.same_wait()) }
+    }
+
+    /// A model answers it where the agent has one.
+    pub(super) async fn answer_question(&mut self, words: &Words<'_>) -> Result<Move> {
+        let has_model = self.scope.may_ask_model() && self.scope.agent().is_seen_by_model();
+        let thought = if has_model { Some(Box::pin(self.converse(Task::Extract)).await?) } else { None };
+        match thought {
+            Some(Thought::Moves(next)) => return Ok(next),
+            Some(Thought::Replied(text)) => self.scope.say_text(text),
+            _ if read::is_about_goal(&self.scope, words) => self.scope.say_stock(Stock::FirstThis),
+            _ => self.scope.say_stock(Stock::CannotAnswer),
+        }
+        self.set_message_aside();
+        self.ask_again().await
+    }
+
+    /// Puts the standing question again, with its controls, and runs none of the agent's code.
+    pub(super) async fn ask_again(&mut self) -> Result<Move> {
+        Ok(match self.scope.thread.run.wait.clone() {
+            Wait::Fields(names) => {
+                let fields = Vec::from_iter(names.iter().filter_map(|name| self.scope.field_named(name)));
+                if fields.is_empty() || fields.iter().any(|field| self.scope.has_value(field)) {
+                    // The caller's backend has answered meanwhile, and this message asked for nothing.
+                    self.scope.is_in_doubt = true;
+                    return Ok(Move::Resume);
+                }
+                let prompt = self.scope.current_form().and_then(|form| form.prompt.as_ref());
+                self.ask(&Vec::from_iter(fields.iter().map(|field| &**field)), prompt).await?
+            }
+            Wait::Approval(proposals) => self.put_proposals(proposals),
+            Wait::Held { retry, .. } => {
+                self.scope.say_stock(if retry.is_some() { Stock::HeldForRetry } else { Stock::Held });
+                self.same_wait()
+            }
+            _ => {
+                self.repeat_question().await?;
+                self.same_wait()
+            }
+        })
+    }
+
+    pub(super) async fn repeat_question(&mut self) -> Result<()> {
+        match self.scope.standing_question().await? {
+            Some(Message { text, formats, .. }) => {
+                let actions = std::mem::take(&mut self.scope.thread.offers);
+                self.scope.say_message(Message { text, formats, actions, ..Message::default() });
+            }
+            None => self.scope.say_stock(Stock::Prompting),
+        }
+        Ok(())
+    }
+
+    /// A router has found no route: first its likeliest intents, then all that it can do.
+    pub(super) fn not_understood(&mut self) -> Move {
+        let is_on = |repair| self.scope.project.program.settings.repairs.is_on(repair);
+        let (act, agent) = (read::request_act(&self.scope), self.scope.agent());
+        if act == Some(Act::Greet) && is_on(Repair::SmallTalk) {
+            self.note_repair(Repair::SmallTalk);
+            if !self.scope.visit.just_returned {
+                self.scope.say_stock(Stock::Greeting);
+            }
+            self.scope.say_stock(Stock::Prompting);
+            self.scope.out.is_miss = true;
+            return Move::Wait(Wait::Request);
+        }
+        let wants_help = act == Some(Act::Help) && is_on(Repair::Help);
+        if !wants_help && !is_on(Repair::NotUnderstood) {
+            self.scope.say_stock(Stock::Clarify);
+            return Move::Wait(Wait::Request);
+        }
+        self.note_repair(if wants_help { Repair::Help } else { Repair::NotUnderstood });
+        self.scope.out.is_miss = true;
+        let verdict = self.scope.heard.as_ref().and_then(|heard| heard.verdict).unwrap_or_default();
+        let likely = verdict.likely.into_iter().flatten().filter_map(|index| agent.intents.get_index(index.into()));
+        let (stock, names) = match self.scope.thread.counts.misses {
+            0 if !wants_help => (Stock::DidYouMean, self.routable(likely.map(|(name, _)| name))),
+            _ => (Stock::Abilities, self.routable(agent.intents.keys())),
+        };
+        if names.is_empty() {
+            self.scope.say_stock(Stock::Clarify);
+            return Move::Wait(Wait::Request);
+        }
+        let labels = Vec::from_iter(names.iter().map(|name| self.scope.label("intent_label", name)));
+        let buttons = names.iter().zip(&labels).map(|(name, label)| Offer::button(name, label.clone()));
+        let listed = crate::scope::join(labels.iter().cloned(), ", ").unwrap_or_default();
+        let text = self.scope.stock(stock, &[("options", listed.into())]);
+        self.scope.say_message(Message { text, actions: buttons.collect(), ..Message::default() });
+        let request = self.scope.open_request().filter(|heard| !heard.sensitive).map(|heard| heard.text.clone());
+        Move::Wait(Wait::Choice(Choice::Intent { names, request: request.unwrap_or_default() }))
+    }
+
+    /// Of these intents, the first few that would take a route now.
+    fn routable<'n>(&mut self, names: impl Iterator<Item = &'n String>) -> Vec<String> {
+        let has_route = |name: &&String| {
+            self.route_for(&HeldIntent { category: Some(name.to_string()), confidence: 1.0, ..HeldIntent::default() })
+                .is_some()
+        };
+        names.filter(has_route).take(MOST_INTENT_BUTTONS).cloned().collect()
+    }
+
+    /// The user has said which intent their unclear `request` meant.
+    pub(super) fn take_intent(&mut self, name: &str, request: Text) -> Move {
+        self.set_message_aside();
+        self.scope.thread.offers.clear();
+        read::read_request(&mut self.scope, &request, true);
+        let intent = HeldIntent { category: Some(name.into()), confidence: 1.0, request, ..HeldIntent::default() };
+        self.scope.thread.requests.intent = Some(intent);
+        Move::Resume
+    }
+
+    /// Adds a button for a person to the last reply, if one can be had from here.
+    fn offer_person(&mut self) -> bool {
+        let is_on = self.scope.project.program.settings.repairs.is_on(Repair::Person);
+        if !is_on || self.way_to_person().is_none() {
+            return false;
+        }
+        let label = self.scope.stock(Stock::PersonButton, &[]);
+        let button = Offer { value: Some(label.clone()), ..Offer::button(PERSON_BUTTON, label) };
+        self.scope.thread.offers.retain(|offer| offer.id != PERSON_BUTTON);
+        self.scope.thread.offers.push(button.clone());
+        if let Some(reply) = self.last_reply() {
+            reply.actions.retain(|offer| offer.id != PERSON_BUTTON);
+            reply.actions.push(button);
+        }
+        true
+    }
+
+    fn last_reply(&mut self) -> Option<&mut Message> {
+        self.scope.out.events.iter_mut().rev().find_map(|event| match event {
+            Event::Message(message) if message.role == Role::Assistant => Some(message),
+            _ => None,
+        })
+    }
+
+    /// At the end of a turn, says how to go on if it got nowhere. The hints take turns, so that replies differ.
+    pub(super) fn help_on(&mut self) {
+        let scope = &mut self.scope;
+        let has_left = matches!(scope.travel.repair, Some(Repair::Cancel | Repair::StartOver));
+        if has_left && scope.thread.run.wait == Wait::Request {
+            scope.say_stock(Stock::AnythingElse);
+        }
+        let is_stuck = scope.out.stood_at.is_some() && scope.out.stood_at == scope.standing();
+        let is_miss = (is_stuck || scope.out.is_miss) && scope.travel.path.is_empty();
+        let is_on = scope.project.program.settings.repairs.is_on(Repair::NotUnderstood);
+        let counts = &mut scope.thread.counts;
+        counts.misses = if is_miss && is_on { counts.misses.saturating_add(1) } else { 0 };
+        let Some(beyond) = counts.misses.checked_sub(MISSES_BEFORE_HINT) else { return };
+        let mut hints = vec![self.scope.stock(Stock::Hint(beyond), &[])];
+        if self.offer_person() {
+            hints.push(self.scope.stock(Stock::OfferPerson, &[]));
+        }
+        let hint = crate::scope::join(hints, " ").unwrap_or_default();
+        if let Some(reply) = self.last_reply() {
+            reply.text.push_literal("\n");
+            reply.text.push(&hint);
+        }
+    }
+}

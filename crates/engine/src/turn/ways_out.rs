@@ -1,0 +1,194 @@
+//! Repairs that leave the request: to a person, to another subject, by cancelling, or by starting over.
+
+use baton_abl::program::{Agent, HookPoint, Op, Opening};
+use baton_abl::settings::Repair;
+use baton_privacy::Text;
+
+use super::{Move, Turn};
+use crate::boundary::Diversion;
+use crate::read::{self, Words};
+use crate::routing::take_route;
+use crate::scope::{Escalation, Result, Stock};
+use crate::thread::{Decider, FrameKind, HeldIntent, Queued, Wait};
+use crate::gate;
+
+/// The nearest way to a person. With no route, the agent escalates.
+pub(super) struct WayToPerson<'a> {
+    agent: &'a Agent,
+    route: Option<usize>,
+}
+
+impl<'a> Turn<'a> {
+    /// The entry agent, if it has handed the conversation on for good and can begin again as if it were new.
+    /// Its `ON_START` runs again, since its gates may rest on what that sets, so it must only set and speak.
+    fn idle_entry(&self) -> Option<&'a Agent> {
+        let (scope, entry) = (&self.scope, self.scope.project.agent(&self.scope.project.program.entry));
+        let is_harmless = |op: &Op| match op {
+            Op::Call(call) => entry.tools.get(&call.tool).is_some_and(|tool| tool.read_only),
+            Op::Set(_) | Op::Clear(_) | Op::Say(_) | Op::Log { .. } | Op::SetLanguage(_) | Op::Transform(_) => true,
+            op => matches!(op, Op::Jump(_) | Op::JumpUnless(..) | Op::End),
+        };
+        let is_gone = entry.name != scope.thread.agent && !self.stack.is_waiting(&entry.name);
+        let can_begin = || entry.on_start.into_iter().flat_map(|block| entry.ops_of(block)).all(is_harmless);
+        (is_gone && entry.routes_requests() && !scope.shared.session.began_at_entry_point && can_begin()).then_some(entry)
+    }
+
+    /// Whether the router would send the user through a gate before it tried this route.
+    fn is_behind_gate(&self, router: &Agent, route: usize) -> bool {
+        match self.stack.waiting().find(|(name, _)| *name == router.name) {
+            Some((_, awaiting)) => awaiting.route.is_some_and(|taken| taken < route && router.routes[taken].is_gate()),
+            None => router.routes[..route].iter().any(|earlier| earlier.is_gate()),
+        }
+    }
+
+    async fn divert(&mut self, diversion: Diversion<'_>) -> Result<Option<HeldIntent>> {
+        let is_waiting = self.stack.is_waiting(diversion.to);
+        self.scope.keep_guesses(false);
+        self.leave(!diversion.pauses, &[]).await?;
+        let served = self.stack.divert(&mut self.scope, gate::withdrawal(), diversion);
+        if is_waiting {
+            self.scope.load_memory().await?;
+            // A flow stands at its handoff, and this message has not asked for that again.
+            self.scope.is_in_doubt |= self.scope.agent().flow.is_some();
+            return Ok(served);
+        }
+        self.scope.activate().await?;
+        self.hook(HookPoint::BeforeAgent).await?;
+        if let Some(block) = self.scope.agent().on_start {
+            self.scope.visit.has_greeted = true;
+            self.run_block(FrameKind::Start, block).await?;
+            self.scope.thread.run.frames.clear();
+        }
+        Ok(served)
+    }
+
+    pub(super) fn way_to_person(&mut self) -> Option<WayToPerson<'a>> {
+        let (project, own) = (self.scope.project, self.scope.agent());
+        let is_open = |route: &usize| own.routes[*route].enabled_when.iter().all(|when| self.scope.holds(&when.expr));
+        let route = project.route_to_person(&own.name).filter(is_open);
+        if route.is_some() || own.has_desk() {
+            return Some(WayToPerson { agent: own, route });
+        }
+        let waiting = Vec::from_iter(self.stack.waiting().map(|(name, _)| project.agent(name)));
+        let above = waiting.iter().copied().chain(self.idle_entry()).find_map(|agent| {
+            let route = project.route_to_person(&agent.name);
+            let route = route.filter(|route| agent.flow.is_none() && !self.is_behind_gate(agent, *route));
+            (route.is_some() || (agent.has_desk() && self.stack.is_waiting(&agent.name))).then_some(WayToPerson { agent, route })
+        });
+        let agent = if self.scope.thread.is_remote() { *waiting.first()? } else { own };
+        let may_borrow = project.program.openings.of(&agent.name).contains(&Opening::Desk);
+        above.or(may_borrow.then_some(WayToPerson { agent, route: None }))
+    }
+
+    pub(super) async fn reach_person(&mut self) -> Result<Move> {
+        let Some(WayToPerson { agent, route }) = self.way_to_person() else {
+            self.set_message_aside();
+            self.scope.say_stock(Stock::NoPerson);
+            let is_asking = !matches!(self.scope.thread.run.wait, Wait::Request | Wait::Remote { .. });
+            return if is_asking { self.ask_again().await } else { Ok(self.same_wait()) };
+        };
+        let mut intent = route.and_then(|route| HeldIntent::for_route(agent, route));
+        if agent.name != self.scope.thread.agent {
+            self.divert(Diversion { to: &agent.name, intent: None, with_message: false, pauses: true }).await?;
+        } else if let Some((intent, heard)) = intent.as_mut().zip(self.scope.open_request()) {
+            intent.request = if heard.sensitive { Text::default() } else { heard.text.clone() };
+        }
+        let Some(route) = route else {
+            let triggers = agent.escalate.iter().flat_map(|block| &block.triggers);
+            let trigger = triggers.enumerate().find(|(index, _)| self.scope.project.trigger_for_person(&agent.name) == Some(*index));
+            let escalation = match trigger {
+                Some((_, trigger)) => gate::fire(&mut self.scope, trigger),
+                None => Escalation::because(Text::literal("The customer asked for a person")),
+            };
+            return Ok(Move::Escalate(escalation.into()));
+        };
+        self.set_message_aside();
+        self.scope.thread.requests.intent = intent;
+        self.scope.thread.run.wait = Wait::Request;
+        if agent.is_router() && agent.flow.is_none() {
+            return Ok(Move::Resume);
+        }
+        self.scope.visit.is_leaving = true;
+        Ok(take_route(&self.scope, route, Decider::Classifier).into())
+    }
+
+    pub(super) async fn cancel(&mut self) -> Result<Move> {
+        self.set_message_aside();
+        self.scope.say_stock(Stock::Dropped);
+        self.leave_request().await
+    }
+
+    pub(super) async fn leave_request(&mut self) -> Result<Move> {
+        self.scope.tell_of_request();
+        self.scope.thread.offers.clear();
+        let parent = self.stack.parent().map(|(name, _)| self.scope.project.agent(name));
+        let above = match self.scope.thread.is_remote() {
+            true => parent,
+            false => self.idle_entry().filter(|_| parent.is_none() && self.scope.thread.caller.is_some()),
+        };
+        let Some(above) = above else { return Ok(Move::Drop) };
+        self.scope.shared.ledger.note_setback();
+        self.divert(Diversion { to: &above.name, intent: None, with_message: false, pauses: false }).await?;
+        Ok(if above.flow.is_some() { Move::Drop } else { Move::Wait(Wait::Request) })
+    }
+
+    pub(super) async fn start_over(&mut self) -> Result<Move> {
+        if self.scope.thread.is_remote() || self.scope.agent().routes_requests() {
+            return self.cancel().await;
+        }
+        self.set_message_aside();
+        self.scope.say_stock(Stock::StartingOver);
+        self.scope.tell_of_request();
+        self.scope.thread.offers.clear();
+        self.scope.shared.ledger.note_setback();
+        self.forget_request();
+        // The agent may need no answer before it acts, and this message has not asked for that.
+        self.scope.is_in_doubt = true;
+        let has_question = self.scope.agent().flow.is_some() || !self.scope.agent().gather.is_empty();
+        Ok(if has_question { Move::Resume } else { Move::Wait(Wait::Request) })
+    }
+
+    /// Gives the request to the nearest agent above that can route it. `None` when it is no new subject.
+    pub(super) async fn change_subject(&mut self, words: &Words<'_>) -> Result<Option<Move>> {
+        let (project, own) = (self.scope.project, self.scope.agent());
+        if !project.program.openings.of(&own.name).iter().any(|opening| matches!(opening, Opening::Router(_))) {
+            return Ok(None);
+        }
+        let Some(bar) = read::bar_for_new_subject(&self.scope, words) else { return Ok(None) };
+        let has_own_route = own.routes_requests()
+            && (self.scope.has_model() || read::route_of(&mut self.scope, own, words, bar).await?.is_some());
+        let waiting = self.stack.waiting().map(|(name, _)| project.agent(name));
+        let mut routers = Vec::from_iter(waiting.chain(self.idle_entry()));
+        routers.retain(|router| !has_own_route && project.program.openings.reaches_router(&own.name, &router.name));
+        for router in routers {
+            let Some(intent) = read::route_of(&mut self.scope, router, words, bar).await? else { continue };
+            let route = intent.route.unwrap_or_default();
+            let to = &router.routes[route].to.name;
+            if *to == own.name || self.scope.thread.caller.as_ref() == Some(to) || self.stack.is_waiting(to) {
+                return Ok(None);
+            }
+            self.note_repair(Repair::ChangeOfSubject);
+            if self.stack.is_waiting(&router.name) && self.is_behind_gate(router, route) {
+                self.stack.replace_request(&mut self.scope, &router.name, intent);
+                self.set_message_aside();
+                self.scope.say_stock(Stock::FirstThis);
+                return self.ask_again().await.map(Some);
+            }
+            let diversion = Diversion { to: &router.name, intent: Some(intent), with_message: true, pauses: true };
+            let served = self.divert(diversion).await?;
+            self.put_off(served);
+            read::read_routed(&mut self.scope);
+            return Ok(Some(Move::Resume));
+        }
+        Ok(None)
+    }
+
+    /// The router will offer to go back to this request, once the new one is done.
+    fn put_off(&mut self, request: Option<HeldIntent>) {
+        let Some(request) = request else { return };
+        let requests = &mut self.scope.thread.requests;
+        let taken_up = requests.intent.as_ref().and_then(|intent| intent.route);
+        requests.queue.retain(|own| own.route.is_none() || ![request.route, taken_up].contains(&own.route));
+        requests.queue.insert(0, HeldIntent { queued: Queued::Interrupted, ..request });
+    }
+}
