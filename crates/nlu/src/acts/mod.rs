@@ -1,5 +1,27 @@
 //! What kind of thing a message is, by a learned classifier.
 
+mod echo;
+mod lexicon;
+mod reply;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use self::lexicon::{Lexicon, Tags};
+use self::words::{Word, likeliest, normalize, probabilities, split};
+use crate::learned::Weights;
+
+/// What the trainer needs in order to see a sentence as the classifiers do.
+#[doc(hidden)]
+pub mod training {
+    pub use super::lexicon::{Key, Lexicon, Tags};
+    pub use super::reply::{LONGEST_PHRASE, Stance, accept_phrases};
+    pub use super::words::{Word, features, for_class, normalize, probabilities, split};
+}
+
+static LEXICON: Lexicon = Lexicon::from_bytes(include_bytes!("../../weights/acts-lexicon.bin"));
+static WEIGHTS: Weights = Weights::from_bytes(include_bytes!("../../weights/acts.bin"));
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Act {
     /// Gives a value or tells of something: "Ada Byron", "it came broken", "make it three".
@@ -32,6 +54,21 @@ pub enum Act {
     Goodbye,
 }
 
+impl Act {
+    pub const ALL: [Act; 17] = {
+        use Act::*;
+        [
+            Inform, Request, Question, Agree, Refuse, DontKnow, Person, Cancel, Restart, Pause, Repeat, Skip, Retry,
+            Help, Greet, Thank, Goodbye,
+        ]
+    };
+
+    /// Whether the act can be about anything, and so have any words.
+    pub fn is_open(self) -> bool {
+        matches!(self, Act::Inform | Act::Request | Act::Question)
+    }
+}
+
 /// The reply to a yes-or-no question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Assent {
@@ -49,27 +86,34 @@ pub enum Assent {
 
 /// `None` when the classifier is not sure.
 pub fn act(text: &str) -> Option<Act> {
-    use crate::speech;
-    Some(match speech::assent(text) {
-        _ if speech::is_stalling(text) => Act::Pause,
-        _ if speech::is_closing(text) => Act::Thank,
-        _ if speech::is_small_talk(text) => Act::Greet,
-        _ if speech::is_refusal(text) => Act::DontKnow,
-        _ if speech::gives_up(text) => Act::Cancel,
-        _ if speech::is_question(text) => Act::Question,
-        Some(true) => Act::Agree,
-        Some(false) => Act::Refuse,
-        None if speech::asks_to_retry(text) => Act::Retry,
-        None => return None,
-    })
+    const SURE_OF_OPEN_ACT: f32 = 0.7;
+    let text = normalize(text);
+    let words = split(&text, LEXICON);
+    if words.is_empty() {
+        return text.contains('?').then_some(Act::Repeat);
+    }
+    let (act, probability) = likeliest(Act::ALL, probabilities(&words, WEIGHTS));
+    let is_sure = if act.is_open() { probability >= SURE_OF_OPEN_ACT } else { is_whole(act, probability, &words) };
+    is_sure.then_some(act)
+}
+
+/// Whether the act is all that the message does. A word never seen with the act may be a value or a request.
+fn is_whole(act: Act, probability: f32, words: &[Word]) -> bool {
+    const SURE: f32 = 0.75;
+    const SURE_DESPITE_STRAYS: f32 = 0.95;
+    let is_stray = |word: &&Word| if word.is_number() { act != Act::Pause } else { !word.tags.has(Tags::of(act)) };
+    let mut strays = words.iter().filter(is_stray);
+    let count = strays.clone().count();
+    let is_tolerable = match act {
+        Act::Person if !words.iter().any(|word| word.tags.has(Tags::HUMAN)) => return false,
+        // People give their reasons for wanting a person, and mean it all the same.
+        Act::Person => count <= words.len() / 3,
+        _ => count <= words.len() / 4 && strays.all(|word| word.tags.has(Tags::AGREEMENT)),
+    };
+    is_tolerable && probability >= if count == 0 { SURE } else { SURE_DESPITE_STRAYS }
 }
 
 /// `question` holds the words of what was asked, so that "cancel it" agrees to "Shall I cancel the order?".
-pub fn assent(text: &str, _question: &str) -> Assent {
-    match (crate::speech::approval(text), crate::speech::assent(text)) {
-        (Some(true), _) => Assent::PlainYes,
-        (_, Some(true)) => Assent::YesAndMore,
-        (_, Some(false)) => Assent::No,
-        _ => Assent::Unclear,
-    }
+pub fn assent(text: &str, question: &str) -> Assent {
+    reply::read(text, question)
 }

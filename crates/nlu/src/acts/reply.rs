@@ -1,0 +1,135 @@
+//! Reads the reply to a yes-or-no question. A classifier proposes, and a yes must then account for every word.
+
+use super::lexicon::{Key, Lexicon, Tags};
+use super::words::{Word, likeliest, normalize, probabilities, split};
+use super::{Assent, LEXICON, echo};
+use crate::learned::Weights;
+
+static WEIGHTS: Weights = Weights::from_bytes(include_bytes!("../../weights/assent.bin"));
+
+const SURE: f32 = 0.8;
+/// For a yes with unknown words, when no part of it is a yes by itself.
+const VERY_SURE: f32 = 0.97;
+pub const LONGEST_PHRASE: usize = 6;
+
+/// What a reply, or one clause of it, does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stance {
+    Yes,
+    /// Wants the thing that was spoken of, which is not always to want what was asked: "I need that order".
+    Wants,
+    YesAndMore,
+    No,
+    Change,
+    /// States a wish or a fact, with no yes or no: "I need it on Friday".
+    Statement,
+    Question,
+    Courtesy,
+    Unclear,
+}
+
+impl Stance {
+    pub const ALL: [Stance; 9] = {
+        use Stance::*;
+        [Yes, Wants, YesAndMore, No, Change, Statement, Question, Courtesy, Unclear]
+    };
+}
+
+pub(super) fn read(text: &str, question: &str) -> Assent {
+    let (text, question) = (normalize(text), normalize(question));
+    match text.trim().trim_end_matches(['.', '!']) {
+        "1" => return Assent::PlainYes,
+        "0" => return Assent::No,
+        _ => {}
+    }
+    let (mut words, question) = (split(&text, LEXICON), split(&question, LEXICON));
+    if words.is_empty() {
+        return Assent::Unclear;
+    }
+    accept_phrases(&mut words, LEXICON);
+    let is_faithful = echo::replace(&mut words, &question);
+    let removes = question.iter().any(|word| word.tags.has(Tags::REMOVAL));
+    let [yes, _, more, no, change, statement, ..] = stances(&words, removes);
+    if yes + more >= SURE {
+        return agreement(&words, removes, yes + more, is_faithful && yes > more);
+    }
+    // "I need it on Friday" corrects "Is that right?", but does not answer "Shall I add insurance?".
+    let is_check = question.last().is_some_and(|word| word.tags.has(Tags::CHECK));
+    let adds_something = words.iter().any(|word| !word.tags.has(Tags::AGREEMENT));
+    let has_cue = words.iter().any(|word| word.tags.has(Tags::CHANGE.and(Tags::DOUBT)));
+    let change = match (is_check && adds_something, has_cue) {
+        (true, _) => change + statement,
+        (false, true) => change,
+        (false, false) => 0.0,
+    };
+    if no + change < SURE {
+        Assent::Unclear
+    } else if no >= change {
+        Assent::No
+    } else {
+        Assent::Change
+    }
+}
+
+/// The probability of each stance. "I want it" agrees to "Shall I add it?", but not to a question that `removes`.
+fn stances(words: &[Word], removes: bool) -> [f32; Stance::ALL.len()] {
+    let mut stances = probabilities(words, WEIGHTS);
+    if !removes {
+        stances[Stance::Yes as usize] += std::mem::take(&mut stances[Stance::Wants as usize]);
+    }
+    stances
+}
+
+/// Marks the words of set phrases, such as "no problem" and "that's the one", as harmless.
+pub fn accept_phrases(words: &mut [Word], lexicon: Lexicon) {
+    for start in 0..words.len() {
+        for end in start + 2..=words.len().min(start + LONGEST_PHRASE) {
+            if words[end - 2].ends_clause {
+                break;
+            }
+            let phrase = &mut words[start..end];
+            if let Some(tags) = lexicon.tags(Key::phrase(phrase.iter().map(|word| word.key))) {
+                phrase
+                    .iter_mut()
+                    .for_each(|word| word.tags = word.tags.without(Tags::NEGATION.and(Tags::DOUBT)).and(tags));
+            }
+        }
+    }
+}
+
+/// How much a reply agrees to, given that as a whole it sounds like a yes.
+fn agreement(words: &[Word], removes: bool, probability: f32, sounds_complete: bool) -> Assent {
+    let mut is_complete = sounds_complete;
+    let mut has_yes = false;
+    let mut has_clear_yes = words[0].tags.has(Tags::YES);
+    for clause in words.split_inclusive(|word| word.ends_clause) {
+        let (stance, _) = likeliest(Stance::ALL, stances(clause, removes));
+        let asks = clause.iter().any(|word| word.asks);
+        let is_known = clause.iter().all(|word| word.tags.has(Tags::AGREEMENT));
+        let has_doubt = clause.iter().any(|word| word.tags.has(Tags::DOUBT));
+        match stance {
+            Stance::No | Stance::Change | Stance::Wants => return Assent::Unclear,
+            Stance::Question => is_complete = false,
+            _ if has_doubt => return Assent::Unclear,
+            Stance::Yes if !asks => {
+                has_yes = true;
+                has_clear_yes |= is_known;
+            }
+            Stance::YesAndMore => {
+                has_yes = true;
+                is_complete = false;
+            }
+            Stance::Courtesy => {}
+            _ => is_complete = false,
+        }
+        is_complete &= is_known && !asks;
+    }
+    let is_plain =
+        words.iter().all(|word| word.tags.has(Tags::PLAIN)) && words.iter().any(|word| word.tags.has(Tags::YES));
+    match (has_yes, is_complete) {
+        (true, true) if is_plain => Assent::PlainYes,
+        (true, true) => Assent::Yes,
+        (true, false) if has_clear_yes || probability >= VERY_SURE => Assent::YesAndMore,
+        _ => Assent::Unclear,
+    }
+}
