@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::diagnostic::{Diagnostics, locate};
+use crate::locales::{Locales, check_tag, is_locale_path};
 use crate::read::{Allowance, Document, Library, Reading, Surroundings, documents, read};
 use crate::settings::Settings;
 use crate::{Located, Program, Severity, Span, check, limits, pattern, syntax, typed};
@@ -26,8 +27,8 @@ impl Compilation {
 pub fn is_source_path(path: &str) -> bool {
     let path = path.to_lowercase();
     let hidden = path.split('/').any(|part| part.starts_with(['.', '#', '~']));
-    !hidden
-        && (path == "baton.toml" || [".abl", ".agent.yaml", ".agent.yml"].iter().any(|ending| path.ends_with(ending)))
+    let is_abl = [".abl", ".agent.yaml", ".agent.yml"].iter().any(|ending| path.ends_with(ending));
+    !hidden && (is_abl || path == "baton.toml" || is_locale_path(&path))
 }
 
 pub fn compile(sources: &Sources) -> Compilation {
@@ -71,6 +72,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
     program.lines = crate::Lines::of(files);
 
     let (mut libraries, mut agents, mut settings_file) = (Vec::new(), Vec::new(), whole_project.file);
+    let mut locales = Locales::default();
     for (file, &(path, text)) in files.iter().enumerate() {
         let (start, name) = (Span { file, start: 0, end: 0 }, path.to_lowercase());
         if text.len() > limits::FILE_BYTES {
@@ -82,6 +84,8 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
         } else if name == "baton.toml" {
             settings_file = file;
             read_settings(file, text, program, report);
+        } else if is_locale_path(&name) {
+            locales.add_file(file, path, text, report);
         } else if name.ends_with(".tools.abl") {
             libraries.push((path, syntax::parse(file, text, report)));
         } else if name.ends_with(".abl") {
@@ -91,7 +95,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
             report.error(
                 "UNSUPPORTED",
                 start,
-                "Baton reads `*.agent.abl`, `*.tools.abl` and `baton.toml`, not the YAML form of agents",
+                "Baton reads `*.agent.abl`, `*.tools.abl`, `baton.toml` and `locales/`, not the YAML form of agents",
             );
         }
     }
@@ -101,11 +105,12 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
         return;
     }
     let libraries = libraries.iter().map(|(path, lines)| (*path, Library::of(lines))).collect();
-    read_agents(&agents, &libraries, program, allowance, report);
+    read_agents(&agents, &libraries, &locales, program, allowance, report);
     if report.is_over_limit {
         return;
     }
     if !program.agents.is_empty() {
+        locales.check_names(program, report);
         program.writers = crate::program::Writers::of(program.agents.values());
         program.entry = check::project(program, settings_file, report);
         crate::flows::policy::check(program, settings_file, report);
@@ -120,6 +125,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
 fn read_agents(
     documents: &[(&str, Document)],
     libraries: &BTreeMap<&str, Library>,
+    locales: &Locales,
     program: &mut Program,
     allowance: &mut Allowance,
     report: &mut Diagnostics,
@@ -129,7 +135,7 @@ fn read_agents(
     let mut again = allowance.clone();
     let read = |(path, document): &(&str, Document), known, allowance: &mut Allowance, mut report: Diagnostics| {
         allowance.take(AGENT_BYTES, Span::default(), &mut report);
-        read(document, Surroundings { path, libraries, known, allowance }, report)
+        read(document, Surroundings { path, libraries, locales, known, allowance }, report)
     };
     let readings: Vec<_> = documents.iter().map(|document| read(document, None, allowance, report.part())).collect();
     let agents = Vec::from_iter(readings.iter().map(|reading| &reading.agent));
@@ -162,6 +168,9 @@ fn read_settings(file: usize, text: &str, program: &mut Program, report: &mut Di
         }
     }
 
+    for tag in &program.settings.languages {
+        check_tag(tag.get_ref(), span(tag.span()), report);
+    }
     if let Some((_, excess)) = program.settings.pii.patterns.iter().nth(limits::PII_PATTERNS) {
         let message = format!("a project may have at most {} patterns under [pii]", limits::PII_PATTERNS);
         report.error("LIMIT_EXCEEDED", span(excess.span()), message);

@@ -9,6 +9,7 @@ mod explain;
 pub mod expr;
 pub mod flows;
 pub mod limits;
+mod locales;
 pub mod pattern;
 pub mod program;
 mod read;

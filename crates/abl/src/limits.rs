@@ -7,6 +7,8 @@ pub const PROJECT_BYTES: usize = 16 << 20;
 pub const MEMORY_PER_BYTE: usize = 48;
 pub const AGENTS: usize = 10_000;
 pub const NAME_CHARS: usize = 128;
+/// With the names of the objects that it is nested in.
+pub const LOCALE_KEY_CHARS: usize = 256;
 pub const PARAMETERS: usize = 200;
 /// For each route and delegate, the fields and variables of its target.
 pub const ROUTE_COMPARISONS: usize = 5_000_000;

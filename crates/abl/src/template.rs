@@ -46,24 +46,30 @@ impl Template {
         if let [Part::Print(expr)] = self.parts.as_slice() { Some(expr) } else { None }
     }
 
-    /// Each path that the template reads, and whether its value is printed rather than tested.
-    pub fn paths(&self) -> Vec<(&str, bool)> {
-        fn collect<'a>(parts: &'a [Part], paths: &mut Vec<(&'a str, bool)>) {
+    /// Each of the template's expressions, and whether its value is printed rather than tested.
+    pub(crate) fn expressions(&self) -> Vec<(&Expr, bool)> {
+        fn collect<'a>(parts: &'a [Part], found: &mut Vec<(&'a Expr, bool)>) {
             for part in parts {
                 match part {
                     Part::Text(_) => {}
-                    Part::Print(expr) => paths.extend(expr.paths().into_iter().map(|path| (path, true))),
+                    Part::Print(expr) => found.push((expr, true)),
                     Part::Block { repeats, subject, body, otherwise } => {
-                        paths.extend(subject.paths().into_iter().map(|path| (path, *repeats)));
-                        collect(body, paths);
-                        collect(otherwise, paths);
+                        found.push((subject, *repeats));
+                        collect(body, found);
+                        collect(otherwise, found);
                     }
                 }
             }
         }
-        let mut paths = Vec::new();
-        collect(&self.parts, &mut paths);
-        paths
+        let mut found = Vec::new();
+        collect(&self.parts, &mut found);
+        found
+    }
+
+    /// Each path that the template reads, and whether its value is printed rather than tested.
+    pub fn paths(&self) -> Vec<(&str, bool)> {
+        let expressions = self.expressions().into_iter();
+        expressions.flat_map(|(expr, printed)| expr.paths().into_iter().map(move |path| (path, printed))).collect()
     }
 
     pub fn render(&self, printer: &mut dyn Printer) -> Result<String, EvalError> {

@@ -29,6 +29,15 @@ pub fn as_time(value: &Value) -> Option<DateTime<Utc>> {
     DateTime::parse_from_rfc3339(text).map(|time| time.to_utc()).ok().or_else(|| Some(naive()?.and_utc()))
 }
 
+/// `HH:MM` on a 24-hour clock, as a regular expression.
+pub(crate) const TIME_OF_DAY: &str = "^([01][0-9]|2[0-3]):[0-5][0-9]$";
+
+/// Only the stored form counts, so that two equal times are equal texts.
+pub fn as_time_of_day(value: &Value) -> Option<NaiveTime> {
+    let text = value.as_str()?;
+    NaiveTime::parse_from_str(text, "%H:%M").ok().filter(|time| time.format("%H:%M").to_string() == text)
+}
+
 pub fn is_truthy(value: &Value) -> bool {
     match value {
         Value::Null => false,
@@ -76,7 +85,10 @@ pub fn order(left: &Value, right: &Value) -> Option<Ordering> {
     };
     match (magnitude(left), magnitude(right)) {
         (Some(a), Some(b)) => a.partial_cmp(&b),
-        _ => Some(as_time(left)?.cmp(&as_time(right)?)),
+        _ => match (as_time_of_day(left), as_time_of_day(right)) {
+            (Some(a), Some(b)) => Some(a.cmp(&b)),
+            _ => Some(as_time(left)?.cmp(&as_time(right)?)),
+        },
     }
 }
 

@@ -136,6 +136,9 @@ pub enum FailureKind {
     /// A rule or the user stopped the call before it was made.
     Declined,
     InvalidInput,
+    /// An argument prints `locale.KEY`, which has no text. ABL spells this code in capitals.
+    #[serde(rename = "LOCALE_KEY_MISSING")]
+    LocaleKeyMissing,
     Cancelled,
 }
 

@@ -62,6 +62,17 @@ fn produces(agent: &Agent, path: &str) -> bool {
 
 /// What the route's own text gives away.
 fn disclosure(agent: &Agent, route: &Route, report: &mut Diagnostics) {
+    // What crosses is checked, and put on the receipt, by the names that the route itself prints.
+    let in_summary =
+        route.summary.iter().flat_map(|(text, span)| text.paths().into_iter().map(|(path, _)| (path, *span)));
+    let in_set = route.set.iter().flat_map(|set| set.value.paths().into_iter().map(|path| (path, set.span)));
+    for (path, span) in in_summary.chain(in_set) {
+        if agent.locale_key(path).is_some_and(|key| agent.has_text(key)) {
+            report
+                .error("LOCALE_KEY_MISPLACED", span, format!("a route cannot send `{path}`"))
+                .help("write the text out, since it is for the next agent and not for the user");
+        }
+    }
     if let Some((summary, span)) = &route.summary {
         for name in summary.paths().into_iter().filter(|(_, printed)| *printed).map(|(path, _)| root(path)) {
             if agent.is_hidden(name) {

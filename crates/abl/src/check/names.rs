@@ -185,6 +185,13 @@ fn reads(agent: &Agent, report: &mut Diagnostics) {
                 .help("name the secret under the tool's `auth_config`");
         } else if name == "config" && !is_own && *purpose != Purpose::Bind {
             report.error("CONFIG_OUTSIDE_BINDING", *span, "`config` can only be read in a tool's binding");
+        } else if let Some(key) = agent.locale_key(path).filter(|_| *purpose != Purpose::Test) {
+            if !agent.has_text(key) {
+                report
+                    .warning("LOCALE_KEY_MISSING", *span, format!("`{}` has no text for `{key}`", agent.name))
+                    .suggest(key, agent.translations.keys().chain(agent.messages.keys()).map(String::as_str))
+                    .or_help("add it to a file in `locales/`, or to `MESSAGES`");
+            }
         } else if *purpose == Purpose::Test && !is_own && !is_built_in(path) {
             let help = match rules.get(span).map(|rule| &rule.checkpoint) {
                 Some(Checkpoint::BeforeTool(tool)) if takes(tool, name) => continue,

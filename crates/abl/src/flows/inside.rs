@@ -13,6 +13,25 @@ use crate::value::{below, holders, root};
 impl<'p> Graph<'p> {
     /// Links everything that `agent` can find at `path` to `to`.
     pub fn read(&mut self, agent: &'p Agent, path: &'p str, to: Node<'p>, way: Way) {
+        if let Some(key) = agent.locale_key(path).filter(|key| agent.has_text(key)) {
+            let entry = Holds.named(agent, path);
+            if !self.places.contains_key(&entry) {
+                self.place(entry);
+                self.fill_entry(agent, key, entry, way.2);
+            }
+            self.link(entry, to, way);
+        }
+        self.read_variable(agent, path, to, way);
+    }
+
+    /// `locale.KEY` holds what its text prints in any language.
+    fn fill_entry(&mut self, agent: &'p Agent, key: &str, entry: Node<'p>, span: Span) {
+        for (path, _) in agent.texts(key).flat_map(Template::paths).filter(|(_, is_printed)| *is_printed) {
+            self.read_variable(agent, path, entry, (Via::Within, Hidden::Blocked, span));
+        }
+    }
+
+    fn read_variable(&mut self, agent: &'p Agent, path: &'p str, to: Node<'p>, way: Way) {
         if self.is_cut_short() {
             return;
         }
@@ -243,7 +262,8 @@ impl<'p> Graph<'p> {
                 .for_each(|initial| self.compute(agent, initial, Own.named(agent, &variable.name), way));
         }
         agent.memory.remember.iter().for_each(|entry| self.assign(agent, &entry.store));
-        agent.messages.values().for_each(|text| self.say(agent, text, agent.span));
+        let translations = agent.translations.values().flat_map(|by_tag| by_tag.values());
+        agent.messages.values().chain(translations).for_each(|text| self.say(agent, text, agent.span));
         for Completion { when, respond, set, model_context, .. } in &agent.completions {
             set.iter().for_each(|set| self.assign(agent, set));
             respond.iter().for_each(|reply| self.reply(agent, reply, when.span));
@@ -284,7 +304,7 @@ impl<'p> Graph<'p> {
             self.link(result, target, (Via::ToolResult, Hidden::Stays, tool.span));
         }
         tool.before.message.iter().for_each(|text| self.say(agent, text, tool.span));
-        if tool.confirm {
+        if tool.confirm || tool.confirm_prompt.is_some() || agent.has_text(&tool.confirmation_key()) {
             self.link(arguments, Spoken.of(agent), (Via::Printed, Hidden::Blocked, tool.span));
         }
         if agent.runs_on_model() {

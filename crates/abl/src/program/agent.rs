@@ -23,6 +23,7 @@ pub struct Agent {
     pub accepts: Option<Vec<Field>>,
     pub memory: Memory,
     pub messages: BTreeMap<String, Template>,
+    pub translations: Translations,
     pub tools: IndexMap<String, Tool>,
     pub routes: Vec<Route>,
     pub delegates: Vec<Delegate>,

@@ -55,6 +55,8 @@ pub enum FieldKind {
     Boolean,
     Date,
     DateTime,
+    /// A time of day, stored as `HH:MM`.
+    Time,
     Email,
     Phone,
     Enum,

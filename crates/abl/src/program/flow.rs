@@ -83,6 +83,14 @@ pub struct Form {
     pub corrections: bool,
 }
 
+impl Form {
+    /// Keeps a `MESSAGE_KEY` that was written before the prompt.
+    pub(crate) fn set_prompt(&mut self, prompt: Reply) {
+        let earlier_key = self.prompt.take().and_then(|earlier| earlier.message_key);
+        self.prompt = Some(Reply { message_key: prompt.message_key.or(earlier_key), ..prompt });
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Reasoning {
     pub goal: Option<Template>,

@@ -100,6 +100,7 @@ pub enum Type {
     Boolean,
     Date,
     DateTime,
+    Time,
     Enum(Vec<String>),
     Array(Box<Type>),
     /// With no members, any object.

@@ -10,12 +10,15 @@ mod route;
 mod rule;
 mod schema;
 mod tool;
+mod wording;
 
 use indexmap::IndexMap;
 use regex::Regex;
 
 pub(crate) use self::lookups::reachable;
-pub use self::{agent::*, boundary::*, field::*, flow::*, memory::*, route::*, rule::*, schema::*, tool::*};
+pub use self::{
+    agent::*, boundary::*, field::*, flow::*, memory::*, route::*, rule::*, schema::*, tool::*, wording::*,
+};
 use crate::Span;
 use crate::expr::Expr;
 use crate::settings::Settings;
@@ -116,7 +119,7 @@ pub struct Mapping {
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub text: Template,
-    /// Names an entry of `MESSAGES` that replaces the text.
+    /// Names a translation, or an entry of `MESSAGES`, that replaces the text.
     pub message_key: Option<String>,
     pub controls: Vec<Control>,
     /// The same reply in other formats, such as `markdown`.

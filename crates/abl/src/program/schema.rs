@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{Agent, Field, FieldKind, Member, Shape, Type};
-use crate::value::{Map, Value, as_number, as_time, is_blank, number, to_text};
+use crate::value::{Map, TIME_OF_DAY, Value, as_number, as_time, as_time_of_day, is_blank, number, to_text};
 
 /// Why a value does not fit. The wording never quotes the value.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -53,6 +53,18 @@ impl FieldKind {
         }
     }
 
+    /// JSON Schema's own format `time` has seconds and an offset, so a time of day is described by a pattern.
+    fn pattern(self) -> Option<&'static str> {
+        (self == FieldKind::Time).then_some(TIME_OF_DAY)
+    }
+
+    fn described(self) -> &'static str {
+        match self {
+            FieldKind::Time => "time (HH:MM)",
+            _ => self.format().unwrap_or(self.json_type()),
+        }
+    }
+
     /// Whether the value is of this kind's JSON type.
     pub(crate) fn holds(self, value: &Value) -> bool {
         match value {
@@ -87,6 +99,7 @@ impl Field {
         let well_formed = match self.kind {
             FieldKind::Date => text.parse::<chrono::NaiveDate>().is_ok(),
             FieldKind::DateTime => as_time(value).is_some(),
+            FieldKind::Time => as_time_of_day(value).is_some(),
             FieldKind::Email => EMAIL.is_match(&text),
             FieldKind::Phone => {
                 (7..=15).contains(&text.matches(char::is_numeric).count()) && !text.contains(char::is_alphabetic)
@@ -94,7 +107,7 @@ impl Field {
             _ => true,
         };
         if !self.kind.holds(value) || !well_formed {
-            return Err(Fault::WrongType(self.kind.format().unwrap_or(self.kind.json_type())));
+            return Err(Fault::WrongType(self.kind.described()));
         }
         if !self.options.is_empty() && !self.options.iter().any(|option| option.value == text) {
             return Err(Fault::NotAnOption(
@@ -124,7 +137,7 @@ impl Field {
             ("type", self.kind.json_type().into()),
             ("format", self.kind.format().into()),
             ("enum", (!options.is_empty()).then_some(options).into()),
-            ("pattern", self.pattern.as_ref().map(Regex::as_str).into()),
+            ("pattern", self.pattern.as_ref().map(Regex::as_str).or(self.kind.pattern()).into()),
             (if numeric { "minimum" } else { "minLength" }, self.min.map(number).into()),
             (
                 if numeric { "maximum" } else { "maxLength" },
@@ -164,6 +177,7 @@ impl Type {
             }
             (Type::Integer, value) => FieldKind::Integer.holds(value),
             (Type::Date | Type::DateTime, value) => as_time(value).is_some(),
+            (Type::Time, value) => as_time_of_day(value).is_some(),
             (Type::Enum(options), value) => options.iter().any(|option| *option == to_text(value)),
             (Type::Array(item), Value::Array(items)) => items.iter().all(|value| item.admits(value)),
             (Type::Object(members), Value::Object(entries)) => members
@@ -210,6 +224,7 @@ impl Type {
             Type::Boolean => json!({"type": "boolean"}),
             Type::Date => json!({"type": "string", "format": "date"}),
             Type::DateTime => json!({"type": "string", "format": "date-time"}),
+            Type::Time => json!({"type": "string", "pattern": TIME_OF_DAY}),
             Type::Enum(options) => json!({"type": "string", "enum": options}),
             Type::Array(item) => json!({"type": "array", "items": item.json_schema()}),
             Type::Object(members) if members.is_empty() => json!({"type": "object"}),

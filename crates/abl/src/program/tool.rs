@@ -19,6 +19,8 @@ pub struct Tool {
     /// Whether repeating a call is harmless.
     pub read_only: bool,
     pub confirm: bool,
+    /// Asks for a call's approval. It prints only parameters, and none that is hidden.
+    pub confirm_prompt: Option<Template>,
     pub pii_access: PiiAccess,
     pub store_result: bool,
     pub provides: Vec<String>,

@@ -30,6 +30,25 @@ struct Action<'n> {
     qualifiers: Entries<'n>,
 }
 
+/// A `MESSAGE_KEY` that follows no `RESPOND` belongs to the next one, or else to the form's prompt. With neither, it is
+/// a reply of its own. Its action stays, empty, since stored conversations find their place by counting instructions.
+fn place_message_key<'n>(actions: &mut [Action<'n>], form_settings: &mut Entries<'n>) {
+    let is_loose_key = |action: &Action| action.key == "EXTRAS" && action.qualifiers.get("MESSAGE_KEY").is_some();
+    let Some(at) = actions.iter().position(is_loose_key) else { return };
+    let has_prompt = |action: &Action| action.key == "GATHER" && action.node.children().any(is_form_prompt);
+    let asks = form_settings.get("PROMPT").is_some() || actions.iter().any(has_prompt);
+    if let Some(reply) = actions.iter().position(|action| ["RESPOND", "PROMPT"].contains(&action.key)) {
+        let key = std::mem::take(&mut actions[at].qualifiers.0);
+        actions[reply].qualifiers.0.splice(..0, key);
+    } else if asks {
+        form_settings.0.append(&mut actions[at].qualifiers.0);
+    }
+}
+
+fn is_form_prompt(node: Node) -> bool {
+    node.is("prompt") && !node.is_item() && !node.value().is_empty()
+}
+
 impl Reader<'_> {
     pub(super) fn emit(&mut self, op: Op, span: Span) -> Block {
         self.agent.code.push(Instruction { op, span });
@@ -76,7 +95,8 @@ impl Reader<'_> {
         let (gathers, moves_on) = (asks("GATHER"), asks("THEN"));
         let form_keys = ["PROMPT", "COMPLETE_WHEN", "CORRECTIONS"];
         let form_settings = actions.extract_if(.., |action| gathers && form_keys.contains(&action.key));
-        let form_settings = Entries(form_settings.map(|action| (action.key, action.node)).collect());
+        let mut form_settings = Entries(form_settings.map(|action| (action.key, action.node)).collect());
+        place_message_key(&mut actions, &mut form_settings);
         let mut form_at = None;
         for action in actions {
             match action.key {
@@ -120,7 +140,12 @@ impl Reader<'_> {
 
     pub(super) fn form_with(&mut self, node: Node, settings: &Entries) -> Form {
         let mut form = self.form(node);
-        form.prompt = settings.get("PROMPT").map(|node| self.reply(node)).or(form.prompt);
+        if let Some(node) = settings.get("PROMPT") {
+            form.set_prompt(self.reply(node));
+        }
+        if let Some(node) = settings.get("MESSAGE_KEY") {
+            form.prompt.get_or_insert_default().message_key = Some(self.word(node).into());
+        }
         form.complete_when = settings.get("COMPLETE_WHEN").map(|node| self.condition(node));
         form.corrections = self.flag_or(settings.get("CORRECTIONS"), false);
         form

@@ -101,6 +101,7 @@ impl Reader<'_> {
     pub(super) fn document(&mut self, document: &Document) {
         let header = document.header.node();
         self.header(header);
+        self.copy_translations();
         let nodes = document.sections.iter().map(Line::node).chain(header.children());
         let mut sections: Vec<(usize, Node)> =
             nodes.filter_map(|node| Some((self.section_rank(node)?, node))).collect();
@@ -122,6 +123,7 @@ impl Reader<'_> {
         }
         self.finish_intents();
         self.finish_routes();
+        self.check_translations();
     }
 
     fn header(&mut self, header: Node) {

@@ -26,12 +26,12 @@ impl Reader<'_> {
         }
     }
 
-    fn is_variable(&mut self, path: &str) -> bool {
+    pub(super) fn is_variable(&mut self, path: &str) -> bool {
         self.guessed = true;
         is_built_in(path) || self.surroundings.known.is_none_or(|known| known.contains(root(path)))
     }
 
-    fn syntax_error(&mut self, code: &'static str, error: SyntaxError, span: Span) {
+    pub(super) fn syntax_error(&mut self, code: &'static str, error: SyntaxError, span: Span) {
         let code = if error.unknown_function { "CEL_CONDITION_UNRESOLVED_CALL" } else { code };
         self.error(code, span.part(error.offset, span.end), error.message);
     }
@@ -41,6 +41,7 @@ impl Reader<'_> {
         if parsed.ambiguous_not {
             self.warning("AMBIGUOUS_NOT", span, "`NOT a == b` means `(NOT a) == b`").help("add parentheses");
         }
+        self.check_entries_in(&parsed.expr, purpose != Purpose::Test, span);
         parsed.expr.paths().into_iter().for_each(|path| self.note_read(path, purpose, span));
         Some(parsed.expr)
     }
@@ -113,6 +114,9 @@ impl Reader<'_> {
     pub(super) fn template_from(&mut self, source: &str, purpose: Purpose, span: Span) -> Template {
         let parsed = Template::parse(source).map_err(|error| self.syntax_error("INVALID_TEMPLATE", error, span));
         let template = parsed.unwrap_or_default();
+        for (expr, printed) in template.expressions() {
+            self.check_entries_in(expr, printed, span);
+        }
         for (path, printed) in template.paths() {
             self.note_read(path, if printed || purpose == Purpose::Bind { purpose } else { Purpose::Compute }, span);
         }

@@ -14,7 +14,7 @@ const FIELD: Keys = Keys::known(
      sensitive_display mask_config pii_type pii_pattern_ref transient min max max_length",
 );
 const ACCEPTED: Keys = Keys::known("type required description options validate min max max_length");
-pub(super) const KINDS: [(&str, FieldKind); 19] = [
+pub(super) const KINDS: [(&str, FieldKind); 20] = [
     ("string", FieldKind::String),
     ("text", FieldKind::FreeText),
     ("free_text", FieldKind::FreeText),
@@ -29,6 +29,7 @@ pub(super) const KINDS: [(&str, FieldKind); 19] = [
     ("boolean", FieldKind::Boolean),
     ("date", FieldKind::Date),
     ("datetime", FieldKind::DateTime),
+    ("time", FieldKind::Time),
     ("email", FieldKind::Email),
     ("phone", FieldKind::Phone),
     ("enum", FieldKind::Enum),
@@ -90,7 +91,7 @@ impl Reader<'_> {
                     let local_only = self.is_local_strategy(entry);
                     form.fields.iter_mut().for_each(|field| field.local_only |= local_only);
                 }
-                Some("prompt") => form.prompt = Some(self.reply(entry)),
+                Some("prompt") => form.set_prompt(self.reply(entry)),
                 Some(_) => form.prompt.get_or_insert_default().message_key = Some(self.word(entry).into()),
                 None => {
                     let shorthand = if entry.key().is_none() || entry.is_inline_map() { "" } else { entry.value() };

@@ -59,14 +59,16 @@ impl Reader<'_> {
         self.branches_with(
             node,
             |reader, body| {
-                let (lists, own): (Vec<_>, Vec<_>) = body.into_iter().partition(|node| node.is("do"));
+                let (lists, mut own): (Vec<_>, Vec<_>) = body.into_iter().partition(|node| node.is("do"));
                 let items: Vec<Node> = lists.into_iter().flat_map(|list| reader.contents(list)).collect();
                 let is_directive =
                     |node: &Node| find_key("SET_INTERACTION_LANGUAGE|CLEAR_INTERACTION_LANGUAGE", *node).is_some();
                 let (early, late) = items.split_at(items.iter().rposition(is_directive).map_or(0, |at| at + 1));
                 early.iter().for_each(|item| reader.actions(vec![*item]));
                 if !own.iter().any(|node| node.is("respond")) {
-                    reader.actions(greeting.to_vec());
+                    // A branch that only has a key rewords the greeting.
+                    let key = own.extract_if(.., |node| node.is("message_key"));
+                    reader.actions(greeting.iter().copied().chain(key).collect());
                 }
                 reader.actions(own);
                 late.iter().for_each(|item| reader.actions(vec![*item]));

@@ -21,6 +21,7 @@ mod reply;
 mod rules;
 mod scalars;
 mod tools;
+mod translations;
 mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,12 +33,14 @@ pub(crate) use library::Library;
 
 use crate::Span;
 use crate::diagnostic::Diagnostics;
+use crate::locales::Locales;
 use crate::program::{Agent, Field, OnReturn, Reply};
 
 /// What an agent's text may refer to outside itself.
 pub(crate) struct Surroundings<'a> {
     pub path: &'a str,
     pub libraries: &'a BTreeMap<&'a str, Library<'a>>,
+    pub locales: &'a Locales,
     /// Every variable that the agent can hold. Unknown on the first reading, which is what finds them.
     pub known: Option<&'a BTreeSet<String>>,
     pub allowance: &'a mut Allowance,

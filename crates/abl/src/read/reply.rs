@@ -116,6 +116,9 @@ impl Reader<'_> {
 
     pub(super) fn messages(&mut self, node: Node) {
         let messages: Vec<(String, Template)> = self.templates_by_name(Purpose::Print, Some(node));
-        self.agent.messages.extend(messages);
+        self.agent.messages.extend(messages.iter().cloned());
+        for (_, text) in &messages {
+            self.refuse_entries_in(text, node.name_span());
+        }
     }
 }

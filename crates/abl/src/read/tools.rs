@@ -3,6 +3,7 @@
 use super::Reader;
 use super::keys::{Entries, Keys};
 use super::scalars::{bare, first_word};
+use super::translations::check_confirm_prompt;
 use crate::expr::Expr;
 use crate::limits::PARAMETERS;
 use crate::program::*;
@@ -12,7 +13,7 @@ use crate::template::Template;
 const TOOL: Keys = Keys::known(
     "description type parameters|params returns endpoint method headers query_params body_type body_template|body body_mode \
      timeout retry retry_delay retry_policy circuit_breaker auth auth_config server server_tool store_result on_result on_error \
-     effect side_effects hints provides confirm confirmation immutable pii_access process protocol base_url",
+     effect side_effects hints provides confirm confirm_prompt confirmation immutable pii_access process protocol base_url",
 )
 .unsupported(
     "rate_limit request_variants body_schema use_body_schema auth_profile tls_profile auth_jit consent connection context_access \
@@ -54,6 +55,7 @@ impl Reader<'_> {
         tool.auth = self.auth(&entries, name);
         self.reliability(&mut tool, &entries);
         self.safety(&mut tool, &entries);
+        tool.confirm_prompt = entries.get("confirm_prompt").and_then(|node| self.confirm_prompt(&tool, node));
         tool.store_result = self.flag_or(entries.get("store_result"), true);
         tool.provides = self.paths(entries.get("provides")).into_iter().map(|path| path.name).collect();
         [tool.on_result, tool.on_error] = ["on_result", "on_error"]
@@ -280,6 +282,19 @@ impl Reader<'_> {
             ("llm", PiiAccess::Tokens),
         ];
         tool.pii_access = self.choice(entries.get("pii_access"), &access).unwrap_or_default();
+    }
+
+    /// Its placeholders are the tool's parameters, so they do not count as reads of the agent's variables.
+    fn confirm_prompt(&mut self, tool: &Tool, node: Node) -> Option<Template> {
+        let span = node.value_span();
+        let parsed = Template::parse(self.text(node));
+        let prompt = parsed.map_err(|error| self.syntax_error("INVALID_TEMPLATE", error, span)).ok()?;
+        if prompt.source.trim().is_empty() {
+            self.invalid(node, "a question for the user");
+            return None;
+        }
+        check_confirm_prompt(tool, &prompt, span, &mut self.diagnostics);
+        Some(prompt)
     }
 
     fn process(&mut self, stages: &Entries, stage: &str) -> Process {

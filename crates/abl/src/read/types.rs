@@ -47,6 +47,7 @@ fn parse(text: &str, depth: usize) -> Option<Type> {
         "boolean" => Type::Boolean,
         "date" => Type::Date,
         "datetime" => Type::DateTime,
+        "time" => Type::Time,
         "array" => Type::Array(Type::Any.into()),
         "object" => Type::Object(Vec::new()),
         "any" | "json" | "unknown" | "void" => Type::Any,
@@ -68,8 +69,11 @@ impl Reader<'_> {
     pub(super) fn type_from(&mut self, text: &str, span: Span) -> Type {
         parse(text, 0).unwrap_or_else(|| {
             self.error("UNKNOWN_TYPE", span, format!("`{}` is not a type", text.trim()))
-                .suggest(text.trim(), ["string", "number", "integer", "boolean", "date", "datetime", "object", "array"])
-                .or_help("use string, number, integer, boolean, date, datetime, object, `T[]` or `{key: T}`");
+                .suggest(
+                    text.trim(),
+                    ["string", "number", "integer", "boolean", "date", "time", "datetime", "object", "array"],
+                )
+                .or_help("use string, number, integer, boolean, date, time, datetime, object, `T[]` or `{key: T}`");
             Type::Any
         })
     }

@@ -23,6 +23,7 @@ mod language;
 mod layers;
 mod ledger;
 mod limits;
+mod locales;
 mod memory;
 mod models;
 mod networks;

@@ -178,6 +178,9 @@ impl Scope<'_> {
     /// The expression's value in stored form, with the marks of all that it read.
     pub fn evaluate(&mut self, expr: &Expr) -> Result<Slot, EvalError> {
         if let Some(path) = expr.as_path() {
+            if let Some(entry) = self.entry_at(path) {
+                return afford(self.spend(STEP + entry.source.len())).and_then(|()| self.fill_entry(entry));
+            }
             let slot = self.read(path).unwrap_or(Slot::new(Value::Null, Source::System));
             afford(self.spend(weight(&slot.value) + 8)).and_then(|()| shallow(&slot.value))?;
             return Ok(Slot { arrival: Arrival::Own, ..slot });
@@ -276,7 +279,9 @@ impl Scope<'_> {
     /// The paths whose values are in the template's text. A hidden one prints as nothing.
     pub fn printed_by(&self, template: &Template) -> Vec<String> {
         let is_shown = |path: &str| self.lookup(path).is_some_and(|slot| !slot.hidden && !is_blank(&slot.value));
-        let paths = template.paths().into_iter().filter(|(path, is_printed)| *is_printed && is_shown(path));
+        let printed = template.paths().into_iter().filter(|(_, is_printed)| *is_printed);
+        let paths = printed.flat_map(|own| self.entry_at(own.0).map_or_else(|| vec![own], Template::paths));
+        let paths = paths.filter(|(path, is_printed)| *is_printed && is_shown(path));
         paths.map(|(path, _)| path.to_owned()).collect()
     }
 

@@ -122,6 +122,7 @@ impl<'a> Scope<'a> {
             (Type::Boolean, FieldKind::Boolean),
             (Type::Date, FieldKind::Date),
             (Type::DateTime, FieldKind::DateTime),
+            (Type::Time, FieldKind::Time),
         ];
         let kind = kinds
             .into_iter()

@@ -131,6 +131,8 @@ impl Scope<'_> {
 
     pub fn language(&self) -> Option<&str> {
         let session = &self.shared.session;
-        session.chosen_language.as_deref().or(session.language.as_deref()).or(self.agent().language.as_deref())
+        let stated = session.chosen_language.as_ref().or(session.language.as_ref()).or(self.agent().language.as_ref());
+        let default = self.project.program.settings.languages.first().map(|tag| tag.get_ref());
+        stated.or(default).map(String::as_str)
     }
 }

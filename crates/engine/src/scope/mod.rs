@@ -15,6 +15,7 @@ mod reply;
 mod stock;
 mod transform;
 mod validate;
+mod wording;
 mod write;
 
 use std::collections::BTreeMap;

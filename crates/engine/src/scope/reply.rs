@@ -42,7 +42,7 @@ impl Scope<'_> {
     }
 
     pub fn compose(&mut self, reply: &Reply) -> Message {
-        let replacement = reply.message_key.as_ref().and_then(|key| self.agent().messages.get(key));
+        let replacement = reply.message_key.as_ref().and_then(|key| self.authored(key));
         let actions = reply.controls.iter().map(|control| Offer {
             kind: control.kind.into(),
             id: control.id.clone(),

@@ -90,7 +90,8 @@ impl<'a> Turn<'a> {
         }
         scope.begin_instruction();
         let arguments = arguments_of(scope, tool, call);
-        if let Some(field) = lacking(scope, tool, &arguments) {
+        let missing_entry = scope.missing_entry(call);
+        if let Some(field) = lacking(scope, tool, &arguments).filter(|_| missing_entry.is_none()) {
             let run = &mut scope.thread.run;
             run.arguments.retain(|asked| asked.name != field.name);
             run.arguments.push(AskedArgument { name: field.name.clone(), at: at.clone(), sent_in: None });
@@ -110,7 +111,11 @@ impl<'a> Turn<'a> {
         }
 
         let said_before = scope.out.events.len();
-        let permit = match gate::tool(scope, tool, arguments, None).await? {
+        let verdict = match missing_entry {
+            Some(failure) => Err(Objection::Refuse(Reason::Invalid(failure))),
+            None => gate::tool(scope, tool, arguments, None).await?,
+        };
+        let permit = match verdict {
             Ok(permit) => permit,
             Err(objection) => {
                 let is_about_values = matches!(objection, Objection::Refuse(Reason::Requirement(_)));

@@ -43,7 +43,8 @@ impl<'a> Turn<'a> {
         if is_in_step && let Some(next) = self.exhausted(&step).await? {
             return Ok(Next::Leave(next));
         }
-        self.ask(&missing, form.prompt.as_ref()).await.map(Next::Leave)
+        let prompt = form.prompt.as_ref().filter(|prompt| self.scope.has_text_for(prompt));
+        self.ask(&missing, prompt).await.map(Next::Leave)
     }
 
     fn enter_form(&mut self, form: &Form) {
