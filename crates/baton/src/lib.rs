@@ -8,6 +8,7 @@ pub mod folder;
 mod listener;
 pub mod live;
 mod logging;
+mod mocks;
 pub mod postgres;
 mod sarif;
 pub mod server;

@@ -7,6 +7,9 @@ use baton_engine::*;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
+/// The name of the one project, as a call gives it.
+pub const PROJECT: &str = "local";
+
 pub struct Live {
     pub outbound: std::sync::Arc<Outbound>,
     pub model: Option<ModelTarget>,
@@ -19,7 +22,7 @@ fn secrets(auth: &Auth) -> Secrets {
 }
 
 fn caller<'a>(idempotency_key: &'a str, secrets: &'a Secrets) -> Caller<'a> {
-    Caller { tenant: "local", project: "local", idempotency_key, traceparent: None, secrets }
+    Caller { tenant: "local", project: PROJECT, idempotency_key, traceparent: None, secrets }
 }
 
 #[async_trait]

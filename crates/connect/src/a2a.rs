@@ -35,6 +35,9 @@ fn reply_from(artifacts: &[Artifact], earlier: &[Artifact], message: &[Part]) ->
 
 impl Outbound {
     pub async fn remote(&self, request: &RemoteRequest, caller: &Caller<'_>) -> Timed<RemoteReply> {
+        if let Some(stand_in) = &self.stand_in {
+            return Timed { result: stand_in.remote(caller.project, request), elapsed_ms: 0 };
+        }
         timed(request.timeout_ms, self.converse(request, caller)).await
     }
 

@@ -8,6 +8,7 @@ mod mcp;
 mod model;
 mod proxy;
 mod relay;
+mod stand_in;
 mod tool;
 
 use std::collections::HashMap;
@@ -21,6 +22,7 @@ pub use model::{ModelTarget, Provider};
 use moka::sync::Cache;
 pub use reqwest::Certificate;
 use reqwest::redirect::Policy;
+pub use stand_in::StandIn;
 
 use self::guard::Guard;
 use self::relay::Relay;
@@ -57,6 +59,7 @@ pub struct Outbound {
     breakers: Cache<[String; 3], (u32, Instant)>,
     /// OAuth access tokens and when they lapse, by all that was presented for them.
     access_tokens: Cache<[String; 5], (String, Instant)>,
+    stand_in: Option<Arc<dyn StandIn>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -86,13 +89,14 @@ impl Outbound {
             breakers: Cache::new(CACHED),
             access_tokens: Cache::new(CACHED),
             authorities,
+            stand_in: None,
         })
     }
 
     /// A client with connections of its own, so that none opened for one tenant's ranges serves another.
     pub fn also_allowing(&self, ranges: Vec<IpNet>) -> Result<Outbound, SetupError> {
         let widened = Outbound::new([self.guard.allowed(), &ranges].concat(), self.authorities.clone())?;
-        Ok(Outbound { relay: self.relay.clone(), ..widened })
+        Ok(Outbound { relay: self.relay.clone(), stand_in: self.stand_in.clone(), ..widened })
     }
 }
 

@@ -17,6 +17,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 impl Outbound {
     pub async fn tool(&self, request: &ToolRequest, caller: &Caller<'_>) -> Timed<Value> {
         const HOUR_MS: u64 = 3_600_000;
+        if let Some(stand_in) = &self.stand_in {
+            return Timed { result: stand_in.tool(caller.project, request), elapsed_ms: 0 };
+        }
         let breaker =
             request.breaker.map(|rule| (rule, [caller.tenant, caller.project, &request.name].map(String::from)));
         let failures = breaker.as_ref().and_then(|(_, key)| self.breakers.get(key));

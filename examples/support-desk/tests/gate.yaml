@@ -1,7 +1,7 @@
 name: a verified customer's first request is taken up again
 tools:
   check_code: {valid: true, customer_id: C-77, fraud_score: 12}
-  find_order: {status: on its way, total: 40, days_since_delivery: 0}
+  find_order: {found: true, status: on its way, total: 40, days_since_delivery: 0}
 steps:
   - say: Where is my parcel? It is for my aunt's birthday
     expect:

@@ -1,7 +1,7 @@
 name: a small refund is made once the customer agrees
 tools:
   check_code: {valid: true, customer_id: C-77, fraud_score: 12}
-  find_order: {status: delivered, total: 40, days_since_delivery: 3}
+  find_order: {found: true, status: delivered, total: 40, days_since_delivery: 3}
   issue_refund: {reference: RF-9}
 steps:
   - say: I want a refund
@@ -9,7 +9,7 @@ steps:
   - say: "482913"
   - say: A-1001
     expect:
-      reply: Shall I go ahead?
+      reply: [Shall I, A-1001]
       not_called: issue_refund
       receipt:
         to: Refund_Policy
@@ -20,13 +20,13 @@ steps:
     expect:
       called:
         issue_refund: {order_number: A-1001, amount: 40}
-      reply: RF-9
-      status: completed
+      reply: [RF-9, anything else]
+      agent: Reception
 ---
 name: a large refund waits for a person
 tools:
   check_code: {valid: true, customer_id: C-77, fraud_score: 12}
-  find_order: {status: delivered, total: 620, days_since_delivery: 3}
+  find_order: {found: true, status: delivered, total: 620, days_since_delivery: 3}
   issue_refund: {reference: RF-10}
 steps:
   - say: I want a refund
@@ -42,3 +42,18 @@ steps:
   - say: "yes"
     expect:
       reply: $620.00
+---
+name: the customer hears when a person turns the refund down
+tools:
+  check_code: {valid: true, customer_id: C-77, fraud_score: 12}
+  find_order: {found: true, status: delivered, total: 620, days_since_delivery: 3}
+steps:
+  - say: I want a refund
+  - say: kim@example.org
+  - say: "482913"
+  - say: A-2002
+  - resolve: rejected
+    expect:
+      reply: was not approved
+      not_called: issue_refund
+      agent: Reception

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use baton_engine::{Identity, Input, LocalConversation, Start, Status, Stop, Update};
@@ -10,6 +11,8 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::{named_value, print};
 use crate::folder::Folder;
+use crate::live::{Live, PROJECT};
+use crate::mocks::{MockFlag, Mocks, with_every_tool_bound};
 use crate::settings::Outside;
 use crate::testing::case::Case;
 use crate::testing::recorder::Recorder;
@@ -37,6 +40,8 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
+    mocks: MockFlag,
+    #[command(flatten)]
     outside: Outside,
 }
 
@@ -57,15 +62,28 @@ async fn next_message(lines: &mut Lines<BufReader<Stdin>>) -> Result<Option<Stri
     }
 }
 
+fn live(outside: &Outside, mocks: Option<Arc<Mocks>>) -> Result<Live> {
+    let Some(mocks) = mocks else { return outside.live() };
+    let outbound = outside.outbound()?.with_stand_in(mocks);
+    Ok(Live { outbound: outbound.into(), model: outside.default_model()? })
+}
+
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { folder, values, metadata, user_id, channel, language, trace, save, outside } = arguments;
+    let Arguments { folder, values, metadata, user_id, channel, language, trace, save, mocks, outside } = arguments;
     if let Some(file) = &save {
         ensure!(!file.exists(), "{} exists already", file.display());
         file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
     }
-    let project = outside.embeddings.prepare(Folder::read(&folder)?.compile()?.program).await?;
-    let (recorder, id) = (Recorder::new(outside.live()?), format!("local_{:016x}", rand::random::<u64>()));
-    let identity = Identity { tenant: "local", project: "local", conversation: &id, user: user_id.as_deref() };
+    let folder = Folder::read(&folder)?;
+    let mut program = folder.compile()?.program;
+    let mocks = mocks.open(std::slice::from_ref(&folder.path))?;
+    if let Some(mocks) = &mocks {
+        mocks.add(PROJECT, &folder.path, &program)?;
+        program = baton_abl::compile(&with_every_tool_bound(&folder.sources, &program)?).program;
+    }
+    let project = outside.embeddings.prepare(program).await?;
+    let (recorder, id) = (Recorder::new(live(&outside, mocks)?), format!("local_{:016x}", rand::random::<u64>()));
+    let identity = Identity { tenant: "local", project: PROJECT, conversation: &id, user: user_id.as_deref() };
     let mut conversation = LocalConversation::new(&project, identity);
 
     let (values, metadata) = (Map::from_iter(values), Map::from_iter(metadata));

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use baton_abl::Sources;
 use baton_gateway::{add_key, new_key};
 use baton_privacy::MasterKey;
 use baton_router::{ProjectSource, Role, Router};
@@ -14,6 +15,7 @@ use baton_store::{Actor, Limits, TenantId};
 
 use super::print;
 use crate::folder::Folder;
+use crate::mocks::{MockFlag, Mocks, with_every_tool_bound};
 use crate::postgres::Embedded;
 use crate::server::{Server, stop_signal};
 use crate::settings::{DEFAULT_CONNECTIONS, Database, Outside};
@@ -38,6 +40,8 @@ pub struct Arguments {
     #[arg(long, env = "BATON_MASTER_KEY", hide_env_values = true)]
     master_key: Option<String>,
     #[command(flatten)]
+    mocks: MockFlag,
+    #[command(flatten)]
     outside: Outside,
 }
 
@@ -59,14 +63,13 @@ fn default_data_dir() -> Option<PathBuf> {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { folders, listen, data_dir, database_url, api_key, master_key, outside } = arguments;
+    let Arguments { folders, listen, data_dir, database_url, api_key, master_key, mocks, outside } = arguments;
     let stop = stop_signal()?;
-    let projects: Vec<(Folder, String)> =
-        folders.iter().map(|path| checked(Folder::read(path)?)).collect::<Result<_>>()?;
-    if let Some((_, name)) = projects
-        .iter()
-        .find(|(folder, name)| projects.iter().any(|other| other.1 == *name && other.0.path != folder.path))
-    {
+    let folders: Vec<Folder> = folders.iter().map(|path| Folder::read(path)).collect::<Result<_>>()?;
+    let mocks = mocks.open(&Vec::from_iter(folders.iter().map(|folder| folder.path.clone())))?;
+    let projects: Vec<Checked> = folders.iter().map(|folder| check(folder, mocks.as_deref())).collect::<Result<_>>()?;
+    let has_namesake = |own: &&Checked| projects.iter().any(|other| other.name == own.name && other.path != own.path);
+    if let Some(Checked { name, .. }) = projects.iter().find(has_namesake) {
         bail!("two of these projects are named `{name}`; set `name` in baton.toml");
     }
     let data_dir = data_dir.or_else(default_data_dir).context("set BATON_DATA_DIR")?;
@@ -93,7 +96,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         file.write_all(database_url.as_bytes())?;
     }
     let outside = outside.allowing_loopback();
-    let options = super::serve::options(
+    let mut options = super::serve::options(
         Role::All,
         &Database { database_url, database_connections: DEFAULT_CONNECTIONS },
         None,
@@ -101,6 +104,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         &outside,
     )
     .await?;
+    if let Some(mocks) = &mocks {
+        options.outbound = options.outbound.with_stand_in(mocks.clone());
+    }
     options
         .store
         .migrate()
@@ -111,33 +117,48 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         .await?
         .context("BATON_API_KEY belongs to another tenant")?;
     let server = Server::start(options).await?;
-    for (folder, name) in &projects {
-        deploy(&server.router, tenant, folder, name).await?;
+    for project in &projects {
+        deploy(&server.router, tenant, project).await?;
     }
     let address = server.listen(&listen).await?;
     // The banner is a courtesy: a closed stdout must not stop the server.
-    _ = banner(&format!("http://{address}"), &api_key, projects.first().map_or("", |(_, name)| name));
+    _ = banner(&format!("http://{address}"), &api_key, projects.first().map_or("", |project| &project.name));
 
     tokio::select! {
         () = stop => {}
-        () = reload(&server.router, tenant, projects) => {}
+        () = reload(&server.router, tenant, folders, mocks.as_deref()) => {}
     }
     server.shut_down(Duration::ZERO, Duration::from_secs(3)).await;
     Ok(())
 }
 
-fn checked(folder: Folder) -> Result<(Folder, String)> {
-    let name = folder.name(&folder.compile()?)?;
-    Ok((folder, name))
+/// A project that is ready to deploy.
+struct Checked {
+    path: PathBuf,
+    name: String,
+    sources: Sources,
 }
 
-async fn deploy(router: &Router, tenant: TenantId, folder: &Folder, name: &str) -> Result<()> {
+fn check(folder: &Folder, mocks: Option<&Mocks>) -> Result<Checked> {
+    let compilation = folder.compile()?;
+    let name = folder.name(&compilation)?;
+    let sources = match mocks {
+        Some(mocks) => {
+            mocks.add(&name, &folder.path, &compilation.program)?;
+            with_every_tool_bound(&folder.sources, &compilation.program)?
+        }
+        None => folder.sources.clone(),
+    };
+    Ok(Checked { path: folder.path.clone(), name, sources })
+}
+
+async fn deploy(router: &Router, tenant: TenantId, Checked { name, sources, .. }: &Checked) -> Result<()> {
     let deployment = router
         .deploy(
             &*router.account(tenant).await?,
             Actor::CLI,
             name,
-            ProjectSource { files: folder.sources.clone(), ..ProjectSource::default() },
+            ProjectSource { files: sources.clone(), ..ProjectSource::default() },
             false,
         )
         .await?;
@@ -151,9 +172,9 @@ async fn deploy(router: &Router, tenant: TenantId, folder: &Folder, name: &str) 
 }
 
 /// Deploys each project again when its files change. One that does not compile leaves the running version alone.
-async fn reload(router: &Router, tenant: TenantId, projects: Vec<(Folder, String)>) {
+async fn reload(router: &Router, tenant: TenantId, folders: Vec<Folder>, mocks: Option<&Mocks>) {
     let mut seen: Vec<(PathBuf, Result<Folder, String>)> =
-        projects.into_iter().map(|(folder, _)| (folder.path.clone(), Ok(folder))).collect();
+        folders.into_iter().map(|folder| (folder.path.clone(), Ok(folder))).collect();
     loop {
         tokio::time::sleep(Duration::from_millis(400)).await;
         for (path, last) in &mut seen {
@@ -163,7 +184,7 @@ async fn reload(router: &Router, tenant: TenantId, projects: Vec<(Folder, String
             }
             let deployed = async {
                 let folder = now.as_ref().map_err(|error| anyhow::anyhow!(error.clone()))?;
-                deploy(router, tenant, folder, &folder.name(&folder.compile()?)?).await
+                deploy(router, tenant, &check(folder, mocks)?).await
             };
             if let Err(error) = deployed.await {
                 tracing::error!("{error:#}; the running version stays");

@@ -150,29 +150,34 @@ impl<'de> Deserialize<'de> for Texts {
 
 const MOST_OPEN_BRACKETS: usize = 1_000;
 
+/// The documents of a YAML file, which has `---` between them. Empty ones are left out.
+pub fn yaml_documents<T: de::DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
+    let text = baton_abl::typed::lines(text);
+    // The parser refuses deep nesting too, but only after a scan that is quadratic in it.
+    let mut open_brackets = text.bytes().scan(0_usize, |open, byte| {
+        *open = (*open + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
+        Some(*open)
+    });
+    if open_brackets.any(|open| open > MOST_OPEN_BRACKETS) {
+        return Err(format!("this file has over {MOST_OPEN_BRACKETS} brackets open at once"));
+    }
+    let explained = |error: serde_norway::Error| {
+        let line = error.location().map_or(0, |at| at.line().saturating_sub(1));
+        let is_tabbed = text.lines().nth(line).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
+        let cause = is_tabbed
+            .then_some("YAML is indented with spaces, not tabs")
+            .or(baton_abl::typed::pasted_cause(&text, line));
+        cause.map_or(error.to_string(), |cause| format!("line {}: {cause} ({error})", line + 1))
+    };
+    let documents = serde_norway::Deserializer::from_str(&text);
+    let documents = documents.map(Option::<T>::deserialize).collect::<Result<Vec<_>, _>>().map_err(explained)?;
+    Ok(documents.into_iter().flatten().collect())
+}
+
 impl Case {
-    /// A file holds one test, or several with `---` between them.
+    /// A file holds one test or several.
     pub fn parse(text: &str) -> Result<Vec<Case>, String> {
-        let text = baton_abl::typed::lines(text);
-        // The parser refuses deep nesting too, but only after a scan that is quadratic in it.
-        let mut open_brackets = text.bytes().scan(0_usize, |open, byte| {
-            *open = (*open + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
-            Some(*open)
-        });
-        if open_brackets.any(|open| open > MOST_OPEN_BRACKETS) {
-            return Err(format!("this file has over {MOST_OPEN_BRACKETS} brackets open at once"));
-        }
-        let explained = |error: serde_norway::Error| {
-            let line = error.location().map_or(0, |at| at.line().saturating_sub(1));
-            let is_tabbed = text.lines().nth(line).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
-            let cause = is_tabbed
-                .then_some("YAML is indented with spaces, not tabs")
-                .or(baton_abl::typed::pasted_cause(&text, line));
-            cause.map_or(error.to_string(), |cause| format!("line {}: {cause} ({error})", line + 1))
-        };
-        let documents = serde_norway::Deserializer::from_str(&text);
-        let cases = documents.map(Option::<Case>::deserialize).collect::<Result<Vec<_>, _>>().map_err(explained)?;
-        let cases: Vec<Case> = cases.into_iter().flatten().collect();
+        let cases = yaml_documents(text)?;
         if cases.is_empty() { Err("this file holds no test".into()) } else { Ok(cases) }
     }
 }

@@ -1,5 +1,6 @@
 //! Conversation tests: YAML files that run in process.
 
+pub mod answers;
 pub mod case;
 mod expect;
 pub mod recorder;

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use baton_engine::*;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::case::{Case, ModelAnswer, RemoteAnswer, Step};
+use super::answers::{Answer, Answers, Then, remote_arguments, remote_reply};
+use super::case::{Case, ModelAnswer, Step};
 use crate::live::Live;
 
 #[derive(Default)]
@@ -87,22 +87,24 @@ impl<'a> Script<'a> {
         Halt
     }
 
-    /// `{$fail: KIND}` fails, and `{$each: [...]}` gives a step's calls their answers in turn.
-    fn answer(&self, name: &str, arguments: Value) -> Result<Result<Value, FailureKind>, Halt> {
+    /// `$each` counts the calls of one step.
+    fn answer(&self, name: &str, arguments: Value) -> Result<Answer, Halt> {
         let mut observed = self.observed.lock();
-        let earlier = observed.calls.iter().filter(|(called, _)| called == name).count();
+        let earlier = observed.calls.clone();
         observed.lines.push(format!("  [{name}] {arguments}"));
-        observed.calls.push((name.into(), arguments));
-        let scripted = observed.tool_answers.get(name).or(self.case.tools.get(name));
-        let answer = scripted
-            .and_then(|answer| answer["$each"].as_array().map_or(Some(answer), |each| each.get(earlier)))
-            .cloned();
+        observed.calls.push((name.into(), arguments.clone()));
+        let scripted = observed.tool_answers.get(name).or(self.case.tools.get(name)).map(Answers::parse);
         drop(observed);
-        let answer =
-            answer.ok_or_else(|| self.halt(format!("`{name}` was called, and has no answer under `tools`")))?;
-        match answer.get("$fail").map(FailureKind::deserialize) {
-            Some(kind) => kind.map(Err).map_err(|error| self.halt(format!("`$fail` of `{name}`: {error}"))),
-            None => Ok(Ok(answer)),
+        let unanswered = || self.halt(format!("`{name}` was called, and has no answer under `tools`"));
+        let answers = scripted.ok_or_else(unanswered)?;
+        let answers = answers.map_err(|problem| self.halt(format!("the answer of `{name}`: {problem}")))?;
+        match answers.case_for(&arguments).ok_or_else(unanswered)? {
+            (_, Then::Always(answer)) => Ok(answer.clone()),
+            (place, Then::InTurn(each)) => {
+                let is_same_case = |given| answers.case_for(given).is_some_and(|(own, _)| own == place);
+                let turn = earlier.iter().filter(|(called, given)| called == name && is_same_case(given)).count();
+                each.get(turn).cloned().ok_or_else(unanswered)
+            }
         }
     }
 }
@@ -177,17 +179,12 @@ impl Outside for Script<'_> {
 
     async fn remote(&self, _: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
         self.observed.lock().show(&request.name, &json!([request.text, request.metadata]));
-        let context = request.metadata.as_ref().map_or(json!({}), |metadata| metadata["baton"]["context"].clone());
-        let answer = match self.answer(&request.name, context)? {
-            Ok(answer) => RemoteAnswer::deserialize(answer)
-                .map_err(|error| self.halt(format!("the answer of `{}`: {error}", request.name)))?,
+        let reply = match self.answer(&request.name, remote_arguments(request))? {
+            Ok(result) => remote_reply(&result)
+                .map_err(|problem| self.halt(format!("the answer of `{}`: {problem}", request.name)))?,
             Err(kind) => return Ok(at_once(Err(kind))),
         };
-        Ok(at_once(Ok(RemoteReply {
-            text: answer.say,
-            return_values: answer.values,
-            open_task: answer.continues.then(RemoteTask::default),
-        })))
+        Ok(at_once(Ok(reply)))
     }
 
     fn watcher(&self) -> Option<&dyn Watcher> {

@@ -25,6 +25,7 @@ mod ledger;
 mod limits;
 mod locales;
 mod memory;
+mod mocks;
 mod models;
 mod networks;
 mod privacy;
