@@ -1,6 +1,6 @@
 //! Putting side effects to the user, and taking the answer.
 
-use baton_abl::program::Op;
+use baton_abl::program::{Op, Tool};
 use baton_privacy::Text;
 use serde_json::{Value, json};
 
@@ -84,8 +84,20 @@ impl Turn<'_> {
         }
     }
 
+    /// Its placeholders are the call's own arguments, and never the agent's variables of the same names.
+    fn authors_question(&mut self, tool: &Tool, proposal: &Proposal) -> Option<Text> {
+        let template = self.scope.authored(&tool.confirmation_key()).or(tool.confirm_prompt.as_ref())?;
+        let shown = proposal.prepared.shown(tool);
+        let arguments = tool.parameters.iter().map(|own| (own.name.as_str(), shown.get(&own.name).cloned().unwrap_or_default()));
+        self.scope.render_with(template, &Vec::from_iter(arguments))
+    }
+
     fn describe(&mut self, proposal: &Proposal, place: usize) -> Text {
-        let (action, shown) = match self.scope.agent().tools.get(&proposal.target) {
+        let tool = self.scope.agent().tools.get(&proposal.target);
+        if let Some(sentence) = tool.and_then(|tool| self.authors_question(tool, proposal)) {
+            return sentence;
+        }
+        let (action, shown) = match tool {
             Some(tool) => (tool.action(), proposal.prepared.shown(tool)),
             // An agent may be passed what is hidden from the user, so only their own answers are shown.
             None => {
@@ -93,7 +105,7 @@ impl Turn<'_> {
                 let is_answer =
                     |value: &Value| held.values().any(|slot| slot.source == Source::User && slot.value == *value);
                 let passed = proposal.prepared.values.clone().into_iter();
-                (proposal.target.replace('_', " "), passed.filter(|(_, value)| is_answer(value)).collect())
+                (baton_nlu::name_as_words(&proposal.target), passed.filter(|(_, value)| is_answer(value)).collect())
             }
         };
         let values = [

@@ -104,7 +104,7 @@ impl Turn<'_> {
     }
 
     fn prompt_for(&mut self, field: &Field) -> Text {
-        let from_catalogue = field.message_key.as_ref().and_then(|key| self.scope.agent().messages.get(key));
+        let from_catalogue = field.message_key.as_ref().and_then(|key| self.scope.authored(key));
         match from_catalogue.or(field.prompt.as_ref()) {
             Some(prompt) => self.scope.render_or_empty(prompt),
             None => {
