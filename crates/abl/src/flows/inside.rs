@@ -377,7 +377,6 @@ impl<'p> Graph<'p> {
     }
 }
 
-
 /// Scopes are not told apart, since an anonymous user's memory lives in the conversation under the same path.
 fn stored_at<'p>(agent: &'p Agent, path: &'p str) -> Option<Node<'p>> {
     let undeclared = || below(path, "execution_tree").filter(|rest| !rest.is_empty()).map(|_| path);

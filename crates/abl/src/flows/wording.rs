@@ -86,7 +86,9 @@ impl Graph<'_> {
                 ("repair", format!("when the user changes the subject, {from} tells {to} the intent alone"))
             }
             Via::NewSubject => ("repair", format!("when the user changes the subject, {from} gives {to} that message")),
-            Via::AskedForPerson => ("repair", format!("when the user asks for a person, {from} gives {to} its messages")),
+            Via::AskedForPerson => {
+                ("repair", format!("when the user asks for a person, {from} gives {to} its messages"))
+            }
             Via::DelegateInput => ("delegate", format!("{from} gives it to its delegate {to}{as_name}")),
             Via::Replied => ("reply", format!("the reply of {from} goes to {to}")),
             Via::Desk => ("desk", format!("{from} gives it to {to}")),

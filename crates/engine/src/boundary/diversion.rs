@@ -44,7 +44,8 @@ impl Stack {
             && scope.project.program.openings.reaches_router(&scope.thread.agent, to);
         let heard = scope.heard.as_ref().filter(|heard| with_message && may_cross && !heard.sensitive);
         let message = heard.and_then(|heard| Some((heard.number?, heard.text.clone())));
-        let messages = message.as_ref().map_or_else(Ranges::default, |(number, _)| Ranges::between(*number, number + 1));
+        let messages =
+            message.as_ref().map_or_else(Ranges::default, |(number, _)| Ranges::between(*number, number + 1));
         let receipt = receipt(scope, to, intent.as_ref(), messages.clone());
 
         let (target, between, served) = self.unwind(scope, to);
@@ -70,7 +71,10 @@ impl Stack {
             let Wait::Child(awaiting) = std::mem::take(&mut parent.run.wait) else { continue };
             let agent = scope.project.agent(&parent.agent);
             let served = awaiting.route.filter(|_| !awaiting.is_scripted).and_then(|route| {
-                Some(HeldIntent { request: awaiting.request.unwrap_or_default(), ..HeldIntent::for_route(agent, route)? })
+                Some(HeldIntent {
+                    request: awaiting.request.unwrap_or_default(),
+                    ..HeldIntent::for_route(agent, route)?
+                })
             });
             if parent.agent == to {
                 return (parent, between, served);

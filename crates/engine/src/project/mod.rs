@@ -51,7 +51,9 @@ impl Project {
         let agents = || program.agents.values();
         let patterns = program.pii_patterns.iter().filter(|_| detector.finds_personal_data());
         Project {
-            understanding: agents().map(|agent| (agent.name.clone(), Understanding::of(&program, agent, embedder))).collect(),
+            understanding: agents()
+                .map(|agent| (agent.name.clone(), Understanding::of(&program, agent, embedder)))
+                .collect(),
             readers: agents().flat_map(readers).collect(),
             meanings: embedder.map(|embedder| options::classifiers(&program, embedder)).unwrap_or_default(),
             layouts: agents().map(|agent| (agent.name.clone(), Layout::of(agent))).collect(),
@@ -157,7 +159,8 @@ impl Understanding {
             phrases: phrase_classifier.map(|classifier| (phrases, classifier)),
             ..Understanding::default()
         };
-        (understanding.route_to_person, understanding.trigger_for_person) = person::find(program, agent, &understanding);
+        (understanding.route_to_person, understanding.trigger_for_person) =
+            person::find(program, agent, &understanding);
         understanding
     }
 }

@@ -27,7 +27,11 @@ pub(super) fn lists(program: &Program) -> Vec<(Vec<IntentText>, Vec<Span>)> {
         let options = field.options.iter().map(|option| (&option.value, &option.synonyms)).collect();
         lists.entry(options).or_default().push(field.span);
     }
-    let text = |(name, synonyms): (&String, &Vec<String>)| IntentText { name: name.clone(), examples: synonyms.clone(), ..IntentText::default() };
+    let text = |(name, synonyms): (&String, &Vec<String>)| IntentText {
+        name: name.clone(),
+        examples: synonyms.clone(),
+        ..IntentText::default()
+    };
     lists.into_iter().map(|(options, spans)| (options.into_iter().map(text).collect(), spans)).collect()
 }
 

@@ -7,15 +7,25 @@ use baton_nlu::{Classifier, Verdict};
 use super::Understanding;
 
 /// Each is put to the agent's own classifiers, since authors name such an intent in many ways.
-const REQUESTS: [&str; 4] =
-    ["I want to talk to a human", "let me speak to a live agent", "connect me to a real person", "escalate to a representative"];
+const REQUESTS: [&str; 4] = [
+    "I want to talk to a human",
+    "let me speak to a live agent",
+    "connect me to a real person",
+    "escalate to a representative",
+];
 
 /// The index of the route, and that of the trigger.
 pub(super) fn find(program: &Program, agent: &Agent, understanding: &Understanding) -> (Option<usize>, Option<usize>) {
-    let verdicts = |classifier: &Classifier| REQUESTS.map(|request| classifier.classify(request)).into_iter().filter(|own| own.clear);
+    let verdicts = |classifier: &Classifier| {
+        REQUESTS.map(|request| classifier.classify(request)).into_iter().filter(|own| own.clear)
+    };
     let by_intent = understanding.intents.iter().flat_map(|classifier| verdicts(classifier));
-    let by_intent = Vec::from_iter(by_intent.filter_map(|verdict| Some((agent.intents.get_index(verdict.best)?.0, verdict))));
-    let by_phrase = understanding.phrases.iter().flat_map(|(phrases, own)| verdicts(own).map(|verdict| (&phrases[verdict.best], verdict)));
+    let by_intent =
+        Vec::from_iter(by_intent.filter_map(|verdict| Some((agent.intents.get_index(verdict.best)?.0, verdict))));
+    let by_phrase = understanding
+        .phrases
+        .iter()
+        .flat_map(|(phrases, own)| verdicts(own).map(|verdict| (&phrases[verdict.best], verdict)));
     let by_phrase = Vec::from_iter(by_phrase);
     let matches = |when: &When| {
         let intents = Vec::from_iter(when.expr.iter().flat_map(|expr| expr.compared_with("intent.category")));

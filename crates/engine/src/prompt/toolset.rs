@@ -189,7 +189,8 @@ fn offer_digressions(scope: &Scope, tools: &mut Toolset) {
         None if own.keywords.is_empty() => own.intent.clone(),
         None => format!("{} ({})", own.intent, own.keywords.join(", ")),
     });
-    let description = format!("Call this when the user turns to one of these topics: {}", Vec::from_iter(described).join("; "));
+    let description =
+        format!("Call this when the user turns to one of these topics: {}", Vec::from_iter(described).join("; "));
     let topics = indexmap::IndexSet::<&String>::from_iter(digressions.iter().map(|own| &own.intent));
     let schema = object_schema([("topic", json!({"type": "string", "enum": topics}), true)]);
     tools.push((spec("__digress__", &description, schema), Action::Digress));

@@ -96,15 +96,25 @@ impl<'f> Pass<'_, 'f, '_> {
     fn by_place(&mut self, asked: &[&'f Field]) {
         let parts = Vec::from_iter(self.text.trim_end_matches('.').split([',', ';', '\n']));
         let has_words = asked.iter().any(|field| self.scope.takes_free_text(field));
-        let is_simple = |field: &&Field| field.secrecy.is_none() && !self.scope.takes_prose(field) && !self.scope.has_value(field);
-        if asked.len() < 2 || parts.len() != asked.len() || !has_words || !self.reads.is_empty() || !asked.iter().all(is_simple) {
+        let is_simple =
+            |field: &&Field| field.secrecy.is_none() && !self.scope.takes_prose(field) && !self.scope.has_value(field);
+        if asked.len() < 2
+            || parts.len() != asked.len()
+            || !has_words
+            || !self.reads.is_empty()
+            || !asked.iter().all(is_simple)
+        {
             return;
         }
         let (mut reads, mut start) = (Vec::new(), 0);
         for (field, part) in asked.iter().zip(parts) {
             let words = Words::new(part);
             let mut pass = Pass::new(self.scope, &words, &[]);
-            if self.scope.takes_free_text(field) { pass.free_text(field, true) } else { pass.answer(field) }
+            if self.scope.takes_free_text(field) {
+                pass.free_text(field, true)
+            } else {
+                pass.answer(field)
+            }
             let Some(Read { found: Ok(found), .. }) = pass.reads.pop() else { return };
             let range = start + found.range.start..start + found.range.end;
             reads.push(Read { field, found: Ok(Found { range, ..found }) });

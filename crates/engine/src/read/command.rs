@@ -98,7 +98,8 @@ pub(crate) async fn command(scope: &mut Scope<'_>, words: &Words<'_>, pressed: O
 
 /// The repair that the message asks for, if the project has it on.
 pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
-    let is_on = |command: &Command| command.repair().is_some_and(|own| scope.project.program.settings.repairs.is_on(own));
+    let is_on =
+        |command: &Command| command.repair().is_some_and(|own| scope.project.program.settings.repairs.is_on(own));
     let command = words.act().and_then(Command::of).filter(is_on)?;
     // To an agent that cancels orders, "just cancel it" asks for its work.
     let echoes_goal = || {
@@ -150,7 +151,9 @@ fn reply_to_runtime(scope: &Scope, words: &Words, pressed: Option<&str>) -> Opti
         Wait::Choice(Choice::Intent { names, .. }) => match pressed {
             Some(id) => names.iter().position(|name| name == id).map(Command::Choose),
             None if names.len() == 1 && yes_or_no(scope, words) == Some(Command::Approve) => Some(Command::Choose(0)),
-            None if words.count() <= 3 => chosen_option(scope, words, names.iter().map(String::as_str)).map(Command::Choose),
+            None if words.count() <= 3 => {
+                chosen_option(scope, words, names.iter().map(String::as_str)).map(Command::Choose)
+            }
             None => None,
         },
         _ => None,
@@ -186,7 +189,8 @@ async fn is_authors_own(scope: &mut Scope<'_>, words: &Words<'_>, repair: Comman
                 return Ok(false);
             }
             // With no question standing, the agent has something of its own to say to these.
-            let opens = matches!(repair, Command::Question | Command::Aside(Aside::Greeting | Aside::Help | Aside::Skip));
+            let opens =
+                matches!(repair, Command::Question | Command::Aside(Aside::Greeting | Aside::Help | Aside::Skip));
             let catches_all = agent.routes.iter().flat_map(|route| &route.when).any(|when| when.is_fallback());
             if opens || catches_all || (scope.has_model() && agent.runs_on_model()) {
                 return Ok(true);
@@ -196,7 +200,9 @@ async fn is_authors_own(scope: &mut Scope<'_>, words: &Words<'_>, repair: Comman
         }
         // A router may have a route for it, and a model may know the answer.
         Wait::Fields(_) if repair == Command::Question => agent.routes_requests() || scope.may_ask_model(),
-        Wait::Approval(proposals) if repair == Command::Question => proposals.iter().any(|own| own.model_call.is_some()),
+        Wait::Approval(proposals) if repair == Command::Question => {
+            proposals.iter().any(|own| own.model_call.is_some())
+        }
         Wait::Held { .. } | Wait::Choice(_) if repair == Command::Question => agent.flow.is_none(),
         _ => false,
     })

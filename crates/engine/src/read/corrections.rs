@@ -53,7 +53,6 @@ pub(super) fn drop_values_in_doubt(scope: &mut Scope, text: &str, fields: &[Cow<
     }
 }
 
-
 /// "Another order" drops the order number, and all that was asked after it. "Another one" drops all that a request
 /// brought, and keeps what a route with no intent took, such as who the customer is.
 fn drop_last_request(scope: &mut Scope, text: &str, reads: &[Read]) {

@@ -24,7 +24,8 @@ pub(super) fn early_answers<'a>(
     if scope.agent().flow.is_none() {
         return Vec::new();
     }
-    let unfilled = Vec::from_iter(scope.agent().fields().filter(|field| !scope.thread.values.contains_key(&field.name)));
+    let unfilled =
+        Vec::from_iter(scope.agent().fields().filter(|field| !scope.thread.values.contains_key(&field.name)));
     let is_later = |field: &&&Field| {
         let needs_asking = field.secrecy.is_some() || field.transient || field.judged_rule.is_some();
         // An early "yes" must not answer a later "Shall I go ahead?".
@@ -43,7 +44,8 @@ pub(super) fn early_answers<'a>(
     pass.reads = reads.to_vec();
     later.iter().for_each(|field| pass.named(field, false));
     for field in later {
-        let is_rival = |other: &&Field| other.name != field.name && pass.is_open(other) && is_alike(scope, field, other);
+        let is_rival =
+            |other: &&Field| other.name != field.name && pass.is_open(other) && is_alike(scope, field, other);
         if pass.is_open(field) && !unfilled.iter().any(is_rival) {
             pass.evident(field, false);
         }
@@ -70,7 +72,9 @@ pub(crate) async fn request_among(
     const LOOK_BACK: usize = 24;
     let is_current = scope.heard.as_ref().is_some_and(|heard| heard.number.is_some() && Some(&heard.text) == request);
     let takes_values = || scope.project.agent(target).fields().next().is_some();
-    let Some(request) = request.filter(|_| !crossing.is_empty() && !is_current && takes_values()) else { return Ok(None) };
+    let Some(request) = request.filter(|_| !crossing.is_empty() && !is_current && takes_values()) else {
+        return Ok(None);
+    };
     let messages = scope.load_messages(&crossing.newest(LOOK_BACK)).await?;
     let crosses = messages.iter().any(|(_, message)| message.role == Role::User && message.text == *request);
     Ok(crosses.then(|| request.clone()))

@@ -117,7 +117,9 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let several =
             || self.message.all(&wanted, &self.locale).into_iter().map(|found| found.value).collect::<Vec<_>>();
         let reading = match field.shape {
-            _ if field.kind == FieldKind::Password && self.words.count() > 1 && self.words.is_non_answer() => Reading::Nothing,
+            _ if field.kind == FieldKind::Password && self.words.count() > 1 && self.words.is_non_answer() => {
+                Reading::Nothing
+            }
             Shape::Single if reader.kind == Kind::Boolean => {
                 self.yes_or_no(field).map_or(Reading::Nothing, |is_yes| Reading::Value(whole(is_yes.into())))
             }
@@ -175,7 +177,11 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         match assent(self.text, question) {
             Assent::PlainYes | Assent::Yes | Assent::YesAndMore => Some(true),
             // "No, three guests" puts another answer right. It says no only to a question about the answers.
-            _ if !self.scope.project.reader(field).is_confirmation && self.reads.iter().any(|read| self.scope.has_value(read.field)) => None,
+            _ if !self.scope.project.reader(field).is_confirmation
+                && self.reads.iter().any(|read| self.scope.has_value(read.field)) =>
+            {
+                None
+            }
             Assent::No => Some(false),
             Assent::Change if self.scope.project.reader(field).is_confirmation => Some(false),
             Assent::Change | Assent::Unclear => None,
@@ -195,7 +201,9 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         }
         let found = match reader.sought.as_ref().map(|sought| sought.in_answer(self.text)) {
             // Among several questions, it could be the answer to another.
-            Some(Tagged::Words(range)) => self.words_at(range).map(|found| Found { evident: is_only_question, ..found }),
+            Some(Tagged::Words(range)) => {
+                self.words_at(range).map(|found| Found { evident: is_only_question, ..found })
+            }
             // A secret cannot be shown to be confirmed, so it is taken as it was typed.
             Some(_) if field.secrecy.is_none() || !matches!(self.words.act(), None | Some(Act::Inform)) => None,
             _ if self.words.is_question() && !reader.takes_question => None,
@@ -213,7 +221,8 @@ fn is_denied(text: &str, value: &Range<usize>) -> bool {
     let rest = &text[value.end..];
     let clause = speech::clauses(rest).into_iter().next().filter(|clause| clause.start == 0);
     let next_words = clause.iter().flat_map(|clause| rest[clause.clone()].split_whitespace().take(4));
-    let next_words = Vec::from_iter(next_words.take_while(|word| !["but", "because", "with", "as", "so"].contains(word)));
+    let next_words =
+        Vec::from_iter(next_words.take_while(|word| !["but", "because", "with", "as", "so"].contains(word)));
     // "4 not 5" and "2 no smoking" go on to something else.
     next_words.len() > 1 && !speech::has_negation(next_words[0]) && speech::has_negation(&next_words.join(" "))
 }
@@ -231,13 +240,17 @@ pub(super) fn has_unread_words(text: &str, reads: &[Read]) -> bool {
 pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], reads: &[Read]) -> Option<Read<'f>> {
     const MOST_WORDS: usize = 12;
     let name = scope.thread.asked().first().filter(|_| reads.is_empty())?;
-    let field = fields.iter().find(|field| field.name == *name && field.secrecy.is_none() && scope.takes_free_text(field))?;
+    let field =
+        fields.iter().find(|field| field.name == *name && field.secrecy.is_none() && scope.takes_free_text(field))?;
     let text = words.text;
     let range = match scope.project.reader(field).sought.as_ref()?.in_answer(text) {
         _ if words.is_about_the_talk() => return None,
         Tagged::Perhaps(range) if !words.is_question() => range,
         // A title can be any words at all, so a second try is offered back whole.
-        _ if scope.thread.unanswered(name) > 0 && words.count() <= MOST_WORDS && !matches!(words.act(), Some(Act::Agree | Act::Refuse)) => {
+        _ if scope.thread.unanswered(name) > 0
+            && words.count() <= MOST_WORDS
+            && !matches!(words.act(), Some(Act::Agree | Act::Refuse)) =>
+        {
             text.len() - text.trim_start().len()..text.trim_end().len()
         }
         _ => return None,

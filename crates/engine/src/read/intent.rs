@@ -45,7 +45,8 @@ pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
         if scope.project.program.settings.repairs.is_on(Repair::ChangeOfSubject) && agent.is_router() {
             requests.queue.splice(..0, old.map(|old| HeldIntent { queued: Queued::Interrupted, ..old }));
         }
-        requests.intent = Some(HeldIntent { category, confidence: verdict.confidence, request, ..HeldIntent::default() });
+        requests.intent =
+            Some(HeldIntent { category, confidence: verdict.confidence, request, ..HeldIntent::default() });
         if !is_serving {
             scope.thread.counts.unanswered.clear();
         }
@@ -111,14 +112,19 @@ pub(crate) fn clauses(stored: &Text) -> Vec<Text> {
     speech::clauses(text).into_iter().map(|clause| Text::from_stored(&text[clause])).collect()
 }
 
-pub(crate) async fn classify_clause(scope: &mut Scope<'_>, classifier: &Arc<Classifier>, clause: &Text) -> Result<Verdict> {
+pub(crate) async fn classify_clause(
+    scope: &mut Scope<'_>,
+    classifier: &Arc<Classifier>,
+    clause: &Text,
+) -> Result<Verdict> {
     scope.classify(classifier, &baton_privacy::rewrite(clause.as_stored(), |_, _| {})).await
 }
 
 /// "A concert" picks the option "Music". Where there is a model, it reads such an answer instead.
 pub(crate) async fn match_by_meaning(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<()> {
     let [name] = scope.thread.asked() else { return Ok(()) };
-    let Some((field, classifier)) = scope.field_declared(name).and_then(|field| Some((field, scope.project.meanings_of(field)?)))
+    let Some((field, classifier)) =
+        scope.field_declared(name).and_then(|field| Some((field, scope.project.meanings_of(field)?)))
     else {
         return Ok(());
     };

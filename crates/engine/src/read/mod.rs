@@ -23,7 +23,9 @@ use baton_nlu::values::{Found, Kind, overlap};
 use baton_privacy::{Entry, REDACTED, Text};
 
 use self::assign::read_fields;
-pub(crate) use self::command::{Aside, Command, command, is_closing, is_misleading, is_only_an_answer, repair, yes_or_no};
+pub(crate) use self::command::{
+    Aside, Command, command, is_closing, is_misleading, is_only_an_answer, repair, yes_or_no,
+};
 pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, typed_exactly};
 use self::corrections::{drop_values_in_doubt, last_answered};
 use self::early::early_answers;
@@ -32,7 +34,9 @@ use self::extract::{Read, guess};
 pub(crate) use self::intent::*;
 pub(crate) use self::subject::{bar_for_new_subject, digression, is_about_goal, parents_verdict, route_of};
 use self::suspects::{lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
-pub(crate) use self::words::{Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back};
+pub(crate) use self::words::{
+    Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back,
+};
 use crate::scope::{Answer, Heard, Scope, Stock};
 use crate::thread::{Source, Wait};
 
@@ -141,7 +145,8 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
         None => read_plain(scope, words, scope.vault.find(text, &scope.project.detector)),
     };
     // What the user has confirmed, or typed into the field's own input, is the answer as it stands.
-    let field = pressed.filter(|id| scope.thread.asked().iter().any(|name| name == id)).and_then(|id| scope.field_named(id));
+    let field =
+        pressed.filter(|id| scope.thread.asked().iter().any(|name| name == id)).and_then(|id| scope.field_named(id));
     if let Some(field) = field.filter(|field| scope.takes_free_text(field) && !heard.sensitive) {
         let value = scope.checked_for(&field, &heard.text.clone().into());
         let answers = vec![Answer { field: field.name.clone(), value }];
@@ -233,7 +238,9 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
     protected = spans;
 
     heard.early = early_answers(scope, words, &fields, &reads, &protected);
-    heard.guess = guess(scope, words, &fields, &reads).map(|read| answer_from(scope, read, text, &protected)).and_then(|own| Some((own.field, own.value.ok()?)));
+    heard.guess = guess(scope, words, &fields, &reads)
+        .map(|read| answer_from(scope, read, text, &protected))
+        .and_then(|own| Some((own.field, own.value.ok()?)));
 
     let answers_question = |read: &Read| asked.contains(&read.field.name) && read.found.is_ok();
     let is_all_of_it = |read: &Read| read.found.as_ref().is_ok_and(|found| found.range.len() + 2 >= text.trim().len());
@@ -255,7 +262,8 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
     });
     // "Boise ID 83702" holds more than the zip code, and a model can tell the rest apart.
     let is_open = |name: &String| reads.iter().all(|read| read.field.name != *name || read.found.is_err());
-    let has_more = asked.len() > 1 && scope.has_model() && asked.iter().any(is_open) && extract::has_unread_words(text, &reads);
+    let has_more =
+        asked.len() > 1 && scope.has_model() && asked.iter().any(is_open) && extract::has_unread_words(text, &reads);
     heard.plain_answer = heard.tentative.is_none()
         && !has_more
         && reads.iter().any(|read| answers_question(read) || is_all_of_it(read) || read.found.is_err());
@@ -293,7 +301,7 @@ fn read_sensitive(
     Heard {
         text: scope.vault.keep_apart(entry),
         sensitive: true,
-        
+
         plain_answer: !reads.is_empty(),
         settled: !is_question,
         counted: is_question,

@@ -60,7 +60,12 @@ pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
 }
 
 /// The route that `router` would take for the message. This is read in process, so a sensitive message can be too.
-pub(crate) async fn route_of(scope: &mut Scope<'_>, router: &Agent, words: &Words<'_>, bar: Bar) -> Result<Option<HeldIntent>> {
+pub(crate) async fn route_of(
+    scope: &mut Scope<'_>,
+    router: &Agent,
+    words: &Words<'_>,
+    bar: Bar,
+) -> Result<Option<HeldIntent>> {
     let plain = words.text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_numeric() || c == '@'));
     let text = request_words(scope).unwrap_or_else(|| Vec::from_iter(plain).join(" "));
     let passes = |verdict: &Verdict| verdict.sure || (verdict.clear && bar == Bar::Clear);

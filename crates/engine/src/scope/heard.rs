@@ -23,7 +23,7 @@ pub(crate) struct Heard {
     pub for_models: Option<Text>,
     /// It was typed in answer to a sensitive question.
     pub sensitive: bool,
-    
+
     /// It gave values and nothing else, so it needs no classifying and no model.
     pub plain_answer: bool,
     /// No model may be called about it: one has been, or it must not be seen.
@@ -62,7 +62,6 @@ impl Scope<'_> {
     pub fn open_request(&self) -> Option<&Heard> {
         self.heard.as_ref().filter(|heard| !heard.plain_answer && (!heard.sensitive || heard.for_models.is_some()))
     }
-
 
     /// Whether a model could still be asked about the message.
     pub fn may_ask_model(&self) -> bool {

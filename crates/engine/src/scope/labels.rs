@@ -26,7 +26,8 @@ impl Scope<'_> {
     }
 
     fn readable(&mut self, name: &str, value: &Value) -> Text {
-        let is_option = |text: &str| self.agent().field(name).is_some_and(|own| own.options.iter().any(|own| own.value == text));
+        let is_option =
+            |text: &str| self.agent().field(name).is_some_and(|own| own.options.iter().any(|own| own.value == text));
         match value {
             Value::Bool(is_true) => self.stock(if *is_true { Stock::Yes } else { Stock::No }, &[]),
             Value::String(text) if is_option(text) => self.label("option_label", text),

@@ -27,7 +27,9 @@ impl<'a> Scope<'a> {
     /// A step begins to wait for input, so the last reply is its question.
     pub fn note_question(&mut self) {
         let numbered = (self.out.first_message..).zip(self.out.messages());
-        let last = numbered.filter(|(number, own)| own.role == Role::Assistant && self.thread.messages.contains(*number)).last();
+        let last = numbered
+            .filter(|(number, own)| own.role == Role::Assistant && self.thread.messages.contains(*number))
+            .last();
         self.thread.question = last.map(|(number, _)| number).or(self.thread.question);
     }
 
@@ -47,7 +49,9 @@ impl<'a> Scope<'a> {
         let code = &self.agent().code;
         let listen = self.here().and_then(|at| self.index_of(at)).filter(|at| matches!(code[*at].op, Op::Listen))?;
         let (mut tests, mut at) = (Vec::new(), listen + 1);
-        while let Some(Op::JumpUnless(condition, next)) = code.get(at).map(|own| &own.op).filter(|_| tests.len() < code.len()) {
+        while let Some(Op::JumpUnless(condition, next)) =
+            code.get(at).map(|own| &own.op).filter(|_| tests.len() < code.len())
+        {
             tests.push(&condition.expr);
             at = *next;
         }

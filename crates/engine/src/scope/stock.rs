@@ -74,73 +74,75 @@ pub(crate) enum Stock {
 impl Stock {
     fn key(self) -> &'static str {
         match self {
-Stock::Error => "error_default",
-Stock::Blocked => "constraint_blocked",
-Stock::GuardrailBlocked => "guardrail_blocked",
-Stock::Complete => "conversation_complete",
-Stock::Clarify => "clarify",
-Stock::Prompting => "prompting",
-Stock::NeedsModel => "model_unavailable",
-Stock::ModelFailed => "llm_error",
-Stock::Unavailable => "invalid_handoff",
-Stock::Escalated => "escalation_format",
-Stock::Confirm => "tool_confirmation_request",
-Stock::ConfirmAlso => "tool_confirmation_also",
-Stock::ConfirmInferred => "gather_infer_confirm",
-Stock::Cancelled => "tool_cancelled",
-Stock::InDoubt => "tool_outcome_unknown",
-Stock::Repeated => "tool_repeat",
-Stock::AlreadyDone => "tool_already_done",
-Stock::OutcomeUnknown => "tool_unconfirmed",
-Stock::ErrorAfterEffect => "error_after_effect",
-Stock::NotApproved => "escalation_not_approved",
-Stock::OfferQueued => "multi_intent_offer",
-Stock::Menu => "multi_intent_menu",
-Stock::BranchFailed => "fan_out_failed",
-Stock::Ask => "gather_prompt",
-Stock::OneAtATime => "gather_one_at_a_time",
-Stock::CannotChange => "gather_cannot_change",
-Stock::WhichField => "gather_which_field",
-Stock::MenuLabel => "multi_intent_menu_label",
-Stock::Guess => "gather_guess",
-Stock::Yes => "button_yes",
-Stock::No => "button_no",
-Stock::PersonButton => "button_person",
-Stock::NoPerson => "repair_no_person",
-Stock::Dropped => "repair_cancelled",
-Stock::StartingOver => "repair_start_over",
-Stock::AnythingElse => "repair_anything_else",
-Stock::GoBack => "repair_go_back",
-Stock::FirstThis => "repair_first_this",
-Stock::CannotAnswer => "repair_side_question",
-Stock::Pause => "repair_pause",
-Stock::Repeat => "repair_repeat",
-Stock::CannotSkip => "repair_skip",
-Stock::Greeting => "repair_greeting",
-Stock::Welcome => "repair_thanks",
-Stock::Goodbye => "repair_goodbye",
-Stock::GoodbyeForNow => "repair_goodbye_unfinished",
-Stock::Held => "repair_held",
-Stock::HeldForRetry => "repair_held_retry",
-Stock::DidYouMean => "repair_did_you_mean",
-Stock::Abilities => "repair_abilities",
-Stock::OfferPerson => "repair_offer_person",
-Stock::Hint(count) => ["repair_hint", "repair_hint_2", "repair_hint_3"][count as usize % 3],
-Stock::WaitingForPerson(count) => ["escalation_waiting", "escalation_waiting_2", "escalation_waiting_3"][count as usize % 3],
-Stock::Invalid("time") => "gather_invalid_time",
-Stock::Invalid("phone") => "gather_invalid_phone",
-Stock::Invalid("email") => "gather_invalid_email",
-Stock::Invalid("number") => "gather_invalid_number",
-Stock::Invalid("currency") => "gather_invalid_currency",
-Stock::Invalid("range") => "gather_invalid_range",
-Stock::Invalid("boolean") => "gather_invalid_boolean",
-Stock::Invalid("date") => "gather_invalid_date",
-Stock::Invalid("birth") => "gather_invalid_birth_date",
-Stock::Invalid("datetime") => "gather_invalid_datetime",
-Stock::Invalid("option") => "gather_invalid_option",
-Stock::Invalid("future") => "gather_date_not_in_future",
-Stock::Invalid("past") => "gather_date_not_in_past",
-Stock::Invalid(_) => "gather_invalid_value",
+            Stock::Error => "error_default",
+            Stock::Blocked => "constraint_blocked",
+            Stock::GuardrailBlocked => "guardrail_blocked",
+            Stock::Complete => "conversation_complete",
+            Stock::Clarify => "clarify",
+            Stock::Prompting => "prompting",
+            Stock::NeedsModel => "model_unavailable",
+            Stock::ModelFailed => "llm_error",
+            Stock::Unavailable => "invalid_handoff",
+            Stock::Escalated => "escalation_format",
+            Stock::Confirm => "tool_confirmation_request",
+            Stock::ConfirmAlso => "tool_confirmation_also",
+            Stock::ConfirmInferred => "gather_infer_confirm",
+            Stock::Cancelled => "tool_cancelled",
+            Stock::InDoubt => "tool_outcome_unknown",
+            Stock::Repeated => "tool_repeat",
+            Stock::AlreadyDone => "tool_already_done",
+            Stock::OutcomeUnknown => "tool_unconfirmed",
+            Stock::ErrorAfterEffect => "error_after_effect",
+            Stock::NotApproved => "escalation_not_approved",
+            Stock::OfferQueued => "multi_intent_offer",
+            Stock::Menu => "multi_intent_menu",
+            Stock::BranchFailed => "fan_out_failed",
+            Stock::Ask => "gather_prompt",
+            Stock::OneAtATime => "gather_one_at_a_time",
+            Stock::CannotChange => "gather_cannot_change",
+            Stock::WhichField => "gather_which_field",
+            Stock::MenuLabel => "multi_intent_menu_label",
+            Stock::Guess => "gather_guess",
+            Stock::Yes => "button_yes",
+            Stock::No => "button_no",
+            Stock::PersonButton => "button_person",
+            Stock::NoPerson => "repair_no_person",
+            Stock::Dropped => "repair_cancelled",
+            Stock::StartingOver => "repair_start_over",
+            Stock::AnythingElse => "repair_anything_else",
+            Stock::GoBack => "repair_go_back",
+            Stock::FirstThis => "repair_first_this",
+            Stock::CannotAnswer => "repair_side_question",
+            Stock::Pause => "repair_pause",
+            Stock::Repeat => "repair_repeat",
+            Stock::CannotSkip => "repair_skip",
+            Stock::Greeting => "repair_greeting",
+            Stock::Welcome => "repair_thanks",
+            Stock::Goodbye => "repair_goodbye",
+            Stock::GoodbyeForNow => "repair_goodbye_unfinished",
+            Stock::Held => "repair_held",
+            Stock::HeldForRetry => "repair_held_retry",
+            Stock::DidYouMean => "repair_did_you_mean",
+            Stock::Abilities => "repair_abilities",
+            Stock::OfferPerson => "repair_offer_person",
+            Stock::Hint(count) => ["repair_hint", "repair_hint_2", "repair_hint_3"][count as usize % 3],
+            Stock::WaitingForPerson(count) => {
+                ["escalation_waiting", "escalation_waiting_2", "escalation_waiting_3"][count as usize % 3]
+            }
+            Stock::Invalid("time") => "gather_invalid_time",
+            Stock::Invalid("phone") => "gather_invalid_phone",
+            Stock::Invalid("email") => "gather_invalid_email",
+            Stock::Invalid("number") => "gather_invalid_number",
+            Stock::Invalid("currency") => "gather_invalid_currency",
+            Stock::Invalid("range") => "gather_invalid_range",
+            Stock::Invalid("boolean") => "gather_invalid_boolean",
+            Stock::Invalid("date") => "gather_invalid_date",
+            Stock::Invalid("birth") => "gather_invalid_birth_date",
+            Stock::Invalid("datetime") => "gather_invalid_datetime",
+            Stock::Invalid("option") => "gather_invalid_option",
+            Stock::Invalid("future") => "gather_date_not_in_future",
+            Stock::Invalid("past") => "gather_date_not_in_past",
+            Stock::Invalid(_) => "gather_invalid_value",
         }
     }
 
@@ -190,7 +192,8 @@ impl<'a> Scope<'a> {
     }
 
     pub fn stock(&mut self, stock: Stock, values: &[(&str, Value)]) -> Text {
-        let built_in = self.language().and_then(lines_in).or_else(|| lines_in("en")).and_then(|lines| lines.get(stock.key()));
+        let built_in =
+            self.language().and_then(lines_in).or_else(|| lines_in("en")).and_then(|lines| lines.get(stock.key()));
         let mut wordings = self.own_wording(stock).into_iter().chain(built_in);
         wordings.find_map(|wording| self.render_with(wording, values)).unwrap_or_default()
     }
@@ -230,7 +233,8 @@ impl<'a> Scope<'a> {
     pub fn tell_of_request(&mut self) {
         let acted = std::mem::take(&mut self.thread.run.acted);
         for (is_done, stock) in [(true, Stock::AlreadyDone), (false, Stock::OutcomeUnknown)] {
-            let is_news = |action: &String| self.out.effects.iter().all(|effect| effect.action.as_ref() != Some(action));
+            let is_news =
+                |action: &String| self.out.effects.iter().all(|effect| effect.action.as_ref() != Some(action));
             let actions = acted.iter().filter(|own| own.1 == is_done && is_news(&own.0)).map(|own| own.0.clone());
             self.say_actions(stock, &Vec::from_iter(actions));
         }
@@ -271,8 +275,12 @@ mod tests {
     #[test]
     fn every_language_has_every_line_with_the_same_placeholders() {
         let placeholders = |language: &str| {
-            let of = |line: &Template| BTreeSet::from_iter(line.source.split("{{").skip(1).map(|own| own.split("}}").next().map(String::from)));
-            BTreeMap::from_iter(lines_in(language).unwrap().iter().map(|(key, line)| (key, (of(line), line.source.is_empty()))))
+            let of = |line: &Template| {
+                BTreeSet::from_iter(line.source.split("{{").skip(1).map(|own| own.split("}}").next().map(String::from)))
+            };
+            BTreeMap::from_iter(
+                lines_in(language).unwrap().iter().map(|(key, line)| (key, (of(line), line.source.is_empty()))),
+            )
         };
         let english = placeholders("en");
         assert!(english.len() > 50 && english.values().all(|(_, is_empty)| !is_empty));
@@ -285,7 +293,10 @@ mod tests {
     fn each_key_in_the_code_has_a_line_and_each_line_a_key() {
         let code = include_str!("stock.rs");
         let table = &code[code.find("fn key(").unwrap()..code.find("fn wider_key(").unwrap()];
-        let keys = table.split("=>").skip(1).flat_map(|arm| arm.split("Stock::").next().unwrap().split('"').skip(1).step_by(2));
+        let keys = table
+            .split("=>")
+            .skip(1)
+            .flat_map(|arm| arm.split("Stock::").next().unwrap().split('"').skip(1).step_by(2));
         assert_eq!(BTreeSet::from_iter(keys), lines_in("en-GB").unwrap().keys().map(String::as_str).collect());
     }
 }

@@ -192,6 +192,7 @@ impl Object {
             ..Default::default()
         };
         thread::Thread {
+            question: None,
             agent: data.agent,
             values: data.values,
             messages: data.messages,
@@ -225,6 +226,7 @@ impl Control {
     fn counts(&self) -> thread::Counts {
         let count = |key: &str| self.counts.get(key).copied().unwrap_or(0);
         thread::Counts {
+            misses: 0,
             is_effect_owed: false,
             invalid: self.counted("invalid"),
             unanswered: self.counted("unanswered"),

@@ -44,7 +44,12 @@ impl HeldIntent {
     pub fn for_route(agent: &Agent, route: usize) -> Option<HeldIntent> {
         let when = agent.routes.get(route)?.when.as_ref().filter(|when| when.tests_intent || when.phrase.is_some())?;
         let category = when.expr.iter().flat_map(|expr| expr.compared_with("intent.category")).next();
-        Some(HeldIntent { category: category.map(String::from), route: Some(route), confidence: 1.0, ..HeldIntent::default() })
+        Some(HeldIntent {
+            category: category.map(String::from),
+            route: Some(route),
+            confidence: 1.0,
+            ..HeldIntent::default()
+        })
     }
 }
 

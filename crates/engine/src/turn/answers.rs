@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 use super::approval::Stance;
 use super::errors::Raised;
 use super::{Move, Turn};
-use crate::model::judge;
 use crate::Message;
+use crate::model::judge;
 use crate::scope::{Answer, Result, Stock};
 use crate::thread::{Choice, Source, Wait, count_up};
 

@@ -34,8 +34,6 @@ fn is_yes_or_no(offer: &Offer) -> bool {
     [YES_BUTTON, NO_BUTTON].contains(&offer.id.as_str())
 }
 
-
-
 impl Turn<'_> {
     /// Asks once for all the proposals, a line for each.
     pub(super) fn propose(&mut self, mut proposals: Vec<Proposal>) -> Move {
@@ -88,7 +86,8 @@ impl Turn<'_> {
     fn authors_question(&mut self, tool: &Tool, proposal: &Proposal) -> Option<Text> {
         let template = self.scope.authored(&tool.confirmation_key()).or(tool.confirm_prompt.as_ref())?;
         let shown = proposal.prepared.shown(tool);
-        let arguments = tool.parameters.iter().map(|own| (own.name.as_str(), shown.get(&own.name).cloned().unwrap_or_default()));
+        let arguments =
+            tool.parameters.iter().map(|own| (own.name.as_str(), shown.get(&own.name).cloned().unwrap_or_default()));
         self.scope.render_with(template, &Vec::from_iter(arguments))
     }
 

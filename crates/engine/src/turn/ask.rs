@@ -8,9 +8,9 @@ use super::converse::Thought;
 use super::{Move, Turn};
 use crate::guardrails::say_guarded;
 use crate::prompt::{Task, model_words_replies};
+use crate::read::PERSON_BUTTON;
 use crate::scope::{Result, Stock, join};
 use crate::thread::Wait;
-use crate::read::PERSON_BUTTON;
 use crate::{Event, Message, Offer};
 
 impl Turn<'_> {

@@ -108,7 +108,12 @@ impl Turn<'_> {
         let case = DeskCase { connection: bound.map(|(name, _)| name.clone()), ..case };
         let opened = self.open_case(case, receipt);
         let is_requested = self.scope.travel.repair == Some(Repair::Person) && cause.is_none();
-        Move::Wait(Wait::Person(Case { returns: route.is_none_or(|route| route.returns), cause, is_requested, ..opened }))
+        Move::Wait(Wait::Person(Case {
+            returns: route.is_none_or(|route| route.returns),
+            cause,
+            is_requested,
+            ..opened
+        }))
     }
 
     pub(super) fn open_case(&mut self, case: DeskCase, receipt: Receipt) -> Case {

@@ -104,7 +104,8 @@ impl Turn<'_> {
         let action = action.or(loose.as_deref());
         let command = Box::pin(read::command(&mut self.scope, words, action)).await?;
         let wait = self.scope.thread.run.wait.clone();
-        let is_unprompted = matches!(command, Command::Other | Command::Question | Command::Unclear) && action.is_none();
+        let is_unprompted =
+            matches!(command, Command::Other | Command::Question | Command::Unclear) && action.is_none();
         if is_unprompted && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await? {
             return Ok(next);
         }
@@ -128,7 +129,9 @@ impl Turn<'_> {
             }
             (Wait::Choice(choice), command) => self.answer_choice(choice, command),
             // The caller's backend has answered the question meanwhile, so the message may be about anything.
-            (Wait::Fields(asked), _) if is_in_step && asked.iter().all(|name| self.scope.thread.get(name).is_some()) => {
+            (Wait::Fields(asked), _)
+                if is_in_step && asked.iter().all(|name| self.scope.thread.get(name).is_some()) =>
+            {
                 self.scope.is_in_doubt |= read::yes_or_no(&self.scope, words) != Some(Command::Approve);
                 self.scope.shared.ledger.note_new_request();
                 None
@@ -208,7 +211,9 @@ impl Turn<'_> {
                 self.scope.thread.requests.queue.clear();
                 None
             }
-            (Choice::Intent { names, request }, Command::Choose(place)) => Some(self.take_intent(&names[place], request)),
+            (Choice::Intent { names, request }, Command::Choose(place)) => {
+                Some(self.take_intent(&names[place], request))
+            }
             (Choice::Intent { .. }, _) => None,
         }
     }
@@ -237,7 +242,12 @@ impl Turn<'_> {
     }
 
     /// Controls, a parent, digressions and triggers all come before the message is taken as an answer.
-    async fn interruption(&mut self, words: &Words<'_>, action: Option<&str>, is_leaving: bool) -> Result<Option<Move>> {
+    async fn interruption(
+        &mut self,
+        words: &Words<'_>,
+        action: Option<&str>,
+        is_leaving: bool,
+    ) -> Result<Option<Move>> {
         if let Some(id) = action
             && let Some(next) = self.handle_action(id).await?
         {

@@ -131,7 +131,10 @@ impl<'a> Turn<'a> {
                 self.act(op);
                 return Ok(Next::On);
             }
-            Op::Say(_) if self.scope.visit.has_greeted && self.scope.thread.run.is_inside(|kind| *kind == FrameKind::Start) => {
+            Op::Say(_)
+                if self.scope.visit.has_greeted
+                    && self.scope.thread.run.is_inside(|kind| *kind == FrameKind::Start) =>
+            {
                 return Ok(Next::On);
             }
             Op::Say(reply) => {

@@ -4,10 +4,10 @@ use baton_abl::program::{Delegate, Subject, Tool};
 use baton_privacy::Text;
 use serde_json::{Value, json};
 
+use super::approval::Stance;
 use super::calls::{Sent, as_failure};
 use super::delegate::{Job, Started};
 use super::errors::Raised;
-use super::approval::Stance;
 use super::{Move, Turn};
 use crate::gate::{self, Objection, Reason};
 use crate::guardrails::guards;

@@ -7,10 +7,10 @@ use serde_json::json;
 use super::approval::Stance;
 use super::handoff::note_resolved;
 use super::{Move, Turn};
-use crate::{Message, Offer, read};
 use crate::routing::{Fit, fit, open_routes};
 use crate::scope::{Result, Stock};
 use crate::thread::{Choice, HeldIntent, Queued, Wait};
+use crate::{Message, Offer, read};
 
 impl Turn<'_> {
     /// The first route that `intent` would take.
@@ -158,14 +158,16 @@ impl Turn<'_> {
         Some(next)
     }
 
-
-
     fn offer_menu(&mut self) -> Move {
         let names = self.scope.thread.requests.queue.iter().map(|intent| intent.category.clone().unwrap_or_default());
         let options = Vec::from_iter(names.map(|name| (name.clone(), name.replace('_', " "))));
         let lines = Vec::from_iter(options.iter().zip(1..).map(|((_, label), place)| format!("{place}. {label}")));
         let text = self.scope.stock(Stock::Menu, &[("options", Text::literal(&lines.join("\n")).into())]);
-        let offer = Offer { kind: "select".into(), options, ..Offer::button("intent", self.scope.stock(Stock::MenuLabel, &[])) };
+        let offer = Offer {
+            kind: "select".into(),
+            options,
+            ..Offer::button("intent", self.scope.stock(Stock::MenuLabel, &[]))
+        };
         self.scope.say_message(Message { text, actions: vec![offer], ..Message::default() });
         Move::Wait(Wait::Choice(Choice::Menu))
     }

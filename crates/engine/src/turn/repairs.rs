@@ -108,12 +108,17 @@ impl Turn<'_> {
     pub(super) fn not_understood(&mut self) -> Move {
         let is_on = |repair| self.scope.project.program.settings.repairs.is_on(repair);
         let (act, agent) = (read::request_act(&self.scope), self.scope.agent());
-        if act == Some(Act::Greet) && is_on(Repair::SmallTalk) {
+        let lines: &[Stock] = match act.filter(|_| is_on(Repair::SmallTalk)) {
+            Some(Act::Greet) if !self.scope.visit.just_returned => &[Stock::Greeting, Stock::Prompting],
+            Some(Act::Greet) => &[Stock::Prompting],
+            // These answer "Is there anything else?".
+            Some(Act::Agree) if self.scope.thread.counts.misses == 0 => &[Stock::Prompting],
+            Some(Act::Refuse) if self.scope.thread.counts.misses == 0 => &[Stock::Goodbye],
+            _ => &[],
+        };
+        if !lines.is_empty() {
             self.note_repair(Repair::SmallTalk);
-            if !self.scope.visit.just_returned {
-                self.scope.say_stock(Stock::Greeting);
-            }
-            self.scope.say_stock(Stock::Prompting);
+            lines.iter().for_each(|line| self.scope.say_stock(*line));
             self.scope.out.is_miss = true;
             return Move::Wait(Wait::Request);
         }

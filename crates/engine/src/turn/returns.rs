@@ -72,8 +72,10 @@ impl Turn<'_> {
         let is_closed = !is_owed && !self.scope.project.program.openings.reaches_router(&child, &parent.name);
         let passes_request = declared.is_none() && ending == Ending::Paused;
         // The new request stays with a sensitive child, and the old one is no longer what the user wants.
-        let has_lost_request =
-            passes_request && (back.is_from_sensitive_child() || is_closed) && parent.flow.is_none() && !awaiting.is_scripted;
+        let has_lost_request = passes_request
+            && (back.is_from_sensitive_child() || is_closed)
+            && parent.flow.is_none()
+            && !awaiting.is_scripted;
         let source = match (on_return.resumes_intent || passes_request) && !has_lost_request {
             true => Some(back.replay(&self.scope, &awaiting, &on_return, ending == Ending::Finished).await?),
             false => None,

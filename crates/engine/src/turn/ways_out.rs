@@ -6,11 +6,11 @@ use baton_privacy::Text;
 
 use super::{Move, Turn};
 use crate::boundary::Diversion;
+use crate::gate;
 use crate::read::{self, Words};
 use crate::routing::take_route;
 use crate::scope::{Escalation, Result, Stock};
 use crate::thread::{Decider, FrameKind, HeldIntent, Queued, Wait};
-use crate::gate;
 
 /// The nearest way to a person. With no route, the agent escalates.
 pub(super) struct WayToPerson<'a> {
@@ -30,7 +30,8 @@ impl<'a> Turn<'a> {
         };
         let is_gone = entry.name != scope.thread.agent && !self.stack.is_waiting(&entry.name);
         let can_begin = || entry.on_start.into_iter().flat_map(|block| entry.ops_of(block)).all(is_harmless);
-        (is_gone && entry.routes_requests() && !scope.shared.session.began_at_entry_point && can_begin()).then_some(entry)
+        (is_gone && entry.routes_requests() && !scope.shared.session.began_at_entry_point && can_begin())
+            .then_some(entry)
     }
 
     /// Whether the router would send the user through a gate before it tried this route.
@@ -73,7 +74,8 @@ impl<'a> Turn<'a> {
         let above = waiting.iter().copied().chain(self.idle_entry()).find_map(|agent| {
             let route = project.route_to_person(&agent.name);
             let route = route.filter(|route| agent.flow.is_none() && !self.is_behind_gate(agent, *route));
-            (route.is_some() || (agent.has_desk() && self.stack.is_waiting(&agent.name))).then_some(WayToPerson { agent, route })
+            (route.is_some() || (agent.has_desk() && self.stack.is_waiting(&agent.name)))
+                .then_some(WayToPerson { agent, route })
         });
         let agent = if self.scope.thread.is_remote() { *waiting.first()? } else { own };
         let may_borrow = project.program.openings.of(&agent.name).contains(&Opening::Desk);
@@ -95,7 +97,9 @@ impl<'a> Turn<'a> {
         }
         let Some(route) = route else {
             let triggers = agent.escalate.iter().flat_map(|block| &block.triggers);
-            let trigger = triggers.enumerate().find(|(index, _)| self.scope.project.trigger_for_person(&agent.name) == Some(*index));
+            let trigger = triggers
+                .enumerate()
+                .find(|(index, _)| self.scope.project.trigger_for_person(&agent.name) == Some(*index));
             let escalation = match trigger {
                 Some((_, trigger)) => gate::fire(&mut self.scope, trigger),
                 None => Escalation::because(Text::literal("The customer asked for a person")),

@@ -18,8 +18,8 @@ const WINDOW: usize = 5;
 
 const NEGATIONS: [Feature; 18] = {
     let words = [
-        "not", "dont", "isnt", "wasnt", "wont", "cant", "cannot", "never", "except", "without", "than", "hate", "nicht",
-        "pas", "non", "nao", "niet", "doesnt",
+        "not", "dont", "isnt", "wasnt", "wont", "cant", "cannot", "never", "except", "without", "than", "hate",
+        "nicht", "pas", "non", "nao", "niet", "doesnt",
     ];
     let (mut keys, mut at) = ([EDGE.key; 18], 0);
     while at < keys.len() {

@@ -51,7 +51,11 @@ impl Cues {
         stems.dedup();
         let phrase = Vec::from_iter(telling.iter().filter(|word| !PREPOSITIONS.contains(word)).map(|word| stem(word)));
         let has_small_word = phrase.len() > 1 && telling.iter().any(|word| is_stop_word(word));
-        Cues { stems, phrase: if has_small_word { phrase } else { Vec::new() }, direction: words(&name).find_map(direction_of) }
+        Cues {
+            stems,
+            phrase: if has_small_word { phrase } else { Vec::new() },
+            direction: words(&name).find_map(direction_of),
+        }
     }
 
     /// People use these words for one another.
@@ -98,7 +102,8 @@ impl Cues {
     }
 
     fn ends_in_phrase(&self, said: &[&str]) -> bool {
-        let tail = said.len().checked_sub(self.phrase.len()).map(|start| &said[start..]).filter(|tail| !tail.is_empty());
+        let tail =
+            said.len().checked_sub(self.phrase.len()).map(|start| &said[start..]).filter(|tail| !tail.is_empty());
         tail.is_some_and(|tail| tail.iter().zip(&self.phrase).all(|(word, own)| is_form_of(word, own)))
     }
 
@@ -156,9 +161,12 @@ fn is_form_of(word: &str, own_stem: &str) -> bool {
 
 /// Whether a yes-or-no field asks if what has been said so far is right.
 pub fn asks_to_confirm(name: &str, prompt: &str) -> bool {
-    let is_about_it = |word: &str| ["confirm", "correct", "approv", "proceed", "richtig", "klopt"].iter().any(|own| word.starts_with(own));
+    let is_about_it = |word: &str| {
+        ["confirm", "correct", "approv", "proceed", "richtig", "klopt"].iter().any(|own| word.starts_with(own))
+    };
     let asked = fold(&format!("{} {prompt}", name_as_words(name)));
-    words(&asked).any(is_about_it) || ["that right", "this right", "go ahead"].iter().any(|phrase| has_phrase(prompt, phrase))
+    words(&asked).any(is_about_it)
+        || ["that right", "this right", "go ahead"].iter().any(|phrase| has_phrase(prompt, phrase))
 }
 
 /// Whether the field's answer is itself a question.

@@ -10,8 +10,8 @@ mod words;
 use std::ops::Range;
 
 use chrono::{DateTime, Utc};
-use serde_json::Value;
 pub use cues::{Cues, asks_for_a_question, asks_to_confirm};
+use serde_json::Value;
 pub use words::{codes, free_text, restated, shape};
 
 use crate::speech;
