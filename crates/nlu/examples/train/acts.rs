@@ -20,12 +20,12 @@ type Lists = HashMap<String, Vec<String>>;
 
 /// Each language, with how many sentences are drawn for each class.
 const LANGUAGES: [(&str, usize); 7] =
-    [("en", 20000), ("es", 1500), ("de", 1500), ("fr", 1500), ("it", 1500), ("pt", 1500), ("nl", 1500)];
+    [("en", 20000), ("es", 3000), ("de", 3000), ("fr", 3000), ("it", 3000), ("pt", 3000), ("nl", 3000)];
 /// In a template, a word that the classifier does not know.
 const UNKNOWN_WORD: &str = "xxx";
-const MOST_COPIES: usize = 12;
-const EPOCHS: usize = 2;
-const RATE: f32 = 0.35;
+/// How often one sentence may be drawn for a class, so that the effort goes to varied ones.
+const MOST_COPIES: usize = 40;
+const RATE: f32 = 0.45;
 const DECAY: f32 = 1e-3;
 
 pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
@@ -48,7 +48,8 @@ pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
     let fragments = vocabulary.fragments(|_| true, &mut rng);
     acts.extend(fragments.into_iter().map(|text| (text, Act::Inform)));
     for text in vocabulary.fragments(|tags| tags.has(Tags::AGREEMENT), &mut rng) {
-        stances.extend([(format!("yes, {text}"), Stance::YesAndMore), (text, Stance::Unclear)]);
+        stances.push((format!("yes, {text}"), Stance::YesAndMore));
+        stances.push((text, Stance::Unclear));
     }
     let first_weights = train_acts(&acts, lexicon, &mut rng);
     for text in unlabelled {
@@ -158,7 +159,7 @@ fn train_stances(sentences: &[(String, Stance)], lexicon: Lexicon, rng: &mut Rng
     for (text, stance) in epochs(sentences, rng) {
         let mut words = roughen(split(text, lexicon), 0.0, rng);
         accept_phrases(&mut words, lexicon);
-        // A content word may be unknown, or an echo of the question, in a reply that has other things to say too.
+        // A reply that has something of its own to say may say it in unknown words.
         if matches!(stance, Stance::YesAndMore | Stance::Change | Stance::Statement | Stance::Question) {
             let content = words.iter_mut().skip(2).filter(|word| !word.tags.has(Tags::FUNCTION));
             content.filter(|_| rng.chance(0.1)).for_each(Word::forget);
@@ -168,8 +169,15 @@ fn train_stances(sentences: &[(String, Stance)], lexicon: Lexicon, rng: &mut Rng
     training.to_bytes()
 }
 
-fn epochs<'a, T>(sentences: &'a [T], rng: &mut Rng) -> Vec<&'a T> {
-    let mut order = Vec::from_iter(sentences.iter().cycle().take(EPOCHS * sentences.len()));
+/// The order of training. Short sentences come round more often: they are the commonest in a chat, and have the
+/// fewest features to learn from.
+fn epochs<'a, T>(sentences: &'a [(String, T)], rng: &mut Rng) -> Vec<&'a (String, T)> {
+    let rounds = |text: &str| match text.split_whitespace().count() {
+        0..=1 => 16,
+        2..=3 => 4,
+        _ => 2,
+    };
+    let mut order = Vec::from_iter(sentences.iter().flat_map(|sentence| vec![sentence; rounds(&sentence.0)]));
     rng.shuffle(&mut order);
     order
 }

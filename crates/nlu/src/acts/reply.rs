@@ -106,7 +106,9 @@ fn agreement(words: &[Word], removes: bool, probability: f32, sounds_complete: b
         let (stance, _) = likeliest(Stance::ALL, stances(clause, removes));
         let asks = clause.iter().any(|word| word.asks);
         let is_known = clause.iter().all(|word| word.tags.has(Tags::AGREEMENT));
-        let has_doubt = clause.iter().any(|word| word.tags.has(Tags::DOUBT));
+        // "Si" is both "yes" and "if", so a clause that goes on from it may be a condition.
+        let may_be_condition = !is_known && clause.iter().rev().skip(1).any(|word| word.text == "si");
+        let has_doubt = may_be_condition || clause.iter().any(|word| word.tags.has(Tags::DOUBT));
         match stance {
             Stance::No | Stance::Change | Stance::Wants => return Assent::Unclear,
             Stance::Question => is_complete = false,
@@ -115,11 +117,13 @@ fn agreement(words: &[Word], removes: bool, probability: f32, sounds_complete: b
                 has_yes = true;
                 has_clear_yes |= is_known;
             }
-            Stance::YesAndMore => {
+            Stance::YesAndMore if !(asks && is_known) => {
                 has_yes = true;
                 is_complete = false;
             }
             Stance::Courtesy => {}
+            // Alone, "cancel" might call the question off. In "yes, cancel" it does not.
+            _ if clause.iter().all(|word| word.key == Key::word(echo::VERB) || word.tags.has(Tags::PLAIN)) => {}
             _ => is_complete = false,
         }
         is_complete &= is_known && !asks;

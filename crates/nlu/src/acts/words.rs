@@ -90,15 +90,15 @@ pub fn features(words: &[Word]) -> Vec<Feature> {
     let length = Key(words.len().max(1).ilog2().min(3));
     let asks = Key(words.last().is_some_and(|word| word.asks).into());
 
-    let mut features = Vec::with_capacity(4 * words.len() + 8);
+    let mut features = Vec::with_capacity(4 * words.len() + 10);
     features.push(pair(const { Feature::of("length") }, length, asks));
     features.push(pair(const { Feature::of("first word") }, key_at(0), asks));
     features.push(pair(const { Feature::of("opening") }, key_at(0), key_at(1)));
     features.push(bigram(EDGE, key_at(0)));
     if words.len() <= 4 {
         let whole = Key::phrase(words.iter().map(|word| word.key));
-        // Twice, so that a short phrase outweighs what its words mean elsewhere.
-        features.extend([pair(const { Feature::of("whole") }, whole, asks); 2]);
+        // Several weights, so that a short phrase outweighs what its words mean elsewhere, even if one slot is shared.
+        features.extend((0..4).map(|copy| pair(const { Feature::of("whole") }, whole, asks).with_number(copy << 8)));
     }
     let mut is_negated = false;
     for (at, word) in words.iter().enumerate() {
