@@ -17,6 +17,8 @@ use serde_json::Value;
 use crate::templates::{Rng, expand, read_lists};
 
 type Lists = HashMap<String, Vec<String>>;
+/// A message with no act is an `Inform`, a `Request` or a `Question`.
+type Message = (String, Option<Act>);
 
 /// Each language, with how many sentences are drawn for each class.
 const LANGUAGES: [(&str, usize); 7] =
@@ -108,8 +110,8 @@ fn draw<Class: Copy + Debug>(
     sentences
 }
 
-/// Real people's messages. One with no act is an `Inform`, a `Request` or a `Question`.
-fn read_natural(data: &Path) -> Result<Vec<(String, Option<Act>)>, Box<dyn Error>> {
+/// Real people's messages.
+fn read_natural(data: &Path) -> Result<Vec<Message>, Box<dyn Error>> {
     let files = [
         "intents/clinc150.messages.jsonl",
         "intents/banking77.messages.jsonl",

@@ -10,6 +10,8 @@ static WEIGHTS: Weights = Weights::from_bytes(include_bytes!("../../weights/asse
 const SURE: f32 = 0.8;
 /// For a yes with unknown words, when no part of it is a yes by itself.
 const VERY_SURE: f32 = 0.97;
+/// In a reply of up to this many words, the classifier needs no telling word to back it.
+const SHORT: usize = 5;
 pub const LONGEST_PHRASE: usize = 6;
 
 /// What a reply, or one clause of it, does.
@@ -51,13 +53,16 @@ pub(super) fn read(text: &str, question: &str) -> Assent {
     let removes = question.iter().any(|word| word.tags.has(Tags::REMOVAL));
     let [yes, _, more, no, change, statement, ..] = stances(&words, removes);
     if yes + more >= SURE {
-        return agreement(&words, removes, yes + more, is_faithful && yes > more);
+        return agreement(&words, removes, yes + more, is_faithful);
     }
     // "I need it on Friday" corrects "Is that right?", but does not answer "Shall I add insurance?".
     let is_check = question.last().is_some_and(|word| word.tags.has(Tags::CHECK));
-    let adds_something = words.iter().any(|word| !word.tags.has(Tags::AGREEMENT));
-    let has_cue = words.iter().any(|word| word.tags.has(Tags::CHANGE.and(Tags::DOUBT)));
-    let change = match (is_check && adds_something, has_cue) {
+    let corrects = is_check && words.iter().any(|word| !word.tags.has(Tags::AGREEMENT));
+    // A "not" deep in a sentence is about something else: "I want a table that is not outside".
+    let objects = words.iter().take(3).any(|word| word.tags.has(Tags::DOUBT));
+    let has_cue = corrects || objects || words.iter().any(|word| word.tags.has(Tags::CHANGE));
+    let no = if has_cue || words.len() <= SHORT { no } else { 0.0 };
+    let change = match (corrects, has_cue) {
         (true, _) => change + statement,
         (false, true) => change,
         (false, false) => 0.0,
@@ -98,8 +103,8 @@ pub fn accept_phrases(words: &mut [Word], lexicon: Lexicon) {
 }
 
 /// How much a reply agrees to, given that as a whole it sounds like a yes.
-fn agreement(words: &[Word], removes: bool, probability: f32, sounds_complete: bool) -> Assent {
-    let mut is_complete = sounds_complete;
+fn agreement(words: &[Word], removes: bool, probability: f32, is_faithful: bool) -> Assent {
+    let mut is_complete = is_faithful;
     let mut has_yes = false;
     let mut has_clear_yes = words[0].tags.has(Tags::YES);
     for clause in words.split_inclusive(|word| word.ends_clause) {
@@ -133,7 +138,7 @@ fn agreement(words: &[Word], removes: bool, probability: f32, sounds_complete: b
     match (has_yes, is_complete) {
         (true, true) if is_plain => Assent::PlainYes,
         (true, true) => Assent::Yes,
-        (true, false) if has_clear_yes || probability >= VERY_SURE => Assent::YesAndMore,
+        (true, false) if has_clear_yes || (probability >= VERY_SURE && words.len() <= SHORT) => Assent::YesAndMore,
         _ => Assent::Unclear,
     }
 }

@@ -81,6 +81,7 @@ fn look_up<'a>(text: &'a str, lexicon: Lexicon) -> Word<'a> {
     Word { text, key, tags, ends_clause: false, asks: false }
 }
 
+/// Words, pairs of words, and how the message opens and ends.
 pub fn features(words: &[Word]) -> Vec<Feature> {
     let pair = |kind: Feature, a: Key, b: Key| kind.with_number(a.0.into()).with_number(b.0.into());
     let bigram = |a, b| pair(const { Feature::of("bigram") }, a, b);
