@@ -14,42 +14,51 @@ use crate::templates::{Rng, expand, read_lists};
 
 type Lists = HashMap<String, Vec<String>>;
 
-const FIELDS: usize = 150_000;
+const FIELDS: usize = 500_000;
 const ASKED: usize = 500_000;
 const VOLUNTEERED: usize = 300_000;
 /// The share of features hidden in each example. Real messages never match a template in every feature.
 const DROPOUT: f64 = 0.25;
+
+/// Another word in the place of one of these would change what is right.
+const DECISIVE_WORDS: [&str; 8] = ["from", "name", "never", "instead", "rather", "except", "leaving", "address"];
 
 pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
     let mut writer = Writer::new(crate_dir)?;
     let real = RealMessages::read(data)?;
     let weights = crate_dir.join("weights");
     fs::write(weights.join("tagger-fields.bin"), train_fields(&mut writer))?;
-    let asked = train_spans(18, ASKED, || writer.reply(&real));
+    let asked = train_spans(19, ASKED, || writer.reply(&real));
     fs::write(weights.join("tagger-asked.bin"), asked)?;
-    let volunteered = train_spans(17, VOLUNTEERED, || writer.unasked(&real));
+    let volunteered = train_spans(18, VOLUNTEERED, || writer.unasked(&real));
     fs::write(weights.join("tagger-volunteered.bin"), volunteered)?;
     Ok(())
 }
 
 fn train_fields(writer: &mut Writer) -> Vec<u8> {
-    let mut training = Training::new(16, 0.1, 1e-3);
+    let mut training = Training::new(17, 0.1, 1e-3);
     for _ in 0..FIELDS {
-        let is_prose = writer.rng.chance(0.25);
-        let topic = if is_prose { writer.prose } else { writer.rng.below(writer.topics.len()) };
+        let topic = match writer.rng.below(4) {
+            0 => writer.prose,
+            1 => writer.rng.below(writer.topics.len()),
+            _ => *writer.rng.pick(&writer.shares),
+        };
+        let is_prose = topic == writer.prose;
         let (mut name, mut prompt) = writer.start(topic);
         let Topic { mut kind, mut direction, .. } = writer.topics[topic];
         match writer.rng.below(20) {
             0..4 => prompt = writer.write("{vague prompt}"),
-            4..6 => name = writer.write("({vague name}|{common noun}|{invented})"),
+            4..6 => name = writer.write("({vague name}|{vague name}|{common noun})"),
+            // "City" or "name" alone leaves the rest to the prompt.
+            6..8 if writer.topics[topic].lists.contains_key("plain name") => name = writer.write("{plain name}"),
             // When the two disagree, the name is right: "Where to?" may ask for a payee.
-            6 if !is_prose => {
+            8 if !is_prose && direction != Some(Direction::At) && name != "name" => {
                 let other = *writer.rng.pick(&writer.shares);
                 prompt = writer.start(other).1;
             }
             // With nothing to go by, the whole message is kept.
-            7 if is_prose => {
-                name = writer.write("({vague name}|{invented})");
+            9 if is_prose => {
+                name = writer.write("({vague name}|{vague name}|{invented})");
                 prompt = writer.write("{vague prompt}");
                 (kind, direction) = (None, None);
             }
@@ -63,7 +72,7 @@ fn train_fields(writer: &mut Writer) -> Vec<u8> {
 }
 
 fn train_spans(bits: u32, count: usize, mut next: impl FnMut() -> (Sought, String)) -> Vec<u8> {
-    let mut training = Training::new(bits, 0.06, 1e-3);
+    let mut training = Training::new(bits, 0.25, 1e-4);
     let mut rng = Rng::new(2);
     for _ in 0..count {
         let (sought, marked) = next();
@@ -179,6 +188,9 @@ struct Writer {
     /// Indexes of topics, each as often as its share.
     shares: Vec<usize>,
     prose: usize,
+    /// The lexicon's groups of common words that are used alike.
+    clusters: Vec<Vec<String>>,
+    cluster_of: HashMap<String, usize>,
 }
 
 impl Writer {
@@ -188,6 +200,7 @@ impl Writer {
         for file in ["sentences.txt", "languages.txt", "values.txt", "drawn.txt"] {
             lists.extend(read_lists(&folder.join(file))?);
         }
+        lists.extend(read_lists(&crate_dir.join("src/tagger/lexicon/things.txt"))?);
         for (name, file) in [
             ("listed given name", "given-names.txt"),
             ("listed surname", "surnames.txt"),
@@ -209,7 +222,11 @@ impl Writer {
             topics.push(topic);
         }
         let prose = topics.iter().position(|topic| topic.kind.is_none()).ok_or("no topic for prose")?;
-        Ok(Writer { rng: Rng::new(1), lists, topics, shares, prose })
+        let common = |line: &str| line.split(' ').filter(|word| word.starts_with(char::is_lowercase)).map(str::to_owned).collect();
+        let clusters: Vec<Vec<String>> = fs::read_to_string(crate_dir.join("src/tagger/lexicon/clusters.txt"))?.lines().map(common).collect();
+        let members = clusters.iter().enumerate().flat_map(|(index, words)| words.iter().map(move |word| (word.clone(), index)));
+        let cluster_of = members.collect();
+        Ok(Writer { rng: Rng::new(1), lists, topics, shares, prose, clusters, cluster_of })
     }
 
     fn write(&mut self, template: &str) -> String {
@@ -247,15 +264,15 @@ impl Writer {
         let own = &self.topics[topic];
         let message = match self.rng.below(100) {
             0..14 => self.write("[{value}]"),
-            14..17 => self.write("({lead} [{value}]|[{value}]{tail})"),
+            14..17 => self.write("({lead} [{value}]|[{value}] {tail})"),
             17..25 if own.kind == Some(Kind::Name) => self.rng.pick(&real.with_name).clone(),
-            17..62 => self.write("({lead} ||||){answer}({tail}|||)"),
-            62..67 => self.write("({foreign lead} |||){foreign}({foreign tail}|||)"),
-            67 if own.lists.contains_key("foreign other") => self.write("{foreign other}"),
-            67..70 => self.write("({foreign lead} ||||){foreign chat}"),
-            70..80 if self.is_own_name(topic) => self.rng.pick(&real.without_name).clone(),
-            70..77 => self.rng.pick(&real.requests).clone(),
-            _ => self.write("({lead} ||||){other}({tail}|||||)"),
+            17..66 => self.write("({lead} ||||){answer}( {tail}|||)"),
+            66..71 => self.write("({foreign lead} |||){foreign}( {foreign tail}|||)"),
+            71 if own.lists.contains_key("foreign other") => self.write("{foreign other}"),
+            71..74 => self.write("({foreign lead} ||||){foreign chat}"),
+            74..84 if self.is_own_name(topic) => self.rng.pick(&real.without_name).clone(),
+            74..80 => self.rng.pick(&real.requests).clone(),
+            _ => self.write("({lead} ||||){other}( {tail}|||||)"),
         };
         (sought, self.roughen(&message))
     }
@@ -273,27 +290,39 @@ impl Writer {
         self.lists.insert("other value".to_owned(), vec![other_value]);
         let has_foreign = self.topics[topic].lists.contains_key("foreign unasked");
         let message = match self.rng.below(100) {
-            0..33 => self.write("({lead} ||||){unasked}({tail}|||)"),
-            33..37 if has_foreign => self.write("({foreign lead} |||){foreign unasked}({foreign tail}|||)"),
+            0..33 => self.write("({lead} ||||){unasked}( {tail}|||)"),
+            33..37 if has_foreign => self.write("({foreign lead} |||){foreign unasked}( {foreign tail}|||)"),
             33..35 => self.write("{foreign named}"),
             35..41 => self.write("{foreign chat}"),
             41..48 if self.is_own_name(topic) => self.rng.pick(&real.without_name).clone(),
             41..58 => self.rng.pick(&real.requests).clone(),
-            _ => self.write("({lead} ||||){unasked other}({tail}|||||)"),
+            _ => self.write("({lead} ||||){unasked other}( {tail}|||||)"),
         };
         (sought, self.roughen(&message))
     }
 
+    /// Misspells or swaps a few words around the value, so that the model copes with wording that no template has.
+    fn reword(&mut self, message: &str) -> String {
+        let mut words = Vec::from_iter(message.split(' ').map(str::to_owned));
+        let rate = if words.len() > 3 { *self.rng.pick(&[0.0, 0.1, 0.3]) } else { 0.0 };
+        let mut is_in_value = false;
+        for word in &mut words {
+            is_in_value = (is_in_value || word.contains('[')) && !word.contains(']');
+            let is_plain = word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_lowercase());
+            if is_in_value || !is_plain || DECISIVE_WORDS.contains(&word.as_str()) || !self.rng.chance(rate) {
+                continue;
+            }
+            match self.cluster_of.get(word) {
+                Some(&cluster) if self.rng.chance(0.8) => word.clone_from(self.rng.pick(&self.clusters[cluster])),
+                _ => _ = word.remove(1 + self.rng.below(word.len() - 1)),
+            }
+        }
+        words.join(" ")
+    }
+
     /// The message as someone might really type it.
     fn roughen(&mut self, message: &str) -> String {
-        let mut words = Vec::from_iter(message.split(' ').map(str::to_owned));
-        let at = self.rng.below(words.len());
-        let is_plain = words[at].len() > 3 && words[at].bytes().all(|byte| byte.is_ascii_lowercase());
-        if is_plain && words.len() > 3 && self.rng.chance(0.15) {
-            let letter = 1 + self.rng.below(words[at].len() - 1);
-            words[at].remove(letter);
-        }
-        let mut text = words.join(" ");
+        let mut text = self.reword(message).replace(" ,", ",").replace(" .", ".").replace(" !", "!");
         if text.ends_with(|c: char| c.is_alphanumeric() || c == ']') {
             text += *self.rng.pick(&["", "", "", ".", ".", "!"]);
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::Sought;
 use super::field::Kind;
-use super::lexicon::{self, PLACE};
+use super::lexicon::{COMMON, PLACE, THING};
 use super::words::{self, EDGE, Gap, Word};
 use crate::learned::Feature;
 
@@ -112,15 +112,16 @@ impl<'a> Message<'a> {
         let is_question = number(usize::from(self.word(self.on_to(at, Gap::ends_sentence)).after == Gap::Question));
         let negation = clause.iter().rev().position(|word| NEGATIONS.contains(&word.key));
         let opener = if sentence == at { &EDGE } else { self.word(sentence) };
+        let has_earlier_place = self.words[..at].iter().any(|word| word.entry.tags & (PLACE | COMMON) == PLACE);
         let near = || clause.iter().rev().take(WINDOW);
         self.add_directed(out, [feature!("<1", one.form), feature!("<2", one.form, two.form)]);
+        out.push(feature!("<3", one.form, two.form, three.form, self.family));
+        out.push(feature!("<clusters", one.cluster(), two.cluster(), self.family));
         self.add_directed(out, near().map(|word| feature!("<bag", word.form)));
         self.add(
             out,
             [
-                feature!("<3", one.form, two.form, three.form),
                 feature!("<cluster", one.cluster()),
-                feature!("<clusters", one.cluster(), two.cluster()),
                 feature!("<word class", one.form, two.class()),
                 feature!("<classes", one.class(), word.class()),
                 feature!("<gap", gap, one.form),
@@ -137,6 +138,7 @@ impl<'a> Message<'a> {
                 feature!("first cluster", word.cluster()),
                 feature!("first class", word.class(), word.shape()),
                 feature!("first tags", word.tags(), word.shape()),
+                feature!("earlier place", number(has_earlier_place.into()), one.form),
                 feature!("negation", number(negation.map_or(9, |distance| distance.min(5)))),
                 feature!("opener", opener.form, is_question),
                 feature!("question", is_question, number(usize::from(sentence == 0))),
@@ -150,13 +152,13 @@ impl<'a> Message<'a> {
         let clause = &self.words[at + 1..=self.on_to(at, Gap::ends_clause)];
         let negation = clause.iter().position(|word| NEGATIONS.contains(&word.key));
         self.add_directed(out, [feature!(">1", one.form, gap)]);
+        out.push(feature!(">3", one.form, two.form, three.form, self.family));
         self.add_directed(out, clause.iter().take(WINDOW).map(|word| feature!(">bag", word.form)));
         self.add(
             out,
             [
                 feature!(">word", one.form),
                 feature!(">2", one.form, two.form),
-                feature!(">3", one.form, two.form, three.form),
                 feature!(">cluster", one.cluster()),
                 feature!(">classes", word.class(), one.class()),
                 feature!(">gap", gap),
@@ -184,6 +186,7 @@ impl<'a> Message<'a> {
                 feature!("in cluster", word.cluster()),
                 feature!("in tags", word.tags(), word.shape()),
                 feature!("in cue", self.cue(at)),
+                feature!("in list", number((word.entry.tags & (PLACE | THING)).into())),
             ],
         );
     }
@@ -196,12 +199,10 @@ impl<'a> Message<'a> {
         let bounds = number(usize::from(run.start == 0) + 2 * usize::from(run.end == self.words.len()));
         let gaps = number(words[1..].iter().fold(0, |seen, word| seen | 1 << word.before as usize));
         let shapes = number(words.iter().fold(0, |seen, word| seen | 1 << word.shape as usize));
-        let phrase = words.iter().map(|word| word.key).reduce(Feature::with).filter(|_| words.len() <= 3);
-        let is_place = phrase.is_some_and(|phrase| lexicon::look_up(phrase).tags & PLACE != 0);
         self.add(
             out,
             [
-                feature!("length", length, bounds, number(is_place.into())),
+                feature!("length", length, bounds),
                 feature!("gaps", gaps, number(first.before as usize), number(last.after as usize)),
                 feature!("shapes", shapes, bounds, before.shape()),
                 feature!("ends", first.tags(), last.tags(), number(words.len().min(3)), bounds),
@@ -219,12 +220,11 @@ impl<'a> Message<'a> {
                 feature!("none length", length, end),
                 feature!("none first", first.form, end),
                 feature!("none opening", first.form, self.word(1).form),
-                feature!("none ends", first.form, last.form, length),
             ],
         );
         for (at, word) in self.words.iter().enumerate() {
             let pair = feature!("none pair", word.form, self.word(at + 1).form);
-            out.extend([pair, feature!("none word", word.form, self.family), feature!("none cue", self.cue(at))]);
+            out.extend([pair.with(self.family), feature!("none word", word.form, self.kind)]);
         }
     }
 

@@ -13,6 +13,8 @@ pub struct Entry {
     /// A path in a tree of Brown clusters, lowest bit first. "Pizza" and "sushi" share one, as do "went" and "came".
     pub cluster: u16,
     pub tags: u8,
+    /// The model tells it from the other words of its cluster. These are the words that surround values in training.
+    pub is_keyword: bool,
 }
 
 pub const COMMON: u8 = 1;
@@ -22,6 +24,7 @@ pub const SURNAME: u8 = 8;
 pub const PLACE: u8 = 16;
 /// An everyday word of another language than English.
 pub const FOREIGN: u8 = 32;
+pub const THING: u8 = 64;
 
 static ENTRIES: LazyLock<HashMap<Feature, Entry>> = LazyLock::new(|| {
     let mut entries: HashMap<Feature, Entry> = HashMap::new();
@@ -30,7 +33,7 @@ static ENTRIES: LazyLock<HashMap<Feature, Entry>> = LazyLock::new(|| {
         let cluster = words.next().and_then(|path| path.parse().ok()).unwrap_or_default();
         for word in words {
             let tags = if word.starts_with(char::is_uppercase) { PROPER } else { COMMON };
-            entries.insert(key(word), Entry { cluster, tags });
+            entries.insert(key(word), Entry { cluster, tags, is_keyword: false });
         }
     }
     let lists = [
@@ -38,11 +41,16 @@ static ENTRIES: LazyLock<HashMap<Feature, Entry>> = LazyLock::new(|| {
         (SURNAME, include_str!("lexicon/surnames.txt")),
         (PLACE, include_str!("lexicon/places.txt")),
         (FOREIGN, include_str!("lexicon/foreign.txt")),
+        (THING, include_str!("lexicon/things.txt")),
     ];
     for (tag, list) in lists {
-        for phrase in list.lines().filter_map(|line| line.split(' ').map(key).reduce(Feature::with)) {
+        let phrases = list.lines().filter(|line| line.starts_with(char::is_alphanumeric));
+        for phrase in phrases.filter_map(|phrase| phrase.split(' ').map(key).reduce(Feature::with)) {
             entries.entry(phrase).or_default().tags |= tag;
         }
+    }
+    for word in include_str!("lexicon/keywords.txt").lines() {
+        entries.entry(key(word)).or_default().is_keyword = true;
     }
     entries
 });

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use unicode_normalization::char::is_combining_mark;
 
-use super::lexicon::{self, COMMON, Entry, FOREIGN};
+use super::lexicon::{self, COMMON, Entry};
 use crate::learned::Feature;
 
 /// What stands between two words.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Gap {
     Space,
+    /// A space inside a listed phrase, such as "New York" or "ice cream".
+    InPhrase,
     /// As in "Ada|'s", "D.|C" and "4:|30".
     Tight,
     /// The dot of "St. Louis".
@@ -50,7 +52,7 @@ pub enum Shape {
 pub struct Word {
     pub range: Range<usize>,
     pub key: Feature,
-    /// The key, except that all numbers share one, and so do all listed names.
+    /// The key of a keyword. Other words share a few forms, since the model has too few examples of each.
     pub form: Feature,
     pub entry: Entry,
     pub shape: Shape,
@@ -62,7 +64,7 @@ pub const EDGE: Word = Word {
     range: 0..0,
     key: Feature::of("<edge>"),
     form: Feature::of("<edge>"),
-    entry: Entry { cluster: u16::MAX, tags: u8::MAX },
+    entry: Entry { cluster: u16::MAX, tags: u8::MAX, is_keyword: true },
     shape: Shape::Edge,
     before: Gap::Edge,
     after: Gap::Edge,
@@ -120,6 +122,7 @@ pub fn split(text: &str, limit: usize) -> Vec<Word> {
         last.after = Gap::Question;
     }
     discount_letter_case(text, &mut words);
+    mark_phrases(&mut words);
     words
 }
 
@@ -154,8 +157,9 @@ fn word(spelling: &str, range: Range<usize>, before: Gap) -> Word {
         Shape::Number | Shape::Code => {
             Feature::of("<digits>").with_number(shape as u64).with_number(spelling.len().min(6) as u64)
         }
-        _ if entry.tags != 0 && entry.tags & (COMMON | FOREIGN) == 0 && spelling.len() > 3 => Feature::of("<name>"),
-        _ => key,
+        _ if entry.is_keyword => key,
+        _ if entry.tags & COMMON != 0 => Feature::of("<common>").with_number((entry.cluster & 0xf).into()),
+        _ => Feature::of("<rare>").with_number(u64::from(entry.tags == 0)),
     };
     Word { range, key, form, entry, shape, before, after: Gap::Edge }
 }
@@ -189,6 +193,23 @@ fn discount_letter_case(text: &str, words: &mut [Word]) {
             Shape::Lower | Shape::Capital | Shape::Acronym if is_shouted => word.shape = Shape::Careless,
             _ => {}
         }
+    }
+}
+
+/// Gives the words of a listed phrase its tags.
+fn mark_phrases(words: &mut [Word]) {
+    for (start, length) in (0..words.len()).flat_map(|start| [(start, 2), (start, 3)]) {
+        let Some(phrase) = words.get_mut(start..start + length) else { continue };
+        let key = phrase[1..].iter().fold(phrase[0].key, |key, word| key.with(word.key));
+        let tags = lexicon::look_up(key).tags;
+        if tags == 0 || phrase[1..].iter().any(|word| word.before.ends_clause()) {
+            continue;
+        }
+        for at in 1..length {
+            phrase[at - 1].after = Gap::InPhrase;
+            phrase[at].before = Gap::InPhrase;
+        }
+        phrase.iter_mut().for_each(|word| word.entry.tags = tags);
     }
 }
 
