@@ -1,73 +1,241 @@
-//! One of a set of options, by name, by synonym or by its place in the list.
+//! One of a set of options: by name, by a word of its name, or by its place in the list.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::Found;
+use super::pieces::Shape;
+use super::tokens::{Tokens, before};
+use super::vocabulary::{Role, Vocabulary};
+use super::{Found, Locale, numbers, overlap};
 use crate::text::{fold, is_stop_word, pattern};
 
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{L}\p{N}\p{M}]+(?:'\p{L}+)?"));
-static POSITION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?i)\W*(?:(?:i'll take|i'd like|i want|let's go with|go with|give me) )?(?:the )?(?:option |number |choice |no\.? ?)?(\w+)(?: (?:one|option|choice))?(?:,? please)?\W*$",
-    )
-});
+type Options = [(String, Vec<String>)];
 
 /// Makes an option into something that is not on offer.
 static MODIFIER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b(?:extra|x+|super|semi|non|half)[ -]$"));
 
-pub(super) fn find(text: &str, options: &[(String, Vec<String>)]) -> Vec<Found> {
-    let whole = |value: &str| vec![Found { value: value.into(), range: 0..text.len(), evident: true }];
+/// Shorter words are too often one letter away from another word.
+const SHORTEST_WITH_A_TYPO: usize = 6;
+
+/// A word of a message or of an option's name. A number is in digits, however it was written.
+struct Term {
+    word: String,
+    range: Range<usize>,
+    token: usize,
+    is_number: bool,
+}
+
+fn terms(tokens: &Tokens) -> Vec<Term> {
+    let mut terms = Vec::new();
+    for token in 0..tokens.len() {
+        match tokens[token].cardinal().filter(|_| tokens[token].shape == Shape::Word && tokens[token].is_number()) {
+            Some(number) => terms.push(Term {
+                word: number.to_string(),
+                range: tokens[token].range.clone(),
+                token,
+                is_number: true,
+            }),
+            None => terms.extend(tokens.words(token).map(|(word, range)| Term {
+                word: word.into(),
+                range,
+                token,
+                is_number: word.starts_with(|c: char| c.is_ascii_digit()),
+            })),
+        }
+    }
+    terms
+}
+
+/// One way to say an option.
+struct Name<'n> {
+    value: &'n str,
+    text: &'n str,
+    terms: Vec<Term>,
+}
+
+fn names<'n>(options: &'n Options, vocabulary: &'static Vocabulary) -> Vec<Name<'n>> {
+    let name = |value: &'n str, text: &'n str| Name { value, text, terms: terms(&Tokens::new(text, vocabulary)) };
+    options.iter().flat_map(|(value, texts)| texts.iter().map(move |text| name(value, text))).collect()
+}
+
+/// How near a typed word is to an option's, from furthest to nearest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Typo,
+    Inflected,
+    Same,
+}
+
+struct Matcher<'m> {
+    text: &'m str,
+    tokens: &'m Tokens,
+    said: Vec<Term>,
+    names: Vec<Name<'m>>,
+}
+
+pub(super) fn find(text: &str, tokens: &Tokens, options: &Options, locale: &Locale) -> Vec<Found> {
     let said = text.trim().trim_end_matches(['.', '!']);
+    let folded = fold(said);
     let exact = options.iter().find(|(value, _)| value == said);
     if let Some((value, _)) =
-        exact.or_else(|| options.iter().find(|(_, names)| names.iter().any(|name| fold(name) == fold(said))))
+        exact.or_else(|| options.iter().find(|(_, names)| names.iter().any(|name| fold(name) == folded)))
     {
-        return whole(value);
+        return vec![Found { value: value.as_str().into(), range: 0..text.len(), evident: true }];
     }
-    let words: Vec<(String, regex::Match)> = WORD.find_iter(text).map(|word| (fold(word.as_str()), word)).collect();
-    let mut found = Vec::new();
-    for (value, name) in options.iter().flat_map(|(value, names)| names.iter().map(move |name| (value, name))) {
-        let wanted: Vec<String> = WORD.find_iter(name).map(|word| fold(word.as_str())).collect();
-        // An option such as "a" or "it" is only chosen by a message that says nothing else.
-        let is_common = wanted.iter().all(|word| is_stop_word(word));
-        if wanted.is_empty() || (is_common && !crate::has_phrase(text, &format!("option {name}"))) {
-            continue;
-        }
-        for run in words.windows(wanted.len()).filter(|run| run.iter().map(|(word, _)| word).eq(&wanted)) {
-            let range = run[0].1.start()..run[run.len() - 1].1.end();
-            found.push(Found { value: value.as_str().into(), evident: range.len() > 2, range });
-        }
-    }
-    // "Extra large" is not also "large".
-    found.sort_by_key(|found| (found.range.start, std::cmp::Reverse(found.range.end)));
-    found.dedup_by(|inner, outer| inner.range.end <= outer.range.end && inner.range != outer.range);
+    let matcher = Matcher { text, tokens, said: terms(tokens), names: names(options, tokens.vocabulary) };
+    let mut found = matcher.whole_names();
+    found.extend(matcher.single_words(&found));
+    found.sort_by_key(|found| found.range.start);
     found.retain(|found| !MODIFIER.is_match(super::words::lead(text, found.range.start)));
+    // The 2 of "on May 2" and of "the red one" picks no option.
+    let is_lone_number = |found: &Found| {
+        let span = tokens.span(&found.range);
+        span.len() == 1 && tokens[span.start].cardinal().is_some()
+    };
+    if found.iter().any(is_lone_number) {
+        let figures = numbers::scan(tokens, locale);
+        found.retain(|found| {
+            let at = tokens.span(&found.range).start;
+            let figure = figures.get(figures.partition_point(|figure| figure.span.end <= at));
+            !is_lone_number(found)
+                || figure.is_some_and(|figure| figure.span.contains(&at) && !figure.may_be_a_time && !figure.is_inexact)
+        });
+    }
     found
 }
 
-/// "The second one", "option 2" or "the last".
-pub(super) fn by_position(text: &str, options: &[(String, Vec<String>)]) -> Option<Value> {
-    const PLACES: [&str; 10] = [
-        "first 1st one 1 former",
-        "second 2nd two 2",
-        "third 3rd three 3",
-        "fourth 4th four 4",
-        "fifth 5th five 5",
-        "sixth 6th six 6",
-        "seventh 7th seven 7",
-        "eighth 8th eight 8",
-        "ninth 9th nine 9",
-        "tenth 10th ten 10",
-    ];
-    let word = POSITION.captures(text)?[1].to_lowercase();
-    // Among options that are numbers, "2" is a value and not a place.
-    if word.parse::<u32>().is_ok() && options.iter().any(|(value, _)| value.starts_with(char::is_numeric)) {
-        return None;
+impl Matcher<'_> {
+    fn likeness(&self, said: &Term, own: &Term) -> Option<Likeness> {
+        if said.word == own.word {
+            return Some(Likeness::Same);
+        }
+        if said.is_number || own.is_number || said.word.bytes().next() != own.word.bytes().next() {
+            return None;
+        }
+        let likeness = if self.differ_by_an_ending(&said.word, &own.word) {
+            Likeness::Inflected
+        } else {
+            let is_long = own.word.len() >= SHORTEST_WITH_A_TYPO && said.word.len().abs_diff(own.word.len()) <= 1;
+            let is_known = !self.tokens[said.token].roles.is_empty();
+            (is_long && !is_known && strsim::osa_distance(&said.word, &own.word) == 1).then_some(Likeness::Typo)?
+        };
+        // A word that is spelled as one option's is no slip for another's.
+        let is_anothers = self.names.iter().flat_map(|name| &name.terms).any(|term| term.word == said.word);
+        (!is_anothers && !is_stop_word(&said.word)).then_some(likeness)
     }
-    let place = PLACES.iter().position(|names| names.split(' ').any(|name| name == word));
-    let option = if ["last", "latter"].contains(&word.as_str()) { options.last() } else { options.get(place?) };
-    option.map(|(value, _)| value.as_str().into())
+
+    fn differ_by_an_ending(&self, a: &str, b: &str) -> bool {
+        let endings = || self.tokens.vocabulary.endings.iter().copied();
+        let bases = |word: &'_ str| {
+            let stripped = endings().filter_map(|ending| {
+                let (ending, replacement) = ending.split_once(" > ").unwrap_or((ending, ""));
+                Some(format!("{}{replacement}", word.strip_suffix(ending).filter(|base| base.len() >= 3)?))
+            });
+            Vec::from_iter(stripped.chain([word.to_string()]))
+        };
+        a.len().abs_diff(b.len()) <= 3 && a.get(..3) == b.get(..3) && {
+            let others = bases(b);
+            bases(a).iter().any(|base| others.contains(base))
+        }
+    }
+
+    /// Whether letters or digits run into either end, as they do into the "XL" of "2XL".
+    fn is_inside_a_word(&self, range: &Range<usize>) -> bool {
+        let rest = &self.text[range.end..];
+        self.text[..range.start].ends_with(char::is_alphanumeric) || rest.starts_with(char::is_alphanumeric)
+    }
+
+    fn whole_names(&self) -> Vec<Found> {
+        let mut found = Vec::new();
+        for name in self.names.iter().filter(|name| !name.terms.is_empty()) {
+            // An option such as "a" or "it" is only chosen by a message that says nothing else, or after "option".
+            let is_common = name.terms.iter().all(|term| is_stop_word(&term.word));
+            for run in self.said.windows(name.terms.len()) {
+                let mut pairs = run.iter().zip(&name.terms);
+                let likeness =
+                    pairs.try_fold(Likeness::Same, |least, (said, own)| Some(least.min(self.likeness(said, own)?)));
+                let Some(likeness) = likeness else { continue };
+                let range = run[0].range.start..run[run.len() - 1].range.end;
+                if self.is_inside_a_word(&range) || (is_common && !self.tokens[before(run[0].token)].is(Role::Item)) {
+                    continue;
+                }
+                found.push(Found {
+                    value: name.value.into(),
+                    evident: name.text.len() > 2 && likeness > Likeness::Typo,
+                    range,
+                });
+            }
+        }
+        // "Extra large" is not also "large".
+        found.sort_by_key(|found| (found.range.start, std::cmp::Reverse(found.range.end)));
+        found.dedup_by(|inner, outer| inner.range.end <= outer.range.end && inner.range != outer.range);
+        found
+    }
+
+    /// "A counselor" for "Family Counselor", if every other word is minor. "A marriage counselor" is someone else.
+    fn single_words(&self, whole: &[Found]) -> Vec<Found> {
+        let touches = |range: &Range<usize>| {
+            let next = whole.get(whole.partition_point(|found| found.range.end <= range.start));
+            next.is_some_and(|found| overlap(&found.range, range))
+        };
+        let mut found: Vec<Found> = Vec::new();
+        for said in self.said.iter().filter(|said| !touches(&said.range) && !self.tokens.is_minor(said.token)) {
+            let has_it = |name: &&Name| name.terms.iter().any(|own| self.likeness(said, own).is_some());
+            let mut owners = self.names.iter().filter(has_it).map(|name| name.value);
+            let Some(owner) = owners.next() else {
+                if self.tokens.is_pronoun(said.token) {
+                    continue;
+                }
+                return Vec::new();
+            };
+            let is_distinctive = owners.all(|other| other == owner) && (said.is_number || said.word.len() >= 4);
+            // The "delivery" of "standard delivery" does not pick "express delivery".
+            let is_beside_a_name = touches(&(said.range.start.saturating_sub(2)..said.range.end + 2));
+            let is_a_place = self.tokens[said.token].ordinal().is_some() || self.tokens[said.token].is(Role::LastItem);
+            if is_distinctive && !is_beside_a_name && !is_a_place && !self.tokens.is_pronoun(said.token) {
+                found.push(Found { value: owner.into(), range: said.range.clone(), evident: false });
+            }
+        }
+        // "No refund" and "don't cancel" are not chosen by "refund" and "cancel".
+        let is_negative = |value: &Value| {
+            let is_negation = |term: &Term| {
+                let roles = self.tokens.vocabulary.entry(&term.word).map_or(&[][..], |entry| &entry.roles);
+                roles.contains(&Role::Not)
+                    || matches!(
+                        &*term.word,
+                        "no" | "non" | "don" | "without" | "sin" | "sans" | "ohne" | "senza" | "sem" | "zonder"
+                    )
+            };
+            self.names.iter().any(|name| value == name.value && name.terms.iter().any(is_negation))
+        };
+        found.retain(|found| !is_negative(&found.value));
+        found
+    }
+}
+
+/// "The second one", "option 2", "la segunda" or "the last".
+pub(super) fn by_position(tokens: &Tokens, options: &Options) -> Option<Value> {
+    const AROUND: [Role; 7] =
+        [Role::Article, Role::LeadIn, Role::Wish, Role::Courtesy, Role::Item, Role::Stop, Role::Comma];
+    let is_around = |at: usize| tokens[at].is_any(&AROUND) || tokens[at].shape == Shape::Sign || tokens.is_pronoun(at);
+    let is_place = |at: usize| tokens[at].ordinal().is_some();
+    let mut rest = (0..tokens.len()).filter(|&at| is_place(at) || !is_around(at));
+    let at = rest.next().filter(|_| rest.next().is_none())?;
+    if tokens[at].is(Role::LastItem) {
+        return options.last().map(|(value, _)| value.as_str().into());
+    }
+    let numeral = tokens[at].numeral.filter(|_| tokens.word(before(at)) != "-")?;
+    let (value, _) = options.get(usize::try_from(numeral.value).ok()?.checked_sub(1)?)?;
+    // Among "Terminal 2" and "Terminal 3", neither "2" nor "the second" is a place in the list.
+    let competes = |name: &Name| {
+        let tokens = Tokens::new(name.text, tokens.vocabulary);
+        (0..tokens.len()).any(|at| match numeral.is_ordinal {
+            true => name.value != value && tokens[at].numeral.is_some_and(|own| own.value == numeral.value),
+            false => tokens[at].is_number() || tokens[at].ordinal().is_some(),
+        })
+    };
+    (!names(options, tokens.vocabulary).iter().any(competes)).then(|| value.as_str().into())
 }

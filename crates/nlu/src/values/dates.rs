@@ -1,188 +1,234 @@
-//! Dates and times, written or spoken.
+//! Finds the day that a date phrase means, from where and when the user is.
 
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use chrono::{Datelike, Days, Month, NaiveDate, NaiveTime, TimeZone, Weekday};
+use chrono::{DateTime, Datelike, Months, NaiveDate, SecondsFormat, TimeDelta, TimeZone};
 use chrono_tz::Tz;
-use regex::{Captures, Regex};
 
-use super::numbers::SMALL;
+use super::date_phrases::{self, DigitPair, Month, Parts, Phrase, Year};
+use super::times::{self, Certainty, Time};
+use super::tokens::{Tokens, before};
+use super::vocabulary::{Role, Unit};
 use super::{Found, Kind, Locale, Wanted};
-use crate::text::pattern;
 
-static DATE: LazyLock<Regex> = LazyLock::new(|| {
-    let month = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
-    let weekday = "(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri)";
-    let count = format!("[0-9]{{1,3}}|an?|{}", SMALL[1..=10].join("|"));
-    pattern(&format!(
-        r"(?xi-u)\b(?:
-          (?<iso>[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}})(?:T|\b)
-        | (?<first>[0-9]{{1,2}})(?:/(?<second>[0-9]{{1,2}})(?:/(?<year1>[0-9]{{4}}|[0-9]{{2}}))? | (?<dot>[.-])(?<second2>[0-9]{{1,2}})[.-](?<year2>[0-9]{{4}}))\b
-        | (?:(?<stated>{weekday}),?\ (?:the\ )?)?
-          (?: (?<month1>{month})\.?[\ -]?(?:the\ )?(?<day1>[0-9]{{1,2}})(?:st|nd|rd|th)? | (?<day2>[0-9]{{1,2}})(?:st|nd|rd|th|\.)?[\ -]?(?:of\ )?(?<month2>{month}) )
-          (?:,?[\ -](?<year3>[0-9]{{4}})\b | ,?[\ -]'?(?<year4>[2-9][0-9]|0[0-9])\.?\s*$ | \b)
-        | (?<near>day\ after\ tomorrow|day\ before\ yesterday|today|tonight|tomorrow|yesterday)\b
-        | (?:(?<which>next|last|this|coming)\ )?(?<weekday>{weekday})(?<week>\ (?:next|last)\ week)?\b
-        | (?:in\ (?<count1>{count})\ (?<unit1>day|week|month|year)s? | (?<count2>{count})\ (?<unit2>day|week|month|year)s?\ (?<way>ago|from\ (?:now|today)))\b
-        )"
-    ))
-});
-static TIME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
-        r"(?xi-u)(?:\b|T)(?:
-          (?<hour>[0-9]{{1,2}}|{spelled})(?:[:.]?(?<minute>[0-9]{{2}}))?\ ?(?<half>[ap])\.?m\b
-        | (?<hour24>[0-9]{{1,2}}):(?<minute24>[0-9]{{2}})(?::[0-9]{{2}})?
-        | (?<noon>noon|midday)
-        )|\bat\ (?<bare>[0-9]{{1,2}}|{spelled})(?:\ o'?clock)?(?:\ in\ the\ \w+|\ tonight|\ tomorrow)?[.!]?\s*$",
-        spelled = SMALL[1..=12].join("|")
-    ))
-});
-/// A span, another time zone, a spoken fraction of an hour, or a midnight that may begin or end the day.
-static UNSETTLED_TIME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i-u)\b(?:quarter|half|past|between|midnight|[ecmp][sd]?t|utc|gmt|bst|cest|ist)\b|(?:^|\s)[0-9:]{1,5} ?(?:[ap]m)? ?(?:-|to|or) ?[0-9:]{1,5} ?[ap]m",
-    )
-});
-
-fn small_number(word: &str) -> Option<u32> {
-    word.parse().ok().or_else(|| Some(SMALL.iter().position(|name| name.eq_ignore_ascii_case(word))? as u32))
-}
-
-/// Makes what follows a landmark, and not the day itself.
-static RELATIVE_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i-u)\b(?:before|after|week of|first|second|third|fourth|(?:day|week|fortnight|month|year)s?(?: from| ago)|a (?:week|fortnight)(?: on)?) (?:the )?$",
-    )
-});
-static DAY_OF_NO_MONTH: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b[0-9]{1,2}(?:st|nd|rd|th)\b"));
-
-/// Where the text names a month and a day, whose digits count nothing.
-pub(super) fn named_days(text: &str) -> Vec<std::ops::Range<usize>> {
-    let names_month = |found: &Captures| found.name("month1").or(found.name("month2")).is_some();
-    DATE.captures_iter(text).filter(names_month).map(|found| found.get_match().range()).collect()
-}
-
-pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
+pub(super) fn find(text: &str, tokens: &Tokens, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
+    let mut times = times::scan(tokens);
+    let phrases = date_phrases::scan(tokens, &times);
+    if phrases.is_empty() {
+        return Vec::new();
+    }
+    times.retain(|time| time.certainty >= Certainty::Introduced);
     let zone: Tz = locale.timezone.and_then(|zone| zone.parse().ok()).unwrap_or(Tz::UTC);
-    let today = locale.now.with_timezone(&zone).date_naive();
-    let read = |found: Captures| {
-        let range = found.get_match().range();
-        let stated = found.name("stated").and_then(|weekday| weekday.as_str()[..3].parse::<Weekday>().ok());
-        let day = day(&found, today, wanted, locale)
-            .filter(|day| stated.is_none_or(|stated| stated == day.weekday()))
-            .filter(|_| !RELATIVE_BEFORE.is_match(super::words::lead(text, range.start)));
-        let value = match wanted.kind {
-            Kind::DateTime => {
-                let stamp = text[range.start..]
-                    .split_whitespace()
-                    .next()
-                    .and_then(|word| chrono::DateTime::parse_from_rfc3339(word).ok());
-                let spoken =
-                    || zone.from_local_datetime(&day?.and_time(time(text)?)).single().map(|time| time.fixed_offset());
-                stamp.or_else(spoken).map(|time| time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true))
+    let calendar = Calendar { today: locale.now.with_timezone(&zone).date_naive(), tokens, wanted, locale };
+    // In "next week, maybe on Friday" the week bears on a day that it does not adjoin.
+    let has_loose_period = phrases.iter().any(|phrase| phrase.parts.is_only_a_period());
+    let read = |(place, phrase): (usize, &Phrase)| {
+        let mut range = tokens.range(&phrase.span);
+        let day = calendar.day_among(&phrases, place).filter(|_| !has_loose_period);
+        let value = if wanted.kind == Kind::DateTime {
+            let time = time_of(phrase, phrases.len(), &times);
+            let stamp = stamp_at(text, range.start);
+            if let Some(time) = time.filter(|time| adjoins(&time.span, &phrase.span)) {
+                range = tokens.range(&(time.span.start.min(phrase.span.start)..time.span.end.max(phrase.span.end)));
             }
-            _ => day.map(|day| day.to_string()),
+            let spoken = || {
+                let time = time.filter(|time| !time.is_after_midnight)?.value?;
+                Some(zone.from_local_datetime(&day?.and_time(time)).single()?.fixed_offset())
+            };
+            stamp.or_else(spoken).map(|moment| moment.to_rfc3339_opts(SecondsFormat::Secs, true))
+        } else {
+            day.map(|day| day.to_string())
         };
-        // "Today" in "how are you today" is no date for a form.
-        Found {
-            value: value.into(),
-            evident: !text[range.clone()].eq_ignore_ascii_case("today") || range.len() + 2 > text.trim().len(),
-            range,
-        }
+        Found { value: value.into(), range, evident: phrases.len() > 1 || is_evident(tokens, phrase) }
     };
-    let mut dates: Vec<Found> = DATE.captures_iter(text).map(read).collect();
-    // In "Friday the 15th" or "3 March, no, the 4th", the day that was read is not the whole story.
-    let is_unread = |day: &regex::Match| {
-        dates
-            .get(dates.partition_point(|date| date.range.end <= day.start()))
-            .is_none_or(|date| day.end() <= date.range.start)
-    };
-    let unread = DAY_OF_NO_MONTH.find_iter(text).filter(is_unread).last().filter(|_| !dates.is_empty());
-    dates.extend(unread.map(|day| Found { value: serde_json::Value::Null, range: day.range(), evident: true }));
-    dates
+    phrases.iter().enumerate().map(read).collect()
 }
 
-fn time(text: &str) -> Option<NaiveTime> {
-    let found = TIME.captures(text).filter(|_| !UNSETTLED_TIME.is_match(text))?;
-    let part = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|part| part.as_str());
-    let Some(written) = part(&["hour", "hour24", "bare"]) else { return NaiveTime::from_hms_opt(12, 0, 0) };
-    let (hour, minute) = (small_number(written)?, part(&["minute", "minute24"]).map_or(Some(0), small_number)?);
-    let says = |words: &[&str]| words.iter().any(|word| crate::has_phrase(text, word));
-    let is_late = part(&["half"]).map(|half| half.eq_ignore_ascii_case("p"));
-    let is_late =
-        is_late.or(says(&["tonight", "evening", "afternoon"]).then_some(true)).or(says(&["morning"]).then_some(false));
-    let hour = match is_late {
-        Some(is_late) if hour <= 12 => hour % 12 + 12 * u32::from(is_late),
-        // "3:30" and "at 9" may be either half of the day.
-        None if (written.len() == 1 && hour < 8) || (part(&["bare"]).is_some() && hour <= 12) => return None,
-        _ => hour,
-    };
-    NaiveTime::from_hms_opt(hour, minute, 0)
-}
-
-/// `None` for a day that does not exist, or that has two readings.
-fn day(found: &Captures, today: NaiveDate, wanted: &Wanted, locale: &Locale) -> Option<NaiveDate> {
-    let in_the_past = wanted.in_the_past;
-    let part = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|part| part.as_str().to_lowercase());
-    let number = |names: &[&str]| part(names)?.parse::<u32>().ok();
-    let on = |month: u32, day: u32| match number(&["year1", "year2", "year3", "year4"]).map(|year| year as i32) {
-        Some(year @ 100..) => NaiveDate::from_ymd_opt(year, month, day),
-        Some(year) => {
-            let latest =
-                if in_the_past { (today.year(), today.month(), today.day()) } else { (today.year() + 20, 12, 31) };
-            NaiveDate::from_ymd_opt(if (2000 + year, month, day) > latest { 1900 } else { 2000 } + year, month, day)
-        }
-        None if wanted.needs_year => None,
-        None => {
-            let years = (0..=4).map(|away| today.year() + if in_the_past { -away } else { away });
-            years
-                .filter_map(|year| NaiveDate::from_ymd_opt(year, month, day))
-                .find(|day| *day == today || (*day < today) == in_the_past)
-        }
-    };
-    if let Some(iso) = part(&["iso"]) {
-        return NaiveDate::parse_from_str(&iso.replace('/', "-"), "%Y-%m-%d").ok();
+/// "How are you today" and "I'll take the 2nd" give no date to a field that did not ask for one.
+fn is_evident(tokens: &Tokens, phrase: &Phrase) -> bool {
+    let Parts { day, shift, .. } = phrase.parts;
+    if phrase.span.len() > 1 {
+        return true;
     }
-    if let Some((first, second)) = number(&["first"]).zip(number(&["second", "second2"])) {
-        let month_first = match locale.region() {
+    if day.is_some() && phrase.parts.month.is_none() {
+        return tokens[tokens.skip_back(phrase.span.start, &[Role::Article])].is_any(&[Role::On, Role::Until]);
+    }
+    let is_today = shift == Some((0, Unit::Day)) && tokens[phrase.span.start].period().is_none();
+    let is_all = phrase.span.start == 0 && tokens.len() <= 2 && tokens[1].is(Role::Stop);
+    !is_today || is_all || tokens[phrase.span.end].is(Role::At) || tokens[before(phrase.span.start)].is(Role::For)
+}
+
+fn stamp_at(text: &str, start: usize) -> Option<DateTime<chrono::FixedOffset>> {
+    let word = text[start..text.floor_char_boundary(start + 40)].split_whitespace().next()?;
+    DateTime::parse_from_rfc3339(word.trim_end_matches(['.', ','])).ok()
+}
+
+/// With at most a comma and an "at" between them.
+fn adjoins(time: &Range<usize>, date: &Range<usize>) -> bool {
+    time.start <= date.end + 2 && date.start <= time.end + 2
+}
+
+/// The message's only time if it has only one date, and else the one that follows this date.
+fn time_of<'t>(phrase: &Phrase, dates: usize, times: &'t [Time]) -> Option<&'t Time> {
+    match times {
+        [only] if dates == 1 => Some(only),
+        _ if dates != times.len() => None,
+        _ => {
+            let time = times.get(times.partition_point(|time| time.span.end + 2 < phrase.span.start + 1))?;
+            let next = times.get(times.partition_point(|time| time.span.start < phrase.span.start));
+            let is_sole = next.is_none_or(|next| next.span == time.span || !adjoins(&next.span, &phrase.span));
+            Some(time).filter(|time| is_sole && adjoins(&time.span, &phrase.span))
+        }
+    }
+}
+
+struct Calendar<'c> {
+    today: NaiveDate,
+    tokens: &'c Tokens,
+    wanted: &'c Wanted<'c>,
+    locale: &'c Locale<'c>,
+}
+
+impl Calendar<'_> {
+    /// A date takes what it leaves out from its neighbour: "May 3rd to the 7th", "Monday to Friday next week".
+    fn day_among(&self, phrases: &[Phrase], place: usize) -> Option<NaiveDate> {
+        let own = phrases[place].parts;
+        for other in [before(place), place + 1] {
+            let Some(neighbour) = phrases.get(other) else { continue };
+            let completed = completed(own, &neighbour.parts);
+            let follows = other < place && self.tokens[neighbour.span.end].is_any(&[Role::To, Role::Until]);
+            if completed == own && !follows {
+                continue;
+            }
+            let (day, other_day) = (self.day(&completed)?, self.day(&neighbour.parts)?);
+            let is_in_order = if other < place { other_day <= day } else { day <= other_day };
+            let is_whole = own.month.is_some() && completed == own || own.pair.is_some() || own.shift.is_some();
+            return Some(day).filter(|_| is_in_order || is_whole);
+        }
+        self.day(&own)
+    }
+
+    /// `None` for a day that does not exist, has two readings, or whose parts disagree.
+    fn day(&self, parts: &Parts) -> Option<NaiveDate> {
+        let mut parts = *parts;
+        if let Some(pair) = parts.pair {
+            let (month, day) = self.month_and_day(pair).filter(|_| parts.month.is_none() && parts.day.is_none())?;
+            parts.month = Some(Month::Named(month));
+            parts.day = Some(day);
+        }
+        let day = match (parts.shift, parts.day, parts.weekday) {
+            _ if parts.has_leftover => None,
+            (Some((count, unit)), ..) => self.shifted(count, unit).filter(|_| parts.year.is_none()),
+            (_, Some(day), _) => self.day_of_month(day, &parts),
+            (_, _, Some(weekday)) if parts.month.is_none() && parts.year.is_none() => self.weekday(weekday, &parts),
+            _ => None,
+        }?;
+        let agrees = parts.weekday.is_none_or(|weekday| u32::from(weekday) == day.weekday().number_from_monday())
+            && parts.day.is_none_or(|number| number == day.day())
+            && parts.month.is_none_or(|month| self.month_number(month) == Some(day.month()))
+            && parts.week.is_none_or(|week| (0..7).contains(&(day - self.monday(week)).num_days()));
+        agrees.then_some(day)
+    }
+
+    fn month_and_day(&self, DigitPair { first, second, has_dots }: DigitPair) -> Option<(u32, u32)> {
+        let is_month_first = match self.locale.region() {
             _ if first > 12 || second > 12 || first == second => first <= 12,
-            _ if part(&["dot"]).as_deref() == Some(".") => false,
+            _ if has_dots => false,
             Some(region) => region == "US",
-            None => locale.language.filter(|language| !language.starts_with("en")).map(|_| false)?,
+            None => self.locale.language.filter(|language| !language.starts_with("en")).map(|_| false)?,
         };
-        return if month_first { on(first, second) } else { on(second, first) };
+        Some(if is_month_first { (first, second) } else { (second, first) })
     }
-    if let Some(month) = part(&["month1", "month2"]) {
-        return on(month[..3].parse::<Month>().ok()?.number_from_month(), number(&["day1", "day2"])?);
-    }
-    if let Some(weekday) = part(&["weekday"]) {
-        let ahead = u64::from(weekday[..3].parse::<Weekday>().ok()?.days_since(today.weekday()));
-        let this_week = today.week(Weekday::Mon).first_day()
-            + Days::new(weekday[..3].parse::<Weekday>().ok()?.num_days_from_monday().into());
-        return match (part(&["week"]).as_deref(), part(&["which"]).as_deref()) {
-            (Some(" next week"), _) => this_week.checked_add_days(Days::new(7)),
-            (Some(_), _) => this_week.checked_sub_days(Days::new(7)),
-            (_, Some("this")) if ahead == 0 => Some(today),
-            (_, Some("last")) => today.checked_sub_days(Days::new(7 - ahead)),
-            (_, None | Some("this")) if in_the_past => today.checked_sub_days(Days::new(7 - ahead)),
-            _ => today.checked_add_days(Days::new(if ahead == 0 { 7 } else { ahead })),
-        };
-    }
-    let spoken = match part(&["near"]).as_deref() {
-        Some("day after tomorrow") => "2 days".into(),
-        Some("day before yesterday") => "2 days ago".into(),
-        Some("tonight") => "today".into(),
-        Some(near) => near.into(),
-        None => {
-            let count = part(&["count1", "count2"])?;
-            let count = small_number(&count).unwrap_or(1);
-            format!(
-                "{count} {}s {}",
-                part(&["unit1", "unit2"])?,
-                part(&["way"]).filter(|way| way == "ago").unwrap_or_default()
-            )
+
+    fn month_number(&self, month: Month) -> Option<u32> {
+        match month {
+            Month::Named(number) => Some(number),
+            Month::Relative(count) => Some(self.shifted(count, Unit::Month)?.month()),
         }
-    };
-    let noon = today.and_hms_opt(12, 0, 0)?.and_utc();
-    interim::parse_date_string(spoken.trim(), noon, interim::Dialect::Us).ok().map(|time| time.date_naive())
+    }
+
+    fn shifted(&self, count: i32, unit: Unit) -> Option<NaiveDate> {
+        let months = match unit {
+            Unit::Month => Months::new(count.unsigned_abs()),
+            Unit::Year => Months::new(12 * count.unsigned_abs()),
+            Unit::Week => return self.today.checked_add_signed(TimeDelta::weeks(count.into())),
+            _ => return self.today.checked_add_signed(TimeDelta::days(count.into())),
+        };
+        if count < 0 { self.today.checked_sub_months(months) } else { self.today.checked_add_months(months) }
+    }
+
+    fn day_of_month(&self, day: u32, parts: &Parts) -> Option<NaiveDate> {
+        let today = self.today;
+        let looks_back = parts
+            .which
+            .or(parts.week)
+            .map_or(self.wanted.in_the_past, |which| which < 0 || (which == 0 && self.wanted.in_the_past));
+        let step = if looks_back { -1 } else { 1 };
+        let is_on_its_side = |date: &NaiveDate| *date == today || (*date < today) == looks_back;
+        match (parts.month, parts.year) {
+            (Some(Month::Named(month)), Some(year)) => NaiveDate::from_ymd_opt(self.year(year, month, day), month, day),
+            (_, Some(_)) => None,
+            _ if self.wanted.needs_year => None,
+            (Some(Month::Relative(count)), None) => self.shifted(count, Unit::Month)?.with_day(day),
+            // The 29th of February may be four years away.
+            (Some(Month::Named(month)), None) => (0..=4)
+                .filter_map(|years| NaiveDate::from_ymd_opt(today.year() + step * years, month, day))
+                .find(is_on_its_side),
+            (None, None) => (0..=1)
+                .filter_map(|months| self.shifted(step * months, Unit::Month)?.with_day(day))
+                .find(is_on_its_side),
+        }
+    }
+
+    fn year(&self, year: Year, month: u32, day: u32) -> i32 {
+        let today = self.today;
+        match year {
+            Year::Full(year) => year,
+            Year::Relative(count) => today.year() + count,
+            Year::Short(year) => {
+                let latest = match self.wanted.in_the_past {
+                    true => (today.year(), today.month(), today.day()),
+                    false => (today.year() + 20, 12, 31),
+                };
+                year + if (2000 + year, month, day) > latest { 1900 } else { 2000 }
+            }
+        }
+    }
+
+    /// Of the week so many weeks from this one.
+    fn monday(&self, week: i32) -> NaiveDate {
+        self.today + TimeDelta::days(i64::from(7 * week) - i64::from(self.today.weekday().num_days_from_monday()))
+    }
+
+    fn weekday(&self, weekday: u8, parts: &Parts) -> Option<NaiveDate> {
+        if let Some(week) = parts.week {
+            return Some(self.monday(week) + TimeDelta::days(i64::from(weekday) - 1));
+        }
+        let ahead = (i32::from(weekday) - self.today.weekday().number_from_monday() as i32).rem_euclid(7);
+        let days = match parts.which {
+            Some(0) if ahead == 0 => 0,
+            Some(-1) => ahead - 7,
+            None | Some(0) if self.wanted.in_the_past => ahead - 7,
+            // In English, nobody calls tomorrow "next Saturday". Elsewhere some do.
+            Some(1) if ahead == 1 => Some(8).filter(|_| self.tokens.vocabulary.is_english())?,
+            None | Some(0 | 1) if ahead == 0 => 7,
+            None | Some(0 | 1) => ahead,
+            Some(_) => return None,
+        };
+        self.shifted(days, Unit::Day)
+    }
+}
+
+fn completed(own: Parts, neighbour: &Parts) -> Parts {
+    match own {
+        Parts { shift: Some(_), .. } => own,
+        Parts { day: Some(_), month: None, .. } => {
+            Parts { month: neighbour.month, year: own.year.or(neighbour.year), ..own }
+        }
+        Parts { month: Some(Month::Named(_)), year: None, .. } | Parts { pair: Some(_), year: None, .. } => {
+            Parts { year: neighbour.year, ..own }
+        }
+        Parts { day: None, weekday: Some(_), which: None, week: None, .. } => Parts { week: neighbour.week, ..own },
+        _ => own,
+    }
 }

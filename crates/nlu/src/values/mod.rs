@@ -1,17 +1,33 @@
 //! Reads typed values from what people write. When a message can be read two ways, it gives neither.
 
 mod choices;
+mod clock;
 mod contacts;
+mod counts;
+mod date_phrases;
 mod dates;
+mod denials;
+mod events;
 mod numbers;
+mod numerals;
+mod pieces;
+#[cfg(test)]
+mod tests;
+mod times;
+mod tokens;
+mod vocabulary;
 mod words;
 
+use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 pub use words::{Cues, codes, free_text, restated, shape};
 
+use self::tokens::Tokens;
+use self::vocabulary::{Role, Vocabulary};
 use crate::speech;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +45,23 @@ pub enum Kind {
     Boolean,
     Date,
     DateTime,
+    /// A time of day, as "HH:MM" or in the user's own words.
+    Time {
+        as_typed: bool,
+    },
     Email,
     Phone,
     Choice,
+}
+
+impl Kind {
+    fn is_a_count(self) -> bool {
+        matches!(self, Kind::Integer | Kind::Figure { money: false })
+    }
+
+    fn is_on_the_calendar(self) -> bool {
+        matches!(self, Kind::Date | Kind::DateTime | Kind::Time { .. })
+    }
 }
 
 pub struct Wanted<'a> {
@@ -82,9 +112,11 @@ pub enum Reading {
 /// A message, with full-width and other compatibility forms read as their plain ones.
 pub struct Message<'a> {
     original: &'a str,
-    plain: std::borrow::Cow<'a, str>,
+    plain: Cow<'a, str>,
     /// The original offset of each byte of `plain`, when the two differ.
     offsets: Vec<usize>,
+    /// In the language of the first reading that needed them.
+    tokens: OnceLock<Tokens>,
 }
 
 impl<'a> Message<'a> {
@@ -98,14 +130,21 @@ impl<'a> Message<'a> {
             c => c,
         };
         if original.chars().all(|c| plain_form(c) == c) {
-            return Message { original, plain: original.into(), offsets: Vec::new() };
+            return Message { original, plain: original.into(), offsets: Vec::new(), tokens: OnceLock::new() };
         }
         let (mut plain, mut offsets) = (String::new(), Vec::new());
         for (at, c) in original.char_indices() {
             plain.push(plain_form(c));
             offsets.resize(plain.len(), at);
         }
-        Message { original, plain: plain.into(), offsets }
+        Message { original, plain: plain.into(), offsets, tokens: OnceLock::new() }
+    }
+
+    fn tokens(&self, locale: &Locale) -> Cow<'_, Tokens> {
+        let vocabulary = Vocabulary::of(locale.language);
+        let read = || Tokens::new(&self.plain, vocabulary);
+        let kept = self.tokens.get_or_init(read);
+        if std::ptr::eq(kept.vocabulary, vocabulary) { Cow::Borrowed(kept) } else { Cow::Owned(read()) }
     }
 
     fn original_range(&self, range: &Range<usize>) -> Range<usize> {
@@ -125,22 +164,48 @@ impl<'a> Message<'a> {
     /// Everything of the wanted kind that is not negated and lies outside `taken`.
     fn candidates(&self, wanted: &Wanted, locale: &Locale, taken: &[Range<usize>]) -> Vec<Found> {
         let text = &*self.plain;
+        let tokens = || self.tokens(locale);
         let mut found = match wanted.kind {
             Kind::FreeText | Kind::Identifier => words::identifiers(text, wanted.pattern),
-            Kind::Figure { .. } | Kind::Integer | Kind::Number | Kind::Currency => numbers::find(text, wanted, locale),
+            Kind::Figure { .. } | Kind::Integer | Kind::Number | Kind::Currency => {
+                numbers::find(text, &tokens(), wanted, locale)
+            }
             Kind::Boolean => Vec::new(),
-            Kind::Date | Kind::DateTime => dates::find(text, wanted, locale),
+            Kind::Date | Kind::DateTime => dates::find(text, &tokens(), wanted, locale),
+            Kind::Time { as_typed } => times::find(text, &tokens(), as_typed),
             Kind::Email => contacts::emails(text),
             Kind::Phone => contacts::phones(text, locale),
-            Kind::Choice => choices::find(text, wanted.options),
+            Kind::Choice => choices::find(text, &tokens(), wanted.options, locale),
         };
-        found.retain(|found| {
-            let is_a_choice = matches!(wanted.kind, Kind::Choice | Kind::Date | Kind::DateTime);
-            let is_turned_down = words::is_negated(text, found.range.start) && !found.value.is_null();
-            let is_taken = self.is_taken(found, taken);
-            !(is_turned_down || is_taken || (is_a_choice && words::is_rejected(text, found.range.end)))
-        });
+        found.retain(|found| !self.is_taken(found, taken));
+        match wanted.kind {
+            Kind::FreeText | Kind::Identifier | Kind::Boolean | Kind::Email | Kind::Phone => {
+                found.retain(|found| found.value.is_null() || !words::is_negated(text, found.range.start));
+            }
+            kind => denials::apply(&mut found, text, &tokens(), kind),
+        }
         found
+    }
+
+    /// Keeps those of several candidates that the message ties to the field.
+    fn narrow(&self, found: &mut Vec<Found>, wanted: &Wanted, locale: &Locale) {
+        if wanted.kind.is_a_count() {
+            counts::narrow(found, &self.tokens(locale), wanted.cues);
+        } else if wanted.kind.is_on_the_calendar() || wanted.kind == Kind::Choice {
+            events::narrow(found, &self.tokens(locale), wanted.cues);
+        } else if found.len() > 1 && !self.offers_alternatives(found, locale) {
+            prefer(found, |found| wanted.cues.announce(&self.plain, &found.range));
+            prefer(found, |found| found.evident);
+        }
+    }
+
+    /// "20 or $30".
+    fn offers_alternatives(&self, found: &[Found], locale: &Locale) -> bool {
+        let tokens = self.tokens(locale);
+        found.windows(2).any(|pair| {
+            let gap = tokens.span(&pair[0].range).end..tokens.span(&pair[1].range).start;
+            gap.len() == 1 && tokens[gap.start].is(Role::Or)
+        })
     }
 
     /// Reads the message as the answer to a question about `wanted`.
@@ -167,17 +232,14 @@ impl<'a> Message<'a> {
                     || (wanted.cues.announce(text, &found.range) && numbers::ends_its_phrase(text, &found.range))
             });
         }
-        let mut prefer = |test: &dyn Fn(&Found) -> bool| {
-            if found.len() > 1 && found.iter().any(test) {
-                found.retain(test);
-            }
-        };
-        prefer(&|found| speech::correction_end(text).is_some_and(|end| found.range.start >= end));
-        prefer(&|found| wanted.cues.announce(text, &found.range));
-        prefer(&|found| found.evident);
+        if found.len() > 1 {
+            let correction_end = speech::correction_end(text);
+            prefer(&mut found, |found| correction_end.is_some_and(|end| found.range.start >= end));
+        }
+        self.narrow(&mut found, wanted, locale);
         match found.as_slice() {
             [] if wanted.kind == Kind::Choice => {
-                choices::by_position(text, wanted.options).map_or(Reading::Nothing, whole)
+                choices::by_position(&self.tokens(locale), wanted.options).map_or(Reading::Nothing, whole)
             }
             [] if wanted.kind == Kind::Identifier => words::lone_word(text)
                 .filter(|found| !self.is_taken(found, taken))
@@ -252,11 +314,16 @@ impl<'a> Message<'a> {
             return None;
         }
         let is_bare = |found: &Found| any_number && !found.evident && numbers::stands_alone(&self.plain, &found.range);
-        self.only(self.candidates(wanted, locale, taken), |found| found.evident || is_bare(found))
+        let mut found = self.candidates(wanted, locale, taken);
+        if wanted.kind.is_on_the_calendar() || wanted.kind == Kind::Choice {
+            events::narrow(&mut found, &self.tokens(locale), wanted.cues);
+        }
+        self.only(found, |found| found.evident || (is_bare(found) && !wanted.kind.is_on_the_calendar()))
     }
 
     fn only(&self, mut found: Vec<Found>, keep: impl Fn(&Found) -> bool) -> Option<Found> {
         found.retain(keep);
+        found.first()?;
         if let Some(end) =
             speech::correction_end(&self.plain).filter(|end| found.iter().any(|found| found.range.start >= *end))
         {
@@ -266,6 +333,13 @@ impl<'a> Message<'a> {
             .first()
             .filter(|first| !first.value.is_null() && found.iter().all(|other| other.value == first.value))?;
         Some(self.located(first.clone()))
+    }
+}
+
+/// Keeps the candidates that pass, unless none does.
+fn prefer(found: &mut Vec<Found>, passes: impl Fn(&Found) -> bool) {
+    if found.iter().any(&passes) {
+        found.retain(passes);
     }
 }
 
@@ -303,6 +377,8 @@ pub fn kind_asked_by(name: &str, prompt: &str) -> Kind {
         "problem",
     ]) {
         Kind::FreeText
+    } else if asks_for_a_time(&name, prompt) {
+        Kind::Time { as_typed: true }
     } else if named(&["amount", "price", "cost", "total", "fee", "balance", "budget"])
         || asked(&["how much", "what amount", "the amount"])
     {
@@ -330,4 +406,20 @@ pub fn kind_asked_by(name: &str, prompt: &str) -> Kind {
     } else {
         Kind::FreeText
     }
+}
+
+/// A time of day, and not a length of time, a time zone or a date as well.
+fn asks_for_a_time(name: &str, prompt: &str) -> bool {
+    const OTHER_WORDS: &str = "zone timezone date datetime day duration estimate frame timeframe period \
+        lead wait waiting response processing cooking prep transit screen first full part spent elapsed total";
+    const OTHER_QUESTIONS: &str = "how long|how much time|how many times|how many hours|how many minutes|how often|time zone|\
+        time frame|time period|time of year|time of the year|first time|full time|part time|date and time|day and time|\
+        time and date|time and day|what day|which day|what date|which date";
+    const QUESTIONS: &str = "what time|which time|qué hora|welche Uhrzeit|wie viel Uhr|wieviel Uhr|quelle heure|che ora|\
+        que horas|hoe laat";
+    const NAMES: [&str; 8] = ["time", "hora", "horario", "uhrzeit", "heure", "ora", "orario", "tijdstip"];
+    let asked = |phrases: &str| phrases.split('|').any(|phrase| crate::has_phrase(prompt, phrase));
+    let is_named = name.rsplit(' ').next().is_some_and(|last| NAMES.contains(&last));
+    let names_another = name.split(' ').any(|word| OTHER_WORDS.split(' ').any(|other| other == word));
+    (name == "time of day" || ((is_named || asked(QUESTIONS)) && !names_another)) && !asked(OTHER_QUESTIONS)
 }

@@ -6,54 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Found, Kind, Locale, Wanted};
-use crate::text::pattern;
+use super::pieces::Shape;
+use super::times::Certainty;
+use super::tokens::{Tokens, before};
+use super::vocabulary::{Currency, Role};
+use super::{Found, Kind, Locale, Wanted, counts, date_phrases, times};
+use crate::text::{fold, pattern};
 
-pub(super) const SMALL: [&str; 20] = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-];
-const TENS: [&str; 8] = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
-const SCALES: [(&str, f64); 6] =
-    [("k", 1e3), ("thousand", 1e3), ("grand", 1e3), ("million", 1e6), ("billion", 1e9), ("dozen", 12.0)];
-const CURRENCIES: [(&str, &[&str]); 5] = [
-    ("USD", &["$", "usd", "dollar", "dollars", "buck", "bucks"]),
-    ("EUR", &["€", "eur", "euro", "euros"]),
-    ("GBP", &["£", "gbp", "pound", "pounds", "quid"]),
-    ("JPY", &["¥", "jpy", "yen"]),
-    ("INR", &["₹", "inr", "rupee", "rupees"]),
-];
-
-static FIGURE: LazyLock<Regex> = LazyLock::new(|| {
-    let word = format!(
-        "(?:{}|{}|hundred|thousand|grand|million|billion|dozen)",
-        TENS.join("|"),
-        SMALL.iter().rev().copied().collect::<Vec<_>>().join("|")
-    );
-    let spelled = format!(r"(?-u:\b)(?:an? )?{word}(?:(?: and | point |[ -]){word})*(?-u:\b)");
-    let units = CURRENCIES.iter().flat_map(|(_, names)| &names[1..]).copied().collect::<Vec<_>>().join("|");
-    pattern(&format!(
-        r"(?i)(?<sign>-|minus |negative )?(?<before>[$€£¥₹] ?|(?:usd|eur|gbp) ?)?(?:(?<digits>[0-9]{{1,3}}(?: [0-9]{{3}})+(?-u:\b)(?:[.,][0-9]+)?|[0-9]+(?:[.,'][0-9]+)*|\.[0-9]+)(?: ?(?<scale>k|hundred|thousand|grand|million|billion|dozen)(?-u:\b))?|(?<words>{spelled}))(?<half> and a half)?(?: ?(?<after>[$€£¥₹]|(?:{units}|cents?)(?-u:\b))(?:(?: and)? (?<cents>[0-9]{{1,2}}|{spelled}) cents?| (?<pence>[1-9][0-9]|{spelled})[.!]?\s*$)?)?"
-    ))
-});
 static OTHER_WORD_AFTER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?i)\s*(?:$|[,.;!]|(?:and|please|for|to|thanks|from|now|today)(?-u:\b))"));
 static LABEL_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,16 +20,6 @@ static LABEL_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)(?:#|(?-u:\b)(?:order|account|invoice|case|ticket|number|id|code|room|since|in|at|on|pin|zip)(?: is)? )$",
     )
 });
-
-static INEXACT_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i-u)\b(?:half(?: of(?: the)?)?|(?:me|myself|i) (?:and|plus)|quarter(?: of)?|third of|couple(?: of)?|few|several|(?:more|less|fewer) than) $",
-    )
-});
-static INEXACT_AFTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?i-u) (?:(?:more|less|fewer) than|lakhs?|crores?)\b"));
-static MEASURE_AFTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?i-u)(?:[cmk]m|kg|lbs?|oz|ml|[mgt]b|ft|yrs?|hrs?|mins?|pax)\b"));
 static COUNTED_AFTER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?i-u)(?: ?%| [a-z]{2,}[b-hjl-rtv-z]s\b| (?:week|month|day|year|item|time)\b)"));
 
@@ -90,80 +39,235 @@ pub(super) fn stands_alone(text: &str, range: &Range<usize>) -> bool {
         && !LABEL_BEFORE.is_match(&text[text.ceil_char_boundary(range.start.saturating_sub(24))..range.start])
 }
 
-fn currency_of(name: &str) -> Option<&'static str> {
-    let name = name.trim().to_lowercase();
-    CURRENCIES.iter().find(|(_, names)| names.contains(&name.as_str())).map(|(code, _)| *code)
+/// A number with its sign, scale and currency.
+pub(super) struct Figure {
+    pub span: Range<usize>,
+    /// `None` when it has no single reading.
+    number: Option<f64>,
+    currency: Option<Currency>,
+    pub is_money: bool,
+    /// It follows an "at", and so may be a time.
+    pub may_be_a_time: bool,
+    /// Words around it make it another number, as in "half of the $80".
+    pub is_inexact: bool,
 }
 
-pub(super) fn find(text: &str, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
+pub(super) fn find(text: &str, tokens: &Tokens, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
     let wants_money = matches!(wanted.kind, Kind::Currency | Kind::Figure { money: true });
-    let dates = std::cell::LazyCell::new(|| super::dates::named_days(text));
-    let read = |figure: regex::Captures| {
-        let mut range = figure.get_match().range();
-        let (lead, rest) = (&text[..range.start], &text[range.end..]);
-        // Part of a code, a date or a time.
-        let linked = |side: &str| {
-            side.strip_prefix(['-', '/', ':', '_']).is_some_and(|beyond| beyond.starts_with(char::is_numeric))
+    let mut figures = scan(tokens, locale);
+    figures.retain(|figure| {
+        let next = &tokens[figure.span.end];
+        let has_unit = next.is_counted() || next.unit().is_some();
+        let runs_on = next.is_glued && next.shape == Shape::Word && (wants_money || !has_unit);
+        let counts_something = || has_unit || COUNTED_AFTER.is_match(&text[tokens.range(&figure.span).end..]);
+        !runs_on && (figure.is_money || !wants_money || !counts_something())
+    });
+    if wanted.kind.is_a_count() {
+        counts::keep_counts(&mut figures, tokens, wanted.cues);
+    }
+    let wanted_currency = wanted.unit.filter(|_| !figures.is_empty()).and_then(|unit| {
+        let entry = tokens.vocabulary.entry(&fold(unit.trim()))?;
+        entry.roles.iter().find_map(|role| if let Role::Currency(currency) = role { Some(*currency) } else { None })
+    });
+    let found = |figure: Figure| {
+        let range = tokens.range(&figure.span);
+        let contradicts = figure.currency.zip(wanted_currency).is_some_and(|(given, wanted)| given != wanted);
+        let number = figure.number.filter(|number| !contradicts && number.abs() < 9e15);
+        let value = match (wanted.kind, number) {
+            _ if figure.is_inexact => Value::Null,
+            (Kind::Figure { .. }, _) => text[range.clone()].into(),
+            (_, Some(number)) if number.fract() == 0.0 => (number as i64).into(),
+            (Kind::Integer, _) | (_, None) => Value::Null,
+            (_, Some(number)) => number.into(),
         };
-        let is_pronoun = figure.name("words").is_some_and(|words| words.as_str().eq_ignore_ascii_case("one"))
-            && (["the ", "that ", "this ", "which ", "no ", "first ", "second ", "last "]
-                .iter()
-                .any(|word| lead.ends_with(word))
-                || rest.starts_with(" of"));
-        if lead.ends_with(char::is_alphanumeric)
-            || lead.ends_with(['/', ':', '_'])
-            || (rest.starts_with(char::is_alphanumeric) && (wants_money || !MEASURE_AFTER.is_match(rest)))
-            || linked(rest)
-            || is_pronoun
-        {
-            return None;
-        }
-        let unit = figure.name("before").or(figure.name("after")).map(|unit| unit.as_str());
-        let is_in_date = || {
-            dates.get(dates.partition_point(|date| date.end <= range.start)).is_some_and(|date| date.start < range.end)
-        };
-        if unit.is_none() && (is_in_date() || (wants_money && COUNTED_AFTER.is_match(rest))) {
-            return None;
-        }
-        if INEXACT_BEFORE.is_match(super::words::lead(text, range.start)) || INEXACT_AFTER.is_match(rest) {
-            return Some(Found { value: Value::Null, range, evident: false });
-        }
-        if let Kind::Figure { .. } = wanted.kind {
-            range.start += usize::from(text[range.clone()].starts_with("- "));
-            return Some(Found { value: text[range.clone()].into(), range, evident: wants_money && unit.is_some() });
-        }
-        let contradicts = unit
-            .and_then(currency_of)
-            .zip(wanted.unit.and_then(currency_of))
-            .is_some_and(|(given, wanted)| given != wanted);
-        let number = amount(&figure, unit, locale)
-            .filter(|n| !contradicts && n.abs() < 9e15 && (wanted.kind != Kind::Integer || n.fract() == 0.0));
-        let value = number.map_or(Value::Null, |n| if n.fract() == 0.0 { (n as i64).into() } else { n.into() });
-        Some(Found { value, range, evident: unit.is_some() && wanted.kind != Kind::Integer })
+        Found { value, range, evident: figure.is_money && !figure.is_inexact && !wanted.kind.is_a_count() }
     };
-    FIGURE.captures_iter(text).filter_map(read).collect()
+    let alone = wanted.kind.is_a_count().then(|| counts::speaker_alone(tokens, wanted.cues)).flatten();
+    let found: Vec<Found> = figures.into_iter().map(found).collect();
+    if found.is_empty() { Vec::from_iter(alone) } else { found }
 }
 
-fn amount(figure: &regex::Captures, unit: Option<&str>, locale: &Locale) -> Option<f64> {
-    let scale = figure.name("scale").and_then(|scale| {
-        SCALES.iter().chain(&[("hundred", 100.0)]).find(|(name, _)| name.eq_ignore_ascii_case(scale.as_str()))
-    });
-    let mut number = match figure.name("digits") {
-        Some(digits) => from_digits(digits.as_str(), unit, locale)? * scale.map_or(1.0, |(_, scale)| *scale),
-        None => from_words(&figure["words"])?,
-    };
-    number += if figure.name("half").is_some() { 0.5 } else { 0.0 };
-    if let Some(cents) = figure.name("cents").or(figure.name("pence")) {
-        number = (number * 100.0 + cents.as_str().parse().ok().or_else(|| from_words(cents.as_str()))?) / 100.0;
-    } else if unit.is_some_and(|unit| unit.to_lowercase().starts_with("cent")) {
-        number /= 100.0;
+/// Every figure that is no part of a code, a date or a time.
+pub(super) fn scan(tokens: &Tokens, locale: &Locale) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    let mut at = 0;
+    while at < tokens.len() {
+        let figure = figure_at(tokens, at, locale);
+        at = figure.as_ref().map_or(at + 1, |figure| figure.span.end);
+        figures.extend(figure);
     }
-    Some(if figure.name("sign").is_some() { -number } else { number })
+    if figures.iter().all(|figure| figure.is_money) {
+        return figures;
+    }
+    let times = times::scan(tokens);
+    let mut is_taken = vec![false; tokens.len()];
+    // The number of "3 days ago" still answers "how many days?".
+    for date in date_phrases::scan(tokens, &times).iter().filter(|date| date.parts.has_a_day_number()) {
+        is_taken[date.span.clone()].fill(true);
+    }
+    for time in times.iter().filter(|time| time.certainty == Certainty::Marked) {
+        is_taken[time.span.clone()].fill(true);
+    }
+    figures.retain(|figure| figure.is_money || !is_taken[figure.span.start]);
+    for figure in &mut figures {
+        let time = times.get(times.partition_point(|time| time.span.end <= figure.span.start));
+        figure.may_be_a_time =
+            time.is_some_and(|time| time.span.start <= figure.span.start && time.certainty == Certainty::Introduced);
+    }
+    figures
+}
+
+fn figure_at(tokens: &Tokens, start: usize, locale: &Locale) -> Option<Figure> {
+    let is_negative = (tokens.word(start) == "-" && tokens[start + 1].is_glued) || tokens[start].is(Role::Negative);
+    let mut at = start + usize::from(is_negative);
+    let mut currency = tokens[at]
+        .currency()
+        .filter(|_| tokens[at].shape == Shape::Sign || tokens[at].range.len() == 3 || tokens.word(at).ends_with('$'));
+    at += usize::from(currency.is_some());
+    if !starts_a_number(tokens, at)
+        || (tokens.continues_a_code(start) && (is_negative || tokens[start].shape != Shape::Sign))
+    {
+        return None;
+    }
+    let first = at;
+    at = end_of_number(tokens, first);
+    let digits = first..at;
+    let has_half = tokens[at].is(Role::AndAHalf);
+    at += usize::from(has_half);
+    let scale = tokens[at].scale();
+    at += usize::from(scale.is_some());
+    // "Twelve fifty" may be 12.50 or 1,250, and "1 1/2" is not 1.
+    let whole_end = at;
+    while continues_the_number(tokens, at) {
+        at += 1;
+    }
+    // The half of "a million and a half" is half a million.
+    let is_unreadable = at > whole_end || (has_half && tokens[first].cardinal() >= Some(1000));
+    let is_in_cents = tokens[at].is(Role::Cents);
+    // "Un millón de euros".
+    let unit = at
+        + usize::from(
+            tokens[at].is(Role::Of) && tokens[at + 1].currency().is_some() && tokens[at + 1].shape == Shape::Word,
+        );
+    let mut cents = None;
+    if is_in_cents || (tokens[unit].currency().is_some() && !starts_an_amount(tokens, unit, currency)) {
+        currency = currency.or(tokens[unit].currency());
+        at = unit + 1;
+        cents = cents_at(tokens, at).filter(|_| !is_in_cents);
+        at = cents.map_or(at, |(_, end)| end);
+    }
+    let is_money = currency.is_some() || is_in_cents;
+    let number = number_in(tokens, &digits, is_money, locale).filter(|_| !is_unreadable).map(|number| {
+        let number = (number + if has_half { 0.5 } else { 0.0 }) * scale.unwrap_or(1) as f64;
+        let number = cents.map_or(number, |(cents, _)| (number * 100.0 + cents as f64) / 100.0);
+        let number = if is_in_cents { number / 100.0 } else { number };
+        if is_negative { -number } else { number }
+    });
+    let lead = &tokens[tokens.skip_back(start, &[Role::Of, Role::Article, Role::Indefinite])];
+    let is_inexact = lead.is(Role::Inexact)
+        || tokens[at].is(Role::InexactAfter)
+        || tokens.word(first).contains('-')
+        || (tokens[before(start)].is(Role::And) && tokens[before(before(start))].is(Role::Me));
+    Some(Figure { span: start..at, number, currency, is_money, may_be_a_time: false, is_inexact })
+}
+
+fn starts_a_number(tokens: &Tokens, at: usize) -> bool {
+    let (token, next) = (&tokens[at], &tokens[at + 1]);
+    if token.is(Role::Indefinite) {
+        // "A dozen" and "un euro" are numbers, and so is the "una" of "una persona" or of "una, por favor".
+        let is_one =
+            next.is_thing() || next.currency().is_some() || next.is_any(&[Role::Stop, Role::Comma, Role::Courtesy]);
+        let is_word_for_one = !matches!(tokens.word(at), "a" | "an") && !tokens[before(at)].is(Role::With);
+        return next.scale().is_some() || (is_one && is_word_for_one);
+    }
+    match token.shape {
+        Shape::Sign => {
+            tokens.word(at) == "."
+                && next.is_glued
+                && next.cardinal().is_some()
+                && next.shape == Shape::Digits
+                && (!token.is_glued || tokens[before(at)].currency().is_some())
+        }
+        Shape::Word => token.cardinal().is_some() && !tokens.is_pronoun(at),
+        // "2-3" is a rough count, but "555-0132" is a code.
+        Shape::Digits => {
+            let digits = tokens.word(at);
+            let is_rough = digits.split_once('-').is_some_and(|(low, high)| low.len() <= 2 && high.len() <= 2);
+            token.ordinal().is_none() && (is_rough || !digits.contains(['-', '/', ':']))
+        }
+    }
+}
+
+/// Takes in the groups of "1 200 000", the digits of ".5" and the decimals of "two point five".
+fn end_of_number(tokens: &Tokens, first: usize) -> usize {
+    let mut end = first + 1;
+    match tokens[first].shape {
+        Shape::Sign => end += 1,
+        Shape::Digits => {
+            let is_group = |at: usize| {
+                let is_after_a_group = tokens[at - 1].numeral.is_some_and(|numeral| numeral.digits <= 3);
+                let is_spaced = tokens[at].range.start == tokens[at - 1].range.end + 1;
+                let has_three = tokens.word(at).split(['.', ',']).next().is_some_and(|group| group.len() == 3);
+                tokens[at].shape == Shape::Digits && is_after_a_group && is_spaced && has_three
+            };
+            while is_group(end) {
+                end += 1;
+            }
+        }
+        Shape::Word if tokens[end].is(Role::Point) && tokens[end + 1].is_number() => {
+            end += 2;
+            while tokens[end].shape == Shape::Word && tokens[end].cardinal().is_some_and(|digit| digit < 10) {
+                end += 1;
+            }
+        }
+        Shape::Word => {}
+    }
+    end
+}
+
+fn continues_the_number(tokens: &Tokens, at: usize) -> bool {
+    let (previous, token) = (&tokens[at - 1], &tokens[at]);
+    // "1 two-bedroom flat" holds two numbers.
+    let is_spelled = token.shape == Shape::Word
+        && token.is_number()
+        && (previous.shape == Shape::Word || token.cardinal() >= Some(100));
+    is_spelled || token.is(Role::AndAHalf) || matches!(tokens.word(at), "1/2" | "1/4" | "3/4" | "1⁄2" | "1⁄4" | "3⁄4")
+}
+
+/// In "2 $5 cards" the sign belongs to the second number. In "12€50" it does not.
+fn starts_an_amount(tokens: &Tokens, unit: usize, own: Option<Currency>) -> bool {
+    let leads_digits = tokens[unit + 1].is_glued && tokens[unit + 1].shape == Shape::Digits;
+    leads_digits && (own.is_some() || !tokens[unit].is_glued)
+}
+
+/// The cents of "5 dollars and 20 cents" and "12 euros 50", and where they end.
+fn cents_at(tokens: &Tokens, start: usize) -> Option<(u64, usize)> {
+    let at = start + usize::from(tokens[start].is_any(&[Role::And, Role::With]));
+    let cents = tokens[at].cardinal().filter(|cents| *cents < 100 && tokens[at].is_number())?;
+    if tokens[at + 1].is(Role::Cents) {
+        return Some((cents, at + 2));
+    }
+    let has_two_digits = tokens[at].numeral.is_some_and(|numeral| numeral.digits == 2);
+    let is_last = tokens[at + 1].is_any(&[Role::Stop, Role::Courtesy, Role::Comma]);
+    (has_two_digits && is_last && !tokens[start].is(Role::And)).then_some((cents, at + 1))
+}
+
+fn number_in(tokens: &Tokens, span: &Range<usize>, is_money: bool, locale: &Locale) -> Option<f64> {
+    let first = &tokens[span.start];
+    if span.len() == 1 && first.quantity().is_some() {
+        return first.quantity().map(|number| number as f64);
+    }
+    if first.shape != Shape::Word {
+        return from_digits(&String::from_iter(span.clone().map(|at| tokens.word(at))), is_money, locale);
+    }
+    let decimals = (span.start + 2..span.end)
+        .map(|at| tokens[at].numeral.map(|numeral| format!("{:01$}", numeral.value, numeral.digits)));
+    format!("{}.{}", first.quantity()?, decimals.collect::<Option<String>>()?).parse().ok()
 }
 
 /// `None` when a lone separator before three digits could group thousands or start a fraction.
-fn from_digits(digits: &str, unit: Option<&str>, locale: &Locale) -> Option<f64> {
-    let digits = digits.replace([' ', '\''], "");
+fn from_digits(digits: &str, is_money: bool, locale: &Locale) -> Option<f64> {
+    let digits = digits.replace('\'', "");
     let Some(last) = digits.rfind(['.', ',']) else { return digits.parse().ok() };
     let (whole, separator, tail) = (&digits[..last], &digits[last..=last], &digits[last + 1..]);
     let language = locale.language.and_then(|tag| tag.get(..2));
@@ -176,7 +280,7 @@ fn from_digits(digits: &str, unit: Option<&str>, locale: &Locale) -> Option<f64>
         _ if whole.contains(['.', ',']) || !could_group => true,
         (",", decimal_comma) => decimal_comma == Some(true),
         (_, Some(true)) => false,
-        (_, Some(false)) if unit.is_none() => true,
+        (_, Some(false)) if !is_money => true,
         _ => return None,
     };
     let (whole, fraction) = if is_decimal { (whole, tail) } else { (digits.as_str(), "0") };
@@ -185,26 +289,4 @@ fn from_digits(digits: &str, unit: Option<&str>, locale: &Locale) -> Option<f64>
     let well_grouped = groups.len() == 1
         || (groups[1..].iter().all(|group| (2..=3).contains(&group.len())) && groups[groups.len() - 1].len() == 3);
     format!("0{}.{fraction}", groups.concat()).parse().ok().filter(|_| well_grouped)
-}
-
-/// `None` for a run such as "twelve fifty", which may be 12.50 or 1,250.
-fn from_words(text: &str) -> Option<f64> {
-    let text = text.to_lowercase();
-    let (whole, fraction) = text.split_once(" point ").unwrap_or((&text, ""));
-    let small = |word: &str| SMALL.iter().position(|name| *name == word);
-    let (mut total, mut current) = (0.0, 0.0_f64);
-    for word in whole.split([' ', '-']).filter(|word| !["a", "an", "and"].contains(word)) {
-        let tens = TENS.iter().position(|name| *name == word).map(|index| 20 + 10 * index);
-        match (small(word).or(tens), SCALES.iter().find(|(name, _)| *name == word)) {
-            (Some(n), _) if current % 100.0 == 0.0 || (n < 10 && current % 100.0 >= 20.0 && current % 10.0 == 0.0) => {
-                current += n as f64
-            }
-            (Some(_), _) => return None,
-            (None, Some((_, scale))) => (total, current) = (total + current.max(1.0) * scale, 0.0),
-            (None, None) => current = current.max(1.0) * 100.0,
-        }
-    }
-    let decimals: Option<String> =
-        fraction.split_whitespace().map(|word| small(word).filter(|n| *n < 10).map(|n| n.to_string())).collect();
-    format!("{}.{}0", total + current, decimals?).parse().ok()
 }

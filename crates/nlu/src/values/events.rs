@@ -1,0 +1,64 @@
+//! Which of several dates, times or options is a field's: in "from the 3rd to the 7th", the 7th is the `end_date`.
+
+use super::tokens::Tokens;
+use super::vocabulary::{Event, Role};
+use super::{Cues, Found};
+use crate::text::stem;
+
+/// What the words of a field's name say that it is about. Of `check_in`, only "check" is a cue.
+const FIELDS: [(Event, &[&str]); 4] = [
+    (Event::End, &["end", "until", "return", "drop", "dropoff", "out", "checkout", "target", "destin", "recipi"]),
+    (Event::Start, &["start", "begin", "pick", "pickup", "check", "checkin", "sourc", "origin"]),
+    (Event::Departure, &["departur", "depart", "leav", "outbound"]),
+    (Event::Arrival, &["arriv"]),
+];
+
+/// Cues that are true of every date or time.
+const GENERAL: [&str; 3] = ["date", "day", "time"];
+
+/// Keeps the candidates that the message ties to the field, if there are any.
+pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
+    let own = FIELDS.iter().find(|(_, stems)| cues.stems().any(|cue| stems.contains(&cue))).map(|(event, _)| *event);
+    let lead = |found: &Found| tokens.skip_back(tokens.span(&found.range).start, &[Role::Article, Role::Possessive]);
+    if let [only] = &mut found[..] {
+        // "Until the 7th" is no start date, even when it is the only date.
+        let lead = &tokens[lead(only)];
+        let is_other_end = match own {
+            Some(Event::Start) => lead.is(Role::Until) && !lead.is(Role::At),
+            Some(Event::End) => lead.is(Role::From) && !lead.is(Role::Of),
+            _ => false,
+        };
+        if is_other_end {
+            only.value = serde_json::Value::Null;
+        }
+        return;
+    }
+    let mut previous_end = 0;
+    let mut is_own = Vec::new();
+    for (place, candidate) in found.iter().enumerate() {
+        let span = tokens.span(&candidate.range);
+        let earlier = || tokens.clause_before(span.start).take_while(|&at| at >= previous_end);
+        let lead = &tokens[lead(candidate)];
+        let next_start = found.get(place + 1).map(|next| tokens.span(&next.range).start);
+        let opens_a_range =
+            tokens[span.end].is_any(&[Role::To, Role::Until]) && next_start.is_some_and(|next| next <= span.end + 3);
+        let by_preposition = match () {
+            _ if lead.is(Role::From) || opens_a_range => Some(Event::Start),
+            _ if lead.is_any(&[Role::To, Role::Until]) => Some(Event::End),
+            _ => None,
+        };
+        let by_verb = earlier().find_map(|at| tokens[at].event());
+        let is_cue = |at: usize| cues.stems().any(|cue| !GENERAL.contains(&cue) && cue == stem(tokens.word(at)));
+        is_own.push(match own {
+            Some(_) => by_preposition.or(by_verb) == own || (by_verb == own && by_preposition == Some(Event::Start)),
+            None => by_preposition.is_none() && earlier().any(is_cue),
+        });
+        previous_end = span.end;
+    }
+    // "Move it from the 3rd to the 7th" and "the 3rd or the 7th" give no start and end.
+    let is_a_change = (0..tokens.len()).any(|at| tokens[at].is_any(&[Role::Change, Role::Or]));
+    if is_own.contains(&true) && !is_a_change {
+        let mut is_own = is_own.into_iter();
+        found.retain(|_| is_own.next() == Some(true));
+    }
+}

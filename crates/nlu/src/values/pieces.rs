@@ -1,0 +1,91 @@
+//! Cuts a text into words, runs of digits and signs.
+
+use std::ops::Range;
+
+use unicode_normalization::char::is_combining_mark;
+
+use crate::text::fold;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Shape {
+    Word,
+    /// With any separators between them, as in "1,200.50", "10:30" and "2031-05-06".
+    Digits,
+    Sign,
+}
+
+#[derive(Clone)]
+pub(super) struct Piece {
+    pub shape: Shape,
+    pub range: Range<usize>,
+    folded: Range<usize>,
+}
+
+#[derive(Clone)]
+pub(super) struct Pieces {
+    pub list: Vec<Piece>,
+    /// Every piece in lower case and without accents, with a space after each.
+    folded: String,
+}
+
+impl Pieces {
+    pub fn of(text: &str) -> Pieces {
+        let mut pieces =
+            Pieces { list: Vec::with_capacity(text.len() / 4 + 2), folded: String::with_capacity(text.len() + 16) };
+        let mut start = 0;
+        while let Some(first) = text[start..].chars().next() {
+            let rest = &text[start..];
+            let (shape, length) = match first {
+                '0'..='9' => (Some(Shape::Digits), digits_length(rest)),
+                _ if first.is_alphabetic() => {
+                    let end = rest.find(|c: char| !c.is_alphabetic() && (c.is_ascii() || !is_combining_mark(c)));
+                    (Some(Shape::Word), end.unwrap_or(rest.len()))
+                }
+                _ if is_gap(first, &text[..start], &rest[first.len_utf8()..]) => (None, first.len_utf8()),
+                _ => (Some(Shape::Sign), first.len_utf8()),
+            };
+            if let Some(shape) = shape {
+                pieces.push(shape, &rest[..length], start);
+            }
+            start += length;
+        }
+        pieces
+    }
+
+    fn push(&mut self, shape: Shape, typed: &str, at: usize) {
+        let start = self.folded.len();
+        if typed == "\n" {
+            self.folded.push(';');
+        } else if typed.is_ascii() {
+            self.folded.push_str(typed);
+            self.folded[start..].make_ascii_lowercase();
+        } else {
+            self.folded.push_str(&fold(typed));
+        }
+        self.list.push(Piece { shape, range: at..at + typed.len(), folded: start..self.folded.len() });
+        self.folded.push(' ');
+    }
+
+    /// One or more pieces, with spaces between them.
+    pub fn folded(&self, pieces: Range<usize>) -> &str {
+        &self.folded[self.list[pieces.start].folded.start..self.list[pieces.end - 1].folded.end]
+    }
+}
+
+fn digits_length(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    let is_digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
+    (0..bytes.len())
+        .find(|&at| !(is_digit(at) || (b".,:/-'".contains(&bytes[at]) && is_digit(at + 1))))
+        .unwrap_or(bytes.len())
+}
+
+/// "O'clock", "après-midi" and `next_day` are read as if they had spaces.
+fn is_gap(sign: char, before: &str, after: &str) -> bool {
+    match sign {
+        '\n' => false,
+        '\'' | '"' | '`' | '´' | '‘' | '“' | '”' | '_' => true,
+        '-' => before.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphabetic),
+        _ => sign.is_whitespace(),
+    }
+}
