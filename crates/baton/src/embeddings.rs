@@ -1,18 +1,31 @@
-//! Gets the embedding model: from a folder that the user names, or else from Hugging Face, once.
+//! Gets the embedding models: from a folder that the user names, or else from Hugging Face, once.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use async_trait::async_trait;
 use baton_engine::Project;
-use baton_nlu::Embedder;
+use baton_nlu::{Embedder, EmbeddingModel};
+use baton_router::{Embedders, embedding_model};
 use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
+use tokio::sync::Mutex;
 
-const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
 const HUB: &str = "https://huggingface.co";
+/// A server waits this long after a model fails to load, and twice as long after each further failure.
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(600);
+
+struct Repository {
+    name: &'static str,
+    /// Where its files are within the folder that the user names.
+    subfolder: &'static str,
+    onnx: Pinned,
+    tokenizer: Pinned,
+}
 
 struct Pinned {
     path: &'static str,
@@ -20,82 +33,188 @@ struct Pinned {
     bytes: u64,
 }
 
-const MODEL: Pinned = Pinned {
-    path: "onnx/model_quantized.onnx",
-    sha256: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
-    bytes: 22_972_370,
+const ENGLISH: Repository = Repository {
+    name: "Xenova/all-MiniLM-L6-v2",
+    subfolder: "",
+    onnx: Pinned {
+        path: "onnx/model_quantized.onnx",
+        sha256: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+        bytes: 22_972_370,
+    },
+    tokenizer: Pinned {
+        path: "tokenizer.json",
+        sha256: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+        bytes: 711_661,
+    },
 };
-const TOKENIZER: Pinned = Pinned {
-    path: "tokenizer.json",
-    sha256: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
-    bytes: 711_661,
+const MULTILINGUAL: Repository = Repository {
+    name: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    subfolder: "multilingual",
+    onnx: Pinned {
+        path: "onnx/model_quint8_avx2.onnx",
+        sha256: "98a01d88b7de996cdea58c32ca71208c09968d143798814b2ea09d3439dc334f",
+        bytes: 118_453_870,
+    },
+    tokenizer: Pinned {
+        path: "tokenizer.json",
+        sha256: "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
+        bytes: 9_081_518,
+    },
 };
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct Embeddings {
-    /// A folder with the files of Xenova/all-MiniLM-L6-v2, or `off` to classify by words alone. Downloaded if unset
+    /// A folder with the embedding models' files, or `off` to classify by words alone. Downloaded if unset
     #[arg(long = "embeddings", env = "BATON_EMBEDDINGS", value_name = "FOLDER")]
     source: Option<PathBuf>,
 }
 
 impl Embeddings {
-    /// Loads the model only if the project has something to classify.
+    /// Loads a model only if the project has something to classify.
     pub async fn prepare(&self, program: baton_abl::Program) -> Result<Project> {
-        let embedder = if Project::classifies(&program) { self.load().await? } else { None };
+        let embedder = match embedding_model(&program) {
+            Some(model) => self.load(model).await?,
+            None => None,
+        };
         Ok(Project::new(program, embedder.as_ref()))
     }
+
+    /// Loads the English model now, so that a wrong folder stops the server from starting.
+    pub async fn for_server(&self) -> Result<Option<Arc<dyn Embedders>>> {
+        if self.is_off() {
+            return Ok(None);
+        }
+        let mut english = Slot::default();
+        english.record(self.load(EmbeddingModel::English).await?);
+        let english = Arc::new(Mutex::new(english));
+        Ok(Some(Arc::new(OnDemand { embeddings: self.clone(), english, multilingual: Arc::default() })))
+    }
+
     /// A folder that was named must hold the model. A download that fails leaves the lexical stage.
-    pub async fn load(&self) -> Result<Option<Arc<Embedder>>> {
-        let (model, tokenizer) = match &self.source {
-            Some(folder) if folder == Path::new("off") => return Ok(None),
+    pub async fn load(&self, model: EmbeddingModel) -> Result<Option<Arc<Embedder>>> {
+        if self.is_off() {
+            return Ok(None);
+        }
+        let repository = match model {
+            EmbeddingModel::English => &ENGLISH,
+            EmbeddingModel::Multilingual => &MULTILINGUAL,
+        };
+        let Repository { name, subfolder, onnx, tokenizer } = repository;
+        let (onnx, tokenizer) = match &self.source {
             Some(folder) => {
-                (MODEL.read(folder).context("BATON_EMBEDDINGS")?, TOKENIZER.read(folder).context("BATON_EMBEDDINGS")?)
+                let folder = folder.join(subfolder);
+                let files = tokio::try_join!(onnx.read(&folder), tokenizer.read(&folder));
+                files.with_context(|| format!("BATON_EMBEDDINGS does not hold {name}"))?
             }
-            None => match tokio::try_join!(MODEL.fetch(), TOKENIZER.fetch()) {
+            None => match tokio::try_join!(onnx.fetch(name), tokenizer.fetch(name)) {
                 Ok(files) => files,
                 Err(error) => {
                     tracing::warn!(
-                        "intents will be classified by their words alone, because {REPOSITORY} could not be had \
+                        "intents will be classified by their words alone, because {name} could not be had \
                          ({error:#}); set BATON_EMBEDDINGS to a folder that holds it, or to `off`"
                     );
                     return Ok(None);
                 }
             },
         };
-        let embedder = tokio::task::spawn_blocking(move || Embedder::new(model, &tokenizer)).await?;
-        Ok(Some(Arc::new(embedder.map_err(|error| anyhow!("could not load {REPOSITORY}: {error}"))?)))
+        let embedder = tokio::task::spawn_blocking(move || Embedder::new(model, onnx, &tokenizer)).await?;
+        Ok(Some(Arc::new(embedder.map_err(|error| anyhow!("could not load {name}: {error}"))?)))
+    }
+
+    fn is_off(&self) -> bool {
+        self.source.as_deref() == Some(Path::new("off"))
+    }
+}
+
+/// A server's models, each loaded once and shared by all tenants.
+struct OnDemand {
+    embeddings: Embeddings,
+    english: Arc<Mutex<Slot>>,
+    multilingual: Arc<Mutex<Slot>>,
+}
+
+#[derive(Default)]
+struct Slot {
+    embedder: Option<Arc<Embedder>>,
+    /// When the last try failed, and how long to wait from then.
+    failure: Option<(Instant, Duration)>,
+}
+
+impl Slot {
+    fn is_due(&self) -> bool {
+        self.embedder.is_none() && self.failure.is_none_or(|(at, wait)| at.elapsed() >= wait)
+    }
+
+    fn record(&mut self, embedder: Option<Arc<Embedder>>) {
+        let wait = self.failure.map_or(FIRST_RETRY, |(_, wait)| LONGEST_RETRY.min(2 * wait));
+        self.failure = embedder.is_none().then(|| (Instant::now(), wait));
+        self.embedder = embedder;
+    }
+}
+
+#[async_trait]
+impl Embedders for OnDemand {
+    async fn get(&self, model: EmbeddingModel) -> Option<Arc<Embedder>> {
+        let slot = match model {
+            EmbeddingModel::English => &self.english,
+            EmbeddingModel::Multilingual => &self.multilingual,
+        };
+        let mut slot = slot.clone().lock_owned().await;
+        if !slot.is_due() {
+            return slot.embedder.clone();
+        }
+        let embeddings = self.embeddings.clone();
+        let load = async move {
+            let embedder = embeddings.load(model).await.unwrap_or_else(|error| {
+                tracing::error!("intents will be classified by their words alone until this is put right: {error:#}");
+                None
+            });
+            if embedder.is_some() {
+                tracing::info!(?model, "loaded an embedding model");
+            }
+            slot.record(embedder.clone());
+            embedder
+        };
+        // In a task of its own, so that a download goes on when the request that began it gives up.
+        tokio::spawn(load).await.ok()?
     }
 }
 
 impl Pinned {
     fn checked(&self, content: Vec<u8>) -> Result<Vec<u8>> {
         let is_pinned = hex::encode(Sha256::digest(&content)) == self.sha256;
-        ensure!(is_pinned, "{} is not the file of {REPOSITORY} with SHA-256 {}", self.path, self.sha256);
+        ensure!(is_pinned, "{} does not have the SHA-256 {}", self.path, self.sha256);
         Ok(content)
     }
 
-    fn read(&self, folder: &Path) -> Result<Vec<u8>> {
+    async fn read(&'static self, folder: &Path) -> Result<Vec<u8>> {
         let path = folder.join(self.path);
-        self.checked(std::fs::read(&path).with_context(|| format!("could not read {}", path.display()))?)
+        let read =
+            move || self.checked(std::fs::read(&path).with_context(|| format!("could not read {}", path.display()))?);
+        tokio::task::spawn_blocking(read).await?
     }
 
-    async fn fetch(&self) -> Result<Vec<u8>> {
-        let cache = dirs::cache_dir().context("this user has no cache folder")?.join("baton").join(REPOSITORY);
-        if let Ok(content) = self.read(&cache) {
+    async fn fetch(&'static self, repository: &str) -> Result<Vec<u8>> {
+        let cache = dirs::cache_dir().context("this user has no cache folder")?.join("baton").join(repository);
+        if let Ok(content) = self.read(&cache).await {
             return Ok(content);
         }
-        let content = self.checked(self.download().await?)?;
-        if let Err(error) = keep(&cache.join(self.path), &content) {
-            tracing::warn!("{} will be downloaded again next time: {error:#}", self.path);
-        }
-        Ok(content)
+        let content = self.download(repository).await?;
+        let check_and_keep = move || {
+            let content = self.checked(content)?;
+            if let Err(error) = keep(&cache.join(self.path), &content) {
+                tracing::warn!("{} will be downloaded again next time: {error:#}", self.path);
+            }
+            Ok(content)
+        };
+        tokio::task::spawn_blocking(check_and_keep).await?
     }
 
-    async fn download(&self) -> Result<Vec<u8>> {
+    async fn download(&self, repository: &str) -> Result<Vec<u8>> {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| HUB.into());
         let client =
             reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).read_timeout(Duration::from_secs(60));
-        let url = format!("{}/{REPOSITORY}/resolve/main/{}", hub.trim_end_matches('/'), self.path);
+        let url = format!("{}/{repository}/resolve/main/{}", hub.trim_end_matches('/'), self.path);
         let mut response = client.build()?.get(url).send().await?.error_for_status()?;
         let style = ProgressStyle::with_template("Downloading {msg} {bar:30} {bytes}/{total_bytes}")?;
         let bar = ProgressBar::new(self.bytes).with_style(style).with_message(self.path);

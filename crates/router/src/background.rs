@@ -93,6 +93,10 @@ impl Router {
         if self.role == Role::Gateway {
             return;
         }
+        self.repeat("embeddings", each(SECOND), |router| async move {
+            router.retry_missing_models().await;
+            Ok(())
+        });
         self.repeat("leases", each(LEASE / 4).or_on(|hub| &hub.leases_due, 50), |router| async move {
             router.renew_leases().await
         });

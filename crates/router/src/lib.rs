@@ -7,6 +7,7 @@ mod answers;
 mod background;
 mod calls;
 mod desk;
+mod embedders;
 mod error;
 mod follow;
 mod hub;
@@ -51,6 +52,7 @@ use uuid::Uuid;
 pub use self::accounts::Account;
 pub use self::answers::STALE_ANSWER;
 pub use self::desk::{Case, DeskAction};
+pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
 pub use self::follow::{Follower, Live};
 pub use self::hub::Delta;
@@ -85,7 +87,8 @@ pub struct Options {
     pub master_key: MasterKey,
     pub outbound: Outbound,
     pub default_model: Option<ModelTarget>,
-    pub embedder: Option<Arc<baton_nlu::Embedder>>,
+    /// With none, intents are classified by their words alone.
+    pub embedders: Option<Arc<dyn Embedders>>,
     pub telemetry: Option<Telemetry>,
     /// The bytes that one tenant may hold: half in loaded projects, and half in requests and turns.
     pub tenant_memory: usize,
@@ -103,7 +106,7 @@ pub struct Router {
     master_key: Arc<MasterKey>,
     outbound: Arc<Outbound>,
     default_model: Option<ModelTarget>,
-    embedder: Option<Arc<baton_nlu::Embedder>>,
+    embedders: Option<Arc<dyn Embedders>>,
     telemetry: Option<Telemetry>,
     hub: Hub,
     metrics: Metrics,
@@ -147,7 +150,7 @@ impl Router {
             master_key,
             outbound,
             default_model,
-            embedder,
+            embedders,
             telemetry,
             tenant_memory,
         } = options;
@@ -161,7 +164,7 @@ impl Router {
             master_key: master_key.into(),
             outbound: outbound.into(),
             default_model,
-            embedder,
+            embedders,
             telemetry,
             hub: Hub::new(replica),
             metrics: Metrics::default(),

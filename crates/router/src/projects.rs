@@ -59,7 +59,7 @@ impl Router {
             Err(Error::Refused(_) | Error::OverLimit(..)) => Some(None),
             running => Some(Some(running?)),
         };
-        let Built { project, diagnostics, bytes, alone } =
+        let Built { project, diagnostics, missing_model, bytes, alone } =
             self.build(tenant, tenant.alone().await, source, without_errors).await?;
         // A model that was set a moment ago, on another replica, counts.
         let models = self.models(&*self.refresh(tenant.id).await?).await?;
@@ -118,7 +118,7 @@ impl Router {
         let retention = settings.retention.unwrap_or_default();
         let new = NewVersion { project: name, source: &text, idle_after: retention.idle, keep_for: retention.keep };
         let (version, is_new) = self.store.tenant(tenant.id).add_version(actor, new).await?;
-        let deployed = Arc::new(Deployed { version, project, diagnostics });
+        let deployed = Arc::new(Deployed { version, project, diagnostics, missing_model });
         self.current_versions.insert((tenant.id, name.into()), deployed.version.id);
         let (before, after) = (running.filter(|_| is_new), deployed.clone());
         let flows = |deployed: Arc<Deployed>| Flows::of(&deployed.project.program, None);

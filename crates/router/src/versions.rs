@@ -7,11 +7,12 @@ use std::time::Instant;
 use baton_abl::limits::MEMORY_PER_BYTE;
 use baton_abl::{Compilation, Located};
 use baton_engine::{Project, Refusal};
+use baton_nlu::EmbeddingModel;
 use baton_store::{TenantId, VersionRow};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::{Account, Error, ProjectSource, Result, Router};
+use crate::{Account, Error, ProjectSource, Result, Router, embedding_model};
 
 /// Past this many times one tenant's room, the versions that nobody is using are unloaded, whoever's they are.
 const TENANTS_IN_FULL: usize = 4;
@@ -20,12 +21,15 @@ pub struct Deployed {
     pub version: VersionRow,
     pub project: Project,
     pub diagnostics: Vec<Located>,
+    /// The embedding model that could not be had when this was built, so it classifies by words alone.
+    pub(crate) missing_model: Option<EmbeddingModel>,
 }
 
 /// A project that is ready to run. Its tenant builds nothing else until this is dropped or kept.
 pub(crate) struct Built {
     pub project: Project,
     pub diagnostics: Vec<Located>,
+    pub missing_model: Option<EmbeddingModel>,
     pub bytes: usize,
     pub alone: OwnedMutexGuard<()>,
 }
@@ -50,11 +54,21 @@ impl Router {
         source: ProjectSource,
         adjust: impl FnOnce(&mut Compilation) -> Result<()> + Send + 'static,
     ) -> Result<Built> {
-        let (embedder, room) = (self.embedder.clone(), self.room_bytes);
-        let build = move || {
+        let room = self.room_bytes;
+        let compile = move || {
             let mut compilation = source.compile_within(room / MEMORY_PER_BYTE);
             adjust(&mut compilation)?;
-            let Compilation { program, diagnostics } = compilation;
+            Ok::<_, Error>((compilation, alone))
+        };
+        let (Compilation { program, diagnostics }, alone) = tenant.compute(compile).await??;
+        let (embedder, missing_model) = match self.embedders.as_ref().zip(embedding_model(&program)) {
+            Some((embedders, model)) => match embedders.get(model).await {
+                Some(embedder) => (Some(embedder), None),
+                None => (None, Some(model)),
+            },
+            None => (None, None),
+        };
+        let build = move || {
             let excerpts = diagnostics.iter().map(|found| (1 + found.steps.len()) << 10);
             let bytes = Project::footprint(&program, embedder.as_ref()) + excerpts.sum::<usize>();
             if let Some(excess) =
@@ -67,7 +81,7 @@ impl Router {
                     format!("the project needs more than the {} MiB that a tenant's projects may take", room >> 20);
                 return Err(Error::Refused(Refusal::new("project_too_large", message)));
             }
-            Ok(Built { project: Project::new(program, embedder.as_ref()), diagnostics, bytes, alone })
+            Ok(Built { project: Project::new(program, embedder.as_ref()), diagnostics, missing_model, bytes, alone })
         };
         tenant.compute(build).await?
     }
@@ -97,9 +111,9 @@ impl Router {
                 self.store.tenant(tenant).version_source(id).await?.ok_or(Error::NotFound("project"))?;
             let source = serde_json::from_str(&text)?;
             drop(text);
-            let Built { project, diagnostics, bytes, alone: _alone } =
+            let Built { project, diagnostics, missing_model, bytes, alone: _alone } =
                 self.build(&account, alone, source, |_| Ok(())).await?;
-            let deployed = Arc::new(Deployed { version, project, diagnostics });
+            let deployed = Arc::new(Deployed { version, project, diagnostics, missing_model });
             if self.keep(tenant, &deployed, bytes) { Ok(deployed) } else { Err(self.refuse_for_memory(&account)) }
         })
         .await
@@ -143,6 +157,26 @@ impl Router {
             total -= self.unload_if_idle(&going);
         }
         total <= most
+    }
+
+    /// Unloads the versions whose embedding model can now be had, so that their next turn builds them with it.
+    pub(crate) async fn retry_missing_models(&self) {
+        let Some(embedders) = &self.embedders else { return };
+        let waiting: Vec<(Key, EmbeddingModel)> = self
+            .versions
+            .read()
+            .iter()
+            .filter_map(|(key, loaded)| Some((*key, loaded.deployed.missing_model?)))
+            .collect();
+        let mut going = HashSet::new();
+        for (key, model) in waiting {
+            if embedders.get(model).await.is_some() {
+                going.insert(key);
+            }
+        }
+        if !going.is_empty() {
+            self.unload_if_idle(&going);
+        }
     }
 
     /// Gives the bytes freed.

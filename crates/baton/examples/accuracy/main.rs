@@ -1,5 +1,5 @@
 //! Measures the intent classifier and the PII detector: `cargo run --release --example accuracy -- DATA`.
-//! The formats of the files in DATA are in docs/understanding.md.
+//! The formats of the files in DATA are in docs/intents.md.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use baton::embeddings::Embeddings;
-use baton_nlu::{Classifier, Embedder, IntentText, Verdict};
+use baton_nlu::{Classifier, Embedder, EmbeddingModel, IntentText, Verdict};
 use baton_privacy::Detector;
 use clap::Parser;
 use rand::prelude::*;
@@ -19,6 +19,9 @@ use serde::de::DeserializeOwned;
 struct Arguments {
     /// A folder with `intents/` and `pii/`
     data: PathBuf,
+    /// Use the multilingual model, as a project with `languages` does
+    #[arg(long)]
+    multilingual: bool,
     #[command(flatten)]
     embeddings: Embeddings,
 }
@@ -99,8 +102,15 @@ fn small_routers(routers: &[Router]) -> Vec<Router> {
     (0..25).map(sample).collect()
 }
 
+/// The messages of the intents that are removed become neighbours of the rest.
+fn without_every_third(routers: &[Router]) -> Vec<Router> {
+    let kept = |intents: &[Intent]| intents.chunks(3).flat_map(|three| three.iter().take(2)).cloned().collect();
+    routers.iter().map(|(intents, messages)| (kept(intents), messages.clone())).collect()
+}
+
 fn measure_intents(name: &str, routers: &[Router], embedder: Option<&Arc<Embedder>>) {
     let (mut results, mut in_scope) = (Vec::<(Verdict, bool)>::new(), 0);
+    let mut strays_routed = 0;
     let (mut training, mut classifying) = (0.0_f64, 0.0);
     for (intents, messages) in routers {
         let text = |intent: &Intent| IntentText {
@@ -117,6 +127,7 @@ fn measure_intents(name: &str, routers: &[Router], embedder: Option<&Arc<Embedde
             let wanted = intents.iter().position(|intent| Some(&intent.intent) == message.intent.as_ref());
             let verdict = classifier.classify(&message.text);
             in_scope += usize::from(wanted.is_some());
+            strays_routed += usize::from(wanted.is_none() && verdict.clear);
             results.push((verdict, wanted == Some(verdict.best)));
         }
         classifying += start.elapsed().as_secs_f64();
@@ -127,10 +138,11 @@ fn measure_intents(name: &str, routers: &[Router], embedder: Option<&Arc<Embedde
         format!("{} at {}", percent(right, in_scope), percent(right, taken.len()))
     };
     println!(
-        "| {name} | {} | {} | {} | {:.2} | {training:.2} |",
+        "| {name} | {} | {} | {} | {} | {:.2} | {training:.2} |",
         percent(results.iter().filter(|(_, right)| *right).count(), in_scope),
         taken(|verdict| verdict.sure),
         taken(|verdict| verdict.clear),
+        percent(strays_routed, results.len() - in_scope),
         1000.0 * classifying / results.len() as f64,
     );
 }
@@ -166,20 +178,31 @@ fn measure_pii(name: &str, texts: &[Labelled]) {
 #[tokio::main]
 async fn main() -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
-    let Arguments { data, embeddings } = Arguments::parse();
-    let (embedder, intents, pii) = (embeddings.load().await?, data.join("intents"), data.join("pii"));
+    let Arguments { data, multilingual, embeddings } = Arguments::parse();
+    let model = if multilingual { EmbeddingModel::Multilingual } else { EmbeddingModel::English };
+    let (embedder, intents, pii) = (embeddings.load(model).await?, data.join("intents"), data.join("pii"));
+    let (embedder, own) = (embedder.as_ref(), Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/accuracy"));
     println!(
-        "| Routers | Accuracy | Sure, at precision | Routed with no model, at precision | ms a message | s to train |"
+        "| Routers | Accuracy | Sure, at precision | Routed with no model, at precision | Out of scope, routed \
+         | ms a message | s to train |"
     );
-    println!("|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|");
+    for name in data_sets(&own, ".intents.jsonl")? {
+        measure_intents(&name, &routers(&own, &name)?, embedder);
+    }
     for name in data_sets(&intents, ".intents.jsonl")? {
         let routers = routers(&intents, &name)?;
-        measure_intents(&name, &routers, embedder.as_ref());
-        measure_intents(&format!("{name}, small"), &small_routers(&routers), embedder.as_ref());
+        measure_intents(&name, &routers, embedder);
+        if multilingual {
+            for router in routers.chunks(1).filter(|_| routers.len() > 1) {
+                measure_intents(&format!("{name}, {}", router[0].0[0].router), router, embedder);
+            }
+        } else {
+            measure_intents(&format!("{name}, a third removed"), &without_every_third(&routers), embedder);
+            measure_intents(&format!("{name}, small"), &small_routers(&routers), embedder);
+        }
         measure_intents(&format!("{name}, by words alone"), &routers, None);
     }
-    let own = routers(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/accuracy"), "paraphrases")?;
-    measure_intents("paraphrases", &own, embedder.as_ref());
     for name in data_sets(&pii, ".jsonl")? {
         measure_pii(&name, &records(&pii.join(format!("{name}.jsonl")))?);
     }

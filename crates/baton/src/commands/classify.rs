@@ -34,9 +34,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         let found = classifier.classify(text);
         let [(verdict, _), (with_model, _)] =
             [false, true].map(|has_model| project.settle(agent, found, text, has_model));
-        let best = agent.intents.get_index(verdict.best).map(|(name, _)| name);
+        let name_of = |intent: usize| agent.intents.get_index(intent).map(|(name, _)| name);
+        let best = name_of(verdict.best);
         let sure = with_model.sure;
         let confidence = (f64::from(verdict.confidence) * 1e4).round() / 1e4;
-        Ok(json!({"best": best, "category": best.filter(|_| verdict.clear), "confidence": confidence, "sure": sure}))
+        let category = best.filter(|_| verdict.clear);
+        let likely: Vec<_> = verdict.likely.into_iter().flatten().map(|intent| name_of(intent.into())).collect();
+        Ok(json!({"best": best, "category": category, "confidence": confidence, "sure": sure, "likely": likely}))
     })
 }

@@ -69,7 +69,7 @@ pub async fn options(
         master_key,
         outbound: outside.outbound()?,
         default_model: outside.default_model()?,
-        embedder: outside.embeddings.load().await?,
+        embedders: outside.embeddings.for_server().await?,
         telemetry: Telemetry::from_environment().map_err(|reason| anyhow!(reason))?,
         tenant_memory: (DEFAULT_TENANT_MIB as usize) << 20,
         notify_url,

@@ -3,33 +3,51 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use regex::Regex;
+
 use super::{IntentText, Verdict, likeliest};
+use crate::language::is_english;
 use crate::speech;
-use crate::text::{content_stems, name_as_words};
+use crate::text::{content_stems, fold, is_stop_word, name_as_words, pattern, stem, words};
 
 /// How much a stem counts when it is in an intent's name, its description, or one of its examples.
 const NAME_WEIGHT: f32 = 1.5;
 const DESCRIPTION_WEIGHT: f32 = 1.0;
 const EXAMPLE_WEIGHT: f32 = 0.5;
+const LIKELY_SCORE: f32 = 0.6;
 
-/// Things to do to an account or an order. Embeddings place them close together, though they exclude one another.
-static ACTIONS: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| {
-    [
-        "cancel end stop terminate quit close delete remove",
-        "open start create book reserve schedule join",
-        "renew extend",
-        "change update upgrade downgrade modify edit reschedule",
-        "freeze pause suspend block lock",
-        "unfreeze unblock unlock resume reactivate",
-    ]
-    .map(content_stems)
-    .into()
+const DETERMINERS: [&str; 10] = ["a", "an", "the", "my", "our", "their", "his", "her", "this", "that"];
+
+/// "Wants to cancel an order" names an action, and then what it is done to.
+static OBJECT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"(?i)(?:^| to )[a-z]+ (?:{}) (.+)", DETERMINERS.join("|"))));
+/// "I don't want it any more" asks for something, though it is put as a refusal.
+static NO_LONGER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)any ?more|no longer"));
+/// "I don't want" in Spanish, Italian, Portuguese, French, German and Dutch.
+static DECLINES_IN_OTHER_LANGUAGES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)(?-u:\b)(?:no (?:\w\w )?(?:quiero|necesito|deseo)|non (?:\w\w )?(?:voglio|desidero)|n[aã]o (?:quero|preciso)",
+        r"|(?:veux|souhaite) pas|pas besoin|(?:will|m(?:ö|oe?)chte|brauche|wil|hoef) (?:\S+ ){0,3}(?:nicht|kein\w*|niet|geen))(?-u:\b)",
+    ))
 });
 
 pub(super) struct Lexicon {
     /// For each stem, the intents that use it and how much it tells them apart.
     evidence: HashMap<String, Vec<(usize, f32)>>,
     names: Vec<Vec<String>>,
+    /// What each intent's action is done to, if its description has that form.
+    objects: Vec<Vec<String>>,
+}
+
+#[derive(Default)]
+pub(super) struct Match {
+    pub verdict: Verdict,
+    /// The message has every word of the best intent's name.
+    pub names_it: bool,
+    /// The message has words that the best intent does not.
+    pub has_other_words: bool,
+    /// One of those comes where a verb would, as "cancel" does in "cancel my payment plan".
+    pub has_other_verb: bool,
 }
 
 impl Lexicon {
@@ -53,11 +71,12 @@ impl Lexicon {
             let total: f32 = users.iter().map(|(_, weight)| weight).sum();
             users.iter_mut().for_each(|(_, weight)| *weight *= (*weight / total).sqrt());
         }
-        Lexicon { evidence, names }
+        let object = |intent: &IntentText| OBJECT.captures(&intent.description).map(|found| content_stems(&found[1]));
+        Lexicon { evidence, names, objects: intents.iter().map(|intent| object(intent).unwrap_or_default()).collect() }
     }
 
     /// Each intent's score, and how many of the message's stems it accounts for.
-    pub fn scores(&self, stems: &[String]) -> Vec<(f32, usize)> {
+    fn scores(&self, stems: &[String]) -> Vec<(f32, usize)> {
         let mut scores = vec![(0.0, 0); self.names.len()];
         for (intent, weight) in stems.iter().filter_map(|stem| self.evidence.get(stem)).flatten() {
             scores[*intent] = (scores[*intent].0 + weight, scores[*intent].1 + 1);
@@ -65,54 +84,118 @@ impl Lexicon {
         scores
     }
 
-    pub fn classify(&self, text: &str) -> Verdict {
-        let stems = content_stems(text);
+    pub fn classify(&self, text: &str) -> Match {
+        let folded = fold(text);
+        let words: Vec<&str> = words(&folded).collect();
+        let mut stems = Vec::new();
+        let mut first_verb = None;
+        for (at, word) in words.iter().enumerate().filter(|(_, word)| !is_stop_word(word)) {
+            let stem = stem(word);
+            if first_verb.is_none() && words.get(at + 1).is_some_and(|next| DETERMINERS.contains(next)) {
+                first_verb = Some(stem.clone());
+            }
+            stems.push(stem);
+        }
+        stems.sort_unstable();
+        stems.dedup();
+
         let scores = self.scores(&stems);
         let Some(best) = (0..scores.len()).rev().max_by(|a, b| scores[*a].0.total_cmp(&scores[*b].0)) else {
-            return Verdict::default();
+            return Match::default();
         };
         let (score, matched) = scores[best];
-        let rival = scores
-            .iter()
-            .enumerate()
-            .filter(|(intent, _)| *intent != best)
-            .map(|(_, (score, _))| *score)
-            .fold(0.0, f32::max);
+        let rivals = scores.iter().enumerate().filter(|(intent, _)| *intent != best);
+        let rival = rivals.map(|(_, (score, _))| *score).fold(0.0, f32::max);
         let names_it =
             !self.names[best].is_empty() && self.names[best].iter().all(|stem| stems.binary_search(stem).is_ok());
         let coverage = matched as f32 / stems.len().max(1) as f32;
-        let declined = self.is_declined(text, best);
         let sure = names_it
             && (matched >= 2 || coverage == 1.0)
             && coverage >= 0.4
             && score >= 4.0 * rival
-            && !declined
             && !speech::has_negation(text);
-        let clear = sure
-            || (!declined && score >= 0.9 && score >= 1.4 * rival && (names_it || matched >= 2 || coverage >= 0.5));
+        let is_enough = names_it || ((matched >= 2 || coverage >= 0.5) && !self.has_only_the_object(&stems, best));
+        let clear = sure || (score >= 0.9 && score >= 1.4 * rival && is_enough);
         let margin = (score - rival) / (score + 1.0);
         let confidence = if sure { 0.85 + 0.14 * margin } else { 0.84 * margin.sqrt() };
-        let likely = likeliest(scores.iter().map(|(score, _)| *score), (score / 2.0).max(0.6));
-        Verdict { best, confidence, clear, sure, likely }
+        let likely = likeliest(scores.iter().map(|(score, _)| *score), LIKELY_SCORE.max(score / 2.0));
+        let verdict = Verdict { best, confidence, clear, sure, likely };
+        Match {
+            verdict: if score > 0.0 && self.is_declined(text, best) { verdict.declined() } else { verdict },
+            names_it,
+            has_other_words: coverage < 1.0,
+            has_other_verb: first_verb.is_some_and(|verb| !self.is_own(&verb, best)),
+        }
     }
 
-    /// "Renew my membership" asks for another action than `cancel_membership` names.
-    fn asks_otherwise(&self, stems: &[String], intent: usize) -> bool {
-        let has_any = |words: &[String], action: &[String]| action.iter().any(|verb| words.contains(verb));
-        let is_its_own =
-            |stem: &String| self.evidence.get(stem).is_some_and(|users| users.iter().any(|(user, _)| *user == intent));
-        let (named, others): (Vec<_>, Vec<_>) = ACTIONS.iter().partition(|action| has_any(&self.names[intent], action));
-        !named.is_empty()
-            && !named.iter().any(|action| has_any(stems, action))
-            && others.into_iter().flatten().any(|verb| stems.contains(verb) && !is_its_own(verb))
+    fn is_own(&self, stem: &str, intent: usize) -> bool {
+        self.evidence.get(stem).is_some_and(|users| users.iter().any(|(user, _)| *user == intent))
+    }
+
+    /// "Where is my order?" shares with "wants to cancel an order" only the thing that it is about.
+    fn has_only_the_object(&self, stems: &[String], intent: usize) -> bool {
+        stems.iter().filter(|stem| self.is_own(stem, intent)).all(|stem| self.objects[intent].contains(stem))
     }
 
     /// "I don't want a payment plan" names an intent in order to refuse it.
     pub fn is_declined(&self, text: &str, intent: usize) -> bool {
-        let names =
-            |clause: &str| self.scores(&content_stems(clause)).get(intent).is_some_and(|(score, _)| *score > 0.0);
-        let mut naming =
-            speech::clauses(text).into_iter().map(|clause| &text[clause]).filter(|clause| names(clause)).peekable();
-        (naming.peek().is_some() && naming.all(speech::declines)) || self.asks_otherwise(&content_stems(text), intent)
+        let clauses: Vec<&str> = speech::clauses(text).into_iter().map(|clause| &text[clause]).collect();
+        if !clauses.iter().any(|clause| declines(clause)) {
+            return false;
+        }
+        let mut is_named = false;
+        for clause in &clauses {
+            let stems = content_stems(clause);
+            if stems.iter().any(|stem| self.is_own(stem, intent)) {
+                is_named = true;
+                if !declines(clause) || (NO_LONGER.is_match(clause) && self.has_only_the_object(&stems, intent)) {
+                    return false;
+                }
+            }
+        }
+        // A message in another language than the intent's shares no word with it, whichever clause names it.
+        is_named || DECLINES_IN_OTHER_LANGUAGES.is_match(text)
+    }
+}
+
+/// The English patterns are for English alone: "no funciona" refuses nothing.
+fn declines(clause: &str) -> bool {
+    DECLINES_IN_OTHER_LANGUAGES.is_match(clause) || (speech::declines(clause) && is_english(clause) != Some(false))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_route_a_request_and_leave_its_neighbours_and_refusals() {
+        let intent = |name: &str, description: &str| IntentText {
+            name: name.into(),
+            description: description.into(),
+            ..IntentText::default()
+        };
+        let lexicon = Lexicon::new(&[
+            intent("cancel_order", "The customer wants to cancel an order."),
+            intent("Abo_beenden", "Abo beenden"),
+            intent("tarjeta", "La tarjeta funciona mal"),
+        ]);
+        // The message, the intent that is clear, whether it is sure, and the intent that is offered.
+        let cases = [
+            ("please cancel my order", Some(0), true, Some(0)),
+            ("cancel it", Some(0), false, Some(0)),
+            ("where is my order?", None, false, Some(0)),
+            ("change my order", None, false, Some(0)),
+            ("I don't want to cancel my order", None, false, None),
+            ("I no longer want to cancel my order", None, false, None),
+            ("Abo beenden", Some(1), true, Some(1)),
+            ("will Abo nicht beenden", None, false, None),
+            ("no funciona la tarjeta que tengo", Some(2), false, Some(2)),
+            ("good morning", None, false, None),
+        ];
+        for (text, clear, sure, offered) in cases {
+            let Match { verdict, .. } = lexicon.classify(text);
+            let found = (verdict.clear.then_some(verdict.best), verdict.sure, verdict.likely[0]);
+            assert_eq!(found, (clear, sure, offered), "{text}");
+        }
     }
 }

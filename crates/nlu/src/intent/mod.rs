@@ -1,16 +1,23 @@
 //! Which of an agent's intents a message expresses: by its words where they are sure, and else by its meaning.
 
+mod actions;
 mod embedder;
 mod lexical;
+mod options;
 mod semantic;
+mod spelling;
+mod wording;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::embedder::Embedder;
-use self::lexical::Lexicon;
+pub use self::embedder::{Embedder, EmbeddingModel};
+use self::lexical::{Lexicon, Match};
+use self::options::Options;
 use self::semantic::Meanings;
+use crate::language::is_english;
+use crate::speech;
 use crate::text::has_phrase;
 
 /// What a message wants is in its opening, and the cost of reading it must not grow with what was pasted after.
@@ -38,6 +45,19 @@ pub struct Verdict {
     pub likely: [Option<u16>; 3],
 }
 
+impl Verdict {
+    /// The best intent may be offered, but not taken.
+    fn doubted(self) -> Verdict {
+        Verdict { confidence: self.confidence / 2.0, clear: false, sure: false, ..self }
+    }
+
+    /// The best intent is neither taken nor offered.
+    fn declined(self) -> Verdict {
+        let mut others = self.likely.into_iter().flatten().filter(|intent| usize::from(*intent) != self.best);
+        Verdict { likely: std::array::from_fn(|_| others.next()), ..self.doubted() }
+    }
+}
+
 /// The top few intents whose score is at least `least`.
 fn likeliest(scores: impl Iterator<Item = f32>, least: f32) -> [Option<u16>; 3] {
     let mut ranked: Vec<(u16, f32)> = (0..=u16::MAX).zip(scores).filter(|(_, score)| *score >= least).collect();
@@ -47,56 +67,88 @@ fn likeliest(scores: impl Iterator<Item = f32>, least: f32) -> [Option<u16>; 3] 
 
 pub struct Classifier {
     lexicon: Lexicon,
-    meanings: Option<Meanings>,
+    ranking: Ranking,
+    is_multilingual: bool,
     keywords: Vec<(usize, String)>,
+}
+
+/// What is ranked, and the embedding stage for it if there is a model.
+enum Ranking {
+    Intents(Option<Box<Meanings>>),
+    Options(Option<Options>),
 }
 
 impl Classifier {
     pub fn new(intents: &[IntentText], embedder: Option<&Arc<Embedder>>) -> Classifier {
+        let meanings = embedder.filter(|_| can_learn(intents)).map(|embedder| Meanings::learn(intents, embedder));
+        Classifier::with(intents, embedder, Ranking::Intents(meanings.map(Box::new)))
+    }
+
+    /// For the options of a question. Unlike an intent, an option is not clear for being the nearest: "purple" is
+    /// none of red, green and blue. Nor is one clear in a message with a negation.
+    pub fn of_options(options: &[IntentText], embedder: Option<&Arc<Embedder>>) -> Classifier {
+        let meanings = embedder.filter(|_| can_learn(options)).map(|embedder| Options::learn(options, embedder));
+        Classifier::with(options, embedder, Ranking::Options(meanings))
+    }
+
+    fn with(intents: &[IntentText], embedder: Option<&Arc<Embedder>>, ranking: Ranking) -> Classifier {
         let keywords = intents
             .iter()
             .enumerate()
             .flat_map(|(index, intent)| intent.keywords.iter().map(move |keyword| (index, keyword.clone())));
         Classifier {
             lexicon: Lexicon::new(intents),
-            meanings: embedder
-                .filter(|_| (1..=semantic::MOST_TRAINING_TEXTS).contains(&intents.len()))
-                .map(|embedder| Meanings::learn(intents, embedder)),
+            ranking,
+            is_multilingual: embedder.is_some_and(|embedder| embedder.kind == EmbeddingModel::Multilingual),
             keywords: keywords.collect(),
         }
     }
 
     /// About the memory that learning these intents' meanings would keep, which far exceeds their text.
+    /// As many options keep less.
     pub fn footprint_of_meanings(intents: &[IntentText]) -> usize {
-        if intents.len() > semantic::MOST_TRAINING_TEXTS || intents.is_empty() {
-            0
-        } else {
-            Meanings::footprint(intents)
-        }
+        if can_learn(intents) { Meanings::footprint(intents) } else { 0 }
     }
 
     /// The verdict, if it takes only microseconds to reach.
     pub fn at_once(&self, text: &str) -> Option<Verdict> {
-        let by_words = self.lexicon.classify(text);
-        self.next_stage(text, by_words).is_none().then_some(by_words)
+        let by_words = self.by_words(text);
+        self.is_settled(text, &by_words).then_some(by_words.verdict)
     }
 
     /// May block for some milliseconds.
     pub fn classify(&self, text: &str) -> Verdict {
-        let by_words = self.lexicon.classify(text);
-        let Some(meanings) = self.next_stage(text, by_words) else { return by_words };
-        let verdict = meanings.classify(&text[..text.floor_char_boundary(OPENING_CHARS)], by_words);
-        if self.lexicon.is_declined(text, verdict.best) {
-            Verdict { confidence: verdict.confidence / 2.0, clear: false, sure: false, ..verdict }
-        } else {
-            verdict
+        let by_words = self.by_words(text);
+        if self.is_settled(text, &by_words) {
+            return by_words.verdict;
         }
+        let opening = &text[..text.floor_char_boundary(OPENING_CHARS)];
+        let verdict = match &self.ranking {
+            Ranking::Intents(Some(meanings)) => meanings.classify(opening, by_words.verdict),
+            Ranking::Options(Some(options)) if speech::has_negation(text) => options.classify(opening).doubted(),
+            Ranking::Options(Some(options)) => options.classify(opening),
+            Ranking::Intents(None) | Ranking::Options(None) => return by_words.verdict,
+        };
+        if self.lexicon.is_declined(text, verdict.best) { verdict.declined() } else { verdict }
     }
 
-    /// The embedding stage, unless the words have settled it or the message is only a value.
-    fn next_stage(&self, text: &str, by_words: Verdict) -> Option<&Meanings> {
+    fn by_words(&self, text: &str) -> Match {
+        let mut found = self.lexicon.classify(text);
+        if matches!(self.ranking, Ranking::Options(_)) && (!found.names_it || speech::has_negation(text)) {
+            found.verdict = found.verdict.doubted();
+        }
+        found
+    }
+
+    /// Whether the embedding stage has nothing to add.
+    fn is_settled(&self, text: &str, by_words: &Match) -> bool {
+        if matches!(self.ranking, Ranking::Intents(None) | Ranking::Options(None)) {
+            return true;
+        }
+        // The lexical stage knows only English verbs and negations, so in other languages any word may be one.
+        let may_be_misread = || self.is_multilingual && by_words.has_other_words && is_english(text) != Some(true);
         let is_a_bare_value = || text.split_whitespace().all(|word| word.contains(|c: char| c.is_ascii_digit()));
-        self.meanings.as_ref().filter(|_| !by_words.sure && !is_a_bare_value())
+        (by_words.verdict.sure && !by_words.has_other_verb && !may_be_misread()) || is_a_bare_value()
     }
 
     /// The intent whose keyword the message holds. Ties go to the most words, the longest text, then the first.
@@ -104,5 +156,21 @@ impl Classifier {
         let matching = self.keywords.iter().filter(|(_, keyword)| has_phrase(text, keyword));
         let best = matching.rev().max_by_key(|(_, keyword)| (keyword.split_whitespace().count(), keyword.len()));
         best.map(|(intent, keyword)| (*intent, keyword.as_str()))
+    }
+}
+
+fn can_learn(intents: &[IntentText]) -> bool {
+    (1..=semantic::MOST_TRAINING_TEXTS).contains(&intents.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_verdict_that_was_journaled_without_likely_intents_loads() {
+        let verdict: Verdict =
+            serde_json::from_str(r#"{"best":1,"confidence":0.5,"clear":true,"sure":false}"#).unwrap();
+        assert_eq!((verdict.best, verdict.likely), (1, [None; 3]));
     }
 }

@@ -1,70 +1,93 @@
 //! The embedding stage. An intent's score averages two estimates: the likeness to its centroid, which needs no
 //! examples, and a kernel ridge regression over meaning and spelling, which tells close intents apart.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
-use regex::Regex;
 
-use super::{Embedder, IntentText, Verdict, likeliest};
-use crate::text::{fold, name_as_words, pattern, words};
+use super::actions::{ACTIONS, Purpose, Strengths};
+use super::embedder::DIMENSIONS;
+use super::spelling::Spellings;
+use super::wording::{headings, wordings};
+use super::{Embedder, EmbeddingModel, IntentText, Verdict, likeliest};
 
+/// A text is compared by its embedding, followed by its actions' strengths at this weight.
+const ACTION_WEIGHT: f32 = 0.7;
+const FEATURES: usize = DIMENSIONS + ACTIONS;
 const KERNEL_SHARPNESS: f32 = 2.5;
 const SPELLING_SHARE: f32 = 0.2;
-const RIDGE: f32 = 0.2;
+const RIDGE: f32 = 0.1;
+const WHITENING: f32 = 0.2;
+/// With fewer training texts, too little is known of how an intent's wordings vary.
+const FEWEST_TEXTS_TO_WHITEN: usize = 100;
 /// Training is cubic in its texts. An intent's examples beyond its share of these shape only its centroid.
 pub(super) const MOST_TRAINING_TEXTS: usize = 1500;
 /// An intent's examples beyond its share of these count only by their words.
 const MOST_EMBEDDED_TEXTS: usize = 30_000;
 
 /// The lead over the nearest rival from which no model is asked.
-const SURE_LEAD: f32 = 0.29;
+const SURE_LEAD: f32 = 0.3;
 const CLEAR_SCORE: f32 = 0.2;
+const LIKELY_SCORE: f32 = 0.14;
 /// Small talk resembles any short sentence, so a clear match may trail it by this much, or twice if its words agree.
 const BACKGROUND_HANDICAP: f32 = 0.11;
-const CLEAR_MARGIN: f32 = 0.05;
-
-/// Descriptions speak about the customer, and messages do not.
-static NARRATOR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^\s*(the \w+|(customer|user|caller)s?) ((is )?(wants?|needs?|asks?|asking|would like)( to| for| about| help with)? )?",
-    )
-});
+const LIKELY_HANDICAP: f32 = 0.15;
 
 pub(super) struct Meanings {
     embedder: Arc<Embedder>,
     spellings: Spellings,
-    /// A column for each training text.
+    whitening: Option<Whitening>,
+    /// A column for each training text, whitened.
     texts: DMatrix<f32>,
     /// These two have a column for each intent, and a last one for the background.
     weights: DMatrix<f32>,
     centroids: DMatrix<f32>,
+    purposes: Vec<Option<Purpose>>,
+}
+
+struct Embedded {
+    text: String,
+    actions: Strengths,
+    features: DVector<f32>,
+}
+
+impl Embedded {
+    fn new(text: &str, vector: &DVector<f32>, embedder: &Embedder) -> Embedded {
+        let actions = embedder.actions.read(vector);
+        let features = vector.iter().copied().chain(actions.iter().map(|strength| ACTION_WEIGHT * strength));
+        Embedded { text: text.to_owned(), actions, features: DVector::from_iterator(FEATURES, features).normalize() }
+    }
 }
 
 impl Meanings {
     pub fn learn(intents: &[IntentText], embedder: &Arc<Embedder>) -> Meanings {
-        let mut classes: Vec<Vec<(String, DVector<f32>)>> = intents
+        let mut classes: Vec<Vec<Embedded>> = intents
             .iter()
             .map(|intent| wordings(intent).into_iter().take(MOST_EMBEDDED_TEXTS / intents.len()))
-            .map(|texts| texts.map(|text| (text.clone(), embedder.embed(&text))).collect())
+            .map(|texts| texts.map(|text| Embedded::new(&text, &embedder.embed(&text), embedder)).collect())
             .collect();
-        classes.push(embedder.background.iter().map(|(text, vector)| (text.to_string(), vector.clone())).collect());
-        let centroids: Vec<DVector<f32>> = classes
-            .iter()
-            .map(|class| class.iter().map(|(_, vector)| vector).sum::<DVector<f32>>().normalize())
-            .collect();
+        let purpose = |(intent, class): (&IntentText, &Vec<Embedded>)| {
+            let strengths: Vec<Strengths> = class.iter().map(|text| text.actions).collect();
+            Purpose::of(&strengths[..headings(intent).len()], &strengths)
+        };
+        let purposes = intents.iter().zip(&classes).map(purpose).collect();
+        classes.push(embedder.background.iter().map(|(text, vector)| Embedded::new(text, vector, embedder)).collect());
+        let centroids: Vec<DVector<f32>> = classes.iter().map(|class| mean(class).normalize()).collect();
 
         classes.iter_mut().take(intents.len()).for_each(|class| class.truncate(MOST_TRAINING_TEXTS / intents.len()));
         let labels: Vec<usize> =
             classes.iter().enumerate().flat_map(|(label, class)| vec![label; class.len()]).collect();
-        let (texts, vectors): (Vec<String>, Vec<DVector<f32>>) = classes.into_iter().flatten().unzip();
+        let whitening = (labels.len() >= FEWEST_TEXTS_TO_WHITEN).then(|| Whitening::of(&classes[..intents.len()]));
+        let (texts, vectors): (Vec<String>, Vec<DVector<f32>>) =
+            classes.into_iter().flatten().map(|own| (own.text, whiten(whitening.as_ref(), own.features))).unzip();
         let mut meanings = Meanings {
             embedder: embedder.clone(),
             spellings: Spellings::of(&texts),
+            whitening,
             texts: DMatrix::from_columns(&vectors),
             weights: DMatrix::from_fn(labels.len(), centroids.len(), |text, class| f32::from(labels[text] == class)),
             centroids: DMatrix::from_columns(&centroids),
+            purposes,
         };
         let columns: Vec<_> = texts.iter().zip(&vectors).map(|(text, vector)| meanings.kernel(text, vector)).collect();
         let gram = DMatrix::from_columns(&columns) + DMatrix::identity(texts.len(), texts.len()) * RIDGE;
@@ -74,35 +97,46 @@ impl Meanings {
 
     pub fn footprint(intents: &[IntentText]) -> usize {
         const BACKGROUND_BYTES: usize = 96 << 10;
-        const VECTOR_BYTES: usize = 384 * 4;
+        const MOST_BACKGROUND_TEXTS: usize = 40;
+        const VECTOR_BYTES: usize = FEATURES * 4;
         const SPELLING_BYTES_PER_LETTER: usize = 100;
-        let texts =
-            intents.iter().flat_map(|intent| wordings(intent).into_iter().take(MOST_TRAINING_TEXTS / intents.len()));
-        let of_text = |text: String| VECTOR_BYTES + 4 * intents.len() + SPELLING_BYTES_PER_LETTER * text.len();
-        BACKGROUND_BYTES + VECTOR_BYTES * intents.len() + texts.map(of_text).sum::<usize>()
+        let texts: Vec<String> = intents
+            .iter()
+            .flat_map(|intent| wordings(intent).into_iter().take(MOST_TRAINING_TEXTS / intents.len()))
+            .collect();
+        let of_text = |text: &String| VECTOR_BYTES + 4 * intents.len() + SPELLING_BYTES_PER_LETTER * text.len();
+        let may_whiten = texts.len() + MOST_BACKGROUND_TEXTS >= FEWEST_TEXTS_TO_WHITEN;
+        let whitening = if may_whiten { FEATURES * VECTOR_BYTES } else { 0 };
+        let of_intents = (VECTOR_BYTES + size_of::<Option<Purpose>>()) * intents.len();
+        BACKGROUND_BYTES + whitening + of_intents + texts.iter().map(of_text).sum::<usize>()
     }
 
     /// The likeness of a text to each training text.
-    fn kernel(&self, text: &str, vector: &DVector<f32>) -> DVector<f32> {
+    fn kernel(&self, text: &str, whitened: &DVector<f32>) -> DVector<f32> {
         let meaning =
-            self.texts.tr_mul(vector).map(|cosine| (KERNEL_SHARPNESS * cosine).exp_m1() / KERNEL_SHARPNESS.exp_m1());
+            self.texts.tr_mul(whitened).map(|cosine| (KERNEL_SHARPNESS * cosine).exp_m1() / KERNEL_SHARPNESS.exp_m1());
         meaning.lerp(&self.spellings.likeness(text), SPELLING_SHARE)
     }
 
     pub fn classify(&self, text: &str, by_words: Verdict) -> Verdict {
-        let vector = self.embedder.embed(text);
-        let mut scores = (self.weights.tr_mul(&self.kernel(text, &vector)) + self.centroids.tr_mul(&vector)) / 2.0;
-        let intents = scores.len() - 1;
-        let ((best, score), background) = (scores.rows(0, intents).argmax(), scores[intents]);
-        let least = (score / 2.0).max(0.12).max(background - 2.0 * BACKGROUND_HANDICAP);
-        let likely = likeliest(scores.iter().copied().take(intents), least);
-        scores[best] = 0.0;
-        let rival = scores.rows(0, intents).max();
+        let Embedded { actions, features, .. } = Embedded::new(text, &self.embedder.embed(text), &self.embedder);
+        let by_centroid = self.centroids.tr_mul(&features);
+        let by_kernel = self.weights.tr_mul(&self.kernel(text, &whiten(self.whitening.as_ref(), features)));
+        let all = (by_kernel + by_centroid) / 2.0;
+        let (scores, background) = (all.rows(0, self.purposes.len()), all[self.purposes.len()]);
+        let (best, score) = scores.argmax();
+        let rivals = scores.iter().enumerate().filter(|(intent, _)| *intent != best);
+        let rival = rivals.map(|(_, score)| *score).fold(0.0, f32::max);
 
+        // Examples in one language rank messages in another less sharply.
+        let clear_margin = match self.embedder.kind {
+            EmbeddingModel::English => 0.06,
+            EmbeddingModel::Multilingual => 0.1,
+        };
         let lead = (score - 0.7 * rival).min(score - background + SURE_LEAD - 0.1).max(0.0);
         let sure = lead >= SURE_LEAD;
-        let words_agree = by_words.clear && by_words.best == best;
-        let stands_out = score >= CLEAR_SCORE && score - rival >= CLEAR_MARGIN;
+        let words_agree = by_words.clear && by_words.best == best && score >= LIKELY_SCORE;
+        let stands_out = score >= CLEAR_SCORE && score - rival >= clear_margin;
         let trails_by = (background - score) / BACKGROUND_HANDICAP;
         let clear = sure || (stands_out && trails_by < 1.0) || (words_agree && trails_by < 2.0);
         // As in the lexical stage, 0.85 is where sure begins.
@@ -111,69 +145,40 @@ impl Meanings {
             (_, true) => 0.7 + 0.14 * lead / SURE_LEAD,
             _ => 0.69 * lead / SURE_LEAD,
         };
-        Verdict { best, confidence, clear, sure, likely }
+        let least = LIKELY_SCORE.max(score / 2.0).max(background - LIKELY_HANDICAP);
+        let likely = likeliest(scores.iter().copied(), if clear { least.min(score) } else { least });
+        let verdict = Verdict { best, confidence, clear, sure, likely };
+        let is_a_neighbour = self.purposes[best].as_ref().is_some_and(|purpose| purpose.excludes(&actions));
+        if is_a_neighbour { verdict.doubted() } else { verdict }
     }
 }
 
-/// The distinct ways in which the author put an intent.
-fn wordings(intent: &IntentText) -> Vec<String> {
-    const MOST_LISTED: usize = 8;
-    let (name, told) = (name_as_words(&intent.name), NARRATOR.replace(&intent.description, ""));
-    let listed = told.split(',').take(MOST_LISTED).map(|item| item.trim().trim_start_matches("or "));
-    let all = [&*intent.description, &told, &name]
-        .into_iter()
-        .chain(intent.examples.iter().map(String::as_str))
-        .chain(listed);
-    let mut seen = HashSet::from([String::new()]);
-    let distinct: Vec<String> = all.filter(|text| seen.insert(fold(text.trim()))).map(String::from).collect();
-    if distinct.is_empty() { vec![name] } else { distinct }
+fn mean(class: &[Embedded]) -> DVector<f32> {
+    class.iter().map(|text| &text.features).sum::<DVector<f32>>() / class.len() as f32
 }
 
-/// TF-IDF over runs of four letters, which catches product names and typing slips that the model does not know.
-struct Spellings {
-    /// For each run, the texts that have it and its weight in each.
-    users: HashMap<String, Vec<(usize, f32)>>,
-    texts: usize,
-}
+/// Shrinks the directions in which one intent's wordings differ among themselves, as those say little of the intent.
+/// It holds the Cholesky factor of the identity plus their covariance.
+struct Whitening(DMatrix<f32>);
 
-impl Spellings {
-    fn of(texts: &[String]) -> Spellings {
-        let mut spellings = Spellings { users: HashMap::new(), texts: texts.len() };
-        for (index, text) in texts.iter().enumerate() {
-            letter_runs(text).into_iter().for_each(|run| spellings.users.entry(run).or_default().push((index, 0.0)));
+impl Whitening {
+    fn of(classes: &[Vec<Embedded>]) -> Whitening {
+        let mut deviations = Vec::new();
+        for class in classes {
+            let mean = mean(class);
+            deviations.extend(class.iter().map(|text| &text.features - &mean));
         }
-        let vectors: Vec<_> = texts.iter().map(|text| spellings.vector(text)).collect();
-        spellings.users.clear();
-        for (index, vector) in vectors.into_iter().enumerate() {
-            vector.into_iter().for_each(|(run, weight)| spellings.users.entry(run).or_default().push((index, weight)));
-        }
-        spellings
-    }
-
-    fn vector(&self, text: &str) -> Vec<(String, f32)> {
-        let rarity =
-            |run: &String| ((self.texts + 1) as f32 / (self.users.get(run).map_or(0, Vec::len) + 1) as f32).ln() + 1.0;
-        let runs = letter_runs(text);
-        let length = runs.iter().map(|run| rarity(run).powi(2)).sum::<f32>().sqrt();
-        runs.into_iter().map(|run| (rarity(&run) / length, run)).map(|(weight, run)| (run, weight)).collect()
-    }
-
-    fn likeness(&self, text: &str) -> DVector<f32> {
-        let mut likeness = DVector::zeros(self.texts);
-        for (run, weight) in self.vector(text) {
-            self.users.get(&run).into_iter().flatten().for_each(|(text, theirs)| likeness[*text] += weight * theirs);
-        }
-        likeness
+        let deviations = DMatrix::from_columns(&deviations);
+        let scatter = &deviations * deviations.transpose();
+        let scale = WHITENING * FEATURES as f32 / scatter.trace().max(1.0);
+        let covariance = scatter * scale + DMatrix::identity(FEATURES, FEATURES);
+        Whitening(covariance.cholesky().expect("a covariance plus the identity is positive definite").unpack())
     }
 }
 
-fn letter_runs(text: &str) -> Vec<String> {
-    let mut runs = Vec::new();
-    for word in words(&fold(text)) {
-        let letters: Vec<char> = format!(" {word} ").chars().collect();
-        runs.extend(letters.windows(letters.len().min(4)).map(String::from_iter));
+fn whiten(whitening: Option<&Whitening>, features: DVector<f32>) -> DVector<f32> {
+    match whitening {
+        Some(Whitening(factor)) => factor.solve_lower_triangular_unchecked(&features).normalize(),
+        None => features,
     }
-    runs.sort_unstable();
-    runs.dedup();
-    runs
 }

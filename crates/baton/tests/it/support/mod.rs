@@ -11,7 +11,7 @@ use baton::live::Live;
 use baton_abl::{Severity, Sources};
 use baton_connect::{ModelTarget, Outbound};
 use baton_engine::{Identity, Input, LocalConversation, Outcome, Project, Start};
-use baton_nlu::Embedder;
+use baton_nlu::{Embedder, EmbeddingModel};
 pub use mock::{Mock, Reply, call, say};
 pub use serde_json::{Value, json};
 pub use server::{Chat, Server};
@@ -54,7 +54,11 @@ pub fn optional_path(variable: &str) -> Option<PathBuf> {
 pub async fn embedder() -> Arc<Embedder> {
     static EMBEDDER: tokio::sync::OnceCell<Arc<Embedder>> = tokio::sync::OnceCell::const_new();
     let load = async || {
-        baton::embeddings::Embeddings::default().load().await.unwrap().expect("the embedding model can be downloaded")
+        baton::embeddings::Embeddings::default()
+            .load(EmbeddingModel::English)
+            .await
+            .unwrap()
+            .expect("the embedding model can be downloaded")
     };
     EMBEDDER.get_or_init(load).await.clone()
 }

@@ -122,7 +122,7 @@ impl Server {
             outbound: super::outbound(),
             default_model: model
                 .map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap()),
-            embedder: None,
+            embedders: None,
             telemetry: None,
             tenant_memory: tenant_mib << 20,
         };

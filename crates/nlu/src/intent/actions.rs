@@ -1,0 +1,126 @@
+//! What a message asks to have done, whatever it is to be done to: cancel it, change it, say where it is.
+//!
+//! An embedding mostly holds the topic, so "where is my order?" lies close to "cancel my order". A linear probe reads
+//! the action from the same vector. It learns from model-written sentences that put each action to the same objects.
+
+use nalgebra::{DMatrix, DVector, SVector};
+
+use super::embedder::{DIMENSIONS, EmbeddingModel};
+
+/// A line for each action: its name, then its sentences, with `{}` for the object.
+const SENTENCES: &str = include_str!("actions.txt");
+const OBJECTS: &str =
+    "order ticket contract booking account delivery licence lesson device loan report meal parcel permit message visit";
+const RIDGE: f32 = 3.0;
+/// How many times an object alone is taught as asking for nothing.
+const BARE_OBJECT_WEIGHT: usize = 5;
+
+pub(super) const ACTIONS: usize = 18;
+/// The first this many actions are requests in their own right. The rest also come up in the course of other requests.
+const REQUESTS: usize = 12;
+/// The first this many can be what an intent is for. The rest, such as "explain", fit an intent for a whole topic.
+const PURPOSES: usize = 14;
+
+/// From this strength, an intent is for an action, and not for a topic.
+const PURPOSE_STRENGTH: f32 = 0.45;
+/// From this strength in any of its wordings, an intent covers an action.
+const COVERED_STRENGTH: f32 = 0.4;
+/// How far another request must lead the intent's own actions to rule the intent out.
+const CONFLICT: f32 = 0.25;
+
+/// How strongly a text asks for each action, from about 0 to about 1.
+pub(super) type Strengths = SVector<f32, ACTIONS>;
+
+/// A column of weights for each action.
+pub(super) struct Probe(DMatrix<f32>);
+
+impl Probe {
+    pub fn of(model: EmbeddingModel) -> Probe {
+        let bytes: &[u8; 4 * DIMENSIONS * ACTIONS] = match model {
+            EmbeddingModel::English => include_bytes!("actions-english.bin"),
+            EmbeddingModel::Multilingual => include_bytes!("actions-multilingual.bin"),
+        };
+        let weights = bytes.as_chunks().0.iter().map(|weight| f32::from_le_bytes(*weight));
+        Probe(DMatrix::from_iterator(DIMENSIONS, ACTIONS, weights))
+    }
+
+    pub fn read(&self, vector: &DVector<f32>) -> Strengths {
+        Strengths::from_fn(|action, _| self.0.column(action).dot(vector))
+    }
+}
+
+/// Ridge regression. Gives the weights as little-endian `f32`, one action after another.
+pub(super) fn train(embed: impl Fn(&str) -> DVector<f32>) -> Vec<u8> {
+    let mut vectors = Vec::new();
+    let mut labels = Vec::new();
+    for object in OBJECTS.split(' ') {
+        for (action, line) in SENTENCES.lines().enumerate() {
+            let (_, sentences) = line.split_once(": ").expect("a line starts with its action's name");
+            vectors.extend(sentences.split('|').map(|sentence| embed(&sentence.replace("{}", object))));
+            labels.resize(vectors.len(), Some(action));
+        }
+        vectors.extend(std::iter::repeat_n(embed(object), BARE_OBJECT_WEIGHT));
+        labels.resize(vectors.len(), None);
+    }
+    let inputs = DMatrix::from_columns(&vectors);
+    let targets = DMatrix::from_fn(labels.len(), ACTIONS, |text, action| f32::from(labels[text] == Some(action)));
+    let gram = &inputs * inputs.transpose() + DMatrix::identity(DIMENSIONS, DIMENSIONS) * RIDGE;
+    let weights = gram.cholesky().expect("a Gram matrix plus a ridge is positive definite").solve(&(inputs * targets));
+    weights.iter().flat_map(|weight| weight.to_le_bytes()).collect()
+}
+
+/// The actions that an intent is for.
+pub(super) struct Purpose(Strengths);
+
+impl Purpose {
+    /// `headings` are the intent's name and description, and `wordings` has its examples too.
+    /// None for an intent such as "Questions about deliveries", which takes any action on its topic.
+    pub fn of(headings: &[Strengths], wordings: &[Strengths]) -> Option<Purpose> {
+        let mean = wordings.iter().sum::<Strengths>() / wordings.len() as f32;
+        let stated = headings.iter().fold(mean, |most, heading| most.sup(heading));
+        let covered = wordings.iter().fold(Strengths::zeros(), |most, wording| most.sup(wording));
+        (stated.rows(0, PURPOSES).max() >= PURPOSE_STRENGTH).then_some(Purpose(covered))
+    }
+
+    /// Whether the message asks for something else. This averages two views of the lead that another request has:
+    /// by how much the message exceeds the intent's strengths, and by which actions the intent covers at all.
+    pub fn excludes(&self, message: &Strengths) -> bool {
+        let by_degree = (message - self.0).rows(0, REQUESTS).max() - message.inf(&self.0).max();
+        let covered = message.zip_map(&self.0, |asked, own| if own >= COVERED_STRENGTH { asked } else { 0.0 });
+        let by_kind = (message - covered).rows(0, REQUESTS).max() - covered.max();
+        (by_degree + by_kind) / 2.0 > CONFLICT
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn strengths(actions: &[(&str, f32)]) -> Strengths {
+        let strength = |line: &str| actions.iter().find(|(name, _)| line.starts_with(name)).map_or(0.0, |own| own.1);
+        Strengths::from_vec(SENTENCES.lines().map(strength).collect())
+    }
+
+    #[test]
+    fn an_intent_for_an_action_excludes_only_other_requests() {
+        let wordings = [strengths(&[("cancel", 0.8)]), strengths(&[("return", 0.6)])];
+        let purpose = Purpose::of(&wordings[..1], &wordings).unwrap();
+        let cases: [(&[(&str, f32)], bool); 6] = [
+            (&[("status", 0.6)], true),
+            (&[("change", 0.9), ("cancel", 0.2)], true),
+            (&[("change", 0.5), ("cancel", 0.5)], false),
+            (&[("return", 0.9)], false),
+            (&[("explain", 0.9)], false),
+            (&[], false),
+        ];
+        for (message, is_excluded) in cases {
+            assert_eq!(purpose.excludes(&strengths(message)), is_excluded, "{message:?}");
+        }
+    }
+
+    #[test]
+    fn an_intent_for_a_topic_has_no_purpose() {
+        let wordings = [strengths(&[("explain", 0.6)]), strengths(&[("status", 0.7)]), strengths(&[("pay", 0.7)])];
+        assert!(Purpose::of(&wordings[..1], &wordings).is_none());
+    }
+}
