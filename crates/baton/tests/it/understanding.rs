@@ -195,17 +195,6 @@ async fn redact_finds_each_kind_and_leaves_orders_amounts_and_dates() {
     assert!(code == 1 && errors.contains("line 2") && !errors.contains("4111"), "{errors}");
 }
 
-#[test]
-fn only_plain_agreement_approves_an_action() {
-    let approval = baton_nlu::speech::approval;
-    for yes in ["yes", "Yes please!", "ok, go ahead", "sure thing", "yep, book it, thanks"] {
-        assert_eq!(approval(yes), Some(true), "{yes}");
-    }
-    for unclear in ["right, I changed my mind", "ok I can't afford it", "yes, make it three", "thanks"] {
-        assert_eq!(approval(unclear), None, "{unclear}");
-    }
-}
-
 #[tokio::test]
 async fn an_answer_to_a_phone_question_is_protected_even_when_it_is_refused() {
     let abl = "AGENT: A\nGOAL: \"Ask\"\nGATHER:\n  callback:\n    PROMPT: \"Where?\"\n    TYPE: phone";

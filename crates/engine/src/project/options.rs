@@ -38,7 +38,7 @@ pub(super) fn lists(program: &Program) -> Vec<(Vec<IntentText>, Vec<Span>)> {
 pub(super) fn classifiers(program: &Program, embedder: &Arc<Embedder>) -> HashMap<Span, Arc<Classifier>> {
     let mut classifiers = HashMap::new();
     for (options, spans) in lists(program) {
-        let classifier = Arc::new(Classifier::new(&options, Some(embedder)));
+        let classifier = Arc::new(Classifier::of_options(&options, Some(embedder)));
         classifiers.extend(spans.into_iter().map(|span| (span, classifier.clone())));
     }
     classifiers

@@ -84,6 +84,7 @@ impl Reader {
             FieldKind::Boolean => Kind::Boolean,
             FieldKind::Date => Kind::Date,
             FieldKind::DateTime => Kind::DateTime,
+            FieldKind::Time => Kind::Time { as_typed: false },
             FieldKind::Email => Kind::Email,
             FieldKind::Phone => Kind::Phone,
             _ => Kind::FreeText,

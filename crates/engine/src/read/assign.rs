@@ -80,6 +80,7 @@ fn may_sound_like_a_repair(scope: &Scope, field: &Field, words: &Words) -> bool 
 pub(super) fn look_of(scope: &Scope, field: &Field) -> Kind {
     match scope.project.reader(field).kind {
         Kind::Figure { money: true } | Kind::Number => Kind::Currency,
+        Kind::Time { .. } => Kind::Time { as_typed: false },
         kind => kind,
     }
 }

@@ -177,11 +177,16 @@ async fn is_authors_own(scope: &mut Scope<'_>, words: &Words<'_>, repair: Comman
     }
     let agent = scope.agent();
     Ok(match &scope.thread.run.wait {
-        Wait::Input => match scope.input_branches() {
-            // A step that takes any text as it comes, such as a note, gets all but the ways out.
-            None => !repair.is_way_out() && !matches!(repair, Command::Aside(Aside::Pause | Aside::Repeat)),
-            Some(_) => super::is_taken_as_input(scope).await?,
-        },
+        Wait::Input => {
+            let Some(branches) = scope.input_branches() else { return Ok(true) };
+            let has_asked = scope.thread.question.is_some();
+            let is_always_ours =
+                repair.is_way_out() || (has_asked && matches!(repair, Command::Aside(Aside::Pause | Aside::Repeat)));
+            (!is_always_ours && branches.takes_rest)
+                || (!branches.tests.is_empty() && super::is_taken_as_input(scope).await?)
+        }
+        // Nothing here is the user's to put right, so any message lets the agent try to go on.
+        Wait::Held { fields, retry: None } if fields.is_empty() => !repair.is_way_out(),
         _ if repair == Command::Person => false,
         Wait::Request | Wait::Choice(Choice::Intent { .. }) => {
             let is_under_way = scope.thread.caller.is_some() || agent.flow.is_some() || scope.has_answers();

@@ -62,8 +62,8 @@ fn typed_loosely(scope: &mut Scope, words: &Words) -> Option<Press> {
         return None;
     }
     let is_sensitive = scope.heard.as_ref().is_some_and(|heard| heard.sensitive);
-    let tests = scope.input_branches().filter(|_| scope.thread.run.wait == Wait::Input);
-    if is_sensitive || tests.into_iter().flatten().any(|test| scope.holds(test)) {
+    let mut tests = scope.input_branches().into_iter().flat_map(|branches| branches.tests);
+    if is_sensitive || tests.any(|test| scope.holds(test)) {
         return None;
     }
     let is_authors = |offer: &&Offer| offer.id != PERSON_BUTTON && !scope.thread.asked().contains(&offer.id);

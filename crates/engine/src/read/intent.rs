@@ -103,7 +103,8 @@ pub(crate) async fn is_taken_as_input(scope: &mut Scope<'_>) -> Result<bool> {
     if scope.agent().reads.iter().any(|read| read.path.starts_with("intent.")) {
         classify_without_model(scope).await?;
     }
-    Ok(scope.input_branches().is_none_or(|tests| tests.into_iter().any(|test| scope.holds(test))))
+    let Some(branches) = scope.input_branches() else { return Ok(true) };
+    Ok((branches.tests.is_empty() && branches.takes_rest) || branches.tests.into_iter().any(|test| scope.holds(test)))
 }
 
 /// The clauses of a stored message, each of which may be a request.

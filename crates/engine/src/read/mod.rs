@@ -137,6 +137,7 @@ pub(crate) fn protect(scope: &Scope, words: &Words) -> Text {
 /// Protects and reads a message that the user has just sent. `pressed` is the id of the control that it is the value of.
 pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&str>) -> Heard {
     let text = words.text;
+    follow_language(scope, words);
     scope.expect(text.len() * scope.project.reading_cost(&scope.thread.agent));
     // A button's value may hold what was protected by its key or its field, and would not be detected afresh.
     let mut offered = scope.thread.offers.iter().filter_map(|offer| offer.value.clone());
@@ -159,6 +160,19 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
         heard.answers.retain(|answer| answer.value.is_ok());
     }
     heard
+}
+
+/// A secret must not decide anything, not even this.
+fn follow_language(scope: &mut Scope, words: &Words) {
+    let languages = &scope.project.program.settings.languages;
+    let is_secret = |name: &String| scope.field_named(name).is_some_and(|field| field.secrecy.is_some());
+    if languages.len() < 2 || scope.thread.asked().iter().any(is_secret) {
+        return;
+    }
+    let tags = Vec::from_iter(languages.iter().map(|tag| tag.get_ref().as_str()));
+    if let Some(tag) = baton_nlu::detect_language(words.text, &tags) {
+        scope.shared.session.written_language = Some(tag.into());
+    }
 }
 
 pub(crate) fn read_stored(scope: &mut Scope, stored: &Text) -> Heard {

@@ -99,6 +99,8 @@ sparse! {
         pub language: Option<String>,
         /// Set by the agent, in place of `language`.
         pub chosen_language: Option<String>,
+        /// The one of the project's languages that the user last clearly wrote in.
+        pub written_language: Option<String>,
         pub timezone: Option<String>,
         /// An outside system chose the first agent, so the entry agent is no part of the conversation.
         pub began_at_entry_point: bool,

@@ -17,6 +17,12 @@ pub(crate) struct Standing {
     at: Option<usize>,
 }
 
+pub(crate) struct InputBranches<'a> {
+    pub tests: Vec<&'a Expr>,
+    /// The step does something with a message that passes no test, in an `ELSE` or by moving on.
+    pub takes_rest: bool,
+}
+
 impl<'a> Scope<'a> {
     /// `None` when nothing has been asked.
     pub fn standing(&self) -> Option<Standing> {
@@ -44,18 +50,18 @@ impl<'a> Scope<'a> {
         Ok(messages.rfind(|message| message.role == Role::Assistant))
     }
 
-    /// The conditions of the waiting step's `ON_INPUT`. `None` when it has none and no controls, and so takes any text.
-    pub fn input_branches(&self) -> Option<Vec<&'a Expr>> {
+    /// `None` unless the thread waits at a step's `ON_INPUT` or its controls.
+    pub fn input_branches(&self) -> Option<InputBranches<'a>> {
         let code = &self.agent().code;
-        let listen = self.here().and_then(|at| self.index_of(at)).filter(|at| matches!(code[*at].op, Op::Listen))?;
+        let listen = self.here().and_then(|at| self.index_of(at)).filter(|_| self.thread.run.wait == Wait::Input)?;
         let (mut tests, mut at) = (Vec::new(), listen + 1);
-        while let Some(Op::JumpUnless(condition, next)) =
-            code.get(at).map(|own| &own.op).filter(|_| tests.len() < code.len())
-        {
+        while let Op::JumpUnless(condition, next) = &code.get(at)?.op {
             tests.push(&condition.expr);
-            at = *next;
+            at = Some(*next).filter(|next| *next > at)?;
         }
-        (!tests.is_empty() || !self.thread.offers.is_empty()).then_some(tests)
+        let waits_again = matches!(code[at].op, Op::Jump(to) if to == listen);
+        let is_for_controls = tests.is_empty() && !self.thread.offers.is_empty();
+        Some(InputBranches { takes_rest: !waits_again && !is_for_controls, tests })
     }
 
     /// The step's digressions, and then the flow's.

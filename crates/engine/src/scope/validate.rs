@@ -38,6 +38,7 @@ impl Scope<'_> {
             Kind::Date if self.project.reader(field).is_birth_date => "birth",
             Kind::Date => "date",
             Kind::DateTime => "datetime",
+            Kind::Time { .. } => "time",
             Kind::Choice => "option",
             Kind::FreeText | Kind::Identifier => "value",
         })

@@ -182,6 +182,7 @@ impl<'a> Turn<'a> {
 
     fn begin_reasoning(&mut self, reasoning: &Reasoning) {
         let scope = &mut self.scope;
+        scope.out.stood_at = None;
         scope.thread.counts.reasoning_turns = 0;
         scope.thread.counts.is_effect_owed = false;
         scope.visit.model_rounds = 0;

@@ -1,6 +1,6 @@
 //! A user's message arrives: it is protected, stored and checked, and then applied to what the thread waits for.
 
-use baton_abl::program::{Digression, HookPoint, Subject};
+use baton_abl::program::{Digression, HookPoint, Purpose, Read, Subject};
 use baton_abl::settings::Repair;
 use baton_privacy::Text;
 use serde_json::json;
@@ -268,8 +268,12 @@ impl Turn<'_> {
         let digression = read::digression(&mut self.scope, words).await?;
         let escalation =
             if digression.is_none() && !is_leaving { gate::escalation_due(&mut self.scope).await? } else { None };
-        let is_taken = read::is_taken_as_input(&mut self.scope).await?;
-        self.scope.out.stood_at.take_if(|_| is_taken);
+        // A step that does something with the words, and does not just test them, has use for any.
+        let uses_words = |own: &Read| own.path == "input" && own.purpose != Purpose::Test;
+        let is_used = self.scope.thread.run.wait == Wait::Input && self.scope.agent().reads.iter().any(uses_words);
+        if read::is_taken_as_input(&mut self.scope).await? || is_used {
+            self.scope.out.stood_at = None;
+        }
         self.scope.heard.iter_mut().for_each(|heard| heard.plain_answer = was_plain);
         Ok(digression.map(|digression| self.digress(digression)).or(escalation.map(Move::Escalate)))
     }

@@ -30,6 +30,7 @@ pub use words::{codes, free_text, restated, shape};
 
 use self::tokens::Tokens;
 use self::vocabulary::{Role, Vocabulary};
+use crate::acts::{Act, act};
 use crate::speech;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -214,12 +215,7 @@ impl<'a> Message<'a> {
     pub fn answer(&self, wanted: &Wanted, locale: &Locale, taken: &[Range<usize>]) -> Reading {
         let text = &*self.plain;
         let whole = |value: Value| Reading::Value(Found { value, range: 0..self.original.len(), evident: true });
-        if wanted.kind == Kind::Boolean {
-            return speech::assent(text).map_or(Reading::Nothing, |yes| whole(yes.into()));
-        }
-        if speech::is_stalling(text) {
-            return Reading::Nothing;
-        }
+        
         let mut found = self.candidates(wanted, locale, taken);
         // "I ordered 2 shirts" gives no order number.
         if wanted.kind == Kind::Identifier && wanted.pattern.is_none() {
@@ -249,8 +245,7 @@ impl<'a> Message<'a> {
             [] => Reading::Nothing,
             // "Is it 12 digits?" holds a number but gives none. "AC-7?" does.
             [_, ..]
-                if speech::is_question(text)
-                    && text.split_whitespace().count() > 2
+                if text.split_whitespace().count() > 2 && act(text) == Some(Act::Question)
                     && !words::offers(text, &found[0], wanted) =>
             {
                 Reading::Nothing
@@ -277,9 +272,7 @@ impl<'a> Message<'a> {
     /// How many things a list names, so that one that was not understood is not dropped unseen.
     pub fn item_count(&self) -> usize {
         let is_filler = |item: &str| {
-            speech::is_small_talk(item)
-                || speech::is_closing(item)
-                || speech::assent(item).is_some()
+            matches!(act(item), Some(Act::Greet | Act::Thank | Act::Goodbye | Act::Agree | Act::Refuse))
                 || !item.contains(char::is_alphabetic)
         };
         words::items(&self.plain).iter().filter(|item| !is_filler(&self.plain[item.range.clone()])).count()
