@@ -184,16 +184,16 @@ async fn a_correction_goes_to_the_answer_that_it_is_about() {
     }
     let mut talk = Talk::new(&guarded("address:", ""), None).await;
     talk.expect(&[
-        ("my address is wrong", "First?"),
+        ("my address is wrong", "Yours?"),
         ("4 Mill Lane", "Which day?"),
-        ("sorry, it's 9 Pond Row", "First?"),
+        ("sorry, it's the other one", "Yours?"),
     ])
     .await;
 }
 
 fn guarded(field: &str, rest: &str) -> baton_abl::Sources {
     project(&format!(
-        "AGENT: A\nGOAL: \"Test\"\nGATHER:\n  {field}\n    PROMPT: \"First?\"\n    SENSITIVE: true\n  \
+        "AGENT: A\nGOAL: \"Test\"\nGATHER:\n  {field}\n    PROMPT: \"Yours?\"\n    SENSITIVE: true\n  \
          day:\n    PROMPT: \"Which day?\"\n    TYPE: date\n{rest}"
     ))
 }
@@ -216,7 +216,7 @@ async fn a_sensitive_answer_stays_protected_when_it_is_corrected_or_written_anot
     ] {
         let model = Mock::start(|_| say("I see.")).await;
         let mut talk = Talk::new(&guarded(field, ""), Some(&model)).await;
-        talk.expect(&[("hello", "First?"), (answer, "Which day?"), (later, "")]).await;
+        talk.expect(&[("hello", "Yours?"), (answer, "Which day?"), (later, "")]).await;
         let stored: String = (0..6).map(|number| talk.message(number)).collect();
         let seen = (stored + &Vec::from_iter(model.requests().iter().flat_map(mock::Request::conversation)).concat())
             .to_lowercase();
@@ -225,7 +225,7 @@ async fn a_sensitive_answer_stays_protected_when_it_is_corrected_or_written_anot
     let done = "COMPLETE:\n  - WHEN: day IS SET AND address == \"9 Pond Row, Wells\"\n    RESPOND: \"Moved.\"";
     let mut talk = Talk::new(&guarded("address:", done), None).await;
     talk.expect(&[
-        ("hello", "First?"),
+        ("hello", "Yours?"),
         ("4 Mill Lane", ""),
         ("no, the address is 9 Pond Row, Wells", ""),
         ("tomorrow", "Moved."),

@@ -236,12 +236,15 @@ fn a_rule_may_name_its_tools_parameter_but_no_key_of_a_result() {
     assert_eq!((undeclared("sum < 50"), undeclared("left > 0")), (false, true));
 }
 
-/// Each folder is a project, with conversations that once led to a wrong side effect.
+/// Each folder is a project, with conversations that once led to a wrong side effect or a dead end.
 #[tokio::test]
 async fn the_scripted_conversations_hold() {
-    let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/effects")).unwrap();
+    embedder().await;
+    let fixtures = repository().join("crates/baton/tests/fixtures");
+    let folders =
+        ["effects", "conversation"].into_iter().flat_map(|kind| std::fs::read_dir(fixtures.join(kind)).unwrap());
     for folder in folders.map(|entry| entry.unwrap().path()) {
-        let (code, output, errors) = finished(baton(&["test"]).arg(&folder), "").await;
+        let (code, output, errors) = finished(baton(&["test"]).arg(&folder).env_remove("BATON_EMBEDDINGS"), "").await;
         assert_eq!(code, 0, "{}\n{output}{errors}", folder.display());
     }
 }

@@ -143,7 +143,7 @@ async fn what_stops_a_step_after_its_side_effect_does_not_repeat_it() {
 #[tokio::test]
 async fn a_call_that_may_have_happened_is_repeated_only_on_the_users_word() {
     for (exchanges, calls) in
-        [(&[("thanks", "could do it twice"), ("yes", "Ordered")][..], 2), (&[("no, stop", "won't")], 1)]
+        [(&[("thanks", "could do it twice"), ("yes", "Ordered")][..], 2), (&[("no, stop", "stopped")], 1)]
     {
         let tool = Mock::in_turn([Reply::json(json!({})).held(), Reply::json(json!({}))]).await;
         let mut talk = compost(&tool, ACTS, "", "").await;

@@ -50,7 +50,7 @@ list:
     ])
     .await;
     assert_eq!(talk.last.events[1].message().unwrap().formats[0].1.as_stored(), "**2**");
-    talk.expect(&[("eh", "a little more"), ("take Tern", "Tern is yours.")]).await;
+    talk.expect(&[("eh", "again"), ("take Tern", "Tern is yours.")]).await;
     assert_eq!(talk.status(), "completed");
 }
 
@@ -86,11 +86,7 @@ FLOW:
 "#;
     agent(flow)
         .await
-        .expect(&[
-            ("when are you open?", "Nine to five."),
-            ("what", "a little more"),
-            ("EVENING SLOT", "Evening it is."),
-        ])
+        .expect(&[("when are you open?", "Nine to five."), ("what", "again"), ("EVENING SLOT", "Evening it is.")])
         .await;
     let chat =
         Server::with(&project(&format!("AGENT: A\nGOAL: \"Test\"{}", flow.replace("STEP", "REASONING: false"))), None)

@@ -19,6 +19,7 @@ mod flows;
 mod growth;
 mod interference;
 mod interop;
+mod interruptions;
 mod language;
 mod layers;
 mod ledger;

@@ -119,7 +119,7 @@ async fn a_gate_holds_against_a_wrong_answer_and_against_walking_out() {
     talk.expect(&[
         ("open it", "PIN?"),
         ("1111", "PIN?"),
-        ("cancel", "tell me a little more"),
+        ("cancel", "stopped that request"),
         ("open it", "PIN?"),
         ("4821", "Open."),
     ])

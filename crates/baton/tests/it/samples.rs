@@ -197,7 +197,7 @@ const CONVERSATIONS: &[(&str, &[&str], &str)] = &[
         &["Someone billed me for something I never bought => account number?", "AC-9 => How much"],
         "Billing_Hub active",
     ),
-    ("seed-billing", &["hello => tell me", "what's the weather => tell me"], "Billing_Hub active"),
+    ("seed-billing", &["what's the weather => tell me", "hello => How can I help"], "Billing_Hub active"),
     (
         "seed-billing",
         &["I want a payment plan => account number?", "AC-9 => How many monthly", "6 => 6 payments for account AC-9"],

@@ -272,7 +272,7 @@ async fn declining_twice_ends_the_flow() {
     let tool = format!("method: POST\nendpoint: \"{}\"\neffect: side_effect", tools.url);
     let mut talk = Talk::new(&calling(&tool, ""), None).await;
     talk.expect(&[("a lamp", "go ahead?"), ("ok I can't afford it", "go ahead?"), ("no", "I won't")]).await;
-    talk.expect(&[("hm", "go ahead?"), ("no", "I won't")]).await;
+    talk.expect(&[("maybe", "go ahead?"), ("no", "I won't")]).await;
     assert_eq!((talk.status(), tools.requests().len()), ("completed", 0));
 }
 

@@ -7,7 +7,8 @@ use baton_nlu::{Classifier, Verdict};
 use super::Understanding;
 
 /// Each is put to the agent's own classifiers, since authors name such an intent in many ways.
-const REQUESTS: [&str; 4] = [
+const REQUESTS: [&str; 5] = [
+    "I am asking for a person",
     "I want to talk to a human",
     "let me speak to a live agent",
     "connect me to a real person",
@@ -36,8 +37,12 @@ pub(super) fn find(program: &Program, agent: &Agent, understanding: &Understandi
     let route = agent.routes.iter().position(|route| {
         let found = route.when.as_ref().map(matches).unwrap_or_default();
         // A merely similar intent, such as booking an adviser, counts only if its agent can call for a person.
-        let reaches_one = program.agents.get(&route.to.name).is_some_and(Agent::has_desk);
-        found.iter().any(|verdict| verdict.sure) || (reaches_one && found.len() > 1)
+        let target = program.agents.get(&route.to.name);
+        let (reaches_one, only_escalates) =
+            (target.is_some_and(Agent::has_desk), target.is_some_and(Agent::only_escalates));
+        found.iter().any(|verdict| verdict.sure)
+            || (reaches_one && found.len() > 1)
+            || (only_escalates && !found.is_empty())
     });
     let mut triggers = agent.escalate.iter().flat_map(|escalate| &escalate.triggers);
     (route, triggers.position(|trigger| !matches(&trigger.when).is_empty()))

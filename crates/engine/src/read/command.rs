@@ -100,7 +100,7 @@ pub(crate) async fn command(scope: &mut Scope<'_>, words: &Words<'_>, pressed: O
 pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     let is_on =
         |command: &Command| command.repair().is_some_and(|own| scope.project.program.settings.repairs.is_on(own));
-    let command = words.act().and_then(Command::of).filter(is_on)?;
+    let command = words.is_question().then_some(Act::Question).or(words.act()).and_then(Command::of).filter(is_on)?;
     // To an agent that cancels orders, "just cancel it" asks for its work.
     let echoes_goal = || {
         let goal = baton_nlu::content_stems(&scope.agent().brief.goal.source);

@@ -200,10 +200,8 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             return;
         }
         let found = match reader.sought.as_ref().map(|sought| sought.in_answer(self.text)) {
-            // Among several questions, it could be the answer to another.
-            Some(Tagged::Words(range)) => {
-                self.words_at(range).map(|found| Found { evident: is_only_question, ..found })
-            }
+            // Where there is a model, it reads free text first: "near the Louvre" names a place, but no city.
+            Some(Tagged::Words(range)) => self.words_at(range).map(|found| Found { evident: false, ..found }),
             // A secret cannot be shown to be confirmed, so it is taken as it was typed.
             Some(_) if field.secrecy.is_none() || !matches!(self.words.act(), None | Some(Act::Inform)) => None,
             _ if self.words.is_question() && !reader.takes_question => None,

@@ -17,7 +17,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use baton_abl::program::{Field, FieldKind, Op};
-use baton_nlu::acts::Act;
+
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind, overlap};
 use baton_privacy::{Entry, REDACTED, Text};
@@ -32,7 +32,7 @@ use self::early::early_answers;
 pub(crate) use self::early::request_among;
 use self::extract::{Read, guess};
 pub(crate) use self::intent::*;
-pub(crate) use self::subject::{bar_for_new_subject, digression, is_about_goal, parents_verdict, route_of};
+pub(crate) use self::subject::{Bar, bar_for_new_subject, digression, is_about_goal, parents_verdict, route_of};
 use self::suspects::{lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
 pub(crate) use self::words::{
     Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back,
@@ -311,7 +311,11 @@ fn read_sensitive(
     let reader = scope.project.reader(field);
     let has_shape = !matches!(reader.kind, Kind::FreeText | Kind::Choice | Kind::Boolean)
         || (field.pattern.is_some() && reader.kind == Kind::FreeText);
-    let is_question = reads.is_empty() && has_shape && words.act() == Some(Act::Question) && words.count() > 2;
+    let is_question = reads.iter().all(|read| read.found.is_err())
+        && has_shape
+        && (words.is_question() || text.trim_end().ends_with('?'))
+        && words.count() > 2;
+    reads.retain(|_| !is_question);
     Heard {
         text: scope.vault.keep_apart(entry),
         sensitive: true,

@@ -28,7 +28,8 @@ impl<'t> Words<'t> {
     }
 
     pub(super) fn is_question(&self) -> bool {
-        self.act() == Some(Act::Question)
+        let has_mark = || self.text.trim_end().ends_with(['?', '？']) && self.count() > 2;
+        self.act().map_or_else(has_mark, |act| act == Act::Question)
     }
 
     pub(super) fn is_non_answer(&self) -> bool {

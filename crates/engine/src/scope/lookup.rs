@@ -131,7 +131,12 @@ impl Scope<'_> {
 
     pub fn language(&self) -> Option<&str> {
         let session = &self.shared.session;
-        let stated = session.chosen_language.as_ref().or(session.language.as_ref()).or(session.written_language.as_ref()).or(self.agent().language.as_ref());
+        let stated = session
+            .chosen_language
+            .as_ref()
+            .or(session.language.as_ref())
+            .or(session.written_language.as_ref())
+            .or(self.agent().language.as_ref());
         let default = self.project.program.settings.languages.first().map(|tag| tag.get_ref());
         stated.or(default).map(String::as_str)
     }

@@ -59,6 +59,8 @@ pub(crate) struct Escalation {
     pub cause: Option<Cause>,
     /// The variables that `reason` prints.
     pub printed: Vec<String>,
+    /// The user asked for a person at a place where the author had not planned for one.
+    pub is_unplanned: bool,
 }
 
 impl Escalation {
@@ -131,8 +133,6 @@ impl Scope<'_> {
             let run = &mut self.thread.run;
             run.acted.retain(|(own, _)| *own != action);
             run.acted.push((action, effect.delivery == Delivery::Done));
-            // What was said before this was about this, and not about a later round of the flow.
-            run.early.clear();
         }
         self.out.stood_at = None;
         self.out.effects.push(effect);

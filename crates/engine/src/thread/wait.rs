@@ -156,6 +156,8 @@ sparse! {
         pub answered: bool,
         /// The user asked for the person, and so may call it off.
         pub is_requested: bool,
+        /// None of the agent's own checks or steps opened it, so there is nothing for the person to approve.
+        pub is_unplanned: bool,
         pub cause: Option<Cause>,
     }
 }

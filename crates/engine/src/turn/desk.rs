@@ -94,7 +94,7 @@ impl Turn<'_> {
             return Move::Resume;
         }
         // A handler's work ends with calling for a person, unless the step's own `ESCALATE` is in it.
-        let cause = escalation.cause.take();
+        let (cause, is_unplanned) = (escalation.cause.take(), escalation.is_unplanned);
         if cause.as_ref().is_none_or(|cause| cause.check != Check::Review) {
             let frames = &mut scope.thread.run.frames;
             frames.truncate(frames.iter().take_while(|frame| frame.kind.is_flows_own()).count());
@@ -107,11 +107,13 @@ impl Turn<'_> {
             cross_to_desk(scope, escalation, block, route, &bound.map_or(&settings.desk, |(_, desk)| desk).reveal);
         let case = DeskCase { connection: bound.map(|(name, _)| name.clone()), ..case };
         let opened = self.open_case(case, receipt);
-        let is_requested = self.scope.travel.repair == Some(Repair::Person) && cause.is_none();
+        let is_requested = self.scope.travel.repair == Some(Repair::Person)
+            && cause.as_ref().is_none_or(|own| own.check == Check::Review);
         Move::Wait(Wait::Person(Case {
             returns: route.is_none_or(|route| route.returns),
             cause,
             is_requested,
+            is_unplanned,
             ..opened
         }))
     }
@@ -203,8 +205,10 @@ impl Turn<'_> {
         self.scope.load_memory().await?;
         self.apply_edits(fields)?;
         let decision = self.scope.vault.protect_text(decision, &self.scope.project.detector);
-        let rule = rule_for(&mut self.scope, &decision);
-        self.close_case(&case, &decision, rule.is_some());
+        // "Approved: go and pay" was written for a case that the flow opens, with all that it has checked by then.
+        let skips_ahead = |rule: &&AfterHuman| case.is_unplanned && matches!(agent.code[rule.then].op, Op::Goto(_));
+        let rule = rule_for(&mut self.scope, &decision).filter(|rule| !skips_ahead(rule));
+        self.close_case(&case, &decision, rule.is_some() || case.is_unplanned);
         let has_rules = agent.escalate.as_ref().is_some_and(|block| !block.on_human_complete.is_empty());
         if !has_rules && !case.returns {
             return self.end_conversation().await;
@@ -233,7 +237,7 @@ impl Turn<'_> {
             (_, Some(Op::Complete)) if is_held && self.scope.thread.returns => Ok(Move::Drop),
             // A person's decision to finish is final: no rule or route is tested again.
             (_, Some(Op::Complete)) => Ok(Move::Complete(gate::withdrawal().into(), None)),
-            (None, _) if is_held || (has_rules && is_under_review && !is_at_end) => {
+            (None, _) if (is_held && !case.is_unplanned) || (has_rules && is_under_review && !is_at_end) => {
                 self.scope.say_stock(Stock::NotApproved);
                 Ok(Move::Drop)
             }

@@ -79,6 +79,9 @@ impl<'a> Turn<'a> {
         }
         if !is_again {
             scope.take_early_answers(&form.fields);
+        } else if is_in_step && !scope.thread.run.acted.is_empty() {
+            // What was said in one round of a flow is not about the next.
+            scope.thread.run.early.clear();
         }
         if !scope.missing(&form.fields).is_empty() {
             scope.thread.run.exemptions.note_question();

@@ -182,7 +182,7 @@ impl Turn<'_> {
         }
         self.scope.out.is_miss = self.scope.thread.run.wait == Wait::Request;
         match command {
-            Command::Person => self.reach_person().await,
+            Command::Person => self.reach_person(words).await,
             Command::Cancel => self.cancel().await,
             Command::StartOver => self.start_over().await,
             Command::Aside(aside) => self.answer_aside(aside).await,

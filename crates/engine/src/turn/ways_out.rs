@@ -7,7 +7,7 @@ use baton_privacy::Text;
 use super::{Move, Turn};
 use crate::boundary::Diversion;
 use crate::gate;
-use crate::read::{self, Words};
+use crate::read::{self, Bar, Words};
 use crate::routing::take_route;
 use crate::scope::{Escalation, Result, Stock};
 use crate::thread::{Decider, FrameKind, HeldIntent, Queued, Wait};
@@ -82,8 +82,15 @@ impl<'a> Turn<'a> {
         above.or(may_borrow.then_some(WayToPerson { agent, route: None }))
     }
 
-    pub(super) async fn reach_person(&mut self) -> Result<Move> {
-        let Some(WayToPerson { agent, route }) = self.way_to_person() else {
+    pub(super) async fn reach_person(&mut self, words: &Words<'_>) -> Result<Move> {
+        // The author may have taught the agent these very words.
+        let own = self.scope.agent();
+        let taught = match own.routes_requests() && self.scope.project.route_to_person(&own.name).is_none() {
+            true => read::route_of(&mut self.scope, own, words, Bar::Sure).await?,
+            false => None,
+        };
+        let taught = taught.map(|intent| WayToPerson { agent: own, route: intent.route });
+        let Some(WayToPerson { agent, route }) = taught.or_else(|| self.way_to_person()) else {
             self.set_message_aside();
             self.scope.say_stock(Stock::NoPerson);
             let is_asking = !matches!(self.scope.thread.run.wait, Wait::Request | Wait::Remote { .. });
@@ -102,7 +109,10 @@ impl<'a> Turn<'a> {
                 .find(|(index, _)| self.scope.project.trigger_for_person(&agent.name) == Some(*index));
             let escalation = match trigger {
                 Some((_, trigger)) => gate::fire(&mut self.scope, trigger),
-                None => Escalation::because(Text::literal("The customer asked for a person")),
+                None => Escalation {
+                    is_unplanned: true,
+                    ..Escalation::because(Text::literal("The customer asked for a person"))
+                },
             };
             return Ok(Move::Escalate(escalation.into()));
         };
@@ -164,7 +174,10 @@ impl<'a> Turn<'a> {
         let waiting = self.stack.waiting().map(|(name, _)| project.agent(name));
         let mut routers = Vec::from_iter(waiting.chain(self.idle_entry()));
         routers.retain(|router| !has_own_route && project.program.openings.reaches_router(&own.name, &router.name));
-        for router in routers {
+        // An author's own way back, such as `WHEN: "it is about something else"`, is taken in place of this one.
+        let ways_back = own.routes.iter().filter(|route| route.when.as_ref().is_some_and(|when| when.phrase.is_some()));
+        let ways_back = Vec::from_iter(ways_back.filter(|_| own.flow.is_none()).map(|route| &route.to.name));
+        for router in routers.into_iter().take_while(|router| !ways_back.contains(&&router.name)) {
             let Some(intent) = read::route_of(&mut self.scope, router, words, bar).await? else { continue };
             let route = intent.route.unwrap_or_default();
             let to = &router.routes[route].to.name;

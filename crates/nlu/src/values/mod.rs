@@ -3,8 +3,8 @@
 mod choices;
 mod clock;
 mod contacts;
-mod cues;
 mod counts;
+mod cues;
 mod date_phrases;
 mod dates;
 mod denials;
@@ -215,7 +215,7 @@ impl<'a> Message<'a> {
     pub fn answer(&self, wanted: &Wanted, locale: &Locale, taken: &[Range<usize>]) -> Reading {
         let text = &*self.plain;
         let whole = |value: Value| Reading::Value(Found { value, range: 0..self.original.len(), evident: true });
-        
+
         let mut found = self.candidates(wanted, locale, taken);
         // "I ordered 2 shirts" gives no order number.
         if wanted.kind == Kind::Identifier && wanted.pattern.is_none() {
@@ -245,7 +245,8 @@ impl<'a> Message<'a> {
             [] => Reading::Nothing,
             // "Is it 12 digits?" holds a number but gives none. "AC-7?" does.
             [_, ..]
-                if text.split_whitespace().count() > 2 && act(text) == Some(Act::Question)
+                if text.split_whitespace().count() > 2
+                    && act(text) == Some(Act::Question)
                     && !words::offers(text, &found[0], wanted) =>
             {
                 Reading::Nothing

@@ -110,20 +110,23 @@ impl Talk {
         start: Start,
         embedder: Option<&Arc<Embedder>>,
     ) -> Talk {
-        // One for each test, since loading the system's certificates is slow.
-        thread_local!(static OUTBOUND: Arc<Outbound> = outbound().into());
-        let outbound = OUTBOUND.with(Arc::clone);
         let compilation = baton_abl::compile(sources);
         assert!(
             !compilation.has_errors(),
             "{}",
             compilation.diagnostics.iter().map(|found| found.render(false) + "\n").collect::<String>()
         );
+        Talk::of(Box::leak(Project::new(compilation.program, embedder).into()), model, start).await
+    }
+
+    pub async fn of(project: &'static Project, model: Option<&Mock>, start: Start) -> Talk {
+        // One for each test, since loading the system's certificates is slow.
+        thread_local!(static OUTBOUND: Arc<Outbound> = outbound().into());
+        let outbound = OUTBOUND.with(Arc::clone);
         let model = model.map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap());
         let identity =
             Identity { tenant: "local", project: "local", conversation: "conv_local", user: Some("reader-1") };
-        let conversation =
-            LocalConversation::new(Box::leak(Project::new(compilation.program, embedder).into()), identity);
+        let conversation = LocalConversation::new(project, identity);
         let mut talk = Talk {
             conversation,
             live: Live { outbound, model },
