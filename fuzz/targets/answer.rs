@@ -16,7 +16,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let locale = Locale { now: chrono::DateTime::UNIX_EPOCH, timezone: Some("Europe/Oslo"), language: Some("en-GB") };
     let (message, mut found) = (Message::new(text), Vec::new());
     let figures = [Figure { money: true }, Figure { money: false }, Integer, Number, Currency];
-    for kind in [FreeText, Identifier, Boolean, Date, DateTime, Email, Phone, Choice].into_iter().chain(figures) {
+    let times = [Time { as_typed: true }, Time { as_typed: false }];
+    for kind in [FreeText, Identifier, Boolean, Date, DateTime, Email, Phone, Choice].into_iter().chain(figures).chain(times) {
         let (in_the_past, needs_year) = (false, false);
         let wanted =
             Wanted { kind, cues: &CUES, options: &options, unit: None, in_the_past, needs_year, pattern: None };

@@ -54,10 +54,23 @@ struct Name<'n> {
     value: &'n str,
     text: &'n str,
     terms: Vec<Term>,
+    /// Like "no refund", which the word "refund" must not choose.
+    is_negative: bool,
+    ordinals: Vec<u64>,
 }
 
 fn names<'n>(options: &'n Options, vocabulary: &'static Vocabulary) -> Vec<Name<'n>> {
-    let name = |value: &'n str, text: &'n str| Name { value, text, terms: terms(&Tokens::new(text, vocabulary)) };
+    let name = |value: &'n str, text: &'n str| {
+        let tokens = Tokens::new(text, vocabulary);
+        let is_negative = (0..tokens.len()).any(|at| tokens[at].is_any(&[Role::Not, Role::Without]));
+        Name {
+            value,
+            text,
+            terms: terms(&tokens),
+            is_negative,
+            ordinals: (0..tokens.len()).filter_map(|at| tokens[at].ordinal()).collect(),
+        }
+    };
     options.iter().flat_map(|(value, texts)| texts.iter().map(move |text| name(value, text))).collect()
 }
 
@@ -194,24 +207,15 @@ impl Matcher<'_> {
             let is_distinctive = owners.all(|other| other == owner) && (said.is_number || said.word.len() >= 4);
             // The "delivery" of "standard delivery" does not pick "express delivery".
             let is_beside_a_name = touches(&(said.range.start.saturating_sub(2)..said.range.end + 2));
-            let is_a_place = self.tokens[said.token].ordinal().is_some() || self.tokens[said.token].is(Role::LastItem);
+            // "The first" may be a place in the list, where "first" is short for "First Class".
+            let token = &self.tokens[said.token];
+            let is_a_place = (token.ordinal().is_some() || token.is(Role::LastItem))
+                && (self.tokens[before(said.token)].is(Role::Article) || self.tokens.is_pronoun(said.token + 1));
             if is_distinctive && !is_beside_a_name && !is_a_place && !self.tokens.is_pronoun(said.token) {
                 found.push(Found { value: owner.into(), range: said.range.clone(), evident: false });
             }
         }
-        // "No refund" and "don't cancel" are not chosen by "refund" and "cancel".
-        let is_negative = |value: &Value| {
-            let is_negation = |term: &Term| {
-                let roles = self.tokens.vocabulary.entry(&term.word).map_or(&[][..], |entry| &entry.roles);
-                roles.contains(&Role::Not)
-                    || matches!(
-                        &*term.word,
-                        "no" | "non" | "don" | "without" | "sin" | "sans" | "ohne" | "senza" | "sem" | "zonder"
-                    )
-            };
-            self.names.iter().any(|name| value == name.value && name.terms.iter().any(is_negation))
-        };
-        found.retain(|found| !is_negative(&found.value));
+        found.retain(|found| !self.names.iter().any(|name| found.value == name.value && name.is_negative));
         found
     }
 }
@@ -230,12 +234,11 @@ pub(super) fn by_position(tokens: &Tokens, options: &Options) -> Option<Value> {
     let numeral = tokens[at].numeral.filter(|_| tokens.word(before(at)) != "-")?;
     let (value, _) = options.get(usize::try_from(numeral.value).ok()?.checked_sub(1)?)?;
     // Among "Terminal 2" and "Terminal 3", neither "2" nor "the second" is a place in the list.
+    let digits = numeral.value.to_string();
     let competes = |name: &Name| {
-        let tokens = Tokens::new(name.text, tokens.vocabulary);
-        (0..tokens.len()).any(|at| match numeral.is_ordinal {
-            true => name.value != value && tokens[at].numeral.is_some_and(|own| own.value == numeral.value),
-            false => tokens[at].is_number() || tokens[at].ordinal().is_some(),
-        })
+        let holds_it = name.ordinals.contains(&numeral.value) || name.terms.iter().any(|term| term.word == digits);
+        let holds_any = !name.ordinals.is_empty() || name.terms.iter().any(|term| term.is_number);
+        if numeral.is_ordinal { holds_it && name.value != value } else { holds_any }
     };
     (!names(options, tokens.vocabulary).iter().any(competes)).then(|| value.as_str().into())
 }

@@ -9,6 +9,8 @@ use super::tokens::{Tokens, before};
 use super::vocabulary::{Period, Role, Unit};
 
 const HALF_A_DAY: i32 = 12 * 60;
+/// "9h" and "9:30 Uhr" are in the morning, but "3h" is more likely to mean the afternoon than the night.
+const FIRST_WAKING_HOUR: i32 = 7;
 
 #[derive(Clone, Default)]
 pub(super) struct Clock {
@@ -115,11 +117,11 @@ fn leading_minutes(tokens: &Tokens, start: usize) -> Option<(i32, usize)> {
     // In digits, "10 to 5" is a working day and "10 para las 8" is a table for ten.
     let is_doubtful = is_plain_number && token.shape == Shape::Digits && minutes < 20;
     let link = &tokens[at];
-    let sign = match () {
-        _ if link.is(Role::Past) => 1,
-        _ if link.is(Role::ShortOf) && !(is_doubtful && link.is_any(&[Role::To, Role::Until, Role::For])) => -1,
-        _ => return None,
-    };
+    let is_short_of = link.is(Role::ShortOf) && !(is_doubtful && link.is_any(&[Role::To, Role::Until, Role::For]));
+    if !is_short_of && !link.is(Role::Past) {
+        return None;
+    }
+    let sign = if is_short_of { -1 } else { 1 };
     Some((sign * minutes, at + 1 + usize::from(tokens[at + 1].is(Role::At))))
 }
 
@@ -139,7 +141,7 @@ fn hour_first(tokens: &Tokens, start: usize) -> Option<Clock> {
     let is_in_digits = tokens[start].shape == Shape::Digits;
     if tokens[at].is(Role::HourSign) {
         clock.is_marked = true;
-        clock.is_24_hour = clock.hour >= 7 || tokens.word(start).starts_with('0');
+        clock.is_24_hour = clock.hour >= FIRST_WAKING_HOUR || tokens.word(start).starts_with('0');
         at += 1;
     } else if tokens[at].is(Role::Oclock) {
         // "2 heures" is also a length of time.
@@ -191,7 +193,8 @@ fn in_digits(tokens: &Tokens, at: usize) -> Option<Clock> {
     let has_suffix = suffix.is_any(&[Role::Oclock, Role::HourSign])
         || (suffix.unit() == Some(Unit::Hour) && digits.len() >= 4 && !digits.contains(['.', '-']));
     clock.is_marked |= has_suffix;
-    clock.is_24_hour |= suffix.is(Role::HourSign) && clock.hour >= 7;
+    clock.is_24_hour |=
+        has_suffix && clock.hour >= FIRST_WAKING_HOUR && !(suffix.is(Role::Oclock) && tokens.vocabulary.is_english());
     clock.span = at..at + 1 + usize::from(has_suffix);
     Some(clock)
 }

@@ -9,6 +9,9 @@ use super::vocabulary::{Role, Thing};
 use super::{Cues, Found, prefer};
 use crate::text::stem;
 
+/// The stems by which a field's name says that it is a count, and not of what.
+const QUANTITY: [&str; 3] = ["count", "quantiti", "qty"];
+
 /// What the words beside a number say that it counts.
 #[derive(Clone, Copy, PartialEq)]
 enum Counted {
@@ -36,8 +39,7 @@ struct Field<'f> {
 impl<'f> Field<'f> {
     fn new(tokens: &'f Tokens, cues: &'f Cues) -> Field<'f> {
         // The last noun of a name is what it is about: `room_nights` counts nights, and `table_size` counts no tables.
-        let mut nouns = cues.stems().filter(|cue| !matches!(*cue, "count" | "quantiti" | "qty" | "total" | "need"));
-        let last = nouns.by_ref().last().unwrap_or_default();
+        let last = cues.stems().filter(|cue| !QUANTITY.contains(cue)).last().unwrap_or_default();
         let is_party_size = last == "size" && cues.stems().any(|cue| matches!(cue, "parti" | "group" | "tabl"));
         let counts = match is_party_size {
             true => vec![Role::Thing(Thing::People)],
@@ -128,9 +130,17 @@ pub(super) fn keep_counts(figures: &mut Vec<Figure>, tokens: &Tokens, cues: &Cue
     let is_other = |figure: &Figure| matches!(counted(figure), Counted::Another | Counted::NoCount);
     // When it is not known what the field counts, "57 cm" or "$500" may be just what it wants.
     if !field.counts.is_empty() {
-        figures.retain(|figure| !is_other(figure));
-    } else if figures.iter().any(|figure| counted(figure) != Counted::NoCount) {
-        figures.retain(|figure| counted(figure) != Counted::NoCount);
+        // "I have one question".
+        let is_an_aside =
+            |figure: &Figure| tokens.word(figure.span.start) == "one" && counted(figure) == Counted::UnknownNoun;
+        figures.retain(|figure| !is_other(figure) && !is_an_aside(figure));
+    } else {
+        let is_a_quantity = cues.stems().any(|cue| QUANTITY.contains(&cue));
+        let is_beside_the_point =
+            |figure: &Figure| figure.may_be_a_time || (is_a_quantity && counted(figure) == Counted::NoCount);
+        if !figures.iter().all(is_beside_the_point) {
+            figures.retain(|figure| !is_beside_the_point(figure));
+        }
     }
     // "Una mesa" is one table only to a field that counts tables.
     figures.retain(|figure| {
@@ -155,7 +165,7 @@ pub(super) fn speaker_alone(tokens: &Tokens, cues: &Cues) -> Option<Found> {
 }
 
 /// Among several counts, keeps those that the message ties to the field.
-pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
+pub(super) fn narrow(found: &mut Vec<Found>, text: &str, tokens: &Tokens, cues: &Cues) {
     if found.len() < 2 {
         return;
     }
@@ -171,7 +181,18 @@ pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
         return;
     }
     prefer(found, is_total);
-    prefer(found, |found| counted(found) == Counted::Labelled);
+    prefer(found, |found| match counted(found) {
+        Counted::Labelled => true,
+        Counted::Unsaid | Counted::NoCount => field.counts.is_empty() && cues.announce(text, &found.range),
+        _ => false,
+    });
+    // "Book one for 4 people".
+    prefer(found, |found| {
+        let span = tokens.span(&found.range);
+        !(tokens.word(span.start) == "one"
+            && tokens[span.end].is(Role::For)
+            && tokens[span.end + 2].is_any(&field.counts))
+    });
     // A number with no noun stays in the running, as the 5 of "4 people, maybe 5" must.
     if found.iter().any(|found| counted(found) == Counted::Named) {
         found.retain(|found| found.value.is_null() || matches!(counted(found), Counted::Named | Counted::Unsaid));

@@ -139,7 +139,16 @@ impl Grammar<'_> {
             };
             end = further;
         }
+        parts.has_leftover |= parts.names_a_day() && self.has_unknown_qualifier(&(start..end));
         Some(Phrase { span: start..end, parts })
+    }
+
+    /// "Nxt Friday", "5th Agust" and "the 5th of Ramadan".
+    fn has_unknown_qualifier(&self, span: &Range<usize>) -> bool {
+        let tokens = self.tokens;
+        let (lead, next) = (tokens.skip_back(span.start, &JOINERS), tokens.skip(span.end, &JOINERS));
+        let is_of_something = tokens[span.end].is(Role::Of) && tokens[next].roles.is_empty() && !self.is_time(next);
+        is_of_something || tokens.is_a_calendar_typo(lead) || tokens.is_a_calendar_typo(next)
     }
 
     fn is_time(&self, at: usize) -> bool {
@@ -248,7 +257,10 @@ impl Grammar<'_> {
         if token.is(Role::Weak) && so_far.is_none() && !self.is_meant_as_calendar(at) {
             return None;
         }
-        if token.weekday().is_some() {
+        // "Segunda" is a Monday, but "a segunda opção" is the second option.
+        let is_an_ordinal =
+            token.ordinal().is_some() && (next.is(Role::Item) || (next.roles.is_empty() && next.shape == Shape::Word));
+        if token.weekday().is_some() && !is_an_ordinal {
             parts.weekday = token.weekday();
             // "The 2nd Friday" is not Friday the 2nd.
             parts.has_leftover = tokens[before(at)].ordinal().is_some();
@@ -320,7 +332,8 @@ impl Grammar<'_> {
         }
         if has_day_and_month && token.shape == Shape::Digits && !numeral.is_ordinal && numeral.digits == 2 {
             // "12 March 14" may as well end with an hour.
-            let is_year = !(10..20).contains(&numeral.value) && next.is(Role::Stop);
+            let is_last = next.is(Role::Stop) || (numeral.value > 31 && tokens.leaves_a_number_bare(at + 1));
+            let is_year = is_last && !(10..20).contains(&numeral.value);
             return is_year
                 .then(|| (Parts { year: Some(Year::Short(numeral.value as i32)), ..Parts::default() }, at + 1));
         }
@@ -329,21 +342,21 @@ impl Grammar<'_> {
         let follows_its_weekday = so_far.is_some_and(|parts| parts.weekday.is_some());
         let is_bare = tokens.leaves_a_number_bare(at + 1) || next.unit() == Some(Unit::Day) || self.is_time(at + 1);
         let is_announced = previous.is(Role::DayMark) || (previous.is(Role::Article) && numeral.is_ordinal);
+        let is_in_digits = token.shape == Shape::Digits;
         let parts = Parts { day: Some(day), ..Parts::default() };
-        match () {
-            _ if self.precedes_its_month(at) || self.ends_a_range(at) => Some(parts),
-            _ if token.is(Role::Indefinite) || (tokens.continues_a_code(at) && so_far.is_none()) => None,
-            _ if follows_its_month && (previous.month().is_some() || is_bare || token.shape == Shape::Digits) => {
-                Some(parts)
-            }
-            _ if is_bare && (is_announced || follows_its_weekday) => Some(parts),
-            // "The 5th" before an unknown word may be the fifth of anything.
-            _ if numeral.is_ordinal && token.shape == Shape::Digits && next.weekday().is_none() => {
-                Some(Parts { has_leftover: !is_bare, ..parts })
-            }
-            _ => None,
+        if self.precedes_its_month(at) || self.ends_a_range(at) {
+            return Some((parts, at + 1));
         }
-        .map(|parts| (parts, at + 1))
+        if token.is(Role::Indefinite) || (tokens.continues_a_code(at) && so_far.is_none()) {
+            return None;
+        }
+        let is_of_its_month = follows_its_month && (previous.month().is_some() || is_bare || is_in_digits);
+        if is_of_its_month || (is_bare && (is_announced || follows_its_weekday)) {
+            return Some((parts, at + 1));
+        }
+        // "5th" before an unknown word may be the fifth of anything.
+        let may_be_a_day = numeral.is_ordinal && is_in_digits && next.weekday().is_none();
+        may_be_a_day.then_some((Parts { has_leftover: !is_bare, ..parts }, at + 1))
     }
 
     /// The 3 of "3 May", "3 of next month" and "3 to 7 May".
@@ -388,7 +401,8 @@ impl Grammar<'_> {
         if is_long(at) {
             // "The 5th of the month" says no more than "the 5th".
             let is_idle = token.unit() == Some(Unit::Month) && so_far.is_some_and(|parts| parts.day.is_some());
-            let has_stray_unit = next.is_any(&[Role::Bound, Role::Vague]) || tokens[before(at)].is(Role::Vague);
+            let has_stray_unit =
+                next.is_any(&[Role::Bound, Role::Vague]) || tokens[before(at)].is_any(&[Role::Vague, Role::Pointer]);
             return Some((Parts { has_leftover: !is_idle, has_stray_unit, ..Parts::default() }, at + 1));
         }
         let is_number = token.is_number() && !next.is_counted() && tokens[before(at)].currency().is_none();

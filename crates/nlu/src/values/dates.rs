@@ -102,7 +102,7 @@ impl Calendar<'_> {
             }
             let (day, other_day) = (self.day(&completed)?, self.day(&neighbour.parts)?);
             let is_in_order = if other < place { other_day <= day } else { day <= other_day };
-            let is_whole = own.month.is_some() && completed == own || own.pair.is_some() || own.shift.is_some();
+            let is_whole = completed == own && (own.month.is_some() || own.pair.is_some() || own.shift.is_some());
             return Some(day).filter(|_| is_in_order || is_whole);
         }
         self.day(&own)
@@ -159,10 +159,10 @@ impl Calendar<'_> {
 
     fn day_of_month(&self, day: u32, parts: &Parts) -> Option<NaiveDate> {
         let today = self.today;
-        let looks_back = parts
-            .which
-            .or(parts.week)
-            .map_or(self.wanted.in_the_past, |which| which < 0 || (which == 0 && self.wanted.in_the_past));
+        let looks_back = match parts.which.or(parts.week) {
+            None | Some(0) => self.wanted.in_the_past,
+            Some(which) => which < 0,
+        };
         let step = if looks_back { -1 } else { 1 };
         let is_on_its_side = |date: &NaiveDate| *date == today || (*date < today) == looks_back;
         match (parts.month, parts.year) {
@@ -219,6 +219,7 @@ impl Calendar<'_> {
     }
 }
 
+/// With the month, the year or the week that it lacks and its neighbour has.
 fn completed(own: Parts, neighbour: &Parts) -> Parts {
     match own {
         Parts { shift: Some(_), .. } => own,

@@ -7,7 +7,8 @@ use super::vocabulary::Role;
 use super::{Found, Kind, words};
 
 /// Words that may stand between "not" and the value that it denies.
-const BETWEEN: [Role; 5] = [Role::Article, Role::Indefinite, Role::On, Role::For, Role::At];
+const BETWEEN: [Role; 8] =
+    [Role::Wish, Role::Aside, Role::To, Role::Article, Role::Indefinite, Role::On, Role::For, Role::At];
 
 /// Drops the values that are plainly turned down, and empties those that may be.
 pub(super) fn apply(found: &mut Vec<Found>, text: &str, tokens: &Tokens, kind: Kind) {
@@ -16,10 +17,11 @@ pub(super) fn apply(found: &mut Vec<Found>, text: &str, tokens: &Tokens, kind: K
         let span = tokens.span(&found.range);
         let lead = tokens.skip_back(span.start, &BETWEEN);
         // "No on the 4th" lacks its comma, and in Portuguese "no" means "on the".
-        let is_other_no = (lead.wrapping_add(1)..span.start)
-            .chain([lead])
+        let is_other_no = (span.start.saturating_sub(3)..span.start)
             .any(|at| tokens.word(at) == "no" && (kind.is_on_the_calendar() || tokens[at].is(Role::On)));
-        let is_negated = tokens[lead].is(Role::Not) || (!is_other_no && words::is_negated(text, found.range.start));
+        let is_negated = tokens[lead].is(Role::Not)
+            || (!is_english && tokens[lead].is(Role::Without))
+            || (!is_other_no && words::is_negated(text, found.range.start));
         let is_a_choice = kind == Kind::Choice || kind.is_on_the_calendar();
         if (is_negated && !found.value.is_null()) || (is_a_choice && words::is_rejected(text, found.range.end)) {
             return false;

@@ -42,10 +42,10 @@ pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
         let next_start = found.get(place + 1).map(|next| tokens.span(&next.range).start);
         let opens_a_range =
             tokens[span.end].is_any(&[Role::To, Role::Until]) && next_start.is_some_and(|next| next <= span.end + 3);
-        let by_preposition = match () {
-            _ if lead.is(Role::From) || opens_a_range => Some(Event::Start),
-            _ if lead.is_any(&[Role::To, Role::Until]) => Some(Event::End),
-            _ => None,
+        let by_preposition = if lead.is(Role::From) || opens_a_range {
+            Some(Event::Start)
+        } else {
+            lead.is_any(&[Role::To, Role::Until]).then_some(Event::End)
         };
         let by_verb = earlier().find_map(|at| tokens[at].event());
         let is_cue = |at: usize| cues.stems().any(|cue| !GENERAL.contains(&cue) && cue == stem(tokens.word(at)));

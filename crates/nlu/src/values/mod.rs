@@ -190,7 +190,7 @@ impl<'a> Message<'a> {
     /// Keeps those of several candidates that the message ties to the field.
     fn narrow(&self, found: &mut Vec<Found>, wanted: &Wanted, locale: &Locale) {
         if wanted.kind.is_a_count() {
-            counts::narrow(found, &self.tokens(locale), wanted.cues);
+            counts::narrow(found, &self.plain, &self.tokens(locale), wanted.cues);
         } else if wanted.kind.is_on_the_calendar() || wanted.kind == Kind::Choice {
             events::narrow(found, &self.tokens(locale), wanted.cues);
         } else if found.len() > 1 && !self.offers_alternatives(found, locale) {
@@ -377,7 +377,7 @@ pub fn kind_asked_by(name: &str, prompt: &str) -> Kind {
         "problem",
     ]) {
         Kind::FreeText
-    } else if asks_for_a_time(&name, prompt) {
+    } else if times::is_asked_for(&name, prompt) {
         Kind::Time { as_typed: true }
     } else if named(&["amount", "price", "cost", "total", "fee", "balance", "budget"])
         || asked(&["how much", "what amount", "the amount"])
@@ -406,20 +406,4 @@ pub fn kind_asked_by(name: &str, prompt: &str) -> Kind {
     } else {
         Kind::FreeText
     }
-}
-
-/// A time of day, and not a length of time, a time zone or a date as well.
-fn asks_for_a_time(name: &str, prompt: &str) -> bool {
-    const OTHER_WORDS: &str = "zone timezone date datetime day duration estimate frame timeframe period \
-        lead wait waiting response processing cooking prep transit screen first full part spent elapsed total";
-    const OTHER_QUESTIONS: &str = "how long|how much time|how many times|how many hours|how many minutes|how often|time zone|\
-        time frame|time period|time of year|time of the year|first time|full time|part time|date and time|day and time|\
-        time and date|time and day|what day|which day|what date|which date";
-    const QUESTIONS: &str = "what time|which time|qué hora|welche Uhrzeit|wie viel Uhr|wieviel Uhr|quelle heure|che ora|\
-        que horas|hoe laat";
-    const NAMES: [&str; 8] = ["time", "hora", "horario", "uhrzeit", "heure", "ora", "orario", "tijdstip"];
-    let asked = |phrases: &str| phrases.split('|').any(|phrase| crate::has_phrase(prompt, phrase));
-    let is_named = name.rsplit(' ').next().is_some_and(|last| NAMES.contains(&last));
-    let names_another = name.split(' ').any(|word| OTHER_WORDS.split(' ').any(|other| other == word));
-    (name == "time of day" || ((is_named || asked(QUESTIONS)) && !names_another)) && !asked(OTHER_QUESTIONS)
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::pieces::Shape;
 use super::times::Certainty;
 use super::tokens::{Tokens, before};
-use super::vocabulary::{Currency, Role};
+use super::vocabulary::{Currency, Role, Unit};
 use super::{Found, Kind, Locale, Wanted, counts, date_phrases, times};
 use crate::text::{fold, pattern};
 
@@ -101,14 +101,15 @@ pub(super) fn scan(tokens: &Tokens, locale: &Locale) -> Vec<Figure> {
     }
     let times = times::scan(tokens);
     let mut is_taken = vec![false; tokens.len()];
-    // The number of "3 days ago" still answers "how many days?".
     for date in date_phrases::scan(tokens, &times).iter().filter(|date| date.parts.has_a_day_number()) {
         is_taken[date.span.clone()].fill(true);
     }
     for time in times.iter().filter(|time| time.certainty == Certainty::Marked) {
         is_taken[time.span.clone()].fill(true);
     }
-    figures.retain(|figure| figure.is_money || !is_taken[figure.span.start]);
+    // The number of "3 days from the 5th" still answers "how many days?".
+    let is_a_length = |figure: &Figure| tokens[figure.span.end].unit().is_some_and(|unit| unit >= Unit::Day);
+    figures.retain(|figure| figure.is_money || is_a_length(figure) || !is_taken[figure.span.start]);
     for figure in &mut figures {
         let time = times.get(times.partition_point(|time| time.span.end <= figure.span.start));
         figure.may_be_a_time =

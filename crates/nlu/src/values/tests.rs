@@ -129,6 +129,10 @@ fn a_date_with_a_word_unaccounted_for_is_not_read() {
         next next Friday => -
         Friday in two weeks => -
         every Friday => -
+        nxt Friday => -
+        5th Agust => -
+        the 5th of Ramadan => -
+        a day later than Friday => -
         before Friday => -
         Friday or later => -
         Friday but the week after => -
@@ -245,6 +249,7 @@ fn dates_in_other_languages() {
         na próxima segunda-feira => 2027-03-15
         sexta da semana que vem => 2027-03-19
         daqui a 3 dias => 2027-03-13
+        a segunda opção => -
         não posso na sexta => -",
     );
     date("nl").reads(
@@ -294,6 +299,8 @@ fn english_times() {
         after 5pm => -
         5pm or later => -
         3pm EST => -
+        3pm Lisbon time => -
+        10:30 in the evning => -
         2-4pm => -
         2 to 4pm => -
         between 2 and 4 pm => -
@@ -347,6 +354,7 @@ fn times_in_other_languages() {
         fünf vor halb acht abends => 19:25
         um 18 Uhr 30 => 18:30
         18.30 Uhr => 18:30
+        9:30 Uhr => 09:30
         heute Abend um 8 => 20:00
         morgen um 8 => -
         um 8 am Montag => -
@@ -414,6 +422,7 @@ fn a_count_is_no_time_date_price_age_or_rating() {
         3 seats at $20 => 3
         2, somewhere with 4 stars => 2
         one table for nine => 9
+        book one for 4 people => 4
         2 one-way tickets => 2
         3 people and I need a ramp => 3
         2 adults and 3 kids, 5 in total => 5
@@ -432,6 +441,7 @@ fn a_count_is_no_time_date_price_age_or_rating() {
         at 7 => -
         May 6 => -
         my son is 5 years old => -
+        I have one question => -
         can I talk to a person => -",
     );
     ask("number_of_beds", Kind::Integer).reads(
@@ -443,7 +453,9 @@ fn a_count_is_no_time_date_price_age_or_rating() {
     ask("children", Kind::Integer).reads("2 adults and 3 children => 3");
     ask("adults", Kind::Integer).reads("2 adults and 3 children => 2");
     ask("days", Kind::Integer).reads("3 days ago => 3\n2 weeks => -");
-    ask("age", Kind::Integer).reads("I'm 34 years old => 34");
+    ask("age", Kind::Integer).reads("I'm 34 years old => 34\nI'm 34 and have 2 kids => 34");
+    ask("budget", Kind::Integer).reads("$500 => 500\n$500 for 2 => -");
+    ask("quantity", Kind::Integer).reads("3 shirts at $20 => 3\n3 shirts, size 10 => 3");
     ask("count", Kind::Integer).reads(
         "3 hundred => 300
         a dozen => 12
@@ -494,7 +506,7 @@ fn numbers_in_other_languages() {
     let rows = [
         (
             "es",
-            "una mesa para cuatro a las 9 => 4\nuna persona => 1\nmi mujer y 2 niños => -",
+            "una mesa para cuatro a las 9 => 4\nuna persona => 1\nveintidos => 22\nmi mujer y 2 niños => -",
             "treinta y cinco euros con 50 => 35.5",
         ),
         (
@@ -552,7 +564,9 @@ fn options_by_their_words() {
     );
     choose("size", &["large", "XL"]).reads("extra large => -\n2XL => -");
     choose("outcome", &["exchange", "no refund"]).reads("a refund => -");
-    choose("color", &["rojo", "negro"]).speaking("es").reads("la roja => rojo\nno quiero el negro => -");
+    choose("color", &["rojo", "negro"])
+        .speaking("es")
+        .reads("la roja => rojo\nno quiero el negro => -\nsin el rojo => -");
 }
 
 #[test]

@@ -34,6 +34,24 @@ pub(super) struct Time {
     pub is_after_midnight: bool,
 }
 
+/// Whether a field wants a time of day, and not a length of time, a time zone or a date as well.
+pub(super) fn is_asked_for(name: &str, prompt: &str) -> bool {
+    const NAMES: &str = "time hora horario uhrzeit heure ora orario tijdstip";
+    const OTHER_NAMES: &str = "zone timezone date datetime day duration estimate frame timeframe period lead wait waiting \
+        response processing cooking prep transit screen full part spent elapsed total";
+    const QUESTIONS: &str = "what time|which time|qué hora|welche Uhrzeit|wie viel Uhr|wieviel Uhr|quelle heure|che ora|\
+        que horas|hoe laat";
+    const OTHER_QUESTIONS: &str = "how long|how much time|how many times|how many hours|how many minutes|how often|\
+        time zone|time frame|time period|time of year|time of the year|first time|full time|part time|date and time|\
+        day and time|time and date|time and day|what day|which day|what date|which date";
+    let is_among = |word: &str, words: &str| words.split(' ').any(|other| other == word);
+    let asks = |phrases: &str| phrases.split('|').any(|phrase| crate::has_phrase(prompt, phrase));
+    let name = name.trim_end_matches(" of day");
+    let is_named = name.rsplit(' ').next().is_some_and(|last| is_among(last, NAMES));
+    let names_another = name.split(' ').any(|word| is_among(word, OTHER_NAMES));
+    (is_named || asks(QUESTIONS)) && !names_another && !asks(OTHER_QUESTIONS)
+}
+
 pub(super) fn find(text: &str, tokens: &Tokens, as_typed: bool) -> Vec<Found> {
     let mut times = scan(tokens);
     if times.iter().any(|time| time.certainty > Certainty::Loose) {
@@ -128,7 +146,7 @@ fn certainty(tokens: &Tokens, clock: &Clock) -> Option<Certainty> {
     if clock.is_marked {
         return Some(Certainty::Marked);
     }
-    if !tokens.leaves_a_number_bare(end) && !tokens[end].is(Role::Zone) {
+    if tokens.is_pronoun(start) || !(tokens.leaves_a_number_bare(end) || tokens[end].is(Role::Zone)) {
         return None;
     }
     let lead = &tokens[tokens.skip_back(start, &[Role::About])];
@@ -195,6 +213,16 @@ fn with_qualifiers(tokens: &Tokens, mut time: Time) -> Time {
     let lead = tokens.skip_back(span.start, &[Role::At, Role::Of, Role::Article, Role::About]);
     if tokens[lead].is_any(&[Role::Bound, Role::Past]) || tokens[lead].minutes().is_some() {
         span.start = lead;
+        // "An hour before noon" is not "before noon".
+        time.words
+            .take_if(|_| tokens[before(lead)].unit().is_some_and(|unit| matches!(unit, Unit::Hour | Unit::Minute)));
+    }
+    if tokens.is_a_calendar_typo(tokens.skip(span.end, &[Role::On, Role::Article, Role::Of, Role::At])) {
+        time.value = None;
+    }
+    // "5 pm Tokyo time".
+    if tokens.word(span.end + 1) == "time" && !tokens.is_minor(span.end) {
+        span.end += 2;
     }
     let next = &tokens[span.end];
     let is_offset = next.is_glued && tokens.word(span.end) == "+";

@@ -248,10 +248,18 @@ impl Tokens {
         token.shape == Shape::Sign || token.roles.iter().any(|role| role.is_minor()) || is_stop_word(self.word(at))
     }
 
+    /// An unknown word that looks like a mistyped calendar word.
+    pub fn is_a_calendar_typo(&self, at: usize) -> bool {
+        let token = &self[at];
+        let is_unknown = token.roles.is_empty() && token.numeral.is_none() && !self.is_minor(at);
+        is_unknown && self.vocabulary.is_a_calendar_typo(self.word(at))
+    }
+
     /// Whether a number right before this token stands on its own, with no noun.
     pub fn leaves_a_number_bare(&self, at: usize) -> bool {
         let token = &self[at];
-        !token.is_counted() && (self.is_minor(at) || token.names_a_day() || token.which().is_some())
+        !token.is_counted()
+            && (self.is_minor(at) || token.names_a_day() || token.which().is_some() || token.event().is_some())
     }
 
     /// Whether letters or digits run into the token from the left, as in "A100" and "INV-2031".

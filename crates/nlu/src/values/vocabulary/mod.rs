@@ -37,6 +37,8 @@ pub(super) struct Vocabulary {
     phrases: HashMap<String, Entry>,
     /// The nouns that can be counted, by the stems that a field's cues use.
     nouns: HashMap<String, Vec<Role>>,
+    /// The single words for months, days and parts of a day, among which a typo is looked for.
+    calendar_words: Vec<String>,
     pub numbers: Language,
     /// Parts of number words without their accents, and as `numbers` spells them.
     pub accents: Vec<(&'static str, &'static str)>,
@@ -63,6 +65,7 @@ impl Vocabulary {
         let mut vocabulary = Vocabulary {
             phrases: HashMap::new(),
             nouns: HashMap::new(),
+            calendar_words: Vec::new(),
             numbers,
             accents: Vec::new(),
             endings: Vec::new(),
@@ -109,6 +112,9 @@ impl Vocabulary {
         }
         let folded = pieces.folded(0..pieces.list.len());
         self.phrases.entry(folded.into()).or_default().roles.push(role);
+        if role.is_on_the_calendar() && pieces.list.len() == 1 && folded.len() >= 4 {
+            self.calendar_words.push(folded.into());
+        }
         if matches!(role, Role::Thing(_) | Role::Unit(_)) {
             self.nouns.entry(stem(folded)).or_default().push(role);
         }
@@ -116,6 +122,15 @@ impl Vocabulary {
 
     pub fn entry(&self, folded: &str) -> Option<&Entry> {
         self.phrases.get(folded)
+    }
+
+    /// Whether one slip would turn a calendar word into this one: "nxt", "Agust".
+    pub fn is_a_calendar_typo(&self, folded: &str) -> bool {
+        let is_near = |word: &String| {
+            let is_alike = word.bytes().next() == folded.bytes().next() && word.len().abs_diff(folded.len()) <= 1;
+            is_alike && strsim::osa_distance(word, folded) == 1
+        };
+        self.calendar_words.iter().any(is_near)
     }
 
     pub fn roles_of_noun(&self, stem: &str) -> &[Role] {

@@ -28,6 +28,8 @@ pub(in crate::values) enum Role {
     Comma,
     Stop,
     Not,
+    /// "No" and "without", before a noun.
+    Without,
     About,
     Courtesy,
     /// Leads up to any answer: "make it", "maybe".
@@ -127,7 +129,7 @@ pub(in crate::values) enum Role {
     LastItem,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, PartialOrd)]
 #[serde(rename_all = "snake_case")]
 pub(in crate::values) enum Unit {
     Minute,
@@ -195,6 +197,11 @@ impl Role {
             None => name.into(),
         };
         serde_json::from_value(tagged).ok()
+    }
+
+    pub(super) fn is_on_the_calendar(self) -> bool {
+        use Role::*;
+        matches!(self, Month(_) | Weekday(_) | Day(_) | Which(_) | WhichAfter(_) | Unit(_) | Period(_) | Bound)
     }
 
     /// Whether it can be left out of a sentence without changing what the sentence is about.
