@@ -13,7 +13,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     use Kind::*;
     let (options, text) = input.split_once('\n').unwrap_or(("small,extra large", input));
     let options: Vec<_> = options.split(',').take(8).map(|option| (option.into(), vec![option.into()])).collect();
-    let locale = Locale { now: chrono::DateTime::UNIX_EPOCH, timezone: Some("Europe/Oslo"), language: Some("en-GB") };
+    let language = ["en-GB", "de", "es", "fr", "it", "nl", "pt"][input.len() % 7];
+    let locale = Locale { now: chrono::DateTime::UNIX_EPOCH, timezone: Some("Europe/Oslo"), language: Some(language) };
     let (message, mut found) = (Message::new(text), Vec::new());
     let figures = [Figure { money: true }, Figure { money: false }, Integer, Number, Currency];
     let times = [Time { as_typed: true }, Time { as_typed: false }];

@@ -121,9 +121,9 @@ pub(super) fn scan(tokens: &Tokens, locale: &Locale) -> Vec<Figure> {
 fn figure_at(tokens: &Tokens, start: usize, locale: &Locale) -> Option<Figure> {
     let is_negative = (tokens.word(start) == "-" && tokens[start + 1].is_glued) || tokens[start].is(Role::Negative);
     let mut at = start + usize::from(is_negative);
-    let mut currency = tokens[at]
-        .currency()
-        .filter(|_| tokens[at].shape == Shape::Sign || tokens[at].range.len() == 3 || tokens.word(at).ends_with('$'));
+    // Signs and codes such as "USD" come before their number, and names after it.
+    let is_sign_or_code = tokens[at].range.len() <= 3;
+    let mut currency = tokens[at].currency().filter(|_| is_sign_or_code);
     at += usize::from(currency.is_some());
     if !starts_a_number(tokens, at)
         || (tokens.continues_a_code(start) && (is_negative || tokens[start].shape != Shape::Sign))
@@ -146,10 +146,8 @@ fn figure_at(tokens: &Tokens, start: usize, locale: &Locale) -> Option<Figure> {
     let is_unreadable = at > whole_end || (has_half && tokens[first].cardinal() >= Some(1000));
     let is_in_cents = tokens[at].is(Role::Cents);
     // "Un millón de euros".
-    let unit = at
-        + usize::from(
-            tokens[at].is(Role::Of) && tokens[at + 1].currency().is_some() && tokens[at + 1].shape == Shape::Word,
-        );
+    let has_of = tokens[at].is(Role::Of) && tokens[at + 1].shape == Shape::Word;
+    let unit = at + usize::from(has_of);
     let mut cents = None;
     if is_in_cents || (tokens[unit].currency().is_some() && !starts_an_amount(tokens, unit, currency)) {
         currency = currency.or(tokens[unit].currency());
@@ -159,17 +157,23 @@ fn figure_at(tokens: &Tokens, start: usize, locale: &Locale) -> Option<Figure> {
     }
     let is_money = currency.is_some() || is_in_cents;
     let number = number_in(tokens, &digits, is_money, locale).filter(|_| !is_unreadable).map(|number| {
-        let number = (number + if has_half { 0.5 } else { 0.0 }) * scale.unwrap_or(1) as f64;
+        let number = if has_half { number + 0.5 } else { number };
+        // As floats, 1.1 times 1000 is not quite 1100.
+        let number = scale.map_or(number, |scale| (number * scale as f64 * 100.0).round() / 100.0);
         let number = cents.map_or(number, |(cents, _)| (number * 100.0 + cents as f64) / 100.0);
         let number = if is_in_cents { number / 100.0 } else { number };
         if is_negative { -number } else { number }
     });
-    let lead = &tokens[tokens.skip_back(start, &[Role::Of, Role::Article, Role::Indefinite])];
-    let is_inexact = lead.is(Role::Inexact)
-        || tokens[at].is(Role::InexactAfter)
-        || tokens.word(first).contains('-')
-        || (tokens[before(start)].is(Role::And) && tokens[before(before(start))].is(Role::Me));
+    let is_inexact = tokens.word(first).contains('-') || is_qualified(tokens, &(start..at));
     Some(Figure { span: start..at, number, currency, is_money, may_be_a_time: false, is_inexact })
+}
+
+/// "Half of the $80", "5 lakh", "5 dollars and a half" and "me plus 3".
+fn is_qualified(tokens: &Tokens, span: &Range<usize>) -> bool {
+    let lead = &tokens[tokens.skip_back(span.start, &[Role::Of, Role::Article, Role::Indefinite])];
+    let adds_to_the_speaker =
+        tokens[before(span.start)].is(Role::And) && tokens[before(before(span.start))].is(Role::Me);
+    lead.is(Role::Inexact) || tokens[span.end].is_any(&[Role::InexactAfter, Role::AndAHalf]) || adds_to_the_speaker
 }
 
 fn starts_a_number(tokens: &Tokens, at: usize) -> bool {

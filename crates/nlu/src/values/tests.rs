@@ -442,6 +442,7 @@ fn a_count_is_no_time_date_price_age_or_rating() {
         May 6 => -
         my son is 5 years old => -
         I have one question => -
+        I have one concern => -
         can I talk to a person => -",
     );
     ask("number_of_beds", Kind::Integer).reads(
@@ -483,7 +484,8 @@ fn amounts() {
         -$5 => -5
         $.75 => 0.75
         two grand => 2000
-        1.5k => 1500
+        1.1k => 1100
+        5 dollars and a half => -
         two and a half thousand => 2500
         a hundred and five => 105
         two point five => 2.5

@@ -37,10 +37,10 @@ pub(super) struct Time {
 /// Whether a field wants a time of day, and not a length of time, a time zone or a date as well.
 pub(super) fn is_asked_for(name: &str, prompt: &str) -> bool {
     const NAMES: &str = "time hora horario uhrzeit heure ora orario tijdstip";
-    const OTHER_NAMES: &str = "zone timezone date datetime day duration estimate frame timeframe period lead wait waiting \
-        response processing cooking prep transit screen full part spent elapsed total";
-    const QUESTIONS: &str = "what time|which time|qué hora|welche Uhrzeit|wie viel Uhr|wieviel Uhr|quelle heure|che ora|\
-        que horas|hoe laat";
+    const OTHER_NAMES: &str = "zone timezone date datetime day duration estimate frame timeframe period lead wait \
+        waiting response processing cooking prep transit screen full part spent elapsed total";
+    const QUESTIONS: &str = "what time|which time|qué hora|welche Uhrzeit|wie viel Uhr|wieviel Uhr|quelle heure|\
+        che ora|que horas|hoe laat";
     const OTHER_QUESTIONS: &str = "how long|how much time|how many times|how many hours|how many minutes|how often|\
         time zone|time frame|time period|time of year|time of the year|first time|full time|part time|date and time|\
         day and time|time and date|time and day|what day|which day|what date|which date";
@@ -220,9 +220,10 @@ fn with_qualifiers(tokens: &Tokens, mut time: Time) -> Time {
     if tokens.is_a_calendar_typo(tokens.skip(span.end, &[Role::On, Role::Article, Role::Of, Role::At])) {
         time.value = None;
     }
-    // "5 pm Tokyo time".
-    if tokens.word(span.end + 1) == "time" && !tokens.is_minor(span.end) {
-        span.end += 2;
+    // The unknown word of "5 pm Tokyo time" may name a time zone.
+    if tokens.word(span.end + 1) == "time" && tokens[span.end].roles.is_empty() && !tokens.is_minor(span.end) {
+        time.value = None;
+        time.words = None;
     }
     let next = &tokens[span.end];
     let is_offset = next.is_glued && tokens.word(span.end) == "+";

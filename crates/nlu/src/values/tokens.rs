@@ -259,6 +259,7 @@ impl Tokens {
     pub fn leaves_a_number_bare(&self, at: usize) -> bool {
         let token = &self[at];
         !token.is_counted()
+            && !token.is(Role::Item)
             && (self.is_minor(at) || token.names_a_day() || token.which().is_some() || token.event().is_some())
     }
 
