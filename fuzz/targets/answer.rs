@@ -13,10 +13,12 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     use Kind::*;
     let (options, text) = input.split_once('\n').unwrap_or(("small,extra large", input));
     let options: Vec<_> = options.split(',').take(8).map(|option| (option.into(), vec![option.into()])).collect();
-    let locale = Locale { now: chrono::DateTime::UNIX_EPOCH, timezone: Some("Europe/Oslo"), language: Some("en-GB") };
+    let language = ["en-GB", "de", "es", "fr", "it", "nl", "pt"][input.len() % 7];
+    let locale = Locale { now: chrono::DateTime::UNIX_EPOCH, timezone: Some("Europe/Oslo"), language: Some(language) };
     let (message, mut found) = (Message::new(text), Vec::new());
     let figures = [Figure { money: true }, Figure { money: false }, Integer, Number, Currency];
-    for kind in [FreeText, Identifier, Boolean, Date, DateTime, Email, Phone, Choice].into_iter().chain(figures) {
+    let times = [Time { as_typed: true }, Time { as_typed: false }];
+    for kind in [FreeText, Identifier, Boolean, Date, DateTime, Email, Phone, Choice].into_iter().chain(figures).chain(times) {
         let (in_the_past, needs_year) = (false, false);
         let wanted =
             Wanted { kind, cues: &CUES, options: &options, unit: None, in_the_past, needs_year, pattern: None };
