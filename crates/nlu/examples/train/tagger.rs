@@ -15,10 +15,10 @@ use crate::templates::{Rng, expand, read_lists};
 type Lists = HashMap<String, Vec<String>>;
 
 const FIELDS: usize = 500_000;
-const ASKED: usize = 500_000;
-const VOLUNTEERED: usize = 300_000;
+const ASKED: usize = 800_000;
+const VOLUNTEERED: usize = 600_000;
 /// The share of features hidden in each example. Real messages never match a template in every feature.
-const DROPOUT: f64 = 0.25;
+const DROPOUT: f64 = 0.3;
 
 /// Another word in the place of one of these would change what is right.
 const DECISIVE_WORDS: [&str; 8] = ["from", "name", "never", "instead", "rather", "except", "leaving", "address"];
@@ -72,7 +72,7 @@ fn train_fields(writer: &mut Writer) -> Vec<u8> {
 }
 
 fn train_spans(bits: u32, count: usize, mut next: impl FnMut() -> (Sought, String)) -> Vec<u8> {
-    let mut training = Training::new(bits, 0.25, 1e-4);
+    let mut training = Training::new(bits, 0.17, 0.0);
     let mut rng = Rng::new(2);
     for _ in 0..count {
         let (sought, marked) = next();
@@ -269,9 +269,9 @@ impl Writer {
             17..66 => self.write("({lead} ||||){answer}( {tail}|||)"),
             66..71 => self.write("({foreign lead} |||){foreign}( {foreign tail}|||)"),
             71 if own.lists.contains_key("foreign other") => self.write("{foreign other}"),
-            71..74 => self.write("({foreign lead} ||||){foreign chat}"),
-            74..84 if self.is_own_name(topic) => self.rng.pick(&real.without_name).clone(),
-            74..80 => self.rng.pick(&real.requests).clone(),
+            71..75 => self.write("({foreign lead} ||||){foreign chat}"),
+            75..84 if self.is_own_name(topic) => self.rng.pick(&real.without_name).clone(),
+            75..81 => self.rng.pick(&real.requests).clone(),
             _ => self.write("({lead} ||||){other}( {tail}|||||)"),
         };
         (sought, self.roughen(&message))
@@ -290,7 +290,8 @@ impl Writer {
         self.lists.insert("other value".to_owned(), vec![other_value]);
         let has_foreign = self.topics[topic].lists.contains_key("foreign unasked");
         let message = match self.rng.below(100) {
-            0..33 => self.write("({lead} ||||){unasked}( {tail}|||)"),
+            0..4 => self.write("({lead} ||||){named}( {tail}|||)"),
+            4..33 => self.write("({lead} ||||){unasked}( {tail}|||)"),
             33..37 if has_foreign => self.write("({foreign lead} |||){foreign unasked}( {foreign tail}|||)"),
             33..35 => self.write("{foreign named}"),
             35..41 => self.write("{foreign chat}"),
@@ -309,7 +310,8 @@ impl Writer {
         for word in &mut words {
             is_in_value = (is_in_value || word.contains('[')) && !word.contains(']');
             let is_plain = word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_lowercase());
-            if is_in_value || !is_plain || DECISIVE_WORDS.contains(&word.as_str()) || !self.rng.chance(rate) {
+            let is_decisive = DECISIVE_WORDS.contains(&word.as_str()) || self.lists["field"][0].contains(word.as_str());
+            if is_in_value || !is_plain || is_decisive || !self.rng.chance(rate) {
                 continue;
             }
             match self.cluster_of.get(word) {
@@ -333,7 +335,7 @@ impl Writer {
             0..9 => text.to_lowercase(),
             9..13 => capitalise(&text.to_lowercase()),
             13 => text.to_uppercase(),
-            14 => title_case(&text),
+            14 if text.len() < 30 => title_case(&text),
             15..18 => with_value(&text, str::to_lowercase),
             18..21 => with_value(&text, title_case),
             21..23 => with_value(&text, |value| capitalise(&value.to_lowercase())),

@@ -114,7 +114,7 @@ impl<'a> Message<'a> {
         let opener = if sentence == at { &EDGE } else { self.word(sentence) };
         let has_earlier_place = self.words[..at].iter().any(|word| word.entry.tags & (PLACE | COMMON) == PLACE);
         let near = || clause.iter().rev().take(WINDOW);
-        self.add_directed(out, [feature!("<1", one.form), feature!("<2", one.form, two.form)]);
+        self.add_directed(out, [feature!("<1", one.form), feature!("<2", one.form, two.form), feature!("<cue 2", cue_two, one.form)]);
         out.push(feature!("<3", one.form, two.form, three.form, self.family));
         out.push(feature!("<clusters", one.cluster(), two.cluster(), self.family));
         self.add_directed(out, near().map(|word| feature!("<bag", word.form)));
@@ -130,7 +130,6 @@ impl<'a> Message<'a> {
                 feature!("<word tags", one.form, word.tags()),
                 feature!("<word shape", one.form, word.shape()),
                 feature!("<cue 1", cue_one, gap),
-                feature!("<cue 2", cue_two, one.form),
                 feature!("<cue 3", cue_three, two.form, one.form),
                 feature!("<cue pair", cue_two, three.form),
                 feature!("<cues", cue_one, cue_two, cue_three),
@@ -224,6 +223,7 @@ impl<'a> Message<'a> {
         );
         for (at, word) in self.words.iter().enumerate() {
             let pair = feature!("none pair", word.form, self.word(at + 1).form);
+            out.push(feature!("none tags", word.tags(), word.shape(), self.family));
             out.extend([pair.with(self.family), feature!("none word", word.form, self.kind)]);
         }
     }
