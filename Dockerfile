@@ -2,13 +2,18 @@ FROM rust:1.95-bookworm AS model
 ARG HF_ENDPOINT=https://huggingface.co
 WORKDIR /model
 # The sums are those in crates/baton/src/embeddings.rs.
-RUN mkdir onnx \
- && for file in onnx/model_quantized.onnx tokenizer.json; do \
-        curl -fsSL --retry 3 -o $file "$HF_ENDPOINT/Xenova/all-MiniLM-L6-v2/resolve/main/$file" || exit 1; \
-    done \
+RUN fetch() { curl -fsSL --retry 3 --create-dirs -o "$2/$3" "$HF_ENDPOINT/$1/resolve/main/$3"; } \
+ && english=Xenova/all-MiniLM-L6-v2 \
+ && multilingual=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 \
+ && fetch $english . onnx/model_quantized.onnx \
+ && fetch $english . tokenizer.json \
+ && fetch $multilingual multilingual onnx/model_quint8_avx2.onnx \
+ && fetch $multilingual multilingual tokenizer.json \
  && printf '%s  %s\n' \
         afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1 onnx/model_quantized.onnx \
         da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0 tokenizer.json \
+        98a01d88b7de996cdea58c32ca71208c09968d143798814b2ea09d3439dc334f multilingual/onnx/model_quint8_avx2.onnx \
+        2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8 multilingual/tokenizer.json \
     | sha256sum --check --strict \
  && chmod -R a+rX .
 

@@ -21,6 +21,7 @@ secrets:
 # Each pod holds this many Postgres connections, and 3 more.
 databaseConnections: 20
 
+# Request 512Mi more if a project lists a language other than English, for the multilingual model.
 api:
   replicas: 2
   autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 6, cpuPercent: 70}

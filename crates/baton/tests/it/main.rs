@@ -17,6 +17,7 @@ mod effects;
 mod faults;
 mod flows;
 mod growth;
+mod intents;
 mod interference;
 mod interop;
 mod language;

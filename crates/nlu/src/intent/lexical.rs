@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::negation::{declines, declines_in_another_language, has_negation};
 use super::{IntentText, Verdict, likeliest};
-use crate::language::is_english;
 use crate::speech;
 use crate::text::{content_stems, fold, is_stop_word, name_as_words, pattern, stem, words};
 
@@ -23,13 +23,6 @@ static OBJECT: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"(?i)(?:^| to )[a-z]+ (?:{}) (.+)", DETERMINERS.join("|"))));
 /// "I don't want it any more" asks for something, though it is put as a refusal.
 static NO_LONGER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)any ?more|no longer"));
-/// "I don't want" in Spanish, Italian, Portuguese, French, German and Dutch.
-static DECLINES_IN_OTHER_LANGUAGES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)(?-u:\b)(?:no (?:\w\w )?(?:quiero|necesito|deseo)|non (?:\w\w )?(?:voglio|desidero)|n[aã]o (?:quero|preciso)",
-        r"|(?:veux|souhaite) pas|pas besoin|(?:will|m(?:ö|oe?)chte|brauche|wil|hoef) (?:\S+ ){0,3}(?:nicht|kein\w*|niet|geen))(?-u:\b)",
-    ))
-});
 
 pub(super) struct Lexicon {
     /// For each stem, the intents that use it and how much it tells them apart.
@@ -113,7 +106,7 @@ impl Lexicon {
             && (matched >= 2 || coverage == 1.0)
             && coverage >= 0.4
             && score >= 4.0 * rival
-            && !speech::has_negation(text);
+            && !has_negation(text);
         let is_enough = names_it || ((matched >= 2 || coverage >= 0.5) && !self.has_only_the_object(&stems, best));
         let clear = sure || (score >= 0.9 && score >= 1.4 * rival && is_enough);
         let margin = (score - rival) / (score + 1.0);
@@ -154,13 +147,8 @@ impl Lexicon {
             }
         }
         // A message in another language than the intent's shares no word with it, whichever clause names it.
-        is_named || DECLINES_IN_OTHER_LANGUAGES.is_match(text)
+        is_named || declines_in_another_language(text)
     }
-}
-
-/// The English patterns are for English alone: "no funciona" refuses nothing.
-fn declines(clause: &str) -> bool {
-    DECLINES_IN_OTHER_LANGUAGES.is_match(clause) || (speech::declines(clause) && is_english(clause) != Some(false))
 }
 
 #[cfg(test)]

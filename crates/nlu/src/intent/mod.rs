@@ -3,6 +3,7 @@
 mod actions;
 mod embedder;
 mod lexical;
+mod negation;
 mod options;
 mod semantic;
 mod spelling;
@@ -14,10 +15,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::embedder::{Embedder, EmbeddingModel};
 use self::lexical::{Lexicon, Match};
+use self::negation::{has_negation, negates_in_another_language};
 use self::options::Options;
 use self::semantic::Meanings;
 use crate::language::is_english;
-use crate::speech;
 use crate::text::has_phrase;
 
 /// What a message wants is in its opening, and the cost of reading it must not grow with what was pasted after.
@@ -125,16 +126,23 @@ impl Classifier {
         let opening = &text[..text.floor_char_boundary(OPENING_CHARS)];
         let verdict = match &self.ranking {
             Ranking::Intents(Some(meanings)) => meanings.classify(opening, by_words.verdict),
-            Ranking::Options(Some(options)) if speech::has_negation(text) => options.classify(opening).doubted(),
+            Ranking::Options(Some(options)) if has_negation(text) => options.classify(opening).doubted(),
             Ranking::Options(Some(options)) => options.classify(opening),
             Ranking::Intents(None) | Ranking::Options(None) => return by_words.verdict,
         };
-        if self.lexicon.is_declined(text, verdict.best) { verdict.declined() } else { verdict }
+        if self.lexicon.is_declined(text, verdict.best) {
+            verdict.declined()
+        } else if self.is_multilingual && negates_in_another_language(text) {
+            // Refusals are less well known outside English, so a language model has the last word if there is one.
+            Verdict { confidence: verdict.confidence.min(0.84), sure: false, ..verdict }
+        } else {
+            verdict
+        }
     }
 
     fn by_words(&self, text: &str) -> Match {
         let mut found = self.lexicon.classify(text);
-        if matches!(self.ranking, Ranking::Options(_)) && (!found.names_it || speech::has_negation(text)) {
+        if matches!(self.ranking, Ranking::Options(_)) && (!found.names_it || has_negation(text)) {
             found.verdict = found.verdict.doubted();
         }
         found
@@ -145,7 +153,7 @@ impl Classifier {
         if matches!(self.ranking, Ranking::Intents(None) | Ranking::Options(None)) {
             return true;
         }
-        // The lexical stage knows only English verbs and negations, so in other languages any word may be one.
+        // The lexical stage finds verbs only in English, so in another language any unknown word may be one.
         let may_be_misread = || self.is_multilingual && by_words.has_other_words && is_english(text) != Some(true);
         let is_a_bare_value = || text.split_whitespace().all(|word| word.contains(|c: char| c.is_ascii_digit()));
         (by_words.verdict.sure && !by_words.has_other_verb && !may_be_misread()) || is_a_bare_value()

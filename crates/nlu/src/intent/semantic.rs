@@ -32,6 +32,8 @@ const LIKELY_SCORE: f32 = 0.14;
 /// Small talk resembles any short sentence, so a clear match may trail it by this much, or twice if its words agree.
 const BACKGROUND_HANDICAP: f32 = 0.11;
 const LIKELY_HANDICAP: f32 = 0.15;
+/// The likeness, leaving actions aside, from which a message is about the same thing as an intent.
+const SAME_TOPIC: f32 = 0.35;
 
 pub(super) struct Meanings {
     embedder: Arc<Embedder>,
@@ -119,7 +121,8 @@ impl Meanings {
     }
 
     pub fn classify(&self, text: &str, by_words: Verdict) -> Verdict {
-        let Embedded { actions, features, .. } = Embedded::new(text, &self.embedder.embed(text), &self.embedder);
+        let vector = self.embedder.embed(text);
+        let Embedded { actions, features, .. } = Embedded::new(text, &vector, &self.embedder);
         let by_centroid = self.centroids.tr_mul(&features);
         let by_kernel = self.weights.tr_mul(&self.kernel(text, &whiten(self.whitening.as_ref(), features)));
         let all = (by_kernel + by_centroid) / 2.0;
@@ -146,10 +149,24 @@ impl Meanings {
             _ => 0.69 * lead / SURE_LEAD,
         };
         let least = LIKELY_SCORE.max(score / 2.0).max(background - LIKELY_HANDICAP);
-        let likely = likeliest(scores.iter().copied(), if clear { least.min(score) } else { least });
+        let also_offered = if clear { Some(best) } else { self.on_the_same_topic(&vector) };
+        let raised =
+            |(intent, score): (usize, &f32)| if Some(intent) == also_offered { least.max(*score) } else { *score };
+        let likely = likeliest(scores.iter().enumerate().map(raised), least);
         let verdict = Verdict { best, confidence, clear, sure, likely };
         let is_a_neighbour = self.purposes[best].as_ref().is_some_and(|purpose| purpose.excludes(&actions));
         if is_a_neighbour { verdict.doubted() } else { verdict }
+    }
+
+    /// A request for another action scores low, and the intent on its topic is still worth offering.
+    fn on_the_same_topic(&self, vector: &DVector<f32>) -> Option<usize> {
+        let likeness = |class: usize| {
+            let topic = self.centroids.view((0, class), (DIMENSIONS, 1));
+            topic.dot(vector) / topic.norm()
+        };
+        let intents = self.purposes.len();
+        let (intent, most) = DVector::from_fn(intents, |intent, _| likeness(intent)).argmax();
+        (most >= SAME_TOPIC.max(likeness(intents) - BACKGROUND_HANDICAP)).then_some(intent)
     }
 }
 
