@@ -22,6 +22,7 @@ patterns! {
     AMENDS = r"^\W*(?:(?:sorry|oops|no|wait)\W+)*(?:i meant|(?:it|that) should (?:be|have been)|correction|scratch that)(?-u:\b)";
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
+    CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
 }
 
@@ -48,6 +49,11 @@ pub fn takes_back(text: &str) -> bool {
 /// Whether the message is about something other than what was last spoken of.
 pub fn points_elsewhere(text: &str) -> bool {
     ELSEWHERE.is_match(text)
+}
+
+/// Whether a prompt can be answered with a yes or a no, as "Any allergies?" can.
+pub fn invites_yes_or_no(prompt: &str) -> bool {
+    CLOSED_QUESTION.is_match(prompt)
 }
 
 pub fn has_negation(text: &str) -> bool {

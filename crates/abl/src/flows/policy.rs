@@ -128,13 +128,22 @@ fn report_violations(graph: &Graph, rules: &[Rule], report: &mut Diagnostics) {
     }
 }
 
-/// Closes each opening that lies on a path from a policy's field to a place that it forbids.
-fn close_openings(graph: &Graph, rules: &[Rule], openings: &mut Openings) {
+/// For each batch of rules, and each place, the rules whose field gets there.
+fn reached(graph: &Graph, rules: &[Rule]) -> Vec<Vec<Marks>> {
     let reach = Reach::of(graph, &Vec::from_iter(rules.iter().flat_map(|rule| rule.starts.iter().copied())));
-    for rules in rules.chunks(Marks::BITS as usize) {
-        let batch = Batch::of(rules);
-        let mut reached: Vec<Marks> = vec![0; graph.places.len()];
+    let of_batch = |rules: &[Rule]| {
+        let mut reached = vec![0; graph.places.len()];
         reach.spread(rules.iter().map(|rule| &*rule.starts)).for_each(|(place, marks)| reached[place] |= marks);
+        reached
+    };
+    rules.chunks(Marks::BITS as usize).map(of_batch).collect()
+}
+
+/// Closes the first opening on each path from a policy's field to a place that it forbids.
+/// `before` says where the fields get to with no opening, and `graph` has them all.
+fn close_openings(graph: &Graph, rules: &[Rule], before: &[Vec<Marks>], openings: &mut Openings) {
+    for ((rules, reached), before) in rules.chunks(Marks::BITS as usize).zip(reached(graph, rules)).zip(before) {
+        let batch = Batch::of(rules);
         // For each place, the rules that forbid it or somewhere that its data goes on to.
         let mut leads_on =
             Vec::from_iter((0..reached.len()).map(|place| reached[place] & batch.forbidding(graph.node(place))));
@@ -146,11 +155,13 @@ fn close_openings(graph: &Graph, rules: &[Rule], openings: &mut Openings) {
                 changed.extend((new != 0).then_some(from));
             }
         }
-        let marks = |marks: &[Marks], node: Node| graph.places.get_index_of(&node).map_or(0, |place| marks[place]);
+        let marks = |marks: &[Marks], node: Node| {
+            *graph.places.get_index_of(&node).and_then(|place| marks.get(place)).unwrap_or(&0)
+        };
         for (agent, own) in &mut openings.0 {
             own.retain(|opening| {
                 let edges = graph.edges_of(&graph.program.agents[agent], opening);
-                edges.into_iter().all(|(from, to, _)| marks(&reached, from) & marks(&leads_on, to) == 0)
+                edges.into_iter().all(|(from, to, _)| marks(before, from) & marks(&leads_on, to) == 0)
             });
         }
     }
@@ -216,12 +227,13 @@ pub(crate) fn check(program: &Program, settings_file: usize, report: &mut Diagno
         report_violations(&graph, &rules, report);
     }
     let mut openings = super::repairs::candidates(program);
+    let before = reached(&graph, &rules);
     graph.add_openings(&openings);
     if graph.is_cut_short() {
         return Openings::default();
     }
     if !rules.is_empty() {
-        close_openings(&graph, &rules, &mut openings);
+        close_openings(&graph, &rules, &before, &mut openings);
     }
     openings
 }

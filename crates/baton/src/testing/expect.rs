@@ -60,8 +60,9 @@ impl Judge<'_> {
         let (reply, state) = (replies(self.conversation, self.outcome).join("\n"), &self.outcome.state);
         let mut failures = Vec::new();
         let mut require = |holds: bool, what: &str, expected: &dyn std::fmt::Debug, actual: &dyn std::fmt::Debug| {
-            failures
-                .extend((!holds).then(|| difference(what, format_args!("{expected:?}"), format_args!("{actual:?}"))));
+            // Quotation marks in a reply read better as they were said.
+            let shown = |value: &dyn std::fmt::Debug| format!("{value:?}").replace("\\\"", "\"");
+            failures.extend((!holds).then(|| difference(what, shown(expected), shown(actual))));
         };
         expect.reply.0.iter().for_each(|text| require(reply.contains(text), "the reply should contain", text, &reply));
         expect.reply_lacks.0.iter().for_each(|text| {

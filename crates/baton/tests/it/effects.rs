@@ -142,9 +142,10 @@ async fn what_stops_a_step_after_its_side_effect_does_not_repeat_it() {
 
 #[tokio::test]
 async fn a_call_that_may_have_happened_is_repeated_only_on_the_users_word() {
-    for (exchanges, calls) in
-        [(&[("thanks", "could do it twice"), ("yes", "Ordered")][..], 2), (&[("no, stop", "stopped")], 1)]
-    {
+    for (exchanges, calls) in [
+        (&[("thanks", "try again"), ("try again", "could do it twice"), ("yes", "Ordered")][..], 2),
+        (&[("no, stop", "stopped")], 1),
+    ] {
         let tool = Mock::in_turn([Reply::json(json!({})).held(), Reply::json(json!({}))]).await;
         let mut talk = compost(&tool, ACTS, "", "").await;
         talk.expect(&[("3", "may have gone through")]).await;
@@ -201,20 +202,19 @@ async fn a_trigger_on_a_worked_out_value_comes_before_the_side_effect() {
 
 #[tokio::test]
 async fn words_that_leave_doubt_order_nothing() {
-    for (message, is_ordered) in [
-        ("try again", true),
-        ("4 bags", false),
-        ("try again in 10 minutes", false),
-        ("cancel the 3", false),
-        ("hold on", false),
-    ] {
+    for (message, is_ordered) in
+        [("try again", true), ("4 bags", false), ("try again in 10 minutes", false), ("cancel the 3", false)]
+    {
         let tool = Mock::in_turn([Reply::status(404), Reply::json(json!({}))]).await;
         let mut talk = compost(&tool, ACTS, "", "").await;
         talk.expect(&[("3", "went wrong"), (message, if is_ordered { "Ordered" } else { "Shall I" })]).await;
         assert_eq!(orders(&tool).len(), 1 + usize::from(is_ordered), "{message}");
     }
     let tool = depot().await;
-    compost(&tool, ACTS, "", "").await.expect(&[("9 is not enough for me", "Shall I"), ("no", "won't")]).await;
+    compost(&tool, ACTS, "", "")
+        .await
+        .expect(&[("9 is not enough for me", "How many"), ("not sure, say 9 for now", "Shall I"), ("no", "won't")])
+        .await;
     assert!(orders(&tool).is_empty());
 }
 

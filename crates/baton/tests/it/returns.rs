@@ -124,7 +124,7 @@ async fn a_gate_holds_against_a_wrong_answer_and_against_walking_out() {
         ("4821", "Open."),
     ])
     .await;
-    assert_eq!(talk.events("thread_resume").len(), 1);
+    assert_eq!(talk.events("request_dropped").len(), 1);
 }
 
 #[tokio::test]

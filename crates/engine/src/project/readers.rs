@@ -7,7 +7,9 @@ use baton_abl::Span;
 use baton_abl::program::*;
 use baton_abl::value::root;
 use baton_nlu::tagger::Sought;
-use baton_nlu::values::{Cues, Kind, Wanted, asks_for_a_question, asks_to_confirm, kind_asked_by, names_a_birth};
+use baton_nlu::values::{
+    Cues, Kind, Wanted, asks_for_a_day, asks_for_a_question, asks_to_confirm, kind_asked_by, names_a_birth,
+};
 
 /// Each value, and the words for it.
 type Options = Arc<[(String, Vec<String>)]>;
@@ -22,6 +24,8 @@ pub(crate) struct Reader {
     pub is_birth_date: bool,
     /// For a field that takes just a name, a place or a title from its answer.
     pub sought: Option<Sought>,
+    /// For a plain field that asks for a day, an e-mail address or a phone number: it takes those words as typed.
+    pub holds: Option<Kind>,
     /// A yes-or-no question about what has been said so far, to which asking for a change is a no.
     pub is_confirmation: bool,
     /// The field asks what the user wants to know.
@@ -93,6 +97,13 @@ impl Reader {
             (option.value.clone(), std::iter::once(&option.value).chain(&option.synonyms).cloned().collect())
         };
         let cues = Cues::of(root(&field.name)).with_prompt(prompt);
+        let is_plain_text = field.kind == FieldKind::String && kind == Kind::FreeText && field.shape == Shape::Single;
+        let holds = match baton_nlu::name_as_words(&field.name).rsplit(' ').next() {
+            _ if !is_plain_text => None,
+            Some("email" | "mail") => Some(Kind::Email),
+            Some("phone" | "telephone" | "mobile") => Some(Kind::Phone),
+            _ => asks_for_a_day(&field.name, prompt).then_some(Kind::Date),
+        };
         Reader {
             kind,
             cues: if matches!(field.kind, FieldKind::Passcode | FieldKind::Password) {
@@ -102,9 +113,8 @@ impl Reader {
             },
             options: field.options.iter().map(names).collect(),
             open_ended: false,
-            sought: (field.kind == FieldKind::String && kind == Kind::FreeText && field.shape == Shape::Single)
-                .then(|| Sought::by(&field.name, prompt))
-                .flatten(),
+            sought: (is_plain_text && holds.is_none()).then(|| Sought::by(&field.name, prompt)).flatten(),
+            holds,
             is_confirmation: kind == Kind::Boolean && asks_to_confirm(&field.name, prompt),
             takes_question: asks_for_a_question(&field.name),
             is_birth_date: kind == Kind::Date

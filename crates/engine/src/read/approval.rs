@@ -20,8 +20,7 @@ fn words_of(scope: &Scope, proposals: &[Proposal]) -> String {
     let mut words = Vec::new();
     for proposal in proposals {
         let tool = scope.agent().tools.get(&proposal.target);
-        words.push(proposal.target.replace('_', " "));
-        words.extend(tool.map(|tool| tool.action()));
+        words.push(tool.map_or_else(|| proposal.target.replace('_', " "), |tool| tool.action()));
         for (name, value) in tool.map(|tool| proposal.prepared.shown(tool)).unwrap_or_default() {
             // Matching a secret against the reply would let the user test guesses at it.
             let value = Some(value).filter(|value| !baton_privacy::is_sensitive(value)).unwrap_or_default();

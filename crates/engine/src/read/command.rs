@@ -1,10 +1,12 @@
 //! What a message does, apart from giving values, in the light of what the thread waits for.
 
+use baton_abl::expr::Expr;
 use baton_abl::program::{Field, FieldKind};
 use baton_abl::settings::Repair;
 use baton_abl::value::to_text;
 use baton_nlu::acts::{Act, Assent, assent};
 use baton_nlu::speech;
+use serde_json::Value;
 
 use super::controls::{PERSON_BUTTON, chosen_option};
 use super::{Words, approval, classify, digression};
@@ -170,9 +172,23 @@ pub(crate) fn yes_or_no(scope: &Scope, words: &Words) -> Option<Command> {
     }
 }
 
+/// Whether a route or a completion looks for these words, as `WHEN: input == "stop"` does.
+fn is_tested_for(scope: &Scope, words: &Words) -> bool {
+    let agent = scope.agent();
+    let of_routes = agent.routes.iter().filter_map(|route| route.when.as_ref()?.expr.as_ref());
+    let conditions = of_routes.chain(agent.completions.iter().map(|item| &item.when.expr));
+    let mut is_tested = false;
+    for condition in conditions.filter(|expr| agent.flow.is_none() && expr.paths().contains(&"input")) {
+        condition.walk(&mut |expr| {
+            is_tested |= matches!(expr, Expr::Literal(Value::String(own)) if baton_nlu::has_phrase(words.text, own));
+        });
+    }
+    is_tested
+}
+
 /// Whether the author has said what to do with such a message, or the agent will answer it better by itself.
 async fn is_authors_own(scope: &mut Scope<'_>, words: &Words<'_>, repair: Command) -> Result<bool> {
-    if digression(scope, words).await?.is_some() {
+    if is_tested_for(scope, words) || digression(scope, words).await?.is_some() {
         return Ok(true);
     }
     let agent = scope.agent();

@@ -8,7 +8,7 @@ use baton_abl::value::{as_number, number};
 use baton_nlu::acts::{Act, Assent, assent};
 use baton_nlu::speech;
 use baton_nlu::tagger::Tagged;
-use baton_nlu::values::{Found, Kind, Locale, Message, Reading, free_text, overlap};
+use baton_nlu::values::{Found, Kind, Locale, Message, Reading, Wanted, free_text, overlap};
 use serde_json::{Value, json};
 
 use super::Words;
@@ -94,6 +94,15 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         );
         let reader = self.scope.project.reader(field);
         let cued = || match reader.sought.as_ref().filter(|_| self.scope.takes_free_text(field)) {
+            // A model reads what is only hinted at, if it will read this message.
+            Some(_)
+                if self.scope.heard.is_none()
+                    && self.scope.has_model()
+                    && !field.local_only
+                    && !reader.cues.are_named_in(self.text) =>
+            {
+                None
+            }
             Some(sought) => sought.volunteered(self.text).and_then(|range| self.words_at(range)),
             None => self.message.cued(&reader.wanted(field), &self.locale, &self.closed_to(field)),
         };
@@ -196,21 +205,43 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
 
     pub fn free_text(&mut self, field: &'f Field, is_only_question: bool) {
         let reader = self.scope.project.reader(field);
-        if self.words.is_about_the_talk() {
-            return;
-        }
-        let found = match reader.sought.as_ref().map(|sought| sought.in_answer(self.text)) {
-            // Where there is a model, it reads free text first: "near the Louvre" names a place, but no city.
-            Some(Tagged::Words(range)) => self.words_at(range).map(|found| Found { evident: false, ..found }),
-            // A secret cannot be shown to be confirmed, so it is taken as it was typed.
-            Some(_) if field.secrecy.is_none() || !matches!(self.words.act(), None | Some(Act::Inform)) => None,
-            _ if self.words.is_question() && !reader.takes_question => None,
-            _ => {
-                let keeps_all = is_only_question && speech::correction_end(self.text).is_none();
-                free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() })
+        let is_plain = matches!(self.words.act(), None | Some(Act::Inform)) && !self.words.is_question();
+        // Where there is a model, it reads free text first: "near the Louvre" names a place, but no city.
+        let loosely = |range| self.words_at(range).map(|found| Found { evident: false, ..found });
+        let whole = || {
+            let keeps_all = is_only_question && speech::correction_end(self.text).is_none();
+            free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() })
+        };
+        let found = match (&reader.sought, reader.holds) {
+            _ if self.words.is_about_the_talk() => None,
+            (Some(sought), _) => match sought.in_answer(self.text) {
+                Tagged::Words(range) => loosely(range),
+                // A secret cannot be shown to be confirmed, so it is taken as it was typed.
+                _ if is_plain && field.secrecy.is_some() => whole(),
+                _ if sought.is_anything() && self.reads.is_empty() && self.is_bare_answer_to(field) => whole(),
+                _ => None,
+            },
+            (_, Some(kind)) => {
+                match self.message.answer(&Wanted { kind, ..reader.wanted(field) }, &self.locale, &self.taken()) {
+                    Reading::Value(found) => loosely(found.range),
+                    // "Early next spring" is no date, but answers a field of text.
+                    _ => whole().filter(|_| is_plain),
+                }
             }
+            _ if self.words.is_question() && !reader.takes_question => None,
+            _ => whole(),
         };
         self.add(field, found, true);
+    }
+
+    /// A word or two that the tagger has no name for: a size, a number, or a yes to a question that invites one.
+    fn is_bare_answer_to(&self, field: &Field) -> bool {
+        let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
+        match self.words.act() {
+            Some(Act::Agree | Act::Refuse) => speech::invites_yes_or_no(prompt),
+            None | Some(Act::Inform) => self.words.count() <= 2 && !self.text.contains('?'),
+            _ => false,
+        }
     }
 }
 

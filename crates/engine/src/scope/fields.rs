@@ -150,7 +150,8 @@ impl<'a> Scope<'a> {
 
     /// Whether the field takes a whole message, as a reason does, and not just a name or a place from it.
     pub fn takes_prose(&self, field: &Field) -> bool {
-        self.takes_free_text(field) && self.project.reader(field).sought.is_none()
+        let reader = self.project.reader(field);
+        self.takes_free_text(field) && reader.sought.is_none() && reader.holds.is_none()
     }
 
     pub fn locale(&self) -> Locale<'_> {

@@ -222,9 +222,13 @@ impl Writer {
             topics.push(topic);
         }
         let prose = topics.iter().position(|topic| topic.kind.is_none()).ok_or("no topic for prose")?;
-        let common = |line: &str| line.split(' ').filter(|word| word.starts_with(char::is_lowercase)).map(str::to_owned).collect();
-        let clusters: Vec<Vec<String>> = fs::read_to_string(crate_dir.join("src/tagger/lexicon/clusters.txt"))?.lines().map(common).collect();
-        let members = clusters.iter().enumerate().flat_map(|(index, words)| words.iter().map(move |word| (word.clone(), index)));
+        let common = |line: &str| {
+            line.split(' ').filter(|word| word.starts_with(char::is_lowercase)).map(str::to_owned).collect()
+        };
+        let clusters: Vec<Vec<String>> =
+            fs::read_to_string(crate_dir.join("src/tagger/lexicon/clusters.txt"))?.lines().map(common).collect();
+        let members =
+            clusters.iter().enumerate().flat_map(|(index, words)| words.iter().map(move |word| (word.clone(), index)));
         let cluster_of = members.collect();
         Ok(Writer { rng: Rng::new(1), lists, topics, shares, prose, clusters, cluster_of })
     }

@@ -22,7 +22,8 @@ pub(super) fn replace(reply: &mut [Word], question: &[Word]) -> bool {
     for word in reply.iter_mut().filter(|word| is_content(word)) {
         // Later words tend to be values, where "Daniela" is not "Daniel".
         let repeats = |at: &usize| word.text == content[*at].text || (*at < 2 && inflects(word, content[*at]));
-        let Some(at) = (position + 1..content.len()).chain(0..content.len()).find(repeats) else { continue };
+        let mut places = (0..content.len().min(1)).chain(position + 1..content.len()).chain(0..content.len());
+        let Some(at) = places.find(repeats) else { continue };
         if at > 0 {
             is_in_order &= at > position;
             position = at;

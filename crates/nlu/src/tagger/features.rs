@@ -114,7 +114,10 @@ impl<'a> Message<'a> {
         let opener = if sentence == at { &EDGE } else { self.word(sentence) };
         let has_earlier_place = self.words[..at].iter().any(|word| word.entry.tags & (PLACE | COMMON) == PLACE);
         let near = || clause.iter().rev().take(WINDOW);
-        self.add_directed(out, [feature!("<1", one.form), feature!("<2", one.form, two.form), feature!("<cue 2", cue_two, one.form)]);
+        self.add_directed(
+            out,
+            [feature!("<1", one.form), feature!("<2", one.form, two.form), feature!("<cue 2", cue_two, one.form)],
+        );
         out.push(feature!("<3", one.form, two.form, three.form, self.family));
         out.push(feature!("<clusters", one.cluster(), two.cluster(), self.family));
         self.add_directed(out, near().map(|word| feature!("<bag", word.form)));

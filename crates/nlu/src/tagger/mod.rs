@@ -61,6 +61,11 @@ impl Sought {
         Sought { kind, direction, name_words, prompt_words: field::topic_words(prompt) }
     }
 
+    /// Whether nearly any few words could be the answer, as "XL", "42" and "no" could, which are no names or places.
+    pub fn is_anything(&self) -> bool {
+        matches!(self.kind, Kind::Thing | Kind::Title)
+    }
+
     /// The message is the reply to this field's question.
     pub fn in_answer(&self, text: &str) -> Tagged {
         match self.guess(text, ASKED) {

@@ -169,6 +169,17 @@ pub fn asks_to_confirm(name: &str, prompt: &str) -> bool {
         || ["that right", "this right", "go ahead"].iter().any(|phrase| has_phrase(prompt, phrase))
 }
 
+/// Whether a field of text asks for a day or a period.
+pub fn asks_for_a_day(name: &str, prompt: &str) -> bool {
+    const UNITS: [&str; 10] =
+        ["date", "dates", "day", "weekday", "month", "year", "when", "deadline", "period", "duration"];
+    let name = name_as_words(name);
+    let is_asked = |unit: &&str| ["what", "which"].iter().any(|which| has_phrase(prompt, &format!("{which} {unit}")));
+    words(&name).any(|word| UNITS.contains(&word))
+        || UNITS.iter().any(is_asked)
+        || words(&fold(prompt)).next() == Some("when")
+}
+
 /// Whether the field's answer is itself a question.
 pub fn asks_for_a_question(name: &str) -> bool {
     let name = name_as_words(name);
