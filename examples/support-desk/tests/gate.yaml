@@ -50,3 +50,9 @@ steps:
     expect:
       status: escalated
       values: {verified_id: null}
+---
+name: a customer who is not verified can still reach a person
+steps:
+  - say: I want a refund
+  - say: can I talk to someone
+    expect: {agent: Help_Desk, status: escalated}

@@ -49,7 +49,7 @@ async fn a_turn_that_the_released_build_began_finishes_or_fails_and_sends_nothin
     let has_finished = transcript.iter().any(|text| text.contains("Paid with R-1. Shipping: unknown_outcome."));
     assert_eq!(transcript[0], "buy");
     assert_ne!(has_finished, has_failed, "{transcript:#?}");
-    assert!(chat.say("hello?").await.contains("could do it twice"));
+    assert!(chat.say("try again").await.contains("could do it twice"));
     assert_eq!(restored.outside.effects_of(&chat), []);
 }
 

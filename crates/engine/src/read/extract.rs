@@ -215,6 +215,9 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let found = match (&reader.sought, reader.holds) {
             _ if self.words.is_about_the_talk() => None,
             (Some(sought), _) => match sought.in_answer(self.text) {
+                // "Thanks, it is Ada" gives a name whatever else it does.
+                Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
+                _ if self.words.may_be_about_the_talk() && field.secrecy.is_none() => None,
                 Tagged::Words(range) => loosely(range),
                 // A secret cannot be shown to be confirmed, so it is taken as it was typed.
                 _ if is_plain && field.secrecy.is_some() => whole(),
@@ -232,6 +235,10 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             _ => whole(),
         };
         self.add(field, found, true);
+    }
+
+    fn is_name_within(&self, range: &Range<usize>) -> bool {
+        range.start > 0 && self.text[range.clone()].contains(char::is_uppercase)
     }
 
     /// A word or two that the tagger has no name for: a size, a number, or a yes to a question that invites one.
@@ -274,7 +281,7 @@ pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], 
     let text = words.text;
     let range = match scope.project.reader(field).sought.as_ref()?.in_answer(text) {
         _ if words.is_about_the_talk() => return None,
-        Tagged::Perhaps(range) if !words.is_question() => range,
+        Tagged::Words(range) | Tagged::Perhaps(range) if !words.is_question() => range,
         // A title can be any words at all, so a second try is offered back whole.
         _ if scope.thread.unanswered(name) > 0
             && words.count() <= MOST_WORDS

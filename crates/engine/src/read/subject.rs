@@ -1,12 +1,13 @@
 //! Whether a message changes the subject: to one of the author's digressions, or to a request for another agent.
 
-use baton_abl::program::{Agent, Digression, When};
+use baton_abl::program::{Agent, Digression, Op, When};
 use baton_nlu::acts::Act;
 use baton_nlu::{Verdict, speech};
 
+use super::Words;
 use super::command::gives_values;
+use super::intent::verdict_for;
 use super::words::request_words;
-use super::{Words, says};
 use crate::scope::{Result, Scope};
 use crate::thread::HeldIntent;
 
@@ -26,7 +27,11 @@ pub(crate) async fn digression<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> 
             let mut acts = names.map(|name| Words::new(&name).act());
             words.is_about_the_talk() && !gives_values(scope) && acts.any(|act| act == words.act())
         };
-        let is_asked_for = is_named || is_same_act() || says(scope, &digression.intent).await?;
+        // To a question, a likely answer that changes nothing is better than none.
+        let only_speaks = scope.agent().ops_of(digression.body).all(|op| matches!(op, Op::Say(_) | Op::End));
+        let is_enough = |own: Verdict| own.clear || (only_speaks && own.likely[0].is_some() && words.is_question());
+        let is_asked_for =
+            is_named || is_same_act() || verdict_for(scope, &digression.intent).await?.is_some_and(is_enough);
         if is_asked_for && scope.allows(digression.condition.as_ref()) {
             return Ok(Some(digression));
         }

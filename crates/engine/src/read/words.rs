@@ -8,7 +8,8 @@ use crate::scope::Scope;
 
 pub(crate) struct Words<'t> {
     pub(super) text: &'t str,
-    act: OnceLock<Option<Act>>,
+    /// The likeliest kind of message, and whether the classifier is sure.
+    act: OnceLock<Option<(Act, bool)>>,
 }
 
 impl<'t> Words<'t> {
@@ -16,10 +17,22 @@ impl<'t> Words<'t> {
         Words { text, act: OnceLock::new() }
     }
 
-    /// What kind of message it is, if the classifier is sure. A lone code or amount needs no classifying.
-    pub(super) fn act(&self) -> Option<Act> {
+    /// A lone code or amount needs no classifying.
+    fn likeliest(&self) -> Option<(Act, bool)> {
         let is_one_value = || !self.text.trim().contains(' ') && self.text.contains(char::is_numeric);
-        *self.act.get_or_init(|| if is_one_value() { Some(Act::Inform) } else { acts::act(self.text) })
+        *self
+            .act
+            .get_or_init(|| if is_one_value() { Some((Act::Inform, true)) } else { acts::likeliest_act(self.text) })
+    }
+
+    /// What kind of message it is, if the classifier is sure.
+    pub(super) fn act(&self) -> Option<Act> {
+        self.likeliest().and_then(|(act, is_sure)| is_sure.then_some(act))
+    }
+
+    /// It sounds like "hold on" or "goodbye", in words that the classifier is not sure of. So might a title.
+    pub(super) fn may_be_about_the_talk(&self) -> bool {
+        self.likeliest().is_some_and(|(act, _)| !act.is_open() && !matches!(act, Act::Agree | Act::Refuse))
     }
 
     /// Whether it is about the conversation itself, as "hold on" and "can I talk to someone" are.

@@ -40,7 +40,8 @@ pub(crate) struct Heard {
     /// Whether it has counted as a failed answer.
     pub counted: bool,
     pub verdict: Option<Verdict>,
-    pub phrase: Option<Option<usize>>,
+    /// The verdict over the agent's phrases and digressions.
+    pub phrase: Option<Verdict>,
     /// It is a handoff's summary, which may be classified but is not the user's words.
     pub is_summary: bool,
     pub model_replied: bool,

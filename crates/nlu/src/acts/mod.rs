@@ -86,15 +86,20 @@ pub enum Assent {
 
 /// `None` when the classifier is not sure.
 pub fn act(text: &str) -> Option<Act> {
+    likeliest_act(text).and_then(|(act, is_sure)| is_sure.then_some(act))
+}
+
+/// The act that is likelier than all the others together, and whether the classifier is sure of it.
+pub fn likeliest_act(text: &str) -> Option<(Act, bool)> {
     const SURE_OF_OPEN_ACT: f32 = 0.7;
     let text = normalize(text);
     let words = split(&text, LEXICON);
     if words.is_empty() {
-        return text.contains('?').then_some(Act::Repeat);
+        return text.contains('?').then_some((Act::Repeat, true));
     }
     let (act, probability) = likeliest(Act::ALL, probabilities(&words, WEIGHTS));
     let is_sure = if act.is_open() { probability >= SURE_OF_OPEN_ACT } else { is_whole(act, probability, &words) };
-    is_sure.then_some(act)
+    (probability > 0.5).then_some((act, is_sure))
 }
 
 /// Whether the act is all that the message does. A word never seen with the act may be a value or a request.
