@@ -52,7 +52,7 @@ fn train_fields(writer: &mut Writer) -> Vec<u8> {
             // "City" or "name" alone leaves the rest to the prompt.
             6..8 if writer.topics[topic].lists.contains_key("plain name") => name = writer.write("{plain name}"),
             // When the two disagree, the name is right: "Where to?" may ask for a payee.
-            8 if !is_prose && direction != Some(Direction::At) && name != "name" => {
+            8 if direction != Some(Direction::At) && name != "name" => {
                 let other = *writer.rng.pick(&writer.shares);
                 prompt = writer.start(other).1;
             }
@@ -222,9 +222,13 @@ impl Writer {
             topics.push(topic);
         }
         let prose = topics.iter().position(|topic| topic.kind.is_none()).ok_or("no topic for prose")?;
-        let common = |line: &str| line.split(' ').filter(|word| word.starts_with(char::is_lowercase)).map(str::to_owned).collect();
-        let clusters: Vec<Vec<String>> = fs::read_to_string(crate_dir.join("src/tagger/lexicon/clusters.txt"))?.lines().map(common).collect();
-        let members = clusters.iter().enumerate().flat_map(|(index, words)| words.iter().map(move |word| (word.clone(), index)));
+        let common = |line: &str| {
+            line.split(' ').filter(|word| word.starts_with(char::is_lowercase)).map(str::to_owned).collect()
+        };
+        let clusters: Vec<Vec<String>> =
+            fs::read_to_string(crate_dir.join("src/tagger/lexicon/clusters.txt"))?.lines().map(common).collect();
+        let members =
+            clusters.iter().enumerate().flat_map(|(index, words)| words.iter().map(move |word| (word.clone(), index)));
         let cluster_of = members.collect();
         Ok(Writer { rng: Rng::new(1), lists, topics, shares, prose, clusters, cluster_of })
     }

@@ -18,8 +18,8 @@ const WINDOW: usize = 5;
 
 const NEGATIONS: [Feature; 18] = {
     let words = [
-        "not", "dont", "isnt", "wasnt", "wont", "cant", "cannot", "never", "except", "without", "than", "hate", "nicht",
-        "pas", "non", "nao", "niet", "doesnt",
+        "not", "dont", "isnt", "wasnt", "wont", "cant", "cannot", "never", "except", "without", "than", "hate",
+        "nicht", "pas", "non", "nao", "niet", "doesnt",
     ];
     let (mut keys, mut at) = ([EDGE.key; 18], 0);
     while at < keys.len() {
@@ -114,7 +114,10 @@ impl<'a> Message<'a> {
         let opener = if sentence == at { &EDGE } else { self.word(sentence) };
         let has_earlier_place = self.words[..at].iter().any(|word| word.entry.tags & (PLACE | COMMON) == PLACE);
         let near = || clause.iter().rev().take(WINDOW);
-        self.add_directed(out, [feature!("<1", one.form), feature!("<2", one.form, two.form), feature!("<cue 2", cue_two, one.form)]);
+        self.add_directed(
+            out,
+            [feature!("<1", one.form), feature!("<2", one.form, two.form), feature!("<cue 2", cue_two, one.form)],
+        );
         out.push(feature!("<3", one.form, two.form, three.form, self.family));
         out.push(feature!("<clusters", one.cluster(), two.cluster(), self.family));
         self.add_directed(out, near().map(|word| feature!("<bag", word.form)));

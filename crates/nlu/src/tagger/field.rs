@@ -93,6 +93,7 @@ impl Field {
     }
 }
 
+/// The last word is singled out because it is the head of a name such as `hotel_feedback`.
 fn describe(part: Feature, words: &[Word], features: &mut Vec<Feature>) {
     let mut previous = words::EDGE.key;
     for word in words {
@@ -116,6 +117,7 @@ fn best(candidates: Vec<Vec<Feature>>) -> usize {
 pub fn topic_words(text: &str) -> Vec<Feature> {
     let folded = fold(text);
     let telling = crate::text::words(&folded).filter(|word| !is_stop_word(word) && *word != "name").take(MAX_WORDS);
-    let forms = telling.flat_map(|word| [word, word.strip_suffix('s').unwrap_or(word), &format!("{word}s")].map(lexicon::key));
+    let forms =
+        telling.flat_map(|word| [word, word.strip_suffix('s').unwrap_or(word), &format!("{word}s")].map(lexicon::key));
     forms.collect()
 }

@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use self::features::{MAX_WORDS, Message};
 pub use self::field::{Direction, Field, Kind};
+use self::words::Shape;
 use crate::learned::{Example, Feature, Weights, softmax};
 use crate::text::name_as_words;
 
@@ -21,9 +22,11 @@ static ASKED: Weights = Weights::from_bytes(include_bytes!("../../weights/tagger
 static VOLUNTEERED: Weights = Weights::from_bytes(include_bytes!("../../weights/tagger-volunteered.bin"));
 
 /// The least probability at which words are stored, offered for confirmation, or taken without being asked for.
-const SURE: f32 = 0.8;
+const SURE: f32 = 0.7;
 const LIKELY: f32 = 0.3;
-const SURE_UNASKED: f32 = 0.9;
+const SURE_UNASKED: f32 = 0.85;
+
+const THE: Feature = Feature::of("the");
 
 /// What a field of text asks for, worked out once from its name and its prompt.
 #[derive(Clone, Debug)]
@@ -84,8 +87,9 @@ impl Sought {
         // Doubt between "the Hobbit" and "Hobbit" is no reason to ask again.
         let core = |run: &Range<usize>| run.start + usize::from(message.words[run.start].key == THE)..run.end;
         let mut probability = ranked().filter(|(run, _)| core(run) == core(best)).map(|(_, share)| share).sum::<f32>();
-        // The words that were not read may take the value back.
-        if message.words.len() == MAX_WORDS {
+        // Words that were not read may take the value back, and a very long word may be a whole sentence.
+        let is_too_long = message.words[best.clone()].iter().any(|word| word.shape == Shape::Long);
+        if is_too_long || message.words.len() == MAX_WORDS {
             probability = probability.min(LIKELY);
         }
         Some(Guess { bytes: words::extent(text, &message.words[best.clone()]), probability })
@@ -123,8 +127,6 @@ impl Sought {
         Some(Example { candidates: runs.into_iter().map(features).chain([no_value]).collect(), right })
     }
 }
-
-const THE: Feature = Feature::of("the");
 
 /// The probability of each run, and then that of there being no value.
 fn rank(message: &Message, runs: &[Range<usize>], weights: Weights) -> Vec<f32> {

@@ -65,7 +65,11 @@ fn prose_takes_the_whole_message() {
 fn a_reply_gives_its_value_or_nothing() {
     let cases: [(&str, &str, &[&str]); 10] = [
         ("name", "What is your name?", &["[mcthige]", "[Åse Møller]", "[o'brien-smith]", "my name is [ada byron]"]),
-        ("name", "", &["me llamo [José García]", "ich heiße [Jürgen Weiß]", "I’m [Ada] 🙂", "Do they have parking", "no"]),
+        (
+            "name",
+            "",
+            &["me llamo [José García]", "ich heiße [Jürgen Weiß]", "I’m [Ada] 🙂", "Do they have parking", "no"],
+        ),
         ("last_name", "", &["my name is Ada [Byron]", "[de la cruz]", "hold on"]),
         ("city", "Which city?", &["[北京]", "[St. Louis]", "[Washington, D.C.]", "[LEEDS] PLEASE", "à [Lyon]", "yes"]),
         ("city", "Which city?", &["not Paris, [Lyon]", "Paris or Lyon", "not Paris", "can you look in [Wells]?"]),

@@ -249,9 +249,13 @@ mod tests {
 
     #[test]
     fn a_run_keeps_its_own_marks_only() {
-        for (text, expected) in
-            [("D.C.", "D.C."), ("Rome.", "Rome"), ("C++!", "C++"), ("Paris (Texas).", "Paris (Texas)"), ("(Rome)", "Rome")]
-        {
+        for (text, expected) in [
+            ("D.C.", "D.C."),
+            ("Rome.", "Rome"),
+            ("C++!", "C++"),
+            ("Paris (Texas).", "Paris (Texas)"),
+            ("(Rome)", "Rome"),
+        ] {
             assert_eq!(&text[extent(text, &split(text, 9))], expected);
         }
     }
