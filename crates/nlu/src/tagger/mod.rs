@@ -24,7 +24,7 @@ static VOLUNTEERED: Weights = Weights::from_bytes(include_bytes!("../../weights/
 /// The least probability at which words are stored, offered for confirmation, or taken without being asked for.
 const SURE: f32 = 0.7;
 const LIKELY: f32 = 0.3;
-const SURE_UNASKED: f32 = 0.85;
+const SURE_UNASKED: f32 = 0.8;
 
 const THE: Feature = Feature::of("the");
 

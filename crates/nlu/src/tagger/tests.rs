@@ -87,7 +87,7 @@ fn a_reply_gives_its_value_or_nothing() {
 fn a_field_that_was_not_asked_needs_a_cue() {
     let cases: [(&str, &[&str]); 8] = [
         ("name", &["my name is [Ada]", "I'm [Ada Byron] and I need a room", "this is [Ada]", "I'm angry", "Ada"]),
-        ("recipient", &["my name is Ada", "send $20 to [Ada]"]),
+        ("recipient", &["my name is Ada", "the recipient is [Ada Byron]"]),
         ("hotel_name", &["my name is Ada", "the hotel is [Casa Verde]"]),
         ("origin", &["from [Leeds]", "a refund from you", "to York"]),
         ("destination", &["to [York]", "I want to cancel", "I want to speak to Sarah"]),
