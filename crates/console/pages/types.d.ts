@@ -54,6 +54,7 @@ interface Receipt {
   result?: string | Json;
   memory?: string[];
   sensitiveChild?: boolean;
+  repair?: string;
 }
 
 type CallResult = { success: boolean; durationMs?: number };

@@ -10,6 +10,7 @@ use super::roles::{Roles, routes};
 use crate::Program;
 use crate::program::{Agent, Opening, Openings};
 use crate::settings::Repair;
+use crate::value::root;
 
 /// Of the agents above one, how many are looked at for a router.
 const MOST_ANCESTORS: usize = 16;
@@ -57,8 +58,14 @@ impl<'p> Graph<'p> {
             Opening::Router(name) => {
                 let router = &self.program.agents[name];
                 // Only the intent leaves an agent that asks for a secret, and that is a decision.
-                let place = if agent.gathers_sensitive() { Decides } else { Heard };
-                vec![(Heard.of(agent), place.of(router), Via::NewSubject)]
+                if agent.gathers_sensitive() {
+                    return vec![(Heard.of(agent), Decides.of(router), Via::NewSubject)];
+                }
+                // The router reads its own fields from the message.
+                let fields = router.gather.iter().filter(|field| field.secrecy.is_none());
+                let places =
+                    std::iter::once(Heard.of(router)).chain(fields.map(|own| Typed.named(router, root(&own.name))));
+                places.map(|place| (Heard.of(agent), place, Via::NewSubject)).collect()
             }
             Opening::Desk => vec![
                 (Thread.of(agent), Person.of(agent), Via::AskedForPerson),

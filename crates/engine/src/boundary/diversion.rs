@@ -37,7 +37,29 @@ fn receipt(scope: &Scope, to: &str, intent: Option<&HeldIntent>, messages: Range
 }
 
 impl Stack {
-    /// Makes `to` active: the thread of it that waits, or else a new one. Gives the request of its that was being served.
+    /// Keeps the entry agent's variables, since its gates rest on them, and the answers that those were worked out from.
+    /// Its messages and its other answers belonged to the request, and go.
+    pub(super) fn keep_dormant(&mut self, scope: &Scope, mut caller: Thread) {
+        let agent = scope.project.agent(&caller.agent);
+        if agent.name != scope.project.program.entry || !agent.routes_requests() {
+            return;
+        }
+        let is_checked = |name: &str| {
+            agent.routes.iter().filter(|route| route.on_return.is_some() || route.is_gate()).any(|route| {
+                let mut tested = route.when.iter().filter(|_| route.is_gate()).flat_map(|when| &when.expr);
+                route.named_keys().any(|key| key == name) || tested.any(|expr| expr.paths().contains(&name))
+            })
+        };
+        caller.values.retain(|name, _| agent.field(name).is_none() || is_checked(name));
+        let mut thread = Thread { values: caller.values, recalled: caller.recalled, ..Thread::of(&agent.name) };
+        thread.requests.acted_on = caller.requests.acted_on;
+        thread.requests.acted_on.retain(|name, _| thread.values.contains_key(name));
+        thread.remembered = caller.remembered;
+        thread.run.exemptions = caller.run.exemptions;
+        self.dormant = Some(thread.into());
+    }
+
+    /// Makes `to` active: the thread of it that waits, or else the dormant one. Gives the request of its that was being served.
     pub fn divert(&mut self, scope: &mut Scope, _: Permit<Exit>, diversion: Diversion) -> Option<HeldIntent> {
         let Diversion { to, intent, with_message, pauses } = diversion;
         let may_cross = !scope.agent().gathers_sensitive()
@@ -48,7 +70,10 @@ impl Stack {
             message.as_ref().map_or_else(Ranges::default, |(number, _)| Ranges::between(*number, number + 1));
         let receipt = receipt(scope, to, intent.as_ref(), messages.clone());
 
-        let (target, between, served) = self.unwind(scope, to);
+        // A count of tries must be found again, however the user comes back.
+        scope.thread.requests.was_interrupted = !scope.is_counting();
+        let (target, mut between, served) = self.unwind(scope, to);
+        between.iter_mut().for_each(|thread| thread.requests.was_interrupted = true);
         let child = switch(scope, target);
         scope.record("thread_return", receipt.into());
         scope.thread.messages.add(&messages);
@@ -79,13 +104,14 @@ impl Stack {
             if parent.agent == to {
                 return (parent, between, served);
             }
-            parent.requests.intent = served;
+            parent.requests.intent = served.map(|own| HeldIntent { queued: Queued::Interrupted, ..own });
             between.push(parent);
         }
         let (entry, outermost) = (scope.project.agent(to), between.last().unwrap_or(&scope.thread));
         let led_here = |name: &String| *name == outermost.agent || Some(name) == outermost.caller.as_ref();
         let route = entry.routes.iter().position(|route| led_here(&route.to.name));
-        (Thread::of(to), between, route.and_then(|route| HeldIntent::for_route(entry, route)))
+        let dormant = self.dormant.take().map_or_else(|| Thread::of(to), |thread| *thread);
+        (dormant, between, route.and_then(|route| HeldIntent::for_route(entry, route)))
     }
 
     /// The user wants something that lies behind the gate that they are in. Its router learns only the intent, and

@@ -8,7 +8,7 @@ use super::{Crossing, Return};
 use crate::gate::{Exit, Permit};
 use crate::scope::{Heard, Scope, Visit};
 use crate::sparse::sparse;
-use crate::thread::{Access, Arrival, Awaiting, Slot, Thread, Wait};
+use crate::thread::{Access, Arrival, Awaiting, Queued, Slot, Thread, Wait};
 use crate::{Event, RemoteTask};
 
 sparse! {
@@ -17,13 +17,15 @@ sparse! {
         pub(super) parents: Vec<Thread>,
         /// Children that returned unfinished, and that their caller can resume.
         paused: Vec<Thread>,
+        /// What the entry agent knew when it handed on for good, should a repair bring the user back to it.
+        pub(super) dormant: Option<Box<Thread>>,
     }
 }
 
 impl Stack {
     /// For converting stored state.
     pub fn restore(parents: Vec<Thread>, paused: Vec<Thread>) -> Stack {
-        Stack { parents, paused }
+        Stack { parents, paused, dormant: None }
     }
 
     pub fn depth(&self) -> usize {
@@ -43,6 +45,10 @@ impl Stack {
         })
     }
 
+    pub fn has_dormant(&self) -> bool {
+        self.dormant.is_some()
+    }
+
     pub fn is_waiting(&self, agent: &str) -> bool {
         self.parents.iter().any(|parent| parent.agent == agent)
     }
@@ -54,12 +60,12 @@ impl Stack {
 
     /// Each thread's agent and values, for the user's own export.
     pub fn exported(&self) -> impl Iterator<Item = (String, Value)> {
-        self.parents.iter().chain(&self.paused).map(Thread::exported)
+        self.parents.iter().chain(&self.paused).chain(self.dormant.as_deref()).map(Thread::exported)
     }
 
     /// To measure its size.
     pub fn held(&self) -> impl Iterator<Item = &Value> {
-        self.parents.iter().chain(&self.paused).flat_map(Thread::held)
+        self.parents.iter().chain(&self.paused).chain(self.dormant.as_deref()).flat_map(Thread::held)
     }
 
     /// A side effect has been sent while the parents waited.
@@ -79,7 +85,8 @@ impl Stack {
 
     /// The caller's backend has given the entry agent a value while it waits.
     pub fn give_to_waiting(&mut self, scope: &Scope, agent: &str, name: &str, slot: &Slot) {
-        for parent in self.parents.iter_mut().filter(|parent| parent.agent == agent) {
+        for parent in self.parents.iter_mut().chain(self.dormant.as_deref_mut()).filter(|parent| parent.agent == agent)
+        {
             replace_value(scope, parent, name.into(), slot.clone());
         }
     }
@@ -91,7 +98,11 @@ impl Stack {
         let own =
             Vec::from_iter(child.values.iter().filter(|(_, held)| held.arrival == Arrival::Own).map(|(key, _)| key));
         let mut passed = crossing.values.iter().filter(|(key, _)| !own.contains(key));
-        if is_new_request || passed.any(|(key, slot)| is_fixed_otherwise(scope, child, key, &slot.value)) {
+        // Only a yes to "Shall we go back?" resumes an interrupted request, with the answers that it had.
+        let goes_back = scope.thread.requests.intent.as_ref().is_some_and(|own| own.queued == Queued::Interrupted);
+        let is_given_up = child.requests.was_interrupted && !goes_back && scope.agent().flow.is_none();
+        if is_new_request || is_given_up || passed.any(|(key, slot)| is_fixed_otherwise(scope, child, key, &slot.value))
+        {
             self.paused.remove(index);
             return;
         }
@@ -144,7 +155,10 @@ impl Stack {
                 caller.offers.clear();
                 self.parents.push(caller);
             }
-            None => self.paused.retain(|child| child.caller.as_ref() != Some(&caller.agent)),
+            None => {
+                self.paused.retain(|child| child.caller.as_ref() != Some(&caller.agent));
+                self.keep_dormant(scope, caller);
+            }
         }
     }
 
@@ -222,6 +236,7 @@ fn resume(scope: &mut Scope, mut thread: Thread, crossing: Crossing) -> Thread {
         replace_value(scope, &mut thread, key, slot);
     }
     thread.messages.add(&crossing.messages);
+    thread.requests.was_interrupted = false;
     Thread { transcript: crossing.transcript, writable_grants: crossing.writable_grants, ..thread }
 }
 

@@ -46,7 +46,12 @@ pub(crate) fn typed_exactly(scope: &Scope, words: &Words) -> Option<Press> {
 
 /// Takes the message as the value of the control that it means, if there is one, and gives that control's id.
 pub(crate) fn press_loosely(scope: &mut Scope, words: &Words) -> Option<String> {
-    let Press { id, value, .. } = typed_loosely(scope, words)?;
+    let Press { id, value, label } = typed_loosely(scope, words)?;
+    // One word of a label is no order to act.
+    let shared = baton_nlu::content_stems(words.text);
+    let of_label = baton_nlu::content_stems(&label);
+    scope.is_in_doubt |=
+        of_label.iter().any(|stem| shared.contains(stem)) && !of_label.iter().all(|stem| shared.contains(stem));
     if value != words.text {
         let stored = scope.thread.offers.iter().find(|offer| offer.id == id).and_then(|offer| offer.value.clone());
         scope.heard.as_mut()?.text = stored.unwrap_or_else(|| Text::literal(&value));
@@ -80,7 +85,8 @@ fn typed_loosely(scope: &mut Scope, words: &Words) -> Option<Press> {
         let mut same = all.iter().enumerate().filter(|(_, press)| agrees(&press.label) == Some(stance));
         same.next().filter(|_| same.next().is_none()).map(|(place, _)| place)
     };
-    let is_plain = words.count() <= MOST_WORDS && !baton_nlu::speech::has_negation(words.text);
+    let is_plain =
+        words.count() <= MOST_WORDS && !words.is_about_the_talk() && !baton_nlu::speech::has_negation(words.text);
     if let Some(place) = is_plain.then(by_label).flatten().or_else(by_stance) {
         return Some(all.swap_remove(place));
     }

@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 
-use baton_abl::program::{Field, FieldKind};
+use baton_abl::program::{Agent, Field, FieldKind};
 use baton_nlu::acts::Act;
 use baton_privacy::Text;
-use serde_json::Value;
 
 use super::assign::look_of;
 use super::extract::{Pass, Read};
 use super::{Words, answer_from};
 use crate::scope::{Result, Scope};
+use crate::thread::EarlyAnswer;
 use crate::{Ranges, Role};
 
 /// Answers for the flow's other forms, by a cue that names the field or by a form that only one of them has.
@@ -20,7 +20,7 @@ pub(super) fn early_answers<'a>(
     in_play: &[Cow<Field>],
     reads: &[Read],
     protected: &[baton_privacy::Found],
-) -> Vec<(String, Value)> {
+) -> Vec<(String, EarlyAnswer)> {
     if scope.agent().flow.is_none() {
         return Vec::new();
     }
@@ -43,6 +43,7 @@ pub(super) fn early_answers<'a>(
     let mut pass = Pass::new(scope, words, protected);
     pass.reads = reads.to_vec();
     later.iter().for_each(|field| pass.named(field, false));
+    let named = pass.reads.len();
     for field in later {
         let is_rival =
             |other: &&Field| other.name != field.name && pass.is_open(other) && is_alike(scope, field, other);
@@ -50,8 +51,23 @@ pub(super) fn early_answers<'a>(
             pass.evident(field, false);
         }
     }
-    let answers = pass.reads.into_iter().skip(reads.len()).map(|read| answer_from(scope, read, words.text, protected));
-    answers.filter_map(|answer| Some((answer.field, answer.value.ok()?))).collect()
+    let is_hedged = baton_nlu::speech::has_negation(words.text);
+    let mut early = Vec::new();
+    for (place, read) in pass.reads.into_iter().enumerate().skip(reads.len()) {
+        // "I got $15 back last week" has the form of an amount, and a choice's question may hold a warning.
+        let is_by_form = place >= named && acts_unasked(scope.agent());
+        let decides =
+            !read.field.options.is_empty() && scope.agent().tests(&read.field.name) && scope.agent().may_have_effects();
+        let answer = answer_from(scope, read, words.text, protected);
+        let needs_yes = is_hedged || is_by_form || decides;
+        early.extend(answer.value.ok().map(|value| (answer.field, EarlyAnswer { value, needs_yes })));
+    }
+    early
+}
+
+/// Whether the agent can cause a side effect that the user is not shown first.
+fn acts_unasked(agent: &Agent) -> bool {
+    agent.tools.values().any(|tool| !tool.read_only && !tool.confirm) || agent.targets().next().is_some()
 }
 
 fn is_alike(scope: &Scope, field: &Field, other: &Field) -> bool {

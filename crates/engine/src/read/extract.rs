@@ -232,6 +232,8 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
                 }
             }
             _ if self.words.is_question() && !reader.takes_question => None,
+            // If the user says it again, they mean it as their answer.
+            _ if self.words.may_be_about_the_talk() && self.words.count() <= 4 && self.scope.thread.unanswered(&field.name) == 0 => None,
             _ => whole(),
         };
         self.add(field, found, true);

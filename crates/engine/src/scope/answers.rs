@@ -1,6 +1,6 @@
 //! Storing answers, and changing them. The user, the desk, the caller's backend and a child all change one here.
 
-use baton_abl::program::{Checkpoint, Field};
+use baton_abl::program::{Checkpoint, Field, Op};
 use baton_abl::value::{equal, is_blank};
 use serde_json::{Value, json};
 
@@ -143,7 +143,7 @@ impl<'a> Scope<'a> {
         }
         self.retire_offers();
         self.out.stood_at = None;
-        self.thread.run.early.shift_remove(&field.name);
+        self.thread.run.early.remove(&field.name);
         self.thread.requests.acted_on.remove(&field.name);
         self.thread.counts.invalid.remove(&field.name);
         self.thread.counts.unanswered.remove(&field.name);
@@ -152,17 +152,28 @@ impl<'a> Scope<'a> {
         self.heard.iter_mut().for_each(|heard| heard.gave_values = true);
     }
 
-    /// Fills the form's fields from what the user said before the flow came to it.
+    /// Fills the form's fields from what the user plainly said before the flow came to it.
     pub fn take_early_answers(&mut self, fields: &[Field]) {
         let mut filled = Vec::new();
         for field in fields {
-            let early = self.thread.run.early.shift_remove(&field.name);
-            if let Some(value) = early.filter(|_| !self.has_value(field) && self.is_active(field)) {
-                self.fill(field, value, Source::User);
+            let early = self.thread.run.early.get(&field.name).filter(|early| !early.needs_yes).cloned();
+            if let Some(early) = early.filter(|_| !self.has_value(field) && self.is_active(field)) {
+                self.fill(field, early.value, Source::User);
                 filled.push(field.name.as_str());
             }
         }
         self.note_collected(&filled);
+    }
+
+    /// Whether the agent's own count of tries, such as `SET: tries = tries + 1`, has begun. Leaving must not reset it.
+    pub fn is_counting(&self) -> bool {
+        self.agent().code.iter().any(|instruction| {
+            let Op::Set(set) = &instruction.op else { return false };
+            let has_begun = || {
+                self.thread.get(&set.target).is_some_and(|slot| slot.value.as_f64().is_some_and(|count| count != 0.0))
+            };
+            set.value.paths() == [set.target.as_str()] && self.agent().tests(&set.target) && has_begun()
+        })
     }
 
     /// Whether the user has given any of the agent's fields.
@@ -170,10 +181,10 @@ impl<'a> Scope<'a> {
         self.thread.values.iter().any(|(name, slot)| slot.source == Source::User && self.is_answer(name))
     }
 
-    /// The thread is being left. Giving up and starting again must not buy more guesses at a secret.
+    /// The thread is being left. Giving up and starting again must not buy more guesses.
     pub fn keep_guesses(&mut self, has_finished: bool) {
         let (agent, guesses) = (self.agent(), &mut self.shared.guesses);
-        if has_finished || !agent.gathers_sensitive() {
+        if has_finished || self.thread.counts.attempts.is_empty() {
             guesses.remove(&agent.name);
         } else {
             guesses.insert(agent.name.clone(), self.thread.counts.attempts.clone());

@@ -5,6 +5,7 @@ use baton_privacy::Text;
 use serde_json::Value;
 
 use super::{Scope, Stock};
+use crate::thread::EarlyAnswer;
 
 /// What a message says about one field: its value in stored form, or why it was refused.
 #[derive(Clone, Debug)]
@@ -34,7 +35,7 @@ pub(crate) struct Heard {
     /// A field, and words that may be its answer. The user is asked whether they are.
     pub guess: Option<(String, Value)>,
     /// Answers for forms that the flow has yet to come to.
-    pub early: Vec<(String, Value)>,
+    pub early: Vec<(String, EarlyAnswer)>,
     /// Whether it has filled any field.
     pub gave_values: bool,
     /// Whether it has counted as a failed answer.

@@ -87,7 +87,7 @@ sparse! {
         /// Memory that lasts as long as the conversation, by path.
         pub tree: BTreeMap<String, Slot>,
         pub ledger: Ledger,
-        /// By agent, the `MAX_ATTEMPTS` counts of a thread that asked for a secret and was left unfinished.
+        /// By agent, the `MAX_ATTEMPTS` counts of a thread that was left unfinished.
         pub guesses: BTreeMap<String, BTreeMap<String, u32>>,
     }
 }
@@ -102,8 +102,7 @@ sparse! {
         /// The one of the project's languages that the user last clearly wrote in.
         pub written_language: Option<String>,
         pub timezone: Option<String>,
-        /// An outside system chose the first agent, so the entry agent is no part of the conversation.
-        pub began_at_entry_point: bool,
+
         pub metadata: Map<String, Value>,
         /// How many digits and letters each erased transient code had.
         pub erased_shapes: Vec<(usize, usize)>,
@@ -154,8 +153,6 @@ pub(crate) struct Visit {
     pub corrected_step: Option<String>,
     /// The earlier message that made the request, if it is among those that crossed.
     pub request: Option<Text>,
-    /// The entry agent is beginning again, so its `ON_START` says nothing.
-    pub has_greeted: bool,
 }
 
 pub(crate) struct Scope<'a> {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::exemptions::{Check, Exemption, Exemptions, Grant, Tested};
 pub(crate) use self::requests::{Decider, HeldIntent, Queued, Requests};
-pub(crate) use self::run::{AskedArgument, Frame, FrameKind, Run};
+pub(crate) use self::run::{AskedArgument, EarlyAnswer, Frame, FrameKind, Run};
 pub(crate) use self::slot::{Arrival, Slot, Source, put};
 pub(crate) use self::trail::{Access, Trail, Variables};
 pub(crate) use self::wait::{Arguments, Awaiting, Case, Cause, Choice, Proposal, Wait};

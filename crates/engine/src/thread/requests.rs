@@ -21,6 +21,8 @@ sparse! {
         pub acted_on: BTreeMap<String, usize>,
         /// Each `DELEGATE` entry that has run, with a fingerprint of its inputs. The newest are last.
         pub delegated: Vec<(usize, String)>,
+        /// The user has left the thread for another subject.
+        pub was_interrupted: bool,
     }
 }
 

@@ -1,7 +1,9 @@
 //! Where a thread stands in its agent's code.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Exemptions, Trail, Wait};
 use crate::project::Position;
@@ -18,7 +20,7 @@ sparse! {
         pub previous_step: Option<String>,
         pub arguments: Vec<AskedArgument>,
         /// Answers that the user gave before the flow had come to their form.
-        pub early: Map<String, Value>,
+        pub early: BTreeMap<String, EarlyAnswer>,
         /// What has been sent for this request, as the user would call it, and whether it is known to be done.
         pub acted: Vec<(String, bool)>,
     }
@@ -84,6 +86,14 @@ sparse! {
         pub at: Position,
         /// The first message of the turn in which the call was then made.
         pub sent_in: Option<u32>,
+    }
+}
+
+sparse! {
+    pub(crate) struct EarlyAnswer {
+        pub value: Value,
+        /// The message may have been about something else, so the user is asked whether it is right.
+        pub needs_yes: bool,
     }
 }
 

@@ -109,7 +109,7 @@ impl Turn<'_> {
         asked.iter().any(|name| self.scope.has_given_up_on(name))
     }
 
-    /// Asks about values that the user did not give for this request: a model inferred them, or the last request left them.
+    /// Asks about values that the user did not plainly give: a model inferred them, or an earlier message left them.
     pub(super) fn confirm_values(&mut self, values: Map<String, Value>) -> Move {
         let details = self.scope.details(&values);
         let text = self.scope.stock(Stock::ConfirmInferred, &[("details", details.into())]);
@@ -131,7 +131,8 @@ impl Turn<'_> {
             match (stance == Stance::Yes, scope.field_named(&name)) {
                 (true, _) if are_left_over => _ = scope.thread.requests.acted_on.remove(&name),
                 (false, _) if are_left_over => scope.withdraw(&name),
-                (true, Some(field)) => scope.fill(&field, value, Source::System),
+                (true, Some(field)) if field.infer.is_some() => scope.fill(&field, value, Source::System),
+                (true, Some(field)) => scope.fill(&field, value, Source::User),
                 _ => _ = scope.thread.counts.wrongly_inferred.insert(name),
             }
         }

@@ -206,7 +206,8 @@ impl Turn<'_> {
         self.apply_edits(fields)?;
         let decision = self.scope.vault.protect_text(decision, &self.scope.project.detector);
         // "Approved: go and pay" was written for a case that the flow opens, with all that it has checked by then.
-        let skips_ahead = |rule: &&AfterHuman| case.is_unplanned && matches!(agent.code[rule.then].op, Op::Goto(_));
+        let skips_ahead =
+            |rule: &&AfterHuman| case.is_unplanned && !matches!(agent.code[rule.then].op, Op::End | Op::Complete);
         let rule = rule_for(&mut self.scope, &decision).filter(|rule| !skips_ahead(rule));
         self.close_case(&case, &decision, rule.is_some() || case.is_unplanned);
         let has_rules = agent.escalate.as_ref().is_some_and(|block| !block.on_human_complete.is_empty());
@@ -234,7 +235,7 @@ impl Turn<'_> {
         }
         let (is_held, is_at_end) = (self.scope.is_at_effect(), matches!(self.scope.current_op(), Some(Op::EndOfFlow)));
         match (rule, action) {
-            (_, Some(Op::Complete)) if is_held && self.scope.thread.returns => Ok(Move::Drop),
+            (_, Some(Op::Complete)) if (is_held || case.is_unplanned) && self.scope.thread.returns => Ok(Move::Drop),
             // A person's decision to finish is final: no rule or route is tested again.
             (_, Some(Op::Complete)) => Ok(Move::Complete(gate::withdrawal().into(), None)),
             (None, _) if (is_held && !case.is_unplanned) || (has_rules && is_under_review && !is_at_end) => {

@@ -2,6 +2,8 @@
 
 use baton_abl::program::{Activation, Field, Form, Reasoning};
 
+use serde_json::Map;
+
 use super::converse::Thought;
 use super::interpreter::Next;
 use super::{Move, Turn};
@@ -27,6 +29,11 @@ impl<'a> Turn<'a> {
                 .map_or(Next::Stay, |due| Next::Leave(Move::Escalate(due))));
         }
         let missing = self.scope.missing(&form.fields);
+        let early = missing.iter().filter_map(|field| self.scope.thread.run.early.remove_entry(&field.name));
+        let early = Map::from_iter(early.map(|(name, early)| (name, early.value)));
+        if !early.is_empty() {
+            return Ok(Next::Leave(self.confirm_values(early)));
+        }
         if self.scope.may_ask_model() && missing.iter().any(|field| !field.local_only) {
             match Box::pin(self.converse(Task::Extract)).await? {
                 Thought::Moves(next) => return Ok(Next::Leave(next)),

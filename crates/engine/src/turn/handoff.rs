@@ -89,6 +89,15 @@ impl Turn<'_> {
         note_completed(scope, &transfer.to, None, started_ms);
         note_seeded(scope, permit.effect(), &route);
         self.leave(!returns, &permit.effect().values()).await?;
+        if !returns {
+            self.scope.keep_guesses(false);
+            // The entry agent may be asked again, and must not take these answers for the new request's.
+            if let Some(index) =
+                transfer.route.filter(|_| self.scope.agent().routes.iter().any(|own| own.on_return.is_some()))
+            {
+                self.note_acted_on(index, &route);
+            }
+        }
         self.stack.hand_over(&mut self.scope, permit, Some(awaiting).filter(|_| returns));
         self.scope.visit.request = earlier;
         Ok(Move::Enter)

@@ -109,7 +109,7 @@ impl Turn<'_> {
         if is_unprompted && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await? {
             return Ok(next);
         }
-        self.scope.is_in_doubt = self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, words);
+        self.scope.is_in_doubt |= self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, words);
         self.scope.out.stood_at = self.scope.standing();
         let (was_stopped, is_in_step) =
             (matches!(wait, Wait::Held { .. } | Wait::Approval(_)), self.scope.thread.run.step().is_some());

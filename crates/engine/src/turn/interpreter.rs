@@ -131,12 +131,6 @@ impl<'a> Turn<'a> {
                 self.act(op);
                 return Ok(Next::On);
             }
-            Op::Say(_)
-                if self.scope.visit.has_greeted
-                    && self.scope.thread.run.is_inside(|kind| *kind == FrameKind::Start) =>
-            {
-                return Ok(Next::On);
-            }
             Op::Say(reply) => {
                 if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
                     return Ok(Next::Leave(self.object(objection).await?));

@@ -12,7 +12,7 @@ use crate::boundary::cross_back;
 use crate::gate::{self, Exit, Permit};
 use crate::guardrails::say;
 use crate::scope::{Result, Stock};
-use crate::thread::{Slot, Source, Wait};
+use crate::thread::{Queued, Slot, Source, Wait};
 use crate::{Ranges, read};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,7 +82,11 @@ impl Turn<'_> {
         };
         self.leave(ending != Ending::Paused, &Vec::from_iter(back.values().cloned())).await?;
 
-        let values = self.stack.hand_back(&mut self.scope, permit, back, ending == Ending::Paused);
+        let pauses = ending == Ending::Paused || (ending == Ending::Dropped && self.scope.is_counting());
+        let values = self.stack.hand_back(&mut self.scope, permit, back, pauses);
+        if ending == Ending::Dropped {
+            self.scope.thread.requests.queue.retain(|own| own.queued != Queued::Next);
+        }
         let scope = &mut self.scope;
         let replayed = scope.heard.take();
         scope.thread.last_child = (ending == Ending::Finished).then(|| child.clone());
@@ -126,7 +130,7 @@ impl Turn<'_> {
     }
 
     /// The answers that went into this request's side effect. Who the customer is, which a gate takes, is not one of them.
-    fn note_acted_on(&mut self, index: usize, route: &Route) {
+    pub(super) fn note_acted_on(&mut self, index: usize, route: &Route) {
         let (agent, thread) = (self.scope.agent(), &mut self.scope.thread);
         let of_gates = Vec::from_iter(agent.routes.iter().filter(|own| own.is_gate()).flat_map(Route::named_keys));
         for name in route.named_keys().filter(|name| agent.field(name).is_some() && !of_gates.contains(name)) {

@@ -31,7 +31,7 @@ impl Turn<'_> {
     async fn start(&mut self, start: &Start) -> Result<Move> {
         self.scope.shared.session.channel.clone_from(&start.channel);
         open_thread(&mut self.scope, start.handoff.as_ref())?;
-        self.scope.shared.session.began_at_entry_point = self.scope.thread.agent != self.scope.project.program.entry;
+
         self.update(&start.update)?;
         self.scope.recall_on("session:start");
         self.scope.activate().await?;

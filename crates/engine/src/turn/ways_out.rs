@@ -1,6 +1,6 @@
 //! Repairs that leave the request: to a person, to another subject, by cancelling, or by starting over.
 
-use baton_abl::program::{Agent, HookPoint, Op, Opening};
+use baton_abl::program::{Agent, Opening};
 use baton_abl::settings::Repair;
 use baton_privacy::Text;
 
@@ -8,9 +8,9 @@ use super::{Move, Turn};
 use crate::boundary::Diversion;
 use crate::gate;
 use crate::read::{self, Bar, Words};
-use crate::routing::take_route;
+use crate::routing::{Fit, fit, open_routes, take_route};
 use crate::scope::{Escalation, Result, Stock};
-use crate::thread::{Decider, FrameKind, HeldIntent, Queued, Wait};
+use crate::thread::{Decider, HeldIntent, Queued, Wait};
 
 /// The nearest way to a person. With no route, the agent escalates.
 pub(super) struct WayToPerson<'a> {
@@ -19,19 +19,11 @@ pub(super) struct WayToPerson<'a> {
 }
 
 impl<'a> Turn<'a> {
-    /// The entry agent, if it has handed the conversation on for good and can begin again as if it were new.
-    /// Its `ON_START` runs again, since its gates may rest on what that sets, so it must only set and speak.
+    /// The entry agent, if it has handed the conversation on for good.
     fn idle_entry(&self) -> Option<&'a Agent> {
-        let (scope, entry) = (&self.scope, self.scope.project.agent(&self.scope.project.program.entry));
-        let is_harmless = |op: &Op| match op {
-            Op::Call(call) => entry.tools.get(&call.tool).is_some_and(|tool| tool.read_only),
-            Op::Set(_) | Op::Clear(_) | Op::Say(_) | Op::Log { .. } | Op::SetLanguage(_) | Op::Transform(_) => true,
-            op => matches!(op, Op::Jump(_) | Op::JumpUnless(..) | Op::End),
-        };
-        let is_gone = entry.name != scope.thread.agent && !self.stack.is_waiting(&entry.name);
-        let can_begin = || entry.on_start.into_iter().flat_map(|block| entry.ops_of(block)).all(is_harmless);
-        (is_gone && entry.routes_requests() && !scope.shared.session.began_at_entry_point && can_begin())
-            .then_some(entry)
+        let entry = self.scope.project.agent(&self.scope.project.program.entry);
+        let is_gone = entry.name != self.scope.thread.agent && !self.stack.is_waiting(&entry.name);
+        (is_gone && self.stack.has_dormant()).then_some(entry)
     }
 
     /// Whether the router would send the user through a gate before it tried this route.
@@ -43,30 +35,31 @@ impl<'a> Turn<'a> {
     }
 
     async fn divert(&mut self, diversion: Diversion<'_>) -> Result<Option<HeldIntent>> {
-        let is_waiting = self.stack.is_waiting(diversion.to);
         self.scope.keep_guesses(false);
         self.leave(!diversion.pauses, &[]).await?;
         let served = self.stack.divert(&mut self.scope, gate::withdrawal(), diversion);
-        if is_waiting {
-            self.scope.load_memory().await?;
-            // A flow stands at its handoff, and this message has not asked for that again.
-            self.scope.is_in_doubt |= self.scope.agent().flow.is_some();
-            return Ok(served);
-        }
-        self.scope.activate().await?;
-        self.hook(HookPoint::BeforeAgent).await?;
-        if let Some(block) = self.scope.agent().on_start {
-            self.scope.visit.has_greeted = true;
-            self.run_block(FrameKind::Start, block).await?;
-            self.scope.thread.run.frames.clear();
-        }
+        self.scope.load_memory().await?;
+        // A flow stands at its handoff, and this message has not asked for that again.
+        self.scope.is_in_doubt |= self.scope.agent().flow.is_some();
         Ok(served)
+    }
+
+    /// Whether the agent's own route would be taken now, if that were what the user wanted.
+    fn would_take(&mut self, route: usize) -> bool {
+        let scope = &mut self.scope;
+        let intent = HeldIntent::for_route(scope.agent(), route);
+        let held = std::mem::replace(&mut scope.thread.requests.intent, intent);
+        let routes = open_routes(scope);
+        let mut in_order =
+            routes.into_iter().filter(|(index, own)| *index == route || (*index < route && own.is_gate()));
+        let first = in_order.find(|(_, own)| !matches!(fit(scope, own), Fit::No));
+        scope.thread.requests.intent = held;
+        first.is_some_and(|(index, _)| index == route)
     }
 
     pub(super) fn way_to_person(&mut self) -> Option<WayToPerson<'a>> {
         let (project, own) = (self.scope.project, self.scope.agent());
-        let is_open = |route: &usize| own.routes[*route].enabled_when.iter().all(|when| self.scope.holds(&when.expr));
-        let route = project.route_to_person(&own.name).filter(is_open);
+        let route = project.route_to_person(&own.name).filter(|route| self.would_take(*route));
         if route.is_some() || own.has_desk() {
             return Some(WayToPerson { agent: own, route });
         }
@@ -89,7 +82,8 @@ impl<'a> Turn<'a> {
             true => read::route_of(&mut self.scope, own, words, Bar::Sure).await?,
             false => None,
         };
-        let taught = taught.map(|intent| WayToPerson { agent: own, route: intent.route });
+        let taught = taught.and_then(|intent| intent.route).filter(|route| self.would_take(*route));
+        let taught = taught.map(|route| WayToPerson { agent: own, route: Some(route) });
         let Some(WayToPerson { agent, route }) = taught.or_else(|| self.way_to_person()) else {
             self.set_message_aside();
             self.scope.say_stock(Stock::NoPerson);
@@ -119,7 +113,7 @@ impl<'a> Turn<'a> {
         self.set_message_aside();
         self.scope.thread.requests.intent = intent;
         self.scope.thread.run.wait = Wait::Request;
-        if agent.is_router() && agent.flow.is_none() {
+        if agent.flow.is_none() {
             return Ok(Move::Resume);
         }
         self.scope.visit.is_leaving = true;
@@ -142,7 +136,8 @@ impl<'a> Turn<'a> {
         };
         let Some(above) = above else { return Ok(Move::Drop) };
         self.scope.shared.ledger.note_setback();
-        self.divert(Diversion { to: &above.name, intent: None, with_message: false, pauses: false }).await?;
+        self.divert(Diversion { to: &above.name, intent: None, with_message: false, pauses: self.scope.is_counting() })
+            .await?;
         Ok(if above.flow.is_some() { Move::Drop } else { Move::Wait(Wait::Request) })
     }
 
@@ -151,6 +146,10 @@ impl<'a> Turn<'a> {
             return self.cancel().await;
         }
         self.set_message_aside();
+        if self.scope.is_counting() {
+            self.scope.say_stock(Stock::CannotChange);
+            return self.ask_again().await;
+        }
         self.scope.say_stock(Stock::StartingOver);
         self.scope.tell_of_request();
         self.scope.thread.offers.clear();
@@ -205,6 +204,9 @@ impl<'a> Turn<'a> {
         let Some(request) = request else { return };
         let requests = &mut self.scope.thread.requests;
         let taken_up = requests.intent.as_ref().and_then(|intent| intent.route);
+        // Asking for the interrupted request again is going back to it.
+        let goes_back = requests.queue.iter().any(|own| own.queued == Queued::Interrupted && own.route == taken_up);
+        requests.intent.iter_mut().filter(|_| goes_back).for_each(|intent| intent.queued = Queued::Interrupted);
         requests.queue.retain(|own| own.route.is_none() || ![request.route, taken_up].contains(&own.route));
         requests.queue.insert(0, HeldIntent { queued: Queued::Interrupted, ..request });
     }

@@ -93,6 +93,7 @@ impl Field {
     }
 }
 
+/// The last word is singled out because it is the head of a name such as `hotel_feedback`.
 fn describe(part: Feature, words: &[Word], features: &mut Vec<Feature>) {
     let mut previous = words::EDGE.key;
     for word in words {
