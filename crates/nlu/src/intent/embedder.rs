@@ -8,6 +8,7 @@ use rten_tensor::NdTensor;
 use tokenizers::Tokenizer;
 
 use super::actions;
+use super::onnx::make_weights_signed;
 use crate::language::primary_subtag;
 
 type Failure = Box<dyn Error + Send + Sync>;
@@ -45,7 +46,8 @@ pub struct Embedder {
 
 impl Embedder {
     /// From the model's ONNX file and its `tokenizer.json`, whose truncation bounds the input.
-    pub fn new(kind: EmbeddingModel, onnx: Vec<u8>, tokenizer: &[u8]) -> Result<Embedder, Failure> {
+    pub fn new(kind: EmbeddingModel, mut onnx: Vec<u8>, tokenizer: &[u8]) -> Result<Embedder, Failure> {
+        make_weights_signed(&mut onnx).ok_or("the ONNX file's weights are not in a known form")?;
         let model = ModelOptions::with_all_ops().prepack_weights(true).load(onnx)?;
         let mut tokenizer = Tokenizer::from_bytes(tokenizer)?;
         tokenizer.with_padding(None);

@@ -4,6 +4,7 @@ mod actions;
 mod embedder;
 mod lexical;
 mod negation;
+mod onnx;
 mod options;
 mod semantic;
 mod spelling;
