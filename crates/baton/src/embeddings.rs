@@ -103,8 +103,8 @@ impl Embeddings {
         let (onnx, tokenizer) = match &self.source {
             Some(folder) => {
                 let folder = folder.join(subfolder);
-                let files = tokio::try_join!(onnx.read(&folder), tokenizer.read(&folder));
-                files.with_context(|| format!("BATON_EMBEDDINGS does not hold {name}"))?
+                let lacking = || format!("BATON_EMBEDDINGS does not hold {name}");
+                (onnx.read(&folder).await.with_context(lacking)?, tokenizer.read(&folder).await.with_context(lacking)?)
             }
             None => match tokio::try_join!(onnx.fetch(name), tokenizer.fetch(name)) {
                 Ok(files) => files,
