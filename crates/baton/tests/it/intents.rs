@@ -96,6 +96,7 @@ async fn english_intents_route_messages_in_the_projects_other_languages() {
         ("Ich möchte meine Bestellung stornieren", Routed("cancel_order")),
         ("quiero anular mi pedido", Routed("cancel_order")),
         ("取消我的订单", Routed("cancel_order")),
+        ("商店8点开门吗", Routed("opening_hours")),
         ("a qué hora abre la tienda", Routed("opening_hours")),
         ("please call off my order", Routed("cancel_order")),
         ("je voudrais modifier ma commande", Offered("cancel_order")),

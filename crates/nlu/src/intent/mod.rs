@@ -156,7 +156,11 @@ impl Classifier {
         }
         // The lexical stage finds verbs only in English, so in another language any unknown word may be one.
         let may_be_misread = || self.is_multilingual && by_words.has_other_words && is_english(text) != Some(true);
-        let is_a_bare_value = || text.split_whitespace().all(|word| word.contains(|c: char| c.is_ascii_digit()));
+        // A Chinese sentence with a number in it has no spaces, and is no code.
+        let is_a_code = |word: &str| {
+            word.contains(|c: char| c.is_ascii_digit()) && !word.contains(|c: char| c.is_alphabetic() && !c.is_ascii())
+        };
+        let is_a_bare_value = || text.split_whitespace().all(is_a_code);
         (by_words.verdict.sure && !by_words.has_other_verb && !may_be_misread()) || is_a_bare_value()
     }
 
