@@ -77,12 +77,20 @@ fn may_sound_like_a_repair(scope: &Scope, field: &Field, words: &Words) -> bool 
 }
 
 /// Kinds whose values look alike count as one.
-pub(super) fn look_of(scope: &Scope, field: &Field) -> Kind {
+fn look_of(scope: &Scope, field: &Field) -> Kind {
     match scope.project.reader(field).kind {
         Kind::Figure { money: true } | Kind::Number => Kind::Currency,
         Kind::Time { .. } => Kind::Time { as_typed: false },
         kind => kind,
     }
+}
+
+pub(super) fn is_alike(scope: &Scope, field: &Field, other: &Field) -> bool {
+    let shares_option = || field.options.iter().any(|own| other.options.iter().any(|option| option.value == own.value));
+    let pattern = |field: &Field| field.pattern.as_ref().map(|pattern| pattern.as_str().to_owned());
+    look_of(scope, field) == look_of(scope, other)
+        && pattern(field) == pattern(other)
+        && (field.options.is_empty() || shares_option())
 }
 
 impl<'f> Pass<'_, 'f, '_> {
@@ -144,7 +152,15 @@ impl<'f> Pass<'_, 'f, '_> {
         let corrects_the_only_number =
             *corrects && numeric_fields == 1 && numbers(true) == 1 && self.text.split_whitespace().count() <= 5;
         let takes_any_number = corrects_the_only_number || (asked.is_empty() && numbers(false) == 1);
-        for field in others.iter().filter(|field| *corrects || !scope.has_value(field)) {
+        // Of two answers that look alike, a correction must name the one that it is for.
+        let is_corrected = |field: &Field| {
+            let is_alike =
+                |other: &&Field| other.name != field.name && scope.has_value(other) && is_alike(scope, field, other);
+            let is_named = || scope.project.reader(field).cues.are_named_in(self.text);
+            (*corrects || (!asked.is_empty() && speech::takes_back(self.text) && is_named()))
+                && !others.iter().any(is_alike)
+        };
+        for field in Vec::from_iter(others.iter().filter(|field| !scope.has_value(field) || is_corrected(field))) {
             if self.is_open(field) && !self.has_rival(field, play) {
                 self.evident(field, takes_any_number && field.kind.is_numeric());
             }

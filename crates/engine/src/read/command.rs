@@ -112,9 +112,9 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     (command != Command::Cancel || !echoes_goal()).then_some(command)
 }
 
-pub(super) fn gives_values(scope: &Scope) -> bool {
+pub(crate) fn gives_values(scope: &Scope) -> bool {
     let gives = |heard: &crate::scope::Heard| {
-        heard.tentative.is_some() || heard.answers.iter().any(|answer| answer.value.is_ok())
+        heard.tentative.is_some() || heard.disowned.is_some() || heard.answers.iter().any(|answer| answer.value.is_ok())
     };
     scope.heard.as_ref().is_some_and(gives)
 }
@@ -165,8 +165,10 @@ fn reply_to_runtime(scope: &Scope, words: &Words, pressed: Option<&str>) -> Opti
 /// To a question that commits the user to nothing.
 pub(crate) fn yes_or_no(scope: &Scope, words: &Words) -> Option<Command> {
     match assent(words.text, "") {
-        _ if changes_a_value(scope) || words.act() == Some(Act::Request) => None,
-        Assent::PlainYes | Assent::Yes | Assent::YesAndMore => Some(Command::Approve),
+        _ if changes_a_value(scope) => None,
+        Assent::PlainYes | Assent::Yes => Some(Command::Approve),
+        _ if words.act() == Some(Act::Request) => None,
+        Assent::YesAndMore => Some(Command::Approve),
         Assent::No => Some(Command::Decline),
         Assent::Change | Assent::Unclear => None,
     }

@@ -9,7 +9,7 @@ use baton_nlu::values::{Found, Kind, codes, overlap, shape};
 
 use super::extract::{Pass, Read};
 
-use crate::scope::{Scope, Stock};
+use crate::scope::{Answer, Scope, Stock};
 use crate::thread::Source;
 
 const SHORT_CORRECTION_WORDS: usize = 8;
@@ -22,6 +22,19 @@ fn is_near((digits, letters): (usize, usize), other: (usize, usize)) -> bool {
 pub(super) fn last_answered<'a>(scope: &Scope<'a>) -> Option<&'a Field> {
     let (name, _) = scope.thread.values.iter().rfind(|(_, slot)| slot.source == Source::User)?;
     scope.agent().field(name)
+}
+
+/// The earlier answer that the message says is not the one, as "sorry, Ramipril, not Naproxen" does.
+pub(super) fn disowned_answer(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
+    if scope.thread.asked().is_empty() || !text.contains(' ') || !speech::has_negation(text) {
+        return None;
+    }
+    let is_disowned = |field: &&Field| {
+        let is_restated = answers.iter().any(|answer| answer.field == field.name && answer.value.is_ok());
+        let held = scope.held_text(&field.name).filter(|held| field.secrecy.is_none() && held.len() > 2);
+        !is_restated && held.is_some_and(|held| baton_nlu::has_phrase(text, &format!("not {held}")))
+    };
+    super::changeable_answers(scope).find(is_disowned).map(|field| field.name.clone())
 }
 
 /// A new request with a code that no field took may be about something else, so the router asks again.

@@ -6,7 +6,7 @@ use baton_abl::program::{Agent, Field, FieldKind};
 use baton_nlu::acts::Act;
 use baton_privacy::Text;
 
-use super::assign::look_of;
+use super::assign::is_alike;
 use super::extract::{Pass, Read};
 use super::{Words, answer_from};
 use crate::scope::{Result, Scope};
@@ -68,14 +68,6 @@ pub(super) fn early_answers<'a>(
 /// Whether the agent can cause a side effect that the user is not shown first.
 fn acts_unasked(agent: &Agent) -> bool {
     agent.tools.values().any(|tool| !tool.read_only && !tool.confirm) || agent.targets().next().is_some()
-}
-
-fn is_alike(scope: &Scope, field: &Field, other: &Field) -> bool {
-    let shares_option = || field.options.iter().any(|own| other.options.iter().any(|option| option.value == own.value));
-    let pattern = |field: &Field| field.pattern.as_ref().map(|pattern| pattern.as_str().to_owned());
-    look_of(scope, field) == look_of(scope, other)
-        && pattern(field) == pattern(other)
-        && (field.options.is_empty() || shares_option())
 }
 
 /// The request, if it came before a gate or a router's question and its message is among those that cross to `target`.

@@ -228,12 +228,17 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
                 match self.message.answer(&Wanted { kind, ..reader.wanted(field) }, &self.locale, &self.taken()) {
                     Reading::Value(found) => loosely(found.range),
                     // "Early next spring" is no date, but answers a field of text.
-                    _ => whole().filter(|_| is_plain),
+                    _ => whole().filter(|_| is_plain && kind == Kind::Date),
                 }
             }
             _ if self.words.is_question() && !reader.takes_question => None,
             // If the user says it again, they mean it as their answer.
-            _ if self.words.may_be_about_the_talk() && self.words.count() <= 4 && self.scope.thread.unanswered(&field.name) == 0 => None,
+            _ if self.words.may_be_about_the_talk()
+                && self.words.count() <= 4
+                && self.scope.thread.unanswered(&field.name) == 0 =>
+            {
+                None
+            }
             _ => whole(),
         };
         self.add(field, found, true);
@@ -248,7 +253,9 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
         match self.words.act() {
             Some(Act::Agree | Act::Refuse) => speech::invites_yes_or_no(prompt),
-            None | Some(Act::Inform) => self.words.count() <= 2 && !self.text.contains('?'),
+            None | Some(Act::Inform) => {
+                self.words.count() <= 2 && !self.text.contains('?') && !speech::has_negation(self.text)
+            }
             _ => false,
         }
     }

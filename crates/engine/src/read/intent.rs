@@ -128,29 +128,29 @@ pub(crate) async fn classify_clause(
 }
 
 /// "A concert" picks the option "Music". Where there is a model, it reads such an answer instead.
-pub(crate) async fn match_by_meaning(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<()> {
-    let [name] = scope.thread.asked() else { return Ok(()) };
+pub(crate) async fn match_by_meaning<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> Result<Option<&'a str>> {
+    let [name] = scope.thread.asked() else { return Ok(None) };
     let Some((field, classifier)) =
         scope.field_declared(name).and_then(|field| Some((field, scope.project.meanings_of(field)?)))
     else {
-        return Ok(());
+        return Ok(None);
     };
     let is_unread = |heard: &&crate::scope::Heard| {
         !heard.sensitive && heard.answers.iter().all(|own| own.value == Err(Stock::Invalid("option")))
     };
     let is_plain = matches!(words.act(), None | Some(Act::Inform | Act::Request)) && !speech::has_negation(words.text);
     let names_one = || field.options.iter().any(|option| baton_nlu::has_phrase(words.text, &option.value));
-    let Some(heard) = scope.heard.as_ref().filter(is_unread) else { return Ok(()) };
+    let Some(heard) = scope.heard.as_ref().filter(is_unread) else { return Ok(None) };
     if !is_plain || names_one() || (scope.has_model() && !field.local_only) {
-        return Ok(());
+        return Ok(None);
     }
     let verdict = classify_clause(scope, classifier, &heard.text.clone()).await?;
-    let chosen = field.options.get(verdict.best).filter(|_| verdict.clear);
-    let value = chosen.map(|option| scope.stored_for(field, option.value.clone().into()));
-    if let Some((heard, value)) = scope.heard.as_mut().zip(value) {
-        heard.answers = vec![Answer { field: field.name.clone(), value: Ok(value) }];
+    let Some(option) = field.options.get(verdict.best).filter(|_| verdict.clear) else { return Ok(None) };
+    let value = Ok(scope.stored_for(field, option.value.clone().into()));
+    if let Some(heard) = &mut scope.heard {
+        heard.answers = vec![Answer { field: field.name.clone(), value }];
         heard.plain_answer = true;
         heard.guess = None;
     }
-    Ok(())
+    Ok(Some(&option.value))
 }

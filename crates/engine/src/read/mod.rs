@@ -24,10 +24,10 @@ use baton_privacy::{Entry, REDACTED, Text};
 
 use self::assign::read_fields;
 pub(crate) use self::command::{
-    Aside, Command, command, is_closing, is_misleading, is_only_an_answer, repair, yes_or_no,
+    Aside, Command, command, gives_values, is_closing, is_misleading, is_only_an_answer, repair, yes_or_no,
 };
 pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, typed_exactly};
-use self::corrections::{drop_values_in_doubt, last_answered};
+use self::corrections::{disowned_answer, drop_values_in_doubt, last_answered};
 use self::early::early_answers;
 pub(crate) use self::early::request_among;
 use self::extract::{Read, guess};
@@ -67,7 +67,14 @@ fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>
     let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
     let mut others = match scope.thread.run.wait {
         Wait::Held { .. } => correctable(scope, text),
-        Wait::Fields(_) if !is_story || speech::correction_end(text).is_some() => named_answers(scope, text),
+        // In "actually, make it Monday" the kind of value says which answer is meant.
+        Wait::Fields(_) if speech::correction_end(text).is_some() => {
+            let is_meant = |field: &&Field| {
+                !scope.takes_free_text(field) && field.secrecy.is_none() || is_named(scope, field, text)
+            };
+            changeable_answers(scope).filter(is_meant).collect()
+        }
+        Wait::Fields(_) if !is_story => named_answers(scope, text),
         _ => Vec::new(),
     };
     others.retain(|own| fields.iter().all(|field| field.name != own.name));
@@ -88,10 +95,18 @@ fn is_changeable(scope: &Scope, field: &Field) -> bool {
     (is_users(scope, field) || has_default(scope, field)) && !scope.project.program.writers.is_read_only(&field.name)
 }
 
-/// The answers that the message names. Frozen ones are read too, so that the user can be told that they cannot change.
-fn named_answers<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
+/// Frozen ones are read too, so that the user can be told that they cannot change.
+fn changeable_answers<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a Field> {
     let answers = scope.thread.values.keys().filter_map(|name| scope.field_declared(name));
-    answers.filter(|field| is_changeable(scope, field) && scope.project.reader(field).cues.are_named_in(text)).collect()
+    answers.filter(|field| is_changeable(scope, field))
+}
+
+fn is_named(scope: &Scope, field: &Field, text: &str) -> bool {
+    scope.project.reader(field).cues.are_named_in(text)
+}
+
+fn named_answers<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
+    changeable_answers(scope).filter(|field| is_named(scope, field, text)).collect()
 }
 
 /// Where a flow has stopped: the answers behind the call at hand, and any other that the message names.
@@ -153,6 +168,14 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
         let answers = vec![Answer { field: field.name.clone(), value }];
         heard = Heard { text: heard.text, answers, plain_answer: true, ..Heard::default() };
     }
+    heard.disowned = disowned_answer(scope, text, &heard.answers);
+    if heard.disowned.is_some() {
+        heard.answers.retain(|answer| answer.value.is_ok());
+        heard.tentative = None;
+        heard.guess = None;
+        heard.counted = true;
+        heard.plain_answer = true;
+    }
     // A flow that is held has asked no question, so "try again" is no failed answer.
     let is_held =
         matches!(scope.thread.run.wait, Wait::Held { .. }) && scope.here().is_some() && scope.current_form().is_none();
@@ -182,7 +205,7 @@ pub(crate) fn read_stored(scope: &mut Scope, stored: &Text) -> Heard {
 
 fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy::Found>) -> Heard {
     let text = words.text;
-    let (fields, asked) = fields_in_play(scope, text);
+    let (mut fields, asked) = fields_in_play(scope, text);
     if let Some(field) = fields.iter().find(|field| field.secrecy.is_some() && asked.contains(&field.name)) {
         // The secret is read first, and no field that was not asked for takes any of its words.
         let is_first = |field: &Field| field.secrecy.is_some() || asked.contains(&field.name);
@@ -202,15 +225,26 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
     }
 
     // Whatever a field protects is protected in the message too, even one that is not being gathered now.
-    let elsewhere: Vec<Cow<Field>> =
+    let mut elsewhere: Vec<Cow<Field>> =
         scope.agent().fields().filter(|field| field.secrecy.is_some()).map(Cow::Borrowed).collect();
+    // But "1984" alone answers "Which book?", and is no PIN that has yet to be asked for.
+    let takes_anything =
+        |field: &Cow<Field>| scope.project.reader(field).sought.as_ref().is_some_and(|own| own.is_anything());
+    if !elsewhere.is_empty()
+        && words.count() == 1
+        && fields.iter().any(|field| asked.contains(&field.name) && takes_anything(field))
+    {
+        let is_unasked_secret = |field: &Cow<Field>| field.secrecy.is_some() && !scope.has_value(field);
+        elsewhere.retain(|field| !is_unasked_secret(field));
+        fields.retain(|field| !is_unasked_secret(field));
+    }
     let volunteered =
         if elsewhere.is_empty() { Vec::new() } else { read_fields(scope, words, &elsewhere, &[], &protected) };
-    let is_named = |read: &&Read| {
+    let has_only_a_cue = |read: &&Read| {
         matches!(scope.project.reader(read.field).kind, Kind::Identifier | Kind::FreeText)
             && read.field.pattern.is_none()
     };
-    let named = volunteered.iter().filter(is_named).filter_map(|read| read.found.as_ref().ok());
+    let named = volunteered.iter().filter(has_only_a_cue).filter_map(|read| read.found.as_ref().ok());
     let named = named.map(|found| baton_privacy::Found {
         kind: "credential".into(),
         range: found.range.clone(),
@@ -303,6 +337,10 @@ fn read_sensitive(
     // Until the secret is found, any other value read from the message could be it.
     if !is_answered {
         reads.retain(|read| read.field.secrecy.is_some() || read.field.kind == FieldKind::Email);
+        // A message that puts the e-mail address right is no failed try at the secret.
+        if reads.iter().any(|read| read.found.is_ok()) {
+            reads.retain(|read| read.found.is_ok());
+        }
     }
     let entry = Entry {
         transient: transient.is_some(),

@@ -9,7 +9,7 @@ use super::command::gives_values;
 use super::intent::verdict_for;
 use super::words::request_words;
 use crate::scope::{Result, Scope};
-use crate::thread::HeldIntent;
+use crate::thread::{HeldIntent, Wait};
 
 /// The first of the step's digressions, and then of the flow's, that the message asks for.
 pub(crate) async fn digression<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> Result<Option<&'a Digression>> {
@@ -49,13 +49,17 @@ pub(crate) enum Bar {
 pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
     let takes_prose = |name: &String| scope.field_named(name).is_some_and(|field| scope.takes_prose(&field));
     let is_free_talk = scope.has_model() && scope.agent().runs_on_model() && scope.thread.asked().is_empty();
-    let is_answer = gives_values(scope);
+    let (is_answer, is_approving) = (gives_values(scope), matches!(scope.thread.run.wait, Wait::Approval(_)));
     // A reason may well name another request: "I want a refund because it came late".
     if is_answer && scope.thread.asked().iter().any(takes_prose) {
         let turns_away = speech::correction_end(words.text).is_some() && words.act() == Some(Act::Request);
         return turns_away.then_some(Bar::Sure);
     }
     match words.act() {
+        // "When will I get it?" is about what is being approved.
+        Some(Act::Question) if is_approving && !is_answer => Some(Bar::Sure),
+        // Where the flow has stopped, "where is A2?" holds a value and corrects nothing.
+        Some(Act::Question) if is_approving || matches!(scope.thread.run.wait, Wait::Held { .. }) => Some(Bar::Clear),
         Some(Act::Request) if is_answer || is_free_talk => Some(Bar::Sure),
         _ if is_answer || is_free_talk => None,
         Some(Act::Request | Act::Question) => Some(Bar::Clear),

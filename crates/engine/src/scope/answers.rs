@@ -4,7 +4,7 @@ use baton_abl::program::{Checkpoint, Field, Op};
 use baton_abl::value::{equal, is_blank};
 use serde_json::{Value, json};
 
-use super::Scope;
+use super::{Scope, Stock};
 use crate::thread::{Access, Slot, Source, Variables, count_up};
 
 impl Variables for Scope<'_> {
@@ -96,6 +96,18 @@ impl<'a> Scope<'a> {
         if self.thread.values.contains_key(name) {
             self.clear(name);
         }
+    }
+
+    /// The user says that an answer is wrong. It is asked for again, unless something has been done with it.
+    pub fn ask_afresh(&mut self, name: &str) {
+        if self.thread.run.trail.access(name) != Access::Free {
+            return self.say_stock(Stock::CannotChange);
+        }
+        self.withdraw(name);
+        self.note_changed(name);
+        self.forget_findings_about(name);
+        self.thread.run.exemptions.revoke_decisions();
+        self.out.stood_at = None;
     }
 
     /// An answer has been cleared, by the author or by its form.

@@ -34,6 +34,8 @@ pub(crate) struct Heard {
     pub tentative: Option<Answer>,
     /// A field, and words that may be its answer. The user is asked whether they are.
     pub guess: Option<(String, Value)>,
+    /// An earlier answer that it calls wrong, without giving one that could be read.
+    pub disowned: Option<String>,
     /// Answers for forms that the flow has yet to come to.
     pub early: Vec<(String, EarlyAnswer)>,
     /// Whether it has filled any field.
@@ -77,6 +79,7 @@ impl Scope<'_> {
             heard.gave_values = true;
             heard.tentative = None;
             heard.guess = None;
+            heard.disowned = None;
             heard.answers.clear();
         }
     }

@@ -16,6 +16,9 @@ impl Turn<'_> {
     /// Stores what was read from the message. Gives a move when a handler takes over.
     pub(super) async fn apply_answers(&mut self) -> Result<Option<Move>> {
         let answers = self.scope.heard.as_mut().map(|heard| std::mem::take(&mut heard.answers)).unwrap_or_default();
+        if let Some(name) = self.scope.heard.as_mut().and_then(|heard| heard.disowned.take()) {
+            self.scope.ask_afresh(&name);
+        }
         // Decided first, since one change can alter what the thread is waiting for.
         let is_frozen =
             |answer: &&Answer| answer.value.as_ref().is_ok_and(|value| !self.scope.may_change(&answer.field, value));
@@ -24,7 +27,12 @@ impl Turn<'_> {
             self.scope.say_stock(Stock::CannotChange);
             self.scope.is_in_doubt = true;
         }
-        let (mut filled, mut refused) = (Vec::new(), Vec::new());
+        let (mut filled, mut refused, mut changed) = (Vec::new(), Vec::new(), Map::new());
+        let asked = if matches!(self.scope.thread.run.wait, Wait::Fields(_)) {
+            self.scope.thread.asked().to_vec()
+        } else {
+            Vec::new()
+        };
         for Answer { field: name, value } in open {
             let Some(field) = self.scope.field_named(name) else { continue };
             let value = match value {
@@ -33,6 +41,13 @@ impl Turn<'_> {
             };
             match value {
                 Ok(value) => {
+                    if !asked.is_empty()
+                        && !asked.contains(name)
+                        && field.secrecy.is_none()
+                        && self.scope.differs(name, &value)
+                    {
+                        changed.insert(name.clone(), value.clone());
+                    }
                     self.scope.fill(&field, value, Source::User);
                     filled.push(name.as_str());
                 }
@@ -40,6 +55,7 @@ impl Turn<'_> {
             }
         }
         self.scope.note_collected(&filled);
+        self.tell_of_changes(changed);
         let early = self.scope.heard.as_mut().map(|heard| std::mem::take(&mut heard.early)).unwrap_or_default();
         self.scope.thread.run.early.extend(early);
         if let Some(step) = self.scope.visit.corrected_step.clone()
@@ -59,6 +75,21 @@ impl Turn<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// The next question would not show that an earlier answer has changed. A field's name is no label in another language.
+    fn tell_of_changes(&mut self, mut changed: Map<String, Value>) {
+        let scope = &mut self.scope;
+        let is_english = scope.language().is_none_or(|tag| tag.starts_with("en"));
+        changed.retain(|name, _| {
+            let is_shown = scope.thread.get(name).is_some_and(|slot| !slot.hidden);
+            is_shown && (is_english || scope.authored(&format!("gather_field_label_{name}")).is_some())
+        });
+        if !changed.is_empty() {
+            let details = scope.details(&changed);
+            let line = scope.stock(Stock::Changed, &[("details", details.into())]);
+            scope.say_text(line);
+        }
     }
 
     /// A rule in words fails closed, and a sensitive value is never shown to a model to be judged.

@@ -99,7 +99,7 @@ impl Turn<'_> {
 
     /// What the message means depends on what was asked. If it does not answer that, it is taken like any other.
     async fn apply_message(&mut self, words: &Words<'_>, action: Option<&str>) -> Result<Move> {
-        read::match_by_meaning(&mut self.scope, words).await?;
+        let meant = read::match_by_meaning(&mut self.scope, words).await?;
         let loose = if action.is_none() { read::press_loosely(&mut self.scope, words) } else { None };
         let action = action.or(loose.as_deref());
         let command = Box::pin(read::command(&mut self.scope, words, action)).await?;
@@ -110,6 +110,13 @@ impl Turn<'_> {
             return Ok(next);
         }
         self.scope.is_in_doubt |= self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, words);
+        // Opposites are close in meaning, so the user is told what was understood, and nothing is done on it unasked.
+        if let Some(option) = meant {
+            let label = self.scope.label("option_label", option);
+            let line = self.scope.stock(Stock::TakenAs, &[("value", label.into())]);
+            self.scope.say_text(line);
+            self.scope.is_in_doubt = true;
+        }
         self.scope.out.stood_at = self.scope.standing();
         let (was_stopped, is_in_step) =
             (matches!(wait, Wait::Held { .. } | Wait::Approval(_)), self.scope.thread.run.step().is_some());

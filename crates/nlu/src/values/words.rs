@@ -101,7 +101,13 @@ pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
     // An ordinary word can match a loose pattern, so only one with a digit or a symbol shows itself.
     let matching = |range: Range<usize>| {
         let word = &text[range.clone()];
-        pattern.is_match(word).then(|| typed(text, range, !word.chars().all(char::is_alphabetic)))
+        if pattern.is_match(word) {
+            return Some(typed(text, range, !word.chars().all(char::is_alphabetic)));
+        }
+        // People type a long code in groups, as "482 913".
+        let digits = word.replace([' ', '-'], "");
+        let is_grouped = digits.bytes().all(|byte| byte.is_ascii_digit()) && pattern.is_match(&digits);
+        is_grouped.then(|| Found { value: digits.into(), range, evident: false })
     };
     let spaced: Vec<Found> = runs.filter_map(matching).collect();
     if spaced.is_empty() { tokens.iter().filter_map(|word| matching(word.range())).collect() } else { spaced }
