@@ -2,11 +2,14 @@
 
 use std::sync::LazyLock;
 
-use baton_nlu::speech;
+use baton_nlu::tagger::{Sought, Tagged};
 use baton_nlu::values::{Cues, Kind, Locale, Message, Reading, Wanted, free_text, restated};
+use baton_nlu::{acts, speech};
 
 static CUES: LazyLock<Cues> = LazyLock::new(|| Cues::of("order_number").with_prompt("What is your order number?"));
 static ADDRESS: LazyLock<Cues> = LazyLock::new(|| Cues::of("home_address"));
+
+static CITY: LazyLock<Sought> = LazyLock::new(|| Sought::by("city", "Which city?").unwrap());
 
 // The first line lists the options, and the rest is the user's message.
 libfuzzer_sys::fuzz_target!(|input: &str| {
@@ -35,5 +38,9 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     assert!(restated(text).is_none_or(|range| text.get(range).is_some()));
     assert!(found.iter().all(|value| text.get(value.range.clone()).is_some()));
     assert!(speech::clauses(text).into_iter().all(|clause| text.get(clause).is_some()));
-    (speech::approval(text), speech::gives_up(text), message.item_count());
+    if let Tagged::Words(range) | Tagged::Perhaps(range) = CITY.in_answer(text) {
+        assert!(text.get(range).is_some());
+    }
+    assert!(CITY.volunteered(text).is_none_or(|range| text.get(range).is_some()));
+    (acts::act(text), acts::assent(text, "Cancel order A100"), message.item_count());
 });

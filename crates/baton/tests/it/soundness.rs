@@ -256,13 +256,14 @@ async fn converse(project: &Project, gossip: &Gossip) -> HashMap<String, String>
             }
             _ => {
                 typed_to.insert(format!("UQ{turn}"), agent);
-                Input::Message {
-                    text: if turn % 3 == 0 {
-                        format!("what about UQ{turn} and UQ{turn}?")
-                    } else {
-                        format!("UQ{turn}")
-                    },
-                }
+                let text = match gossip.random.lock().unwrap().random_range(0..12) {
+                    0 => "can I talk to a person".into(),
+                    1 => "cancel".into(),
+                    2 | 3 => format!("I want another desk, UQ{turn}"),
+                    4..=6 => format!("what about UQ{turn} and UQ{turn}?"),
+                    _ => format!("UQ{turn}"),
+                };
+                Input::Message { text }
             }
         };
     }
@@ -273,6 +274,7 @@ async fn converse(project: &Project, gossip: &Gossip) -> HashMap<String, String>
 async fn whatever_reaches_a_party_was_predicted_and_breaks_the_policy_that_forbids_it() {
     let cases = std::env::var("PROPTEST_CASES").map_or(400, |cases| cases.parse().unwrap());
     let (mut compiled, mut crossed, mut kept_out, mut ways) = (0, 0, 0, BTreeSet::new());
+    let mut closed = 0;
     for seed in 0..cases {
         let mut author = Author { random: StdRng::seed_from_u64(seed), agents: 3 + seed as usize % 3 };
         let mut text: String = (0..author.agents).map(|agent| author.agent(agent)).collect();
@@ -326,21 +328,28 @@ async fn whatever_reaches_a_party_was_predicted_and_breaks_the_policy_that_forbi
                 let reaches = [(ReceiverKind::Remote, "remote"), (ReceiverKind::Person, "human")]
                     .into_iter()
                     .find(|(own, _)| *own == kind);
-                forbidden = Some(format!(
+                let policy = format!(
                     "[[policy.never]]\nfield = \"{owner}.{name}\"\nreaches = \"{}\"",
                     reaches.map_or(&*agent, |(_, party)| party)
-                ));
+                );
+                forbidden = Some((policy, agent.clone(), kind, flow.source.clone()));
             }
         }
-        if let Some(policy) = forbidden {
-            let found = baton_abl::compile(&project(&format!("{text}{policy}"))).diagnostics;
-            assert!(found.iter().any(|found| found.code == "POLICY_VIOLATION"), "seed {seed}: {policy}\n{text}");
+        if let Some((policy, agent, kind, source)) = forbidden {
+            // The policy fails the check, unless only a repair leads there. That repair is then off.
+            let guarded = baton_abl::compile(&project(&format!("{text}{policy}")));
+            let is_reported = guarded.diagnostics.iter().any(|found| found.code == "POLICY_VIOLATION");
+            let remaining = Flows::of(&guarded.program, Some(&agent));
+            let receivers = remaining.agents.iter().flat_map(|own| &own.receivers).filter(|own| own.kind == kind);
+            let still_flows = receivers.flat_map(|own| &own.flows).any(|flow| flow.source == source);
+            assert!(is_reported || !still_flows, "seed {seed}: {policy}\n{text}");
+            closed += u64::from(!is_reported);
         }
     }
     println!(
         "{compiled} projects, {crossed} fields seen across a boundary, {kept_out} proved to stay behind, by {ways:?}"
     );
-    assert!(compiled > cases / 2 && crossed > cases && kept_out > cases as usize);
-    let every_way = "argument automatic_key computed delegate desk grant history model_wrote pass printed prompt reply return set stored summary transcript typed working_data";
+    assert!(compiled > cases / 2 && crossed > cases && kept_out > cases as usize && closed > 0);
+    let every_way = "argument automatic_key computed delegate desk grant history model_wrote pass printed prompt repair reply return set stored summary transcript typed working_data";
     assert!(every_way.split(' ').all(|way| ways.contains(way)), "{ways:?}");
 }

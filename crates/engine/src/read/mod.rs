@@ -72,7 +72,12 @@ fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>
             let is_meant = |field: &&Field| {
                 !scope.takes_free_text(field) && field.secrecy.is_none() || is_named(scope, field, text)
             };
-            changeable_answers(scope).filter(is_meant).collect()
+            // Within its own step, that takes `CORRECTIONS: true`, and the field is then in play already.
+            let is_of_this_step = |field: &Field| scope.current_fields().iter().any(|own| own.name == field.name);
+            changeable_answers(scope)
+                .filter(is_meant)
+                .filter(|field| !is_of_this_step(field) || is_named(scope, field, text))
+                .collect()
         }
         Wait::Fields(_) if !is_story => named_answers(scope, text),
         _ => Vec::new(),
@@ -340,6 +345,9 @@ fn read_sensitive(
         // A message that puts the e-mail address right is no failed try at the secret.
         if reads.iter().any(|read| read.found.is_ok()) {
             reads.retain(|read| read.found.is_ok());
+        } else if speech::correction_end(text).is_some() && words.count() > 2 && !text.contains(char::is_numeric) {
+            // "No, I meant Naproxen" cannot be read here, and must not pass as if it had been.
+            reads.iter_mut().for_each(|read| read.found = Err(Stock::CannotChange));
         }
     }
     let entry = Entry {

@@ -100,9 +100,12 @@ impl<'a> Scope<'a> {
 
     /// The user says that an answer is wrong. It is asked for again, unless something has been done with it.
     pub fn ask_afresh(&mut self, name: &str) {
-        if self.thread.run.trail.access(name) != Access::Free {
+        let (is_flow, trail) = (self.agent().flow.is_some(), &mut self.thread.run.trail);
+        let has_form = !is_flow || trail.is_asking_for(name) || trail.step_of(name).is_some();
+        if !has_form || trail.access(name) != Access::Free {
             return self.say_stock(Stock::CannotChange);
         }
+        trail.note_read_at_form(name);
         self.withdraw(name);
         self.note_changed(name);
         self.forget_findings_about(name);
