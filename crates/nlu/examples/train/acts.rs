@@ -1,6 +1,6 @@
 //! Trains the classifiers of `baton_nlu::acts`, and builds their lexicon.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::error::Error;
 use std::fmt::Debug;
 use std::fs;
@@ -27,6 +27,10 @@ const LANGUAGES: [(&str, usize); 7] =
 const UNKNOWN_WORD: &str = "xxx";
 /// How often one sentence may be drawn for a class, so that the effort goes to varied ones.
 const MOST_COPIES: usize = 40;
+/// The lists that say why someone wants a repair. Their words say nothing of which repair it is.
+const REASONS: [&str; 6] = ["tells", "reason", "excuse", "distraction", "about", "mistake"];
+/// With a smaller table, features share slots so often that even sentences from training are misread.
+const BITS: u32 = 20;
 const RATE: f32 = 0.45;
 const DECAY: f32 = 1e-3;
 
@@ -35,21 +39,25 @@ pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
     let languages = read_languages(&crate_dir.join("training/acts"))?;
     let mut acts = draw(&languages, "act", &Act::ALL, &mut rng);
     let mut stances = draw(&languages, "reply", &Stance::ALL, &mut rng);
+    remove_courtesies_that_agree(&mut stances);
     let natural = read_natural(data)?;
-    acts.extend(natural.iter().filter_map(|(text, act)| Some((text.clone(), (*act)?))));
+    let labelled = Vec::from_iter(natural.iter().filter_map(|(text, act)| Some((text.clone(), (*act)?))));
     let unlabelled = Vec::from_iter(natural.into_iter().filter(|(_, act)| act.is_none()).map(|(text, _)| text));
 
     let mut vocabulary = Vocabulary::default();
-    vocabulary.add_acts(&acts);
+    vocabulary.add_words(&acts);
+    vocabulary.add_acts(&draw(&without_reasons(&languages), "act", &Act::ALL, &mut rng));
+    vocabulary.add_acts(&labelled);
+    acts.extend(labelled);
     vocabulary.add_replies(&stances, &languages, &mut rng);
     vocabulary.add_common_words(&unlabelled);
     let lexicon_file = vocabulary.to_bytes();
     let lexicon = Lexicon::from_bytes(&lexicon_file);
 
     // Words at random, as in a title, teach that "over" or "door" means little away from its phrase.
-    let fragments = vocabulary.fragments(|_| true, &mut rng);
+    let fragments = vocabulary.fragments(|_| true, &acts, &mut rng);
     acts.extend(fragments.into_iter().map(|text| (text, Act::Inform)));
-    for text in vocabulary.fragments(|tags| tags.has(Tags::AGREEMENT), &mut rng) {
+    for text in vocabulary.fragments(|tags| tags.has(Tags::AGREEMENT), &stances, &mut rng) {
         stances.push((format!("yes, {text}"), Stance::YesAndMore));
         stances.push((text, Stance::Unclear));
     }
@@ -110,6 +118,21 @@ fn draw<Class: Copy + Debug>(
     sentences
 }
 
+fn without_reasons(languages: &[Lists]) -> Vec<Lists> {
+    let mut languages = languages.to_vec();
+    for lists in &mut languages {
+        lists.extend(REASONS.map(|name| (name.to_owned(), vec![String::new()])));
+    }
+    languages
+}
+
+/// Dutch "graag" is "please", but alone it is a yes.
+fn remove_courtesies_that_agree(sentences: &mut Vec<(String, Stance)>) {
+    let agreements = sentences.iter().filter(|(_, stance)| *stance == Stance::Yes);
+    let agreements = HashSet::<String>::from_iter(agreements.map(|(text, _)| text.clone()));
+    sentences.retain(|(text, stance)| *stance != Stance::Courtesy || !agreements.contains(text));
+}
+
 /// Real people's messages.
 fn read_natural(data: &Path) -> Result<Vec<Message>, Box<dyn Error>> {
     let files = [
@@ -147,7 +170,7 @@ fn likeliest_open_act(words: &[Word], weights: Weights) -> Act {
 }
 
 fn train_acts(sentences: &[(String, Act)], lexicon: Lexicon, rng: &mut Rng) -> Vec<u8> {
-    let mut training = Training::new(19, RATE, DECAY);
+    let mut training = Training::new(BITS, RATE, DECAY);
     for (text, act) in epochs(sentences, rng) {
         let forgetting = if act.is_open() { 0.06 } else { 0.0 };
         let words = roughen(split(text, lexicon), forgetting, rng);
@@ -157,7 +180,7 @@ fn train_acts(sentences: &[(String, Act)], lexicon: Lexicon, rng: &mut Rng) -> V
 }
 
 fn train_stances(sentences: &[(String, Stance)], lexicon: Lexicon, rng: &mut Rng) -> Vec<u8> {
-    let mut training = Training::new(19, RATE, DECAY);
+    let mut training = Training::new(BITS, RATE, DECAY);
     for (text, stance) in epochs(sentences, rng) {
         let mut words = roughen(split(text, lexicon), 0.0, rng);
         accept_phrases(&mut words, lexicon);
@@ -218,6 +241,12 @@ impl Vocabulary {
         *known = known.and(tags);
     }
 
+    fn add_words(&mut self, sentences: &[(String, Act)]) {
+        for (text, _) in sentences {
+            spellings(text).for_each(|word| self.tag(word, Tags::default()));
+        }
+    }
+
     fn add_acts(&mut self, sentences: &[(String, Act)]) {
         for (text, act) in sentences {
             spellings(text).for_each(|word| self.tag(word, Tags::of(*act)));
@@ -234,6 +263,8 @@ impl Vocabulary {
             ("change words", Tags::CHANGE),
             ("human words", Tags::HUMAN),
             ("removal words", Tags::REMOVAL),
+            ("onward words", Tags::ONWARD),
+            ("name words", Tags::NAME),
             ("yes", Tags::YES.and(Tags::PLAIN)),
             ("polite", Tags::PLAIN),
         ];
@@ -269,12 +300,13 @@ impl Vocabulary {
         counts.into_iter().filter(|(_, count)| *count >= 3).for_each(|(word, _)| self.tag(word, Tags::default()));
     }
 
-    /// Runs of one to three of the wanted words.
-    fn fragments(&self, is_wanted: fn(Tags) -> bool, rng: &mut Rng) -> Vec<String> {
+    /// Runs of one to three of the wanted words, other than those that are already labelled.
+    fn fragments<T>(&self, is_wanted: fn(Tags) -> bool, labelled: &[(String, T)], rng: &mut Rng) -> Vec<String> {
+        let labelled = HashSet::<&str>::from_iter(labelled.iter().map(|(text, _)| text.as_str()));
         let words =
             Vec::from_iter(self.words.iter().filter(|(_, tags)| is_wanted(**tags)).map(|(word, _)| word.as_str()));
         let fragment = |index: usize| Vec::from_iter((0..=index % 3).map(|_| *rng.pick(&words))).join(" ");
-        (0..3 * words.len()).map(fragment).collect()
+        (0..3 * words.len()).map(fragment).filter(|text| !labelled.contains(text.as_str())).collect()
     }
 
     fn to_bytes(&self) -> Vec<u8> {
@@ -285,9 +317,21 @@ impl Vocabulary {
         let mut words = Vec::from_iter(self.words.iter().filter(|(word, tags)| word.is_ascii() && tags.has(decisive)));
         // Where words share a loose spelling the last wins: the shortest, unless another one raises doubt.
         words.sort_by_key(|(word, tags)| (tags.has(Tags::DOUBT), std::cmp::Reverse(word.len())));
-        let spellings = BTreeMap::from_iter(words.into_iter().map(|(word, _)| (Key::loose(word), Key::word(word))));
+        let titles = words.iter().filter(|(_, tags)| tags.has(Tags::HUMAN));
+        let mut spellings = BTreeMap::from_iter(titles.flat_map(|(word, _)| with_a_letter_missing(word)));
+        spellings.extend(words.into_iter().map(|(word, _)| (Key::loose(word), Key::word(word))));
         Lexicon::to_bytes(&tags, &spellings)
     }
+}
+
+/// Loose spellings of a long ASCII word, such as "supervsor", each with the word. A short one would become another word.
+fn with_a_letter_missing(word: &str) -> Vec<(Key, Key)> {
+    const SHORTEST: usize = 7;
+    if word.len() < SHORTEST {
+        return Vec::new();
+    }
+    let typo = |at: usize| format!("{}{}", &word[..at], &word[at + 1..]);
+    (1..word.len() - 1).map(|at| (Key::loose(&typo(at)), Key::word(word))).collect()
 }
 
 /// The sentences that a list of small templates allows, in all languages.

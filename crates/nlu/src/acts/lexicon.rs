@@ -63,6 +63,10 @@ impl Tags {
     pub const HUMAN: Tags = Tags(1 << 28);
     /// Takes something away, as "cancel" and "delete" do.
     pub const REMOVAL: Tags = Tags(1 << 29);
+    /// Wants a thing to go on, as "continue" and "want" do.
+    pub const ONWARD: Tags = Tags(1 << 30);
+    /// A courtesy that is also a name, as "Ty" and "Chao" are.
+    pub const NAME: Tags = Tags(1 << 31);
 
     /// Occurs in sentences of this act.
     pub const fn of(act: Act) -> Tags {

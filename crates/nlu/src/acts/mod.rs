@@ -5,10 +5,12 @@ mod lexicon;
 mod reply;
 #[cfg(test)]
 mod tests;
+mod whole;
 mod words;
 
-use self::lexicon::{Lexicon, Tags};
-use self::words::{Word, likeliest, normalize, probabilities, split};
+use self::lexicon::Lexicon;
+use self::whole::is_whole;
+use self::words::{likeliest, normalize, probabilities, split};
 use crate::learned::Weights;
 
 /// What the trainer needs in order to see a sentence as the classifiers do.
@@ -95,22 +97,6 @@ pub fn act(text: &str) -> Option<Act> {
     let (act, probability) = likeliest(Act::ALL, probabilities(&words, WEIGHTS));
     let is_sure = if act.is_open() { probability >= SURE_OF_OPEN_ACT } else { is_whole(act, probability, &words) };
     is_sure.then_some(act)
-}
-
-/// Whether the act is all that the message does. A word never seen with the act may be a value or a request.
-fn is_whole(act: Act, probability: f32, words: &[Word]) -> bool {
-    const SURE: f32 = 0.75;
-    const SURE_DESPITE_STRAYS: f32 = 0.95;
-    let is_stray = |word: &&Word| if word.is_number() { act != Act::Pause } else { !word.tags.has(Tags::of(act)) };
-    let mut strays = words.iter().filter(is_stray);
-    let count = strays.clone().count();
-    let is_tolerable = match act {
-        Act::Person if !words.iter().any(|word| word.tags.has(Tags::HUMAN)) => return false,
-        // People give their reasons for wanting a person, and mean it all the same.
-        Act::Person => count <= words.len() / 3,
-        _ => count <= words.len() / 4 && strays.all(|word| word.tags.has(Tags::AGREEMENT)),
-    };
-    is_tolerable && probability >= if count == 0 { SURE } else { SURE_DESPITE_STRAYS }
 }
 
 /// `question` holds the words of what was asked, so that "cancel it" agrees to "Shall I cancel the order?".

@@ -49,11 +49,12 @@ pub(super) fn read(text: &str, question: &str) -> Assent {
         return Assent::Unclear;
     }
     accept_phrases(&mut words, LEXICON);
+    let may_keep = may_keep(&words, &question);
     let is_faithful = echo::replace(&mut words, &question);
     let removes = question.iter().any(|word| word.tags.has(Tags::REMOVAL));
     let [yes, _, more, no, change, statement, ..] = stances(&words, removes);
     if yes + more >= SURE {
-        return agreement(&words, removes, yes + more, is_faithful);
+        return if may_keep { Assent::Unclear } else { agreement(&words, removes, yes + more, is_faithful) };
     }
     // "I need it on Friday" corrects "Is that right?", but does not answer "Shall I add insurance?".
     let is_check = question.last().is_some_and(|word| word.tags.has(Tags::CHECK));
@@ -74,6 +75,25 @@ pub(super) fn read(text: &str, question: &str) -> Assent {
     } else {
         Assent::Change
     }
+}
+
+/// Whether a reply may want the very thing that the question would remove: "continue the order" does not agree to
+/// "Cancel the order?", though "continue" does.
+fn may_keep(words: &[Word], question: &[Word]) -> bool {
+    const STEM: usize = 4;
+    // Keeps the time linear in the length of the reply.
+    const MOST_QUESTION_WORDS: usize = 128;
+    let question = &question[..question.len().min(MOST_QUESTION_WORDS)];
+    let Some(removal) = question.iter().find(|word| word.tags.has(Tags::REMOVAL)) else { return false };
+    let stem = removal.text.get(..STEM).unwrap_or(removal.text);
+    if words.iter().any(|word| word.text.starts_with(stem)) {
+        return false;
+    }
+    let is_subject = |word: &Word| {
+        !word.tags.has(Tags::FUNCTION.and(Tags::ONWARD)) && question.iter().any(|asked| asked.text == word.text)
+    };
+    let mut clauses = words.split_inclusive(|word| word.ends_clause);
+    clauses.any(|clause| clause.iter().any(is_subject) && clause.iter().any(|word| word.tags.has(Tags::ONWARD)))
 }
 
 /// The probability of each stance. "I want it" agrees to "Shall I add it?", but not to a question that `removes`.

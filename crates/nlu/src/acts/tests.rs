@@ -30,6 +30,55 @@ fn acts() {
 }
 
 #[test]
+fn acts_as_people_write_them() {
+    use Act::*;
+    let cases: [(Act, &[&str]); 13] = [
+        (Person, &["supervsor please", "not a bot", "is there a human", "can I talk to a nurse"]),
+        (Person, &["you dumb machine, get me an advisor", "I need to speak to staff, my ceiling has collapsed"]),
+        (Person, &["kann ich mit jemandem über meine Rechnung sprechen", "haal je leidinggevende erbij"]),
+        (Cancel, &["don't bother, I'll go to the shop", "never mind I found it", "laat maar, ik doe het morgen"]),
+        (Pause, &["hang on, the kettle is boiling", "aspetta che cerco la carta"]),
+        (DontKnow, &["I never got a code", "I don't have one", "hab keinen code"]),
+        (Goodbye, &["goodbye for now", "adiós por ahora"]),
+        (Question, &["so is it done", "are dogs allowed on board", "when do you close today?", "how come"]),
+        (Question, &["se admiten perros a bordo?", "sind Hunde erlaubt?", "mag ik mijn fiets meenemen?"]),
+        (Request, &["actually I want to pay my fees", "I need someone to fix my boiler"]),
+        (Inform, &["How about my savings?", "table for 10?", "Is 12:00 fine?"]),
+        (Inform, &["Where the Crawdads Sing", "I couldn't get through to a real person"]),
+        (Thank, &["ty so much"]),
+    ];
+    for (expected, texts) in cases {
+        for text in texts {
+            assert_eq!(act(text), Some(expected), "{text}");
+        }
+    }
+}
+
+/// Baton's own lines and buttons offer these words as the way out.
+#[test]
+fn suggested_words_work_in_every_language() {
+    let acts = [Act::Cancel, Act::Restart, Act::Retry, Act::Person];
+    let languages = [
+        ["cancel", "start over", "try again", "Talk to a person"],
+        ["cancelar", "empezar de nuevo", "reintentar", "Hablar con una persona"],
+        ["abbrechen", "von vorn", "noch einmal versuchen", "Mit einem Menschen sprechen"],
+        ["annuler", "recommencer", "réessayer", "Parler à une personne"],
+        ["annulla", "ricomincia", "riprova", "Parlare con una persona"],
+        ["cancelar", "recomeçar", "tentar de novo", "Falar com uma pessoa"],
+        ["annuleren", "opnieuw beginnen", "opnieuw proberen", "Een medewerker spreken"],
+    ];
+    for texts in languages {
+        for (text, expected) in texts.into_iter().zip(acts) {
+            assert_eq!(act(text), Some(expected), "{text}");
+            assert_eq!(act(&format!("\"{text}\".")), Some(expected), "{text} in quotes");
+        }
+    }
+    for (yes, no) in [("Yes", "No"), ("Sí", "No"), ("Ja", "Nein"), ("Oui", "Non"), ("Sim", "Não"), ("Sì", "Nee")] {
+        assert_eq!((assent(yes, CANCEL), assent(no, CANCEL)), (Assent::PlainYes, Assent::No), "{yes} {no}");
+    }
+}
+
+#[test]
 fn a_message_that_does_more_is_no_repair() {
     let texts = [
         "the agent who called me was rude",
@@ -45,6 +94,13 @@ fn a_message_that_does_more_is_no_repair() {
         "Hello Dolly",
         "Skip Henderson",
         "Greta",
+        "Ty",
+        "Chao",
+        "cancel Netflix",
+        "never mind the dessert",
+        "staff discount was not applied",
+        "support never replied",
+        "I need a computer",
         "personne n'est venu",
     ];
     for text in texts {
@@ -83,8 +139,19 @@ fn replies() {
 }
 
 #[test]
+fn agreement_in_any_words_approves() {
+    let texts = ["approved", "Nice.", "dale", "graag", "I confirm what you just said", "ok fine do it", "pode mandar"];
+    for text in texts.into_iter().chain(["continue", "go ahead and cancel the order"]) {
+        assert!(matches!(assent(text, CANCEL), Assent::PlainYes | Assent::Yes), "{text}");
+    }
+}
+
+#[test]
 fn a_yes_that_changes_something_approves_nothing() {
-    let cases: [(&str, &[&str]); 5] = [
+    let cases: [(&str, &[&str]); 8] = [
+        (CANCEL, &["it is right to continue the order", "yes, go ahead with the order", "yes, Ben"]),
+        ("Cancelar o pedido", &["quero o pedido"]),
+        ("Shall I pay?", &["I'm good thanks", "I'm ok thanks", "we're good thanks", "im fine thank you"]),
         (CANCEL, &["yes cancel A200", "yes cancel A1001", "yes cancel the orders", "yes cancel all orders"]),
         (CANCEL, &["yes, tomorrow", "yes, one", "sí, tres", "yes 🛑", "ok don't", "yes refund it", "why cancel it"]),
         ("Cancel orders A1 and A2", &["yes cancel A1"]),

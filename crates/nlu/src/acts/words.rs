@@ -96,6 +96,9 @@ pub fn features(words: &[Word]) -> Vec<Feature> {
     features.push(pair(const { Feature::of("first word") }, key_at(0), asks));
     features.push(pair(const { Feature::of("opening") }, key_at(0), key_at(1)));
     features.push(bigram(EDGE, key_at(0)));
+    // With no question mark, only the order of the first words tells "is it done" from "it is done".
+    features.push(pair(const { Feature::of("first word at length") }, key_at(0), length));
+    features.push(pair(const { Feature::of("second word") }, key_at(1), asks));
     if words.len() <= 4 {
         let whole = Key::phrase(words.iter().map(|word| word.key));
         // Several weights, so that a short phrase outweighs what its words mean elsewhere, even if one slot is shared.
