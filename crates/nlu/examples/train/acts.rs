@@ -31,6 +31,23 @@ const MOST_COPIES: usize = 40;
 const REASONS: [&str; 6] = ["tells", "reason", "excuse", "distraction", "about", "mistake"];
 /// With a smaller table, features share slots so often that even sentences from training are misread.
 const BITS: u32 = 20;
+/// Lists that are an act as they stand. A random draw of whole messages would miss many of their plainest phrases.
+const PLAIN_ACTS: [(&str, Act); 13] = [
+    ("human", Act::Person),
+    ("person", Act::Person),
+    ("cancel", Act::Cancel),
+    ("restart", Act::Restart),
+    ("pause", Act::Pause),
+    ("repeat", Act::Repeat),
+    ("skip", Act::Skip),
+    ("retry", Act::Retry),
+    ("help", Act::Help),
+    ("dont know", Act::DontKnow),
+    ("grateful", Act::Thank),
+    ("bye", Act::Goodbye),
+    ("status question", Act::Question),
+];
+const PLAIN_STANCES: [(&str, Stance); 2] = [("agrees", Stance::Yes), ("refuses", Stance::No)];
 const RATE: f32 = 0.45;
 const DECAY: f32 = 1e-3;
 
@@ -39,6 +56,8 @@ pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
     let languages = read_languages(&crate_dir.join("training/acts"))?;
     let mut acts = draw(&languages, "act", &Act::ALL, &mut rng);
     let mut stances = draw(&languages, "reply", &Stance::ALL, &mut rng);
+    let plain_acts = short_phrases(&PLAIN_ACTS, &languages, &mut rng);
+    stances.extend(short_phrases(&PLAIN_STANCES, &languages, &mut rng));
     remove_courtesies_that_agree(&mut stances);
     let natural = read_natural(data)?;
     let labelled = Vec::from_iter(natural.iter().filter_map(|(text, act)| Some((text.clone(), (*act)?))));
@@ -47,8 +66,10 @@ pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
     let mut vocabulary = Vocabulary::default();
     vocabulary.add_words(&acts);
     vocabulary.add_acts(&draw(&without_reasons(&languages), "act", &Act::ALL, &mut rng));
-    vocabulary.add_acts(&labelled);
-    acts.extend(labelled);
+    for sentences in [plain_acts, labelled] {
+        vocabulary.add_acts(&sentences);
+        acts.extend(sentences);
+    }
     vocabulary.add_replies(&stances, &languages, &mut rng);
     vocabulary.add_common_words(&unlabelled);
     let lexicon_file = vocabulary.to_bytes();
@@ -116,6 +137,17 @@ fn draw<Class: Copy + Debug>(
         }
     }
     sentences
+}
+
+fn short_phrases<Class: Copy>(lists: &[(&str, Class)], languages: &[Lists], rng: &mut Rng) -> Vec<(String, Class)> {
+    const MOST_WORDS: usize = 4;
+    const COPIES: usize = 2;
+    let mut phrases = Vec::new();
+    for &(name, class) in lists {
+        let short = every(name, languages, rng).into_iter().filter(|text| spellings(text).count() <= MOST_WORDS);
+        phrases.extend(short.flat_map(|text| vec![(text, class); COPIES]));
+    }
+    phrases
 }
 
 fn without_reasons(languages: &[Lists]) -> Vec<Lists> {

@@ -5,7 +5,9 @@ use super::words::{Word, probabilities};
 use super::{Act, WEIGHTS};
 
 const SURE: f32 = 0.75;
-const SURE_DESPITE_STRAYS: f32 = 0.9;
+const SURE_DESPITE_STRAYS: f32 = 0.97;
+/// Lower, because a request for a person must also name one.
+const SURE_OF_PERSON_DESPITE_STRAYS: f32 = 0.85;
 
 pub(super) fn is_whole(act: Act, probability: f32, words: &[Word]) -> bool {
     if !is_possible(act, words) {
@@ -23,7 +25,8 @@ pub(super) fn is_whole(act: Act, probability: f32, words: &[Word]) -> bool {
         }
         _ => strays.len() <= words.len() / 4 && strays.iter().all(|word| word.tags.has(Tags::AGREEMENT)),
     };
-    is_tolerable && probability >= SURE_DESPITE_STRAYS
+    let bar = if act == Act::Person { SURE_OF_PERSON_DESPITE_STRAYS } else { SURE_DESPITE_STRAYS };
+    is_tolerable && probability >= bar
 }
 
 fn is_possible(act: Act, words: &[Word]) -> bool {
