@@ -48,7 +48,7 @@ const PLAIN_ACTS: [(&str, Act); 13] = [
     ("status question", Act::Question),
 ];
 const PLAIN_STANCES: [(&str, Stance); 2] = [("agrees", Stance::Yes), ("refuses", Stance::No)];
-const RATE: f32 = 0.45;
+const RATE: f32 = 0.35;
 const DECAY: f32 = 1e-3;
 
 pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
@@ -230,9 +230,10 @@ fn train_stances(sentences: &[(String, Stance)], lexicon: Lexicon, rng: &mut Rng
 /// fewest features to learn from.
 fn epochs<'a, T>(sentences: &'a [(String, T)], rng: &mut Rng) -> Vec<&'a (String, T)> {
     let rounds = |text: &str| match text.split_whitespace().count() {
-        0..=1 => 16,
-        2..=3 => 4,
-        _ => 2,
+        0..=1 => 32,
+        2..=3 => 10,
+        4..=5 => 6,
+        _ => 4,
     };
     let mut order = Vec::from_iter(sentences.iter().flat_map(|sentence| vec![sentence; rounds(&sentence.0)]));
     rng.shuffle(&mut order);

@@ -8,6 +8,9 @@ use crate::learned::Weights;
 static WEIGHTS: Weights = Weights::from_bytes(include_bytes!("../../weights/assent.bin"));
 
 const SURE: f32 = 0.8;
+const SURE_OF_NOTHING_MORE: f32 = 0.7;
+/// For a refusal that opens with a "no" of its own.
+const SURE_AFTER_NO: f32 = 0.5;
 /// For a yes with unknown words, when no part of it is a yes by itself.
 const VERY_SURE: f32 = 0.97;
 /// In a reply of up to this many words, the classifier needs no telling word to back it.
@@ -54,6 +57,8 @@ pub(super) fn read(text: &str, question: &str) -> Assent {
     let removes = question.iter().any(|word| word.tags.has(Tags::REMOVAL));
     let [yes, _, more, no, change, statement, ..] = stances(&words, removes);
     if yes + more >= SURE {
+        // Harmless words can add up to a change, as in "yes to the door".
+        let is_faithful = is_faithful && yes >= SURE_OF_NOTHING_MORE;
         return if may_keep { Assent::Unclear } else { agreement(&words, removes, yes + more, is_faithful) };
     }
     // "I need it on Friday" corrects "Is that right?", but does not answer "Shall I add insurance?".
@@ -68,7 +73,9 @@ pub(super) fn read(text: &str, question: &str) -> Assent {
         (false, true) => change,
         (false, false) => 0.0,
     };
-    if no + change < SURE {
+    let opens_with_no = words[0].ends_clause && words[0].tags.has(Tags::NEGATION);
+    let bar = if opens_with_no { SURE_AFTER_NO } else { SURE };
+    if no + change < bar {
         Assent::Unclear
     } else if no >= change {
         Assent::No

@@ -11,7 +11,7 @@ fn acts() {
         (Refuse, &["no thanks", "don't cancel", "nein"]),
         (DontKnow, &["no idea", "I don’t have it with me", "keine Ahnung"]),
         (Person, &["agent", "HUMAN!!!", "this is useless get me a real person", "ik wil iemand spreken"]),
-        (Cancel, &["cancel that", "never mind", "I don't want this any more", "laisse tomber"]),
+        (Cancel, &["cancel that", "cancel this please", "never mind", "I don't want this any more", "laisse tomber"]),
         (Restart, &["can we begin again", "ricominciamo da capo"]),
         (Pause, &["hold on let me check with my wife", "one sec", "só um minuto"]),
         (Repeat, &["sorry, what?", "I don't understand", "??", "wie bitte?"]),
@@ -94,6 +94,7 @@ fn a_message_that_does_more_is_no_repair() {
         "Hello Dolly",
         "Skip Henderson",
         "Greta",
+        "only one",
         "Ty",
         "Chao",
         "cancel Netflix",
@@ -149,7 +150,7 @@ fn agreement_in_any_words_approves() {
 #[test]
 fn a_yes_that_changes_something_approves_nothing() {
     let cases: [(&str, &[&str]); 8] = [
-        (CANCEL, &["it is right to continue the order", "yes, go ahead with the order", "yes, Ben"]),
+        (CANCEL, &["it is right to continue the order", "yes, go ahead with the order", "yes, Ben", "yes to the door"]),
         ("Cancelar o pedido", &["quero o pedido"]),
         ("Shall I pay?", &["I'm good thanks", "I'm ok thanks", "we're good thanks", "im fine thank you"]),
         (CANCEL, &["yes cancel A200", "yes cancel A1001", "yes cancel the orders", "yes cancel all orders"]),

@@ -4,7 +4,11 @@ use super::lexicon::Tags;
 use super::words::{Word, probabilities};
 use super::{Act, WEIGHTS};
 
-const SURE: f32 = 0.75;
+/// When every word belongs to the act.
+const SURE: f32 = 0.68;
+/// Lower, because a customer whose way out is missed is stuck.
+const SURE_OF_WAY_OUT: f32 = 0.55;
+const SURE_OF_PART: f32 = 0.75;
 const SURE_DESPITE_STRAYS: f32 = 0.97;
 /// Lower, because a request for a person must also name one.
 const SURE_OF_PERSON_DESPITE_STRAYS: f32 = 0.85;
@@ -15,7 +19,8 @@ pub(super) fn is_whole(act: Act, probability: f32, words: &[Word]) -> bool {
     }
     let strays = Vec::from_iter(words.iter().filter(|word| is_stray(act, word)));
     if strays.is_empty() {
-        return probability >= SURE;
+        let is_way_out = matches!(act, Act::Cancel | Act::Restart | Act::Person);
+        return probability >= if is_way_out { SURE_OF_WAY_OUT } else { SURE };
     }
     let is_tolerable = match act {
         // People give their reasons for these, in any words, and mean them all the same.
@@ -51,7 +56,7 @@ fn has_part(act: Act, words: &[Word]) -> bool {
     let is_act = |part: &[Word]| {
         is_possible(act, part)
             && !part.iter().any(|word| is_stray(act, word))
-            && probabilities::<{ Act::ALL.len() }>(part, WEIGHTS)[act as usize] >= SURE
+            && probabilities::<{ Act::ALL.len() }>(part, WEIGHTS)[act as usize] >= SURE_OF_PART
     };
     let lengths = 1..=words.len().saturating_sub(SHORTEST_REASON).min(LONGEST_PART);
     let ends = lengths.flat_map(|length| [&words[..length], &words[words.len() - length..]]);
