@@ -94,6 +94,7 @@ fn a_message_that_does_more_is_no_repair() {
         "Hello Dolly",
         "Skip Henderson",
         "Greta",
+        "I do not want an agent, just do it here",
         "only one",
         "Ty",
         "Chao",

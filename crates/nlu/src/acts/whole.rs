@@ -8,6 +8,7 @@ use super::{Act, WEIGHTS};
 const SURE: f32 = 0.68;
 /// Lower, because a customer whose way out is missed is stuck.
 const SURE_OF_WAY_OUT: f32 = 0.55;
+const SURE_DESPITE_NEGATION: f32 = 0.9;
 const SURE_OF_PART: f32 = 0.75;
 const SURE_DESPITE_STRAYS: f32 = 0.97;
 /// Lower, because a request for a person must also name one.
@@ -15,6 +16,11 @@ const SURE_OF_PERSON_DESPITE_STRAYS: f32 = 0.85;
 
 pub(super) fn is_whole(act: Act, probability: f32, words: &[Word]) -> bool {
     if !is_possible(act, words) {
+        return false;
+    }
+    // "I don't want an agent" and "I don't want a robot" differ by one word.
+    let is_negated = words.iter().any(|word| word.tags.has(Tags::NEGATION));
+    if act == Act::Person && is_negated && probability < SURE_DESPITE_NEGATION {
         return false;
     }
     let strays = Vec::from_iter(words.iter().filter(|word| is_stray(act, word)));
