@@ -2,7 +2,7 @@
 
 use baton_abl::program::Opening;
 use baton_abl::value::to_text;
-use baton_nlu::acts::{Act, Assent, assent};
+use baton_nlu::acts::{Act, Assent, assent, leans_against};
 
 use super::Words;
 use super::command::{Command, changes_a_value, gives_values};
@@ -62,7 +62,8 @@ pub(super) fn reply_to_hold(scope: &Scope, words: &Words, retry: Option<&Proposa
     }
     match assent(words.text, &words_of(scope, retry.map_or(&[], std::slice::from_ref))) {
         Assent::PlainYes | Assent::Yes => Some(Command::Approve),
-        Assent::No if words.act() != Some(Act::Request) => Some(Command::Decline),
+        // This no ends the request, and "no, I want the refund" is a no to having stopped.
+        Assent::No if words.act() == Some(Act::Refuse) || words.count() <= 3 => Some(Command::Decline),
         _ => None,
     }
 }
@@ -70,7 +71,8 @@ pub(super) fn reply_to_hold(scope: &Scope, words: &Words, retry: Option<&Proposa
 /// For a reply that no reader in the process is sure of. A model sees the question and the reply, and nothing else.
 pub(super) async fn judged(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Command> {
     let Wait::Approval(proposals) = &scope.thread.run.wait else { return Ok(Command::Other) };
-    let local = assent(words.text, &words_of(scope, proposals));
+    let asked = words_of(scope, proposals);
+    let local = assent(words.text, &asked);
     match local {
         Assent::No if words.act() != Some(Act::Request) => return Ok(Command::Decline),
         Assent::No | Assent::Change => return Ok(Command::Other),
@@ -85,11 +87,12 @@ pub(super) async fn judged(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<C
     let may_ask = scope.has_model() && scope.project.program.openings.of(&scope.thread.agent).contains(&Opening::Model);
     let reply = scope.heard.as_ref().filter(|heard| may_ask && !heard.sensitive).map(|heard| heard.text.clone());
     let (Some(reply), Some(question)) = (reply, scope.standing_question().await?) else { return Ok(Command::Unclear) };
+    // A model can be wrong too. Where it and the classifier disagree, or a number may have changed, the user is asked.
+    let may_approve = !is_warned && !words.text.contains(char::is_numeric) && !leans_against(words.text, &asked);
     Ok(match read_reply(scope, &question.text, &reply).await? {
-        // The model cannot tell a number that repeats the question from one that changes it as surely as the user can.
-        Some(Reading::Yes) if !is_warned && !words.text.contains(char::is_numeric) => Command::Approve,
-        Some(Reading::No) => Command::Decline,
+        Some(Reading::Yes) if may_approve => Command::Approve,
+        Some(Reading::No) if local != Assent::YesAndMore => Command::Decline,
         Some(Reading::Other) => Command::Other,
-        Some(Reading::Yes) | None => Command::Unclear,
+        _ => Command::Unclear,
     })
 }

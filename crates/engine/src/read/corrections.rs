@@ -26,7 +26,9 @@ pub(super) fn last_answered<'a>(scope: &Scope<'a>) -> Option<&'a Field> {
 
 /// The earlier answer that the message says is not the one, as "sorry, Ramipril, not Naproxen" does.
 pub(super) fn disowned_answer(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
-    if scope.thread.asked().is_empty() || !text.contains(' ') || !speech::has_negation(text) {
+    // A reason may well say "it was 30, not 42".
+    let asks_for_a_detail = |name: &String| scope.field_named(name).is_some_and(|field| !scope.takes_prose(&field));
+    if !text.contains(' ') || !scope.thread.asked().iter().any(asks_for_a_detail) || !speech::has_negation(text) {
         return None;
     }
     let is_disowned = |field: &&Field| {

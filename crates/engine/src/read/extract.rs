@@ -214,6 +214,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         };
         let found = match (&reader.sought, reader.holds) {
             _ if self.words.is_about_the_talk() => None,
+            (Some(_), _) if self.is_only_a_date(field) => None,
             (Some(sought), _) => match sought.in_answer(self.text) {
                 // "Thanks, it is Ada" gives a name whatever else it does.
                 Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
@@ -242,6 +243,14 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             _ => whole(),
         };
         self.add(field, found, true);
+    }
+
+    /// "12/03/1975" answers some other question than "Which medicine?".
+    fn is_only_a_date(&self, field: &Field) -> bool {
+        let reader = self.scope.project.reader(field);
+        let dates = || self.message.all(&Wanted { kind: Kind::Date, ..reader.wanted(field) }, &self.locale);
+        self.text.matches(char::is_numeric).count() > 4
+            && dates().iter().any(|date| date.range.len() + 2 >= self.text.trim().len())
     }
 
     fn is_name_within(&self, range: &Range<usize>) -> bool {
@@ -289,7 +298,7 @@ pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], 
         fields.iter().find(|field| field.name == *name && field.secrecy.is_none() && scope.takes_free_text(field))?;
     let text = words.text;
     let range = match scope.project.reader(field).sought.as_ref()?.in_answer(text) {
-        _ if words.is_about_the_talk() => return None,
+        _ if words.is_about_the_talk() || Pass::new(scope, words, &[]).is_only_a_date(field) => return None,
         Tagged::Words(range) | Tagged::Perhaps(range) if !words.is_question() => range,
         // A title can be any words at all, so a second try is offered back whole.
         _ if scope.thread.unanswered(name) > 0

@@ -87,18 +87,30 @@ pub(super) async fn verdict_for(scope: &mut Scope<'_>, phrase: &str) -> Result<O
 pub(crate) async fn classify_without_model(scope: &mut Scope<'_>) -> Result<()> {
     let was_plain = scope.heard.as_mut().map(|heard| std::mem::replace(&mut heard.plain_answer, false));
     classify(scope).await?;
-    let agent = scope.agent();
-    let Some((heard, was_plain)) = scope.heard.as_mut().zip(was_plain) else { return Ok(()) };
-    heard.plain_answer = was_plain;
-    if let Some(verdict) = heard.verdict.filter(|verdict| verdict.clear) {
-        scope.thread.requests.intent = Some(HeldIntent {
-            category: agent.intents.get_index(verdict.best).map(|(name, _)| name.clone()),
-            confidence: verdict.confidence,
-            request: heard.text.clone(),
-            ..HeldIntent::default()
-        });
-    }
+    scope.heard.iter_mut().zip(was_plain).for_each(|(heard, was_plain)| heard.plain_answer = was_plain);
+    hold_clear_intent(scope);
     Ok(())
+}
+
+/// For a router whose model has failed. Says whether there was a clear best match to take in its place.
+pub(crate) fn take_clear_intent(scope: &mut Scope) -> bool {
+    let is_idle = scope.thread.requests.intent.is_none() && scope.out.effects.is_empty();
+    scope.agent().is_router() && is_idle && hold_clear_intent(scope)
+}
+
+fn hold_clear_intent(scope: &mut Scope) -> bool {
+    let Some((heard, verdict)) =
+        scope.heard.as_ref().and_then(|heard| Some((heard, heard.verdict.filter(|own| own.clear)?)))
+    else {
+        return false;
+    };
+    scope.thread.requests.intent = Some(HeldIntent {
+        category: scope.agent().intents.get_index(verdict.best).map(|(name, _)| name.clone()),
+        confidence: verdict.confidence,
+        request: heard.text.clone(),
+        ..HeldIntent::default()
+    });
+    true
 }
 
 /// Whether the waiting step's own `ON_INPUT` takes the message: one of its conditions holds, or it has none.

@@ -5,7 +5,7 @@ use baton_abl::value::{equal, is_blank};
 use serde_json::{Value, json};
 
 use super::{Scope, Stock};
-use crate::thread::{Access, Slot, Source, Variables, count_up};
+use crate::thread::{Access, Slot, Source, Variables, Wait, count_up};
 
 impl Variables for Scope<'_> {
     fn get(&self, key: &str) -> Option<Slot> {
@@ -198,16 +198,29 @@ impl<'a> Scope<'a> {
 
     /// The thread is being left. Giving up and starting again must not buy more guesses.
     pub fn keep_guesses(&mut self, has_finished: bool) {
+        let mut attempts = self.thread.counts.attempts.clone();
+        // The try that is waiting for its answer has not been used.
+        let waiting = self
+            .thread
+            .run
+            .step()
+            .filter(|_| matches!(self.thread.run.wait, Wait::Fields(_)) && self.current_form().is_some());
+        if let Some(count) = waiting.and_then(|step| attempts.get_mut(step)) {
+            *count = count.saturating_sub(1);
+        }
         let (agent, guesses) = (self.agent(), &mut self.shared.guesses);
-        if has_finished || self.thread.counts.attempts.is_empty() {
+        if has_finished || attempts.is_empty() {
             guesses.remove(&agent.name);
         } else {
-            guesses.insert(agent.name.clone(), self.thread.counts.attempts.clone());
+            guesses.insert(agent.name.clone(), attempts);
         }
     }
 
     pub fn restore_guesses(&mut self) {
-        self.thread.counts.attempts.extend(self.shared.guesses.remove(&self.thread.agent).unwrap_or_default());
+        for (step, count) in self.shared.guesses.remove(&self.thread.agent).unwrap_or_default() {
+            let own = self.thread.counts.attempts.entry(step).or_default();
+            *own = count.max(*own);
+        }
     }
 
     /// Whether the instruction at hand has read a sensitive answer.

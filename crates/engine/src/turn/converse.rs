@@ -52,7 +52,8 @@ impl Turn<'_> {
             request.must_call_tool = only_routes;
             let reply = match call_model(scope, request, &numbering, streams).await? {
                 Ok(reply) => reply,
-                Err(failure) => return Ok(Thought::Failed(failure)),
+                Err(failure) if failure.kind == FailureKind::Cancelled => return Ok(Thought::Failed(failure)),
+                Err(failure) => return Ok(self.take_tentative().await?.unwrap_or(Thought::Failed(failure))),
             };
             let text = numbering.read(without_cut_token(reply.text.trim()), scope.vault, &scope.project.detector);
             if !reply.calls.is_empty() {
@@ -104,7 +105,7 @@ impl Turn<'_> {
         Ok(Thought::Moves(self.keep_waiting()))
     }
 
-    /// Takes the held-back free-text answer, once a model has passed up the chance to read the message.
+    /// Takes the held-back free-text answer, once a model has failed, or passed up the chance to read the message.
     async fn take_tentative(&mut self) -> Result<Option<Thought>> {
         let Some(heard) = self.scope.heard.as_mut().filter(|heard| heard.tentative.is_some()) else { return Ok(None) };
         heard.answers.extend(heard.tentative.take());

@@ -38,6 +38,8 @@ impl<'a> Turn<'a> {
             match Box::pin(self.converse(Task::Extract)).await? {
                 Thought::Moves(next) => return Ok(Next::Leave(next)),
                 Thought::Recorded => return Ok(Next::Stay),
+                // "Did you mean…?" is about to follow, and needs no preface.
+                Thought::Replied(_) if self.scope.heard.as_ref().is_some_and(|heard| heard.guess.is_some()) => {}
                 Thought::Replied(text) => self.scope.say_text(text),
                 Thought::Failed(_) => self.scope.say_failure(Stock::ModelFailed),
             }

@@ -5,12 +5,12 @@ use serde_json::{Map, json};
 
 use super::converse::Thought;
 use super::{Move, Turn};
-use crate::gate;
 use crate::prompt::{Task, model_words_replies};
-use crate::read::understood_locally;
+use crate::read::{take_clear_intent, understood_locally};
 use crate::routing::{Choice, Transfer, choose_route};
 use crate::scope::{Escalation, Result, Stock};
 use crate::thread::Wait;
+use crate::{FailureKind, gate};
 
 impl Turn<'_> {
     pub(super) async fn think(&mut self) -> Result<Move> {
@@ -72,6 +72,12 @@ impl Turn<'_> {
         let reply = match Box::pin(self.converse(Task::Converse)).await? {
             Thought::Moves(next) => return Ok(next),
             Thought::Recorded => return Ok(Move::Resume),
+            // With its model away, a router does what it would do with none.
+            Thought::Failed(failure)
+                if failure.kind != FailureKind::Cancelled && take_clear_intent(&mut self.scope) =>
+            {
+                return Ok(Move::Resume);
+            }
             Thought::Failed(failure) => return self.model_failed(failure).await,
             Thought::Replied(reply) => reply,
         };

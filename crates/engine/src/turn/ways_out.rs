@@ -194,8 +194,10 @@ impl<'a> Turn<'a> {
                 return self.ask_again().await.map(Some);
             }
             let diversion = Diversion { to: &router.name, intent: Some(intent), with_message: true, pauses: true };
+            let was_declined =
+                matches!(&self.scope.thread.run.wait, Wait::Held { retry: Some(own), .. } if own.was_declined);
             let served = self.divert(diversion).await?;
-            self.put_off(served);
+            self.put_off(served.filter(|_| !was_declined));
             read::read_routed(&mut self.scope);
             return Ok(Some(Move::Resume));
         }

@@ -108,3 +108,8 @@ pub fn likeliest_act(text: &str) -> Option<(Act, bool)> {
 pub fn assent(text: &str, question: &str) -> Assent {
     reply::read(text, question)
 }
+
+/// Whether some part of an unclear reply sounds like a refusal or a change.
+pub fn leans_against(text: &str, question: &str) -> bool {
+    reply::leans_against(text, question)
+}

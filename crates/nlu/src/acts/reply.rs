@@ -103,6 +103,22 @@ fn may_keep(words: &[Word], question: &[Word]) -> bool {
     clauses.any(|clause| clause.iter().any(is_subject) && clause.iter().any(|word| word.tags.has(Tags::ONWARD)))
 }
 
+pub(super) fn leans_against(text: &str, question: &str) -> bool {
+    const TOO_LIKELY: f32 = 0.3;
+    let (text, question) = (normalize(text), normalize(question));
+    let (mut words, question) = (split(&text, LEXICON), split(&question, LEXICON));
+    accept_phrases(&mut words, LEXICON);
+    let may_keep = !words.is_empty() && may_keep(&words, &question);
+    echo::replace(&mut words, &question);
+    let against = |clause: &[Word]| {
+        let [_, _, _, no, change, ..] = stances(clause, false);
+        no + change >= TOO_LIKELY
+    };
+    may_keep
+        || words.iter().any(|word| word.tags.has(Tags::NEGATION))
+        || words.split_inclusive(|word| word.ends_clause).chain([&words[..]]).any(against)
+}
+
 /// The probability of each stance. "I want it" agrees to "Shall I add it?", but not to a question that `removes`.
 fn stances(words: &[Word], removes: bool) -> [f32; Stance::ALL.len()] {
     let mut stances = probabilities(words, WEIGHTS);
