@@ -222,7 +222,14 @@ async fn is_authors_own(scope: &mut Scope<'_>, words: &Words<'_>, repair: Comman
             scope.thread.requests.intent.is_some()
         }
         // A router may have a route for it, and a model may know the answer.
-        Wait::Fields(_) if repair == Command::Question => agent.routes_requests() || scope.may_ask_model(),
+        Wait::Fields(_) if repair == Command::Question => {
+            if scope.may_ask_model() || !agent.routes_requests() {
+                return Ok(scope.may_ask_model());
+            }
+            classify(scope).await?;
+            let has_phrases = agent.routes.iter().flat_map(|route| &route.when).any(|when| when.phrase.is_some());
+            has_phrases || scope.heard.as_ref().and_then(|heard| heard.verdict).is_some_and(|verdict| verdict.sure)
+        }
         Wait::Approval(proposals) if repair == Command::Question => {
             proposals.iter().any(|own| own.model_call.is_some())
         }

@@ -28,7 +28,18 @@ pub(super) fn last_answered<'a>(scope: &Scope<'a>) -> Option<&'a Field> {
 pub(super) fn disowned_answer(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
     // A reason may well say "it was 30, not 42".
     let asks_for_a_detail = |name: &String| scope.field_named(name).is_some_and(|field| !scope.takes_prose(&field));
-    if !text.contains(' ') || !scope.thread.asked().iter().any(asks_for_a_detail) || !speech::has_negation(text) {
+    if !text.contains(' ') || !scope.thread.asked().iter().any(asks_for_a_detail) {
+        return None;
+    }
+    // "No, I meant Naproxen" is about the last answer, unless the user has tried this question since.
+    let is_unread = answers.iter().all(|answer| answer.value.is_err()) && !text.contains(char::is_numeric);
+    let has_tried_since = scope.thread.asked().iter().any(|name| scope.thread.unanswered(name) > 0);
+    if is_unread && !has_tried_since && speech::amends(text) {
+        let last =
+            last_answered(scope).filter(|field| field.secrecy.is_none() && !scope.thread.asked().contains(&field.name));
+        return last.map(|field| field.name.clone());
+    }
+    if !speech::has_negation(text) {
         return None;
     }
     let is_disowned = |field: &&Field| {

@@ -173,7 +173,7 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
         let answers = vec![Answer { field: field.name.clone(), value }];
         heard = Heard { text: heard.text, answers, plain_answer: true, ..Heard::default() };
     }
-    heard.disowned = disowned_answer(scope, text, &heard.answers);
+    heard.disowned = disowned_answer(scope, text, &heard.answers).filter(|_| heard.tentative.is_none());
     if heard.disowned.is_some() {
         heard.answers.retain(|answer| answer.value.is_ok());
         heard.tentative = None;

@@ -1,6 +1,7 @@
 //! Storing the values that a message gives, and counting those that it fails to give.
 
 use baton_abl::program::Field;
+use baton_abl::settings::Repair;
 use baton_abl::value::to_text;
 use serde_json::{Map, Value, json};
 
@@ -26,6 +27,13 @@ impl Turn<'_> {
         if !frozen.is_empty() {
             self.scope.say_stock(Stock::CannotChange);
             self.scope.is_in_doubt = true;
+            // It was no try at the question that stands, and starting over is the way to make the change.
+            self.scope.heard.iter_mut().for_each(|heard| heard.counted = true);
+            if matches!(self.scope.thread.run.wait, Wait::Fields(_))
+                && self.scope.project.program.settings.repairs.is_on(Repair::StartOver)
+            {
+                self.scope.say_stock(Stock::Hint(0));
+            }
         }
         let (mut filled, mut refused, mut changed) = (Vec::new(), Vec::new(), Map::new());
         let asked = if matches!(self.scope.thread.run.wait, Wait::Fields(_)) {
