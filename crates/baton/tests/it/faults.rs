@@ -216,11 +216,10 @@ async fn survives(roles: &[&str]) {
         let (mut count, turns) = (0, events.split_inclusive(|event| event["type"] == "turn_completed").skip(1));
         assert_eq!(turns.clone().count(), sent.len());
         for (text, turn) in sent.iter().zip(turns) {
-            let is_notice =
-                |event: &&Value| event["text"].as_str().is_some_and(|text| text.contains("may have gone through"));
-            let (is_warned, turn) =
-                (turn.iter().any(|event| is_notice(&event)), turn.iter().filter(|event| !is_notice(event)));
-            let turn = Vec::from_iter(turn);
+            let says = |event: &Value, words: &str| event["text"].as_str().is_some_and(|text| text.contains(words));
+            let is_warned = turn.iter().any(|event| says(event, "may have gone through"));
+            let is_notice = |event: &Value| says(event, "may have gone through") || says(event, "yes or no");
+            let turn = Vec::from_iter(turn.iter().filter(|event| !is_notice(event)));
             assert_eq!((turn.len(), &turn[0]["text"]), (3, &json!(text)), "{turn:?}");
             let Some(reply) = turn[1]["text"].as_str() else {
                 assert_eq!(turn[1]["code"], "turn_failed");

@@ -47,7 +47,7 @@ pub(super) fn disowned_answer(scope: &Scope, text: &str, answers: &[Answer]) -> 
         let held = scope.held_text(&field.name).filter(|held| field.secrecy.is_none() && held.len() > 2);
         !is_restated && held.is_some_and(|held| baton_nlu::has_phrase(text, &format!("not {held}")))
     };
-    super::changeable_answers(scope).find(is_disowned).map(|field| field.name.clone())
+    super::in_play::changeable_answers(scope).find(is_disowned).map(|field| field.name.clone())
 }
 
 /// A new request with a code that no field took may be about something else, so the router asks again.

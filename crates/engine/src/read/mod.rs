@@ -8,7 +8,10 @@ mod controls;
 mod corrections;
 mod early;
 mod extract;
+mod free_text;
+mod in_play;
 mod intent;
+mod passed_on;
 mod subject;
 mod suspects;
 mod words;
@@ -16,7 +19,7 @@ mod words;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use baton_abl::program::{Field, FieldKind, Op};
+use baton_abl::program::{Field, FieldKind};
 
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind, overlap};
@@ -30,98 +33,18 @@ pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loos
 use self::corrections::{disowned_answer, drop_values_in_doubt, last_answered};
 use self::early::early_answers;
 pub(crate) use self::early::request_among;
-use self::extract::{Read, guess};
+use self::extract::Read;
+use self::free_text::guess;
+use self::in_play::fields_in_play;
 pub(crate) use self::intent::*;
+pub(crate) use self::passed_on::{read_forwarded, read_passed_on, read_request, read_routed};
 pub(crate) use self::subject::{Bar, bar_for_new_subject, digression, is_about_goal, parents_verdict, route_of};
 use self::suspects::{lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
 pub(crate) use self::words::{
     Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back,
 };
 use crate::scope::{Answer, Heard, Scope, Stock};
-use crate::thread::{Source, Wait};
-
-/// The fields that this message may fill, and which of them were asked for.
-fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>, Vec<String>) {
-    let asked = scope.thread.asked().to_vec();
-    match (&scope.thread.run.wait, scope.current_op()) {
-        (Wait::Fields(names), Some(Op::Call(_))) => {
-            return (names.iter().filter_map(|name| scope.field_named(name)).collect(), asked);
-        }
-        (Wait::Approval(_), Some(Op::Call(_) | Op::Delegate { .. })) => {
-            return (correctable(scope, text).into_iter().map(Cow::Borrowed).collect(), asked);
-        }
-        _ => {}
-    }
-    // A router takes one request after another, and each may name a value of its own.
-    let restates = || (scope.agent().is_router() && asked.is_empty()) || speech::correction_end(text).is_some();
-    let corrects = scope.current_form().map_or_else(restates, |form| form.corrections);
-    let mut fields: Vec<&Field> = scope.current_fields().iter().collect();
-    let reopened = asked.iter().filter(|name| !fields.iter().any(|field| field.name == **name));
-    fields.extend(reopened.filter_map(|name| scope.agent().field(name)).collect::<Vec<_>>());
-    fields.retain(|field| {
-        let is_open = !scope.has_value(field) || has_default(scope, field) || (corrects && is_users(scope, field));
-        (asked.contains(&field.name) || (is_open && !scope.project.program.writers.is_read_only(&field.name)))
-            && scope.is_active(field)
-    });
-    // A message that names an earlier answer changes that one. A reason may name one just to tell of it.
-    let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
-    let mut others = match scope.thread.run.wait {
-        Wait::Held { .. } => correctable(scope, text),
-        // In "actually, make it Monday" the kind of value says which answer is meant.
-        Wait::Fields(_) if speech::correction_end(text).is_some() => {
-            let is_meant = |field: &&Field| {
-                !scope.takes_free_text(field) && field.secrecy.is_none() || is_named(scope, field, text)
-            };
-            // Within its own step, that takes `CORRECTIONS: true`, and the field is then in play already.
-            let is_of_this_step = |field: &Field| scope.current_fields().iter().any(|own| own.name == field.name);
-            changeable_answers(scope)
-                .filter(is_meant)
-                .filter(|field| !is_of_this_step(field) || is_named(scope, field, text))
-                .collect()
-        }
-        Wait::Fields(_) if !is_story => named_answers(scope, text),
-        _ => Vec::new(),
-    };
-    others.retain(|own| fields.iter().all(|field| field.name != own.name));
-    fields.extend(others);
-    (fields.into_iter().map(Cow::Borrowed).collect(), asked)
-}
-
-fn is_users(scope: &Scope, field: &Field) -> bool {
-    scope.thread.values.get(&field.name).is_some_and(|slot| slot.source == Source::User)
-}
-
-fn has_default(scope: &Scope, field: &Field) -> bool {
-    let held = scope.thread.values.get(&field.name);
-    held.is_some_and(|slot| slot.source == Source::System && Some(&slot.value) == field.default.as_ref())
-}
-
-fn is_changeable(scope: &Scope, field: &Field) -> bool {
-    (is_users(scope, field) || has_default(scope, field)) && !scope.project.program.writers.is_read_only(&field.name)
-}
-
-/// Frozen ones are read too, so that the user can be told that they cannot change.
-fn changeable_answers<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a Field> {
-    let answers = scope.thread.values.keys().filter_map(|name| scope.field_declared(name));
-    answers.filter(|field| is_changeable(scope, field))
-}
-
-fn is_named(scope: &Scope, field: &Field, text: &str) -> bool {
-    scope.project.reader(field).cues.are_named_in(text)
-}
-
-fn named_answers<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
-    changeable_answers(scope).filter(|field| is_named(scope, field, text)).collect()
-}
-
-/// Where a flow has stopped: the answers behind the call at hand, and any other that the message names.
-fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
-    let mut fields = scope.answers_behind(&scope.inputs_at_hand());
-    fields.retain(|field| is_changeable(scope, field));
-    let mut named = named_answers(scope, text);
-    named.retain(|field| scope.agent().flow.is_some() && fields.iter().all(|own| own.name != field.name));
-    [fields, named].concat()
-}
+use crate::thread::Wait;
 
 fn answer_from(scope: &Scope, Read { field, found }: Read, text: &str, protected: &[baton_privacy::Found]) -> Answer {
     let stored = |found: Found| {
@@ -373,57 +296,4 @@ fn read_sensitive(
         answers: reads.into_iter().map(|read| answer_from(scope, read, text, protected)).collect(),
         ..Heard::default()
     }
-}
-
-/// Lets a thread that has just been given the current message take the values that it plainly holds.
-pub(crate) fn read_forwarded(scope: &mut Scope) {
-    read_passed_on(scope, false);
-}
-
-/// For a router that has been given a message with its intent: the values are read, and it is not classified again.
-pub(crate) fn read_routed(scope: &mut Scope) {
-    let confidence = scope.thread.requests.intent.as_ref().map_or(1.0, |intent| intent.confidence);
-    let verdict = baton_nlu::Verdict { confidence, clear: true, sure: true, ..Default::default() };
-    scope.heard.iter_mut().for_each(|heard| heard.verdict = Some(verdict));
-    read_passed_on(scope, true);
-}
-
-/// A message that `is_new` to the thread may replace values. A replayed one is older than they are.
-pub(crate) fn read_passed_on(scope: &mut Scope, is_new: bool) {
-    let Some(stored) =
-        scope.open_request().filter(|heard| !heard.sensitive && !heard.is_summary).map(|heard| heard.text.clone())
-    else {
-        return;
-    };
-    read_request(scope, &stored, is_new);
-}
-
-pub(crate) fn read_request(scope: &mut Scope, stored: &Text, is_new: bool) {
-    if baton_privacy::is_sensitive(&stored.clone().into()) {
-        return;
-    }
-    scope.expect(stored.as_stored().len() * scope.project.reading_cost(&scope.thread.agent));
-    let (text, protected) = scope.vault.reopen(stored.as_stored(), &scope.project.detector);
-    let (mut fields, _) = fields_in_play(scope, "");
-    // A secret found now would already be in the stored message, so it is asked for instead.
-    fields
-        .retain(|field| field.secrecy.is_none() && field.judged_rule.is_none() && (is_new || !scope.has_value(field)));
-    let words = Words::new(&text);
-    let reads = read_fields(scope, &words, &fields, &[], &protected);
-    let early = early_answers(scope, &words, &fields, &reads, &protected);
-    scope.thread.run.early.extend(early);
-    if is_new {
-        drop_values_in_doubt(scope, &text, &fields, &reads);
-    }
-    let found: Vec<(&Field, Answer)> =
-        reads.into_iter().map(|read| (read.field, answer_from(scope, read, &text, &protected))).collect();
-    let mut filled = Vec::new();
-    for (field, value) in found.into_iter().filter_map(|(field, answer)| Some((field, answer.value.ok()?))) {
-        if !scope.may_change(&field.name, &value) {
-            continue;
-        }
-        scope.fill(field, value, Source::User);
-        filled.push(field.name.as_str());
-    }
-    scope.note_collected(&filled);
 }

@@ -1,0 +1,113 @@
+//! Answers in words: the name or the place within a message, or the whole of it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use baton_abl::program::Field;
+use baton_nlu::acts::Act;
+use baton_nlu::speech;
+use baton_nlu::tagger::Tagged;
+use baton_nlu::values::{Found, Kind, Reading, Wanted, free_text, overlap};
+use serde_json::Value;
+
+use super::Words;
+use super::extract::{Pass, Read};
+use crate::scope::Scope;
+
+impl<'f> Pass<'_, 'f, '_> {
+    /// The tagger's words, unless another field has taken some of them.
+    pub fn words_at(&self, range: Range<usize>) -> Option<Found> {
+        let is_free = !self.taken().iter().any(|other| overlap(other, &range));
+        is_free.then(|| Found { value: self.text[range.clone()].into(), range, evident: true })
+    }
+
+    pub fn free_text(&mut self, field: &'f Field, is_only_question: bool) {
+        let reader = self.scope.project.reader(field);
+        let is_plain = matches!(self.words.act(), None | Some(Act::Inform)) && !self.words.is_question();
+        // Where there is a model, it reads free text first: "near the Louvre" names a place, but no city.
+        let loosely = |range| self.words_at(range).map(|found| Found { evident: false, ..found });
+        let whole = || {
+            let keeps_all = is_only_question && speech::correction_end(self.text).is_none();
+            free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() })
+        };
+        let found = match (&reader.sought, reader.holds) {
+            _ if self.words.is_about_the_talk() => None,
+            (Some(_), _) if self.is_only_a_date(field) => None,
+            (Some(sought), _) => match sought.in_answer(self.text) {
+                // "Thanks, it is Ada" gives a name whatever else it does.
+                Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
+                _ if self.words.may_be_about_the_talk() && field.secrecy.is_none() => None,
+                Tagged::Words(range) => loosely(range),
+                // A secret cannot be shown to be confirmed, so it is taken as it was typed.
+                _ if is_plain && field.secrecy.is_some() => whole(),
+                _ if sought.is_anything() && self.reads.is_empty() && self.is_bare_answer_to(field) => whole(),
+                _ => None,
+            },
+            (_, Some(kind)) => {
+                match self.message.answer(&Wanted { kind, ..reader.wanted(field) }, &self.locale, &self.taken()) {
+                    Reading::Value(found) => loosely(found.range),
+                    // "Early next spring" is no date, but answers a field of text.
+                    _ => whole().filter(|_| is_plain && kind == Kind::Date),
+                }
+            }
+            _ if self.words.is_question() && !reader.takes_question => None,
+            // If the user says it again, they mean it as their answer.
+            _ if self.words.may_be_about_the_talk()
+                && self.words.count() <= 4
+                && self.scope.thread.unanswered(&field.name) == 0 =>
+            {
+                None
+            }
+            _ => whole(),
+        };
+        self.add(field, found, true);
+    }
+
+    /// "12/03/1975" answers some other question than "Which medicine?".
+    fn is_only_a_date(&self, field: &Field) -> bool {
+        let reader = self.scope.project.reader(field);
+        let dates = || self.message.all(&Wanted { kind: Kind::Date, ..reader.wanted(field) }, &self.locale);
+        self.text.matches(char::is_numeric).count() > 4
+            && dates().iter().any(|date| date.range.len() + 2 >= self.text.trim().len())
+    }
+
+    fn is_name_within(&self, range: &Range<usize>) -> bool {
+        range.start > 0 && self.text[range.clone()].contains(char::is_uppercase)
+    }
+
+    /// A word or two that the tagger has no name for: a size, a number, or a yes to a question that invites one.
+    fn is_bare_answer_to(&self, field: &Field) -> bool {
+        let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
+        match self.words.act() {
+            Some(Act::Agree | Act::Refuse) => speech::invites_yes_or_no(prompt),
+            None | Some(Act::Inform) => {
+                self.words.count() <= 2 && !self.text.contains('?') && !speech::has_negation(self.text)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Words that may answer the one question that was asked, for the user to confirm.
+pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], reads: &[Read]) -> Option<Read<'f>> {
+    const MOST_WORDS: usize = 12;
+    let name = scope.thread.asked().first().filter(|_| reads.is_empty())?;
+    let field =
+        fields.iter().find(|field| field.name == *name && field.secrecy.is_none() && scope.takes_free_text(field))?;
+    let text = words.text;
+    let range = match scope.project.reader(field).sought.as_ref()?.in_answer(text) {
+        _ if words.is_about_the_talk() || Pass::new(scope, words, &[]).is_only_a_date(field) => return None,
+        Tagged::Words(range) | Tagged::Perhaps(range) if !words.is_question() => range,
+        // A title can be any words at all, so a second try is offered back whole.
+        _ if scope.thread.unanswered(name) > 0
+            && words.count() <= MOST_WORDS
+            && !matches!(words.act(), Some(Act::Agree | Act::Refuse)) =>
+        {
+            text.len() - text.trim_start().len()..text.trim_end().len()
+        }
+        _ => return None,
+    };
+    let value = Value::from(text.get(range.clone()).filter(|said| !said.is_empty())?);
+    scope.validate(field, &value).ok()?;
+    Some(Read { field, found: Ok(Found { value, range, evident: false }) })
+}

@@ -1,0 +1,92 @@
+//! Which fields a message may fill or change, by what the thread waits for.
+
+use std::borrow::Cow;
+
+use baton_abl::program::{Field, Op};
+use baton_nlu::speech;
+
+use crate::scope::Scope;
+use crate::thread::{Source, Wait};
+
+/// The fields that this message may fill, and which of them were asked for.
+pub(super) fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>, Vec<String>) {
+    let asked = scope.thread.asked().to_vec();
+    match (&scope.thread.run.wait, scope.current_op()) {
+        (Wait::Fields(names), Some(Op::Call(_))) => {
+            return (names.iter().filter_map(|name| scope.field_named(name)).collect(), asked);
+        }
+        (Wait::Approval(_), Some(Op::Call(_) | Op::Delegate { .. })) => {
+            return (correctable(scope, text).into_iter().map(Cow::Borrowed).collect(), asked);
+        }
+        _ => {}
+    }
+    // A router takes one request after another, and each may name a value of its own.
+    let restates = || (scope.agent().is_router() && asked.is_empty()) || speech::correction_end(text).is_some();
+    let corrects = scope.current_form().map_or_else(restates, |form| form.corrections);
+    let mut fields: Vec<&Field> = scope.current_fields().iter().collect();
+    let reopened = asked.iter().filter(|name| !fields.iter().any(|field| field.name == **name));
+    fields.extend(reopened.filter_map(|name| scope.agent().field(name)).collect::<Vec<_>>());
+    fields.retain(|field| {
+        let is_open = !scope.has_value(field) || has_default(scope, field) || (corrects && is_users(scope, field));
+        (asked.contains(&field.name) || (is_open && !scope.project.program.writers.is_read_only(&field.name)))
+            && scope.is_active(field)
+    });
+    // A message that names an earlier answer changes that one. A reason may name one just to tell of it.
+    let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
+    let mut others = match scope.thread.run.wait {
+        Wait::Held { .. } => correctable(scope, text),
+        // In "actually, make it Monday" the kind of value says which answer is meant.
+        Wait::Fields(_) if speech::correction_end(text).is_some() => {
+            let is_meant = |field: &&Field| {
+                !scope.takes_free_text(field) && field.secrecy.is_none() || is_named(scope, field, text)
+            };
+            // Within its own step, that takes `CORRECTIONS: true`, and the field is then in play already.
+            let is_of_this_step = |field: &Field| scope.current_fields().iter().any(|own| own.name == field.name);
+            changeable_answers(scope)
+                .filter(is_meant)
+                .filter(|field| !is_of_this_step(field) || is_named(scope, field, text))
+                .collect()
+        }
+        Wait::Fields(_) if !is_story => named_answers(scope, text),
+        _ => Vec::new(),
+    };
+    others.retain(|own| fields.iter().all(|field| field.name != own.name));
+    fields.extend(others);
+    (fields.into_iter().map(Cow::Borrowed).collect(), asked)
+}
+
+fn is_users(scope: &Scope, field: &Field) -> bool {
+    scope.thread.values.get(&field.name).is_some_and(|slot| slot.source == Source::User)
+}
+
+fn has_default(scope: &Scope, field: &Field) -> bool {
+    let held = scope.thread.values.get(&field.name);
+    held.is_some_and(|slot| slot.source == Source::System && Some(&slot.value) == field.default.as_ref())
+}
+
+fn is_changeable(scope: &Scope, field: &Field) -> bool {
+    (is_users(scope, field) || has_default(scope, field)) && !scope.project.program.writers.is_read_only(&field.name)
+}
+
+/// Frozen ones are read too, so that the user can be told that they cannot change.
+pub(super) fn changeable_answers<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a Field> {
+    let answers = scope.thread.values.keys().filter_map(|name| scope.field_declared(name));
+    answers.filter(|field| is_changeable(scope, field))
+}
+
+fn is_named(scope: &Scope, field: &Field, text: &str) -> bool {
+    scope.project.reader(field).cues.are_named_in(text)
+}
+
+fn named_answers<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
+    changeable_answers(scope).filter(|field| is_named(scope, field, text)).collect()
+}
+
+/// Where a flow has stopped: the answers behind the call at hand, and any other that the message names.
+fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
+    let mut fields = scope.answers_behind(&scope.inputs_at_hand());
+    fields.retain(|field| is_changeable(scope, field));
+    let mut named = named_answers(scope, text);
+    named.retain(|field| scope.agent().flow.is_some() && fields.iter().all(|own| own.name != field.name));
+    [fields, named].concat()
+}
