@@ -1,5 +1,6 @@
 //! Turns an engine's outcome into one commit, and tells everyone once it holds.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use baton_engine::{DeskChange, HandoffOutcome, Outcome, TraceEvent, TraceKind};
@@ -43,6 +44,20 @@ pub(crate) fn facets(event: &TraceEvent) -> Facets<'_> {
         agent: &event.agent,
         target: event.target().unwrap_or_default(),
         outcome: event.outcome().unwrap_or_default(),
+    }
+}
+
+/// With room for the usual size, which saves copying the text as it grows.
+fn to_json(value: &impl serde::Serialize, usual_bytes: usize) -> serde_json::Result<String> {
+    let mut bytes = Vec::with_capacity(usual_bytes);
+    serde_json::to_writer(&mut bytes, value)?;
+    String::from_utf8(bytes).map_err(serde::ser::Error::custom)
+}
+
+fn with_tokens_shown(stored: String) -> String {
+    match baton_privacy::show_tokens(&stored) {
+        Cow::Owned(shown) => shown,
+        Cow::Borrowed(_) => stored,
     }
 }
 
@@ -147,12 +162,12 @@ impl Router {
 
             status: state.status.name(),
             agent: state.agent().into(),
-            state: serde_json::to_string(&state)?,
+            state: to_json(&state, 1 << 10)?,
             events: session.events..session.events + client_events,
             messages: session.state.messages as i32..state.messages as i32,
             trace_events: session.trace_events..session.trace_events + trace.len() as i32,
-            events_json: serde_json::to_string(&events)?,
-            trace_json: baton_privacy::show_tokens(&serde_json::to_string(&trace)?).into_owned(),
+            events_json: to_json(&events, 1 << 9)?,
+            trace_json: with_tokens_shown(to_json(&trace, 1 << 11)?),
             shape: self.shape(session, &trace).await?,
             trace_id: attempt.trace.trace_id,
             claim: attempt.claim,

@@ -92,9 +92,10 @@ pub(crate) async fn command(scope: &mut Scope<'_>, words: &Words<'_>, pressed: O
         return Ok(Command::Other);
     }
     match repair(scope, words) {
-        Some(repair) if is_authors_own(scope, words, repair).await? => Ok(Command::Other),
+        Some(repair) if Box::pin(is_authors_own(scope, words, repair)).await? => Ok(Command::Other),
         Some(repair) => Ok(repair),
-        None => approval::judged(scope, words).await,
+        None if matches!(scope.thread.run.wait, Wait::Approval(_)) => Box::pin(approval::judged(scope, words)).await,
+        None => Ok(Command::Other),
     }
 }
 

@@ -106,7 +106,10 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             None => self.message.cued(&reader.wanted(field), &self.locale, &self.closed_to(field)),
         };
         let found = extracted.or_else(|| {
-            (field.shape == Shape::Single && !(was_asked && self.scope.takes_prose(field))).then(cued).flatten()
+            let has_room = super::words::has_room_for_a_cue(self.text);
+            (has_room && field.shape == Shape::Single && !(was_asked && self.scope.takes_prose(field)))
+                .then(cued)
+                .flatten()
         });
         self.add(field, found, was_asked);
     }

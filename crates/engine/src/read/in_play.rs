@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use baton_abl::program::{Field, Op};
 use baton_nlu::speech;
 
+use super::words::has_room_for_a_cue;
 use crate::scope::Scope;
 use crate::thread::{Source, Wait};
 
@@ -35,6 +36,7 @@ pub(super) fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<
     let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
     let mut others = match scope.thread.run.wait {
         Wait::Held { .. } => correctable(scope, text),
+        Wait::Fields(_) if !has_room_for_a_cue(text) => Vec::new(),
         // In "actually, make it Monday" the kind of value says which answer is meant.
         Wait::Fields(_) if speech::correction_end(text).is_some() => {
             let is_meant = |field: &&Field| {

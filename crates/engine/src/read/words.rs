@@ -90,3 +90,8 @@ pub(crate) fn overlap_with_request(scope: &Scope) -> impl Fn(&str) -> usize + us
 pub(crate) fn agrees(decision: &str) -> bool {
     matches!(acts::assent(decision, ""), acts::Assent::PlainYes | acts::Assent::Yes)
 }
+
+/// A lone value names no field, so looking for one's name can be skipped.
+pub(super) fn has_room_for_a_cue(text: &str) -> bool {
+    text.trim().contains(|c: char| c.is_whitespace() || matches!(c, ':' | '=' | '#'))
+}

@@ -44,7 +44,9 @@ impl Turn<'_> {
         for Answer { field: name, value } in open {
             let Some(field) = self.scope.field_named(name) else { continue };
             let value = match value {
-                Ok(value) if !self.passes_judgement(&field, value).await? => Err(Stock::Invalid("value")),
+                Ok(value) if field.judged_rule.is_some() && !Box::pin(self.passes_judgement(&field, value)).await? => {
+                    Err(Stock::Invalid("value"))
+                }
                 value => value.clone(),
             };
             match value {
@@ -67,7 +69,7 @@ impl Turn<'_> {
         let early = self.scope.heard.as_mut().map(|heard| std::mem::take(&mut heard.early)).unwrap_or_default();
         self.scope.thread.run.early.extend(early);
         if let Some(step) = self.scope.visit.corrected_step.clone()
-            && let Some(next) = self.exhausted(&step).await?
+            && let Some(next) = Box::pin(self.exhausted(&step)).await?
         {
             return Ok(Some(next));
         }
@@ -77,7 +79,7 @@ impl Turn<'_> {
         heard.counted = true;
         for answer in refused.into_iter().filter(|answer| matches!(answer.value, Err(Stock::Invalid(_)))) {
             if let Some(field) = self.scope.field_named(&answer.field)
-                && let Some(next) = self.count_invalid(&field).await?
+                && let Some(next) = Box::pin(self.count_invalid(&field)).await?
             {
                 return Ok(Some(next));
             }

@@ -35,7 +35,7 @@ impl Turn<'_> {
                 let for_models = item.model_context.as_ref().map(|context| self.scope.render_or_empty(context));
                 let mut message = Message { for_models, ..self.scope.compose(reply) };
                 if model_words_replies(&self.scope) {
-                    message = self.reword(message).await?;
+                    message = Box::pin(self.reword(message)).await?;
                 }
                 say_guarded(&mut self.scope, message).await?;
             }
@@ -46,7 +46,7 @@ impl Turn<'_> {
             return Ok(Move::Resume);
         }
         if self.scope.thread.returns {
-            return self.return_to_parent(permit, Ending::Finished).await;
+            return Box::pin(self.return_to_parent(permit, Ending::Finished)).await;
         }
         if item.is_some_and(|item| !item.terminal) && !is_stalled {
             return Ok(self.begin_again(index));

@@ -69,7 +69,7 @@ impl Turn<'_> {
             Err(Objection::Refuse(Reason::Guardrail(_))) => {
                 return Ok(self.fail_handoff(&route, (HandoffOutcome::Blocked, "guardrail"), started_ms));
             }
-            Err(objection) => return self.object(objection).await,
+            Err(objection) => return Box::pin(self.object(objection)).await,
         };
         scope.travel.fired.extend(fired);
         scope.thread.requests.at_gate = None;

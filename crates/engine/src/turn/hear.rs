@@ -58,7 +58,7 @@ impl Turn<'_> {
         let now = self.scope.now().timestamp_millis();
         let is_just_back = self.desk_history.resolved_at.take().is_some_and(|at| now - at < CLOSING_WINDOW_MS);
         if is_just_back && read::is_closing(&words) {
-            return self.end_conversation().await;
+            return Box::pin(self.end_conversation()).await;
         }
         if let Some(permit) = gate::relay(&self.scope) {
             return match read::repair(&self.scope, &words) {
@@ -102,11 +102,16 @@ impl Turn<'_> {
         let meant = read::match_by_meaning(&mut self.scope, words).await?;
         let loose = if action.is_none() { read::press_loosely(&mut self.scope, words) } else { None };
         let action = action.or(loose.as_deref());
-        let command = Box::pin(read::command(&mut self.scope, words, action)).await?;
+        let command = read::command(&mut self.scope, words, action).await?;
         let wait = self.scope.thread.run.wait.clone();
         let is_unprompted =
             matches!(command, Command::Other | Command::Question | Command::Unclear) && action.is_none();
-        if is_unprompted && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await? {
+        let may_turn_away =
+            || self.scope.thread.caller.is_some() && read::bar_for_new_subject(&self.scope, words).is_some();
+        if is_unprompted
+            && may_turn_away()
+            && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await?
+        {
             return Ok(next);
         }
         self.scope.is_in_doubt |= self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, words);
@@ -127,9 +132,9 @@ impl Turn<'_> {
             (Wait::Approval(_), Command::Unclear) => {
                 self.set_message_aside();
                 self.scope.say_stock(Stock::Invalid("boolean"));
-                Some(self.ask_again().await?)
+                Some(Box::pin(self.ask_again()).await?)
             }
-            (Wait::Approval(proposals), command) => self.answer_proposals(proposals, command.into()).await?,
+            (Wait::Approval(proposals), command) => Box::pin(self.answer_proposals(proposals, command.into())).await?,
             (Wait::Held { retry, .. }, command) => {
                 self.answer_hold(retry.map(|proposal| *proposal), command.into());
                 None
@@ -167,9 +172,6 @@ impl Turn<'_> {
 
     /// The author's own digressions, input branches and `parent_return` come first.
     async fn leave_for_new_subject(&mut self, words: &Words<'_>) -> Result<Option<Move>> {
-        if self.scope.thread.caller.is_none() || read::bar_for_new_subject(&self.scope, words).is_none() {
-            return Ok(None);
-        }
         if read::digression(&mut self.scope, words).await?.is_some()
             || read::is_taken_as_input(&mut self.scope).await?
             || self.wants_parent().await?
@@ -256,7 +258,7 @@ impl Turn<'_> {
         is_leaving: bool,
     ) -> Result<Option<Move>> {
         if let Some(id) = action
-            && let Some(next) = self.handle_action(id).await?
+            && let Some(next) = Box::pin(self.handle_action(id)).await?
         {
             return Ok(Some(next));
         }

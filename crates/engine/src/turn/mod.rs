@@ -122,7 +122,17 @@ impl<'a> Turn<'a> {
         let Turn { scope, stack, status, desk_history, desk, .. } = self;
         let Scope { thread, shared, out, memory, vault, .. } = scope;
         let (messages, vault) = (out.next_message, vault.last_id());
-        let state = State { status, thread, stack, shared, messages, vault, desk: desk_history, ..State::default() };
+        let state = State {
+            status,
+            thread,
+            stack,
+            shared,
+            messages,
+            vault,
+            desk: desk_history,
+            format: Default::default(),
+            last_reply_turn: None,
+        };
         Outcome { state, events: out.events, trace: out.trace, memory: memory.writes, desk }
     }
 

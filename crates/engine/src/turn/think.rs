@@ -19,7 +19,7 @@ impl Turn<'_> {
         self.scope.visit.is_leaving = false;
         let permit = match gate::completion(&mut self.scope).await? {
             Ok(permit) => permit,
-            Err(objection) => return self.object(objection).await,
+            Err(objection) => return Box::pin(self.object(objection)).await,
         };
         if let Some(next) = self.several_intents().await? {
             return Ok(next);
@@ -47,7 +47,7 @@ impl Turn<'_> {
         let just_entered =
             !self.scope.travel.path.is_empty() && next_field.is_some() && !matches!(choice, Choice::Undecided);
         if self.scope.may_ask_model() && !understood && !just_entered && !agent.only_escalates() {
-            return self.think_with_model().await;
+            return Box::pin(self.think_with_model()).await;
         }
         // A router gives up on a field in the end, and then chooses again without it.
         if self.count_unanswered() && self.scope.thread.asked().iter().any(|name| self.scope.has_given_up_on(name)) {
@@ -55,7 +55,7 @@ impl Turn<'_> {
         }
         match next_field {
             Some(field) => self.ask(&[field], None).await,
-            None => self.idle().await,
+            None => Box::pin(self.idle()).await,
         }
     }
 
@@ -95,7 +95,7 @@ impl Turn<'_> {
             (_, Some(item)) => {
                 let permit = match gate::completion(&mut self.scope).await? {
                     Ok(permit) => permit,
-                    Err(objection) => return self.object(objection).await,
+                    Err(objection) => return Box::pin(self.object(objection)).await,
                 };
                 if agent.completions[item].respond.is_none() {
                     self.scope.say_text(reply);
@@ -138,7 +138,7 @@ impl Turn<'_> {
             return Ok(self.wait_for_request());
         }
         if !is_routing && scope.has_model() && !asked_model {
-            return self.think_with_model().await;
+            return Box::pin(self.think_with_model()).await;
         }
         if is_routing || !agent.routes.is_empty() || asked_model {
             scope.decision("clarify", json!({}));

@@ -24,7 +24,9 @@ pub(super) fn find(text: &str, found: &mut Vec<Found>) {
     let is_address = |ip: &regex::Match| {
         ip.as_str().parse::<Ipv4Addr>().is_ok() && !VERSION_CUE.is_match(before(text, ip.start(), 16))
     };
-    found.extend(IPV4.find_iter(text).filter(is_address).map(|ip| Found::new("ip", ip.range())));
+    if text.matches('.').nth(2).is_some() {
+        found.extend(IPV4.find_iter(text).filter(is_address).map(|ip| Found::new("ip", ip.range())));
+    }
     if text.contains(':') {
         for ip in IPV6.find_iter(text).filter(|ip| ip.as_str().contains(|c: char| c.is_ascii_digit())) {
             // A colon at either end may be punctuation.

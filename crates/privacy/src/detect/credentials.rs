@@ -41,7 +41,8 @@ pub(super) fn find(text: &str, found: &mut Vec<Found>) {
         );
     }
     let mut from = 0;
-    while let Some(cued) = CUED.captures_at(text, from) {
+    // Most texts have no cue, and learning that needs no room for groups.
+    while let Some(cued) = CUED.is_match_at(text, from).then(|| CUED.captures_at(text, from)).flatten() {
         let Some(matched) = cued.name("value") else { break };
         let value = matched.as_str().trim_end_matches(['.', ',', ';', '?', ')']);
         let (cue, link) = (cued["cue"].to_lowercase(), cued["link"].trim());

@@ -82,6 +82,9 @@ fn passes_luhn(digits: &[u32]) -> bool {
 
 pub(super) fn find(text: &str, found: &mut Vec<Found>) {
     const FEWEST_DIGITS: usize = 7;
+    if text.chars().filter_map(digit).nth(FEWEST_DIGITS - 1).is_none() {
+        return;
+    }
     for run in RUN.find_iter(text).filter(|run| run.len() >= FEWEST_DIGITS) {
         let (lead, rest) = (&text[..run.start()], &text[run.end()..]);
         let groups: Vec<Range<usize>> =
