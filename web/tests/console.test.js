@@ -25,6 +25,7 @@ ON_START:
 GATHER:
   item:
     PROMPT: "Which item?"
+    TYPE: text
   order_number:
     PROMPT: "Which order?"
 HANDOFF:

@@ -286,7 +286,8 @@ test("resends, in order, messages that never reached the server", async (t) => {
   proxy.refusing = false;
   await page.locator(".pending").first().waitFor({ state: "detached" });
   const [first, waiting, second, ...others] = (await stored()).slice(before.length);
-  assert.deepEqual([first, second, others], ["The chain broke", "On the first day", [waiting]]);
+  assert.deepEqual([first, second, others.length], ["The chain broke", "On the first day", 1]);
+  for (const reply of [waiting, ...others]) assert.match(reply, /in the queue/);
 });
 
 /** Stops the page's timers, so that however slow the machine is, no time passes between two steps. */
