@@ -11,7 +11,7 @@ use crate::guardrails::{Guarded, guard_text, guards, report, say_guarded};
 use crate::model::{call_model, without_cut_token};
 use crate::prompt::{Task, toolset, view};
 use crate::scope::{Result, Stock};
-use crate::{Failure, FailureKind, Message, ModelCall, ToolExchange};
+use crate::{Failure, FailureKind, Message, ModelCall, ModelMessage, ToolExchange};
 
 /// Unusable answers in a row after which the model is not asked again.
 const MOST_REFUSALS: u32 = 2;
@@ -50,6 +50,10 @@ impl Turn<'_> {
             let toolset = toolset(scope, &task);
             let (mut request, numbering) = view(scope, &task, &toolset, &scratch, advice.as_ref()).await?;
             request.must_call_tool = only_routes;
+            let last_said = request.messages.iter().rev().find_map(|message| match message {
+                ModelMessage::Assistant(text) => Some(text.clone()),
+                _ => None,
+            });
             let reply = match call_model(scope, request, &numbering, streams).await? {
                 Ok(reply) => reply,
                 Err(failure) if failure.kind == FailureKind::Cancelled => return Ok(Thought::Failed(failure)),
@@ -77,6 +81,11 @@ impl Turn<'_> {
                 match guard_text(&mut self.scope, Subject::Output, text).await? {
                     Guarded::Passed(text) => {
                         self.scope.heard.iter_mut().for_each(|heard| heard.model_replied = true);
+                        // A model that says the same again has missed twice.
+                        if last_said.is_some_and(|last| last.starts_with(reply.text.trim())) {
+                            self.scope.thread.counts.misses = self.scope.thread.counts.misses.max(1);
+                            self.scope.out.is_miss = true;
+                        }
                         return Ok(Thought::Replied(text));
                     }
                     Guarded::Reask { most, advice: told, .. } if reasks < most => {
