@@ -569,6 +569,61 @@ paths:
       - key:
         - chat
       - token: []
+  /v1/conversations/{id}/model-calls:
+    get:
+      summary: Read a conversation's model calls
+      description: Protected values are tokens. The first 1,000 turns are covered.
+      operationId: list_model_calls
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: turn
+        in: query
+        required: false
+        schema:
+          type: integer
+          format: int32
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_ModelCall'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
   /v1/conversations/{id}/tokens:
     post:
       summary: Make a token that opens only this conversation, for a browser to hold
@@ -1059,6 +1114,33 @@ paths:
       responses:
         '204':
           description: Removed.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/models/{name}/test:
+    post:
+      summary: Test one of the tenant's own models
+      description: Has it make a streamed tool call and take the result.
+      operationId: test_model
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: What worked, and what did not.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelTest'
         default:
           description: A problem document.
           content:
@@ -2361,6 +2443,16 @@ components:
           type: string
         message:
           type: string
+    Finding:
+      type: object
+      required:
+      - ok
+      - text
+      properties:
+        ok:
+          type: boolean
+        text:
+          type: string
     Gap:
       type: object
       required:
@@ -2665,10 +2757,61 @@ components:
                 type: string
               name:
                 type: string
+              prices:
+                oneOf:
+                - $ref: '#/components/schemas/Prices'
+                - type: 'null'
               url:
                 type:
                 - string
                 - 'null'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page. A page of large items may be short without being the last.
+    List_ModelCall:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - number
+            - turn
+            - agent
+            - exact
+            properties:
+              agent:
+                type: string
+              exact:
+                type: boolean
+                description: Whether `request` has the hash of the one that was sent. An upgrade of Baton can change its wording.
+              number:
+                type: integer
+                description: Its place among the conversation's model calls, from 0.
+                minimum: 0
+              reply:
+                type:
+                - object
+                - 'null'
+                description: '`text` and `calls`, or an `error`. Null once a `transient` value has been erased, with the recording.'
+              request:
+                type:
+                - object
+                - 'null'
+                description: '`system`, `messages`, `tools` and the settings, in one form for all providers. Null when it cannot be made again.'
+              trace:
+                type:
+                - object
+                - 'null'
+                description: The data of its `llm_call` trace event, with the model, the tokens and the time. Null in a turn that failed.
+              turn:
+                type: integer
+                format: int32
         next_cursor:
           type:
           - string
@@ -2864,10 +3007,49 @@ components:
           type: string
         name:
           type: string
+        prices:
+          oneOf:
+          - $ref: '#/components/schemas/Prices'
+          - type: 'null'
         url:
           type:
           - string
           - 'null'
+    ModelCall:
+      type: object
+      required:
+      - number
+      - turn
+      - agent
+      - exact
+      properties:
+        agent:
+          type: string
+        exact:
+          type: boolean
+          description: Whether `request` has the hash of the one that was sent. An upgrade of Baton can change its wording.
+        number:
+          type: integer
+          description: Its place among the conversation's model calls, from 0.
+          minimum: 0
+        reply:
+          type:
+          - object
+          - 'null'
+          description: '`text` and `calls`, or an `error`. Null once a `transient` value has been erased, with the recording.'
+        request:
+          type:
+          - object
+          - 'null'
+          description: '`system`, `messages`, `tools` and the settings, in one form for all providers. Null when it cannot be made again.'
+        trace:
+          type:
+          - object
+          - 'null'
+          description: The data of its `llm_call` trace event, with the model, the tokens and the time. Null in a turn that failed.
+        turn:
+          type: integer
+          format: int32
     ModelSettings:
       type: object
       required:
@@ -2879,13 +3061,64 @@ components:
           - 'null'
         model:
           type: string
-          description: '`provider/name`, with openai, anthropic or gemini as the provider.'
+          description: '`provider/name`, where the provider is openai, openai-responses, anthropic, gemini, azure, bedrock or vertex.'
+        prices:
+          oneOf:
+          - $ref: '#/components/schemas/Prices'
+          - type: 'null'
         url:
           type:
           - string
           - 'null'
           description: A base URL, when it is not the provider's own.
       additionalProperties: false
+    ModelTest:
+      type: object
+      required:
+      - findings
+      properties:
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Finding'
+          description: They end at the first that is not `ok`, which says what to do.
+    ModelTraffic:
+      type: object
+      description: What one agent has used of one model.
+      required:
+      - model
+      - agent
+      - calls
+      - input_tokens
+      - cached_tokens
+      - output_tokens
+      properties:
+        agent:
+          type: string
+        cached_tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        calls:
+          type: integer
+          format: int64
+          minimum: 0
+        cost:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Null when the model has no prices.
+        input_tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        model:
+          type: string
+        output_tokens:
+          type: integer
+          format: int64
+          minimum: 0
     NewConversation:
       type: object
       required:
@@ -3046,6 +3279,32 @@ components:
           minimum: 0
         message:
           type: string
+    Prices:
+      type: object
+      description: What a million tokens cost, in one currency for all of the tenant's models.
+      required:
+      - input
+      - output
+      properties:
+        cache_write:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Input that is written to that cache. The same as `input` unless set.
+        cached:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Input that is read from the provider's cache. The same as `input` unless set.
+        input:
+          type: number
+          format: double
+        output:
+          type: number
+          format: double
+      additionalProperties: false
     Problem:
       type: object
       description: An RFC 9457 problem document.
@@ -3402,13 +3661,26 @@ components:
       - escalations
       - errors
       - model_calls
+      - model_failures
       - input_tokens
+      - cached_tokens
       - output_tokens
       properties:
+        cached_tokens:
+          type: integer
+          format: int64
+          description: Of the input tokens, those that a provider read from its cache.
+          minimum: 0
         conversations:
           type: integer
           format: int64
           minimum: 0
+        cost:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Of the models that have prices. Null when none was called.
         errors:
           type: integer
           format: int64
@@ -3430,6 +3702,11 @@ components:
         model_calls:
           type: integer
           format: int64
+          minimum: 0
+        model_failures:
+          type: integer
+          format: int64
+          description: Turns in which the user got no answer, because a model failed.
           minimum: 0
         output_tokens:
           type: integer
@@ -3549,12 +3826,17 @@ components:
       - current
       - total
       - routes
+      - models
       - steps
       properties:
         current:
           $ref: '#/components/schemas/Current'
         limits:
           $ref: '#/components/schemas/Limits'
+        models:
+          type: array
+          items:
+            $ref: '#/components/schemas/ModelTraffic'
         routes:
           type: array
           items:

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use crate::program::{Auth, OAuthClient};
 use crate::template::Template;
 use crate::value::Value;
 
@@ -51,6 +52,8 @@ pub struct ModelSettings {
     #[serde(rename = "use")]
     pub usage: ModelUse,
     pub aliases: BTreeMap<String, String>,
+    /// The channels whose frontends show Markdown. On any other, a model is told to write plain text.
+    pub markdown_channels: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -176,8 +179,18 @@ pub struct Endpoint {
     /// The name of one of the tenant's secrets, sent as a bearer token unless `header` is set.
     pub secret: Option<String>,
     pub header: Option<String>,
+    /// Signs in with an access token, in place of `secret`.
+    pub oauth: Option<OAuthClient>,
     /// Protected fields that a remote agent receives in plain form.
     pub reveal: Vec<String>,
+}
+
+impl Endpoint {
+    /// `None` leaves it to the ABL.
+    pub fn auth(&self) -> Option<Auth> {
+        let with_secret = || self.secret.as_deref().map(|secret| Auth::with(Some(secret), self.header.as_deref()));
+        self.oauth.clone().map(Auth::ClientCredentials).or_else(with_secret)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -56,8 +56,8 @@ enum Command {
     Key(manage::Managed<manage::Key>),
     /// Manage a tenant's secrets
     Secret(manage::Managed<manage::Secret>),
-    /// Manage a tenant's own models
-    Model(manage::Managed<manage::Model>),
+    /// Manage a tenant's own models, and test a model
+    Model(manage::Managed<model::Model>),
     /// Exit with 0 if the server at BATON_URL is ready
     Ready(crate::client::Client),
     /// Print a script that completes commands in your shell
@@ -121,7 +121,7 @@ impl Command {
             Command::Redact(arguments) => redact::run(arguments),
             Command::Key(managed) => manage::key(managed).await,
             Command::Secret(managed) => manage::secret(managed).await,
-            Command::Model(managed) => manage::model(managed).await,
+            Command::Model(managed) => model::run(managed).await,
         }
     }
 }

@@ -9,6 +9,7 @@ mod listener;
 pub mod live;
 mod logging;
 mod mocks;
+mod model_call;
 pub mod postgres;
 mod sarif;
 pub mod server;

@@ -10,6 +10,8 @@ use serde_json::Value;
 /// The name of the one project, as a call gives it.
 pub const PROJECT: &str = "local";
 
+pub const TENANT: &str = "local";
+
 pub struct Live {
     pub outbound: std::sync::Arc<Outbound>,
     pub model: Option<ModelTarget>,
@@ -22,7 +24,7 @@ fn secrets(auth: &Auth) -> Secrets {
 }
 
 fn caller<'a>(idempotency_key: &'a str, secrets: &'a Secrets) -> Caller<'a> {
-    Caller { tenant: "local", project: PROJECT, idempotency_key, traceparent: None, secrets }
+    Caller { tenant: TENANT, project: PROJECT, idempotency_key, traceparent: None, secrets }
 }
 
 #[async_trait]
@@ -41,7 +43,7 @@ impl Outside for Live {
     }
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
-        Ok(self.outbound.model(self.model.as_ref().ok_or(Halt)?, request, &mut |_| {}).await)
+        Ok(self.outbound.model(TENANT, self.model.as_ref().ok_or(Halt)?, request, &mut |_| {}).await)
     }
 
     async fn tool(&self, key: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt> {

@@ -167,8 +167,7 @@ impl Mocks {
     }
 
     fn answer(&self, project: &str, name: &str, arguments: &Value) -> Result<Value, Failure> {
-        let answer = self.find(project, name, arguments).map_err(|problem| unanswered(&format!("{problem:#}")))?;
-        answer.map_err(|kind| Failure::new(kind, "its mock made this call fail"))
+        self.find(project, name, arguments).map_err(|problem| unanswered(&format!("{problem:#}")))?
     }
 }
 

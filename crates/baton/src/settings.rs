@@ -1,7 +1,7 @@
 //! Settings that several commands share. Each is a flag and an environment variable.
 
 use anyhow::{Context, Result, anyhow};
-use baton_connect::{Certificate, IpNet, ModelTarget, Outbound};
+use baton_connect::{Certificate, IpNet, ModelTarget, Outbound, Owner};
 use baton_store::Store;
 use clap::Args;
 
@@ -28,7 +28,7 @@ impl Database {
 /// What agents can reach.
 #[derive(Args, Default)]
 pub struct Outside {
-    /// The default model, as provider/name. The providers are openai, anthropic and gemini
+    /// The default model, as provider/name. The providers are openai, openai-responses, anthropic, gemini, azure, bedrock and vertex
     #[arg(long, env = "BATON_MODEL")]
     pub model: Option<String>,
     /// The model's base URL, when it is not the provider's own
@@ -36,6 +36,9 @@ pub struct Outside {
     pub model_url: Option<String>,
     #[arg(long, env = "BATON_MODEL_API_KEY", hide_env_values = true)]
     pub model_api_key: Option<String>,
+    /// What a million of its tokens cost, as in input=3,cached=0.3,output=15
+    #[arg(long, env = "BATON_MODEL_PRICES")]
+    pub model_prices: Option<String>,
     /// Private ranges that tools, tenants' models and remote agents may reach, as CIDRs
     #[arg(long, env = "BATON_ALLOW_OUTBOUND", value_delimiter = ',')]
     pub allow_outbound: Vec<String>,
@@ -66,13 +69,14 @@ impl Outside {
     }
 
     pub fn default_model(&self) -> Result<Option<ModelTarget>> {
-        let set = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
-        let model =
-            set(&self.model).map(|model| ModelTarget::parse(&model, set(&self.model_url), set(&self.model_api_key)));
-        Ok(model
-            .transpose()
-            .map_err(|reason| anyhow!("BATON_MODEL: {reason}"))?
-            .map(|model| ModelTarget { trusted: true, ..model }))
+        let is_set = |value: &&String| !value.trim().is_empty();
+        let Some(model) = self.model.as_ref().filter(is_set) else { return Ok(None) };
+        let target =
+            ModelTarget::parse(model, self.model_url.as_deref(), self.model_api_key.as_deref(), Owner::Operator);
+        let mut target = target.map_err(|reason| anyhow!("BATON_MODEL: {reason}"))?;
+        let prices = self.model_prices.as_ref().filter(is_set).map(|prices| prices.parse()).transpose();
+        target.prices = prices.map_err(|reason| anyhow!("BATON_MODEL_PRICES: {reason}"))?;
+        Ok(Some(target))
     }
 
     pub fn outbound(&self) -> Result<Outbound> {

@@ -8,7 +8,7 @@ use baton_engine::{Failure, FailureKind, RemoteReply, RemoteRequest, RemoteTask,
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::http::{malformed, send};
+use crate::http::{Attempt, malformed, send};
 use crate::{Caller, Outbound, timed};
 
 /// A streaming agent stores each chunk of an artifact as a part, so those are joined with nothing between them.
@@ -98,7 +98,13 @@ impl Outbound {
             .post(&request.url)
             .headers(headers)
             .json(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        let body = send(call).await.map_err(|attempt| attempt.failure)?;
+        let body = send(call).await.map_err(|Attempt { failure, .. }| {
+            if failure.status() == Some(401) {
+                self.drop_access_token(&request.auth, caller);
+            }
+            // Nothing reads a remote agent's error, so it is not kept.
+            Failure { said: String::new(), ..failure }
+        })?;
         let not_a2a = |_| malformed("the reply is not an A2A 1.0 response");
         let response: JsonRpcResponse = serde_json::from_slice(&body).map_err(not_a2a)?;
         if let Some(error) = response.error {

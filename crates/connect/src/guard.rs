@@ -7,7 +7,7 @@ use std::time::Duration;
 use baton_engine::{Failure, FailureKind};
 use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::redirect::Policy;
+use reqwest::redirect::{Attempt, Policy};
 use url::{Host, Url};
 
 use crate::proxy::Proxies;
@@ -42,6 +42,17 @@ pub fn builder(authorities: &[reqwest::Certificate]) -> reqwest::ClientBuilder {
         .tls_certs_merge(authorities.iter().cloned())
         .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
+}
+
+fn may_follow(redirect: &Attempt, roams: bool) -> bool {
+    const MOST_REDIRECTS: usize = 5;
+    let stays = redirect.previous().first().is_some_and(|first| first.origin() == redirect.url().origin());
+    (roams || stays) && redirect.previous().len() <= MOST_REDIRECTS
+}
+
+/// A key in a header of its own would follow a redirect to any other host.
+pub fn within_origin() -> Policy {
+    Policy::custom(|attempt| if may_follow(&attempt, false) { attempt.follow() } else { attempt.stop() })
 }
 
 impl Guard {
@@ -109,15 +120,13 @@ impl Guard {
     }
 
     pub fn client(&self, roams: bool, authorities: &[reqwest::Certificate]) -> reqwest::Result<reqwest::Client> {
-        const MOST_REDIRECTS: usize = 5;
         let guard = self.clone();
         let redirects = Policy::custom(move |attempt| {
-            let stays = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
             // A redirect is judged at once, with no time to resolve a name that a proxy would hide.
             let roams = roams && !guard.proxies.hides(attempt.url());
             match guard.permits_host(attempt.url()) {
                 false => attempt.error(Refused),
-                true if (roams || stays) && attempt.previous().len() <= MOST_REDIRECTS => attempt.follow(),
+                true if may_follow(&attempt, roams) => attempt.follow(),
                 true => attempt.stop(),
             }
         });

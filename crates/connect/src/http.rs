@@ -1,14 +1,15 @@
-//! What every outside request shares: credentials, bounded replies, and failures that quote nothing.
+//! What every outside request shares: credentials, bounded replies, and failures.
 
 use std::error::Error;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use baton_abl::program::Auth;
-use baton_engine::{Failure, FailureKind};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use baton_engine::{ErrorCodes, Failure, FailureKind};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{RequestBuilder, StatusCode};
 
 use crate::guard::Refused;
+use crate::oauth::Grant;
 use crate::{Caller, Intake, Outbound, REPLY_BYTES, intake, within};
 
 /// One failed attempt.
@@ -56,12 +57,29 @@ impl Attempt {
         // These come from a proxy, which may have passed the request on before it lost the tool. The last two are Cloudflare's.
         let may_have_acted = Some(matches!(status.as_u16(), 502 | 504 | 520 | 524));
         let detail = format!("the reply had status {}", status.as_u16());
+        let codes = Some(ErrorCodes { status: Some(status.as_u16()), ..ErrorCodes::default() }.into());
         Attempt {
-            failure: Failure { may_have_acted, ..Failure::new(FailureKind::Status, detail) },
+            failure: Failure { may_have_acted, codes, ..Failure::new(FailureKind::Status, detail) },
             may_repeat,
             retry_after,
             is_bad_request: status == StatusCode::BAD_REQUEST,
         }
+    }
+
+    /// Keeps the error's body too, unless it is a web page, is too long, or is slow to come.
+    pub async fn of_response(response: reqwest::Response) -> Attempt {
+        const LONGEST_WAIT: Duration = Duration::from_secs(1);
+        const LONGEST_BODY: usize = 64 << 10;
+        let mut attempt = Attempt::of_status(response.status(), Some(response.headers()));
+        let is_page =
+            response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        if let Ok(Ok(body)) = tokio::time::timeout(LONGEST_WAIT, body_of(response, intake::current())).await
+            && !is_page
+            && body.len() <= LONGEST_BODY
+        {
+            attempt.failure.said = String::from_utf8_lossy(&body).into();
+        }
+        attempt
     }
 }
 
@@ -77,7 +95,7 @@ pub(crate) fn too_large() -> Failure {
 pub(crate) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Attempt> {
     let response = request.send().await?;
     if !response.status().is_success() {
-        return Err(Attempt::of_status(response.status(), Some(response.headers())));
+        return Err(Attempt::of_response(response).await);
     }
     body_of(response, intake::current()).await
 }
@@ -122,17 +140,10 @@ impl Outbound {
                 .iter()
                 .map(|(header, name)| Ok((header.clone(), secret(name)?)))
                 .collect::<Result<_, Failure>>()?,
-            Auth::ClientCredentials { token_url, client_id, secret: name, scopes } => bearer(
-                self.access_token([
-                    caller.tenant.into(),
-                    token_url.clone(),
-                    client_id.clone(),
-                    secret(name)?,
-                    scopes.join(" "),
-                ])
-                .await
-                .map_err(|failure| Failure::unsent(failure.kind, failure.detail))?,
-            ),
+            Auth::ClientCredentials(client) => {
+                let token = self.access_token(Grant::new(caller, client, secret(&client.secret)?)).await;
+                bearer(token.map_err(|failure| Failure::unsent(failure.kind, failure.detail))?)
+            }
         };
         let trace = caller.traceparent.map(|traceparent| ("traceparent".to_owned(), traceparent.to_owned()));
         let header = |(name, value): (String, String)| {
@@ -140,31 +151,6 @@ impl Outbound {
             parsed.ok_or_else(|| Failure::new(FailureKind::InvalidInput, format!("`{name}` is not a valid header")))
         };
         own.iter().cloned().chain(credentials).chain(trace).map(header).collect()
-    }
-
-    /// OAuth 2.0's client credentials grant.
-    async fn access_token(&self, presented: [String; 5]) -> Result<String, Failure> {
-        const MARGIN: Duration = Duration::from_secs(30);
-        if let Some((token, _)) =
-            self.access_tokens.get(&presented).filter(|(_, lapses)| Instant::now() + MARGIN < *lapses)
-        {
-            return Ok(token);
-        }
-        let [_, url, client_id, secret, scope] = &presented;
-        let form = [("grant_type", "client_credentials"), ("scope", scope)];
-        let encoded = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let request = self
-            .pinned
-            .post(self.guard.url(url).await?)
-            .basic_auth(encoded(client_id), Some(encoded(secret)))
-            .form(&form[..1 + usize::from(!scope.is_empty())]);
-        let grant: serde_json::Value =
-            serde_json::from_slice(&send(request).await.map_err(|attempt| attempt.failure)?).unwrap_or_default();
-        let token =
-            grant["access_token"].as_str().ok_or_else(|| malformed("the token endpoint gave no access token"))?;
-        let lifetime = Duration::from_secs(grant["expires_in"].as_u64().unwrap_or(0).min(86_400));
-        self.access_tokens.insert(presented, (token.into(), Instant::now() + lifetime));
-        Ok(token.into())
     }
 
     /// Delivers a webhook once.

@@ -6,8 +6,8 @@ mod http;
 mod intake;
 mod mcp;
 mod model;
+mod oauth;
 mod proxy;
-mod relay;
 mod stand_in;
 mod tool;
 
@@ -18,17 +18,18 @@ use std::time::{Duration, Instant};
 use baton_engine::{Failure, FailureKind, Timed};
 pub use intake::{Intake, counting};
 pub use ipnet::IpNet;
-pub use model::{ModelTarget, Provider};
+pub use model::{Finding, ModelTarget, Owner, Prices, Protocol, Provider, read_stream, write_follow_up};
 use moka::sync::Cache;
 pub use reqwest::Certificate;
-use reqwest::redirect::Policy;
 pub use stand_in::StandIn;
 
 use self::guard::Guard;
-use self::relay::Relay;
 
 /// The most that is read of any reply.
 pub const REPLY_BYTES: usize = 1 << 20;
+
+/// The most entries in each cache.
+const CACHED: u64 = 10_000;
 
 /// The plain values of the secrets that one request names.
 pub type Secrets = HashMap<String, String>;
@@ -50,15 +51,13 @@ pub struct Outbound {
     roaming: reqwest::Client,
     /// For requests with credentials, which must not follow a redirect to another origin.
     pinned: reqwest::Client,
-    /// Started when a tenant's model is first called.
-    relay: Arc<tokio::sync::OnceCell<Relay>>,
-    /// Tenants' models, and the operator's own.
-    relayed_models: genai::Client,
-    server_models: genai::Client,
+    /// For the operator's own model, which may be at any address.
+    unguarded: reqwest::Client,
+    models: model::Models,
     /// Failures in a row, and when the last was.
     breakers: Cache<[String; 3], (u32, Instant)>,
     /// OAuth access tokens and when they lapse, by all that was presented for them.
-    access_tokens: Cache<[String; 5], (String, Instant)>,
+    access_tokens: Cache<oauth::Grant, (String, Instant)>,
     stand_in: Option<Arc<dyn StandIn>>,
 }
 
@@ -69,20 +68,14 @@ pub struct SetupError(String);
 impl Outbound {
     /// Tenants reach public addresses, and the private ranges in `allowed`. `authorities` are trusted beside the system's.
     pub fn new(allowed: Vec<IpNet>, authorities: Vec<Certificate>) -> Result<Outbound, SetupError> {
-        const CACHED: u64 = 10_000;
         let guard = Guard::new(allowed);
         let failed = |error: &dyn std::error::Error| SetupError(error.to_string());
         let [roaming, pinned] =
             [true, false].map(|roams| guard.client(roams, &authorities).map_err(|error| failed(&error)));
-        let models = |client: reqwest::ClientBuilder| {
-            let client = client.build().map_err(|error| failed(&error))?;
-            genai::Client::builder().with_reqwest(client).build().map_err(|error| failed(&error))
-        };
+        let unguarded = guard::builder(&authorities).redirect(guard::within_origin()).build();
         Ok(Outbound {
-            relay: Arc::default(),
-            // A redirect that the guard stopped comes back through the relay, and must stay stopped.
-            relayed_models: models(reqwest::Client::builder().redirect(Policy::none()).no_proxy().tls_certs_only([]))?,
-            server_models: models(guard::builder(&authorities))?,
+            unguarded: unguarded.map_err(|error| failed(&error))?,
+            models: model::Models::default(),
             roaming: roaming?,
             pinned: pinned?,
             guard,
@@ -96,7 +89,7 @@ impl Outbound {
     /// A client with connections of its own, so that none opened for one tenant's ranges serves another.
     pub fn also_allowing(&self, ranges: Vec<IpNet>) -> Result<Outbound, SetupError> {
         let widened = Outbound::new([self.guard.allowed(), &ranges].concat(), self.authorities.clone())?;
-        Ok(Outbound { relay: self.relay.clone(), stand_in: self.stand_in.clone(), ..widened })
+        Ok(Outbound { stand_in: self.stand_in.clone(), ..widened })
     }
 }
 

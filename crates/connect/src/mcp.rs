@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use baton_abl::program::Type;
 use baton_engine::{Failure, FailureKind};
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
@@ -14,7 +15,6 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::http::{Attempt, too_large};
-use crate::tool::parse_result;
 use crate::{Outbound, REPLY_BYTES};
 
 impl Outbound {
@@ -25,6 +25,7 @@ impl Outbound {
         headers: HeaderMap,
         tool: &str,
         arguments: &Map<String, Value>,
+        returns: &Type,
     ) -> Result<Value, Attempt> {
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
@@ -46,29 +47,50 @@ impl Outbound {
             }
             called => called,
         };
-        Ok(value_of(called.map_err(not_answered)?)?)
+        Ok(value_of(called.map_err(not_answered)?, returns)?)
     }
 }
 
-fn value_of(result: CallToolResult) -> Result<Value, Failure> {
+/// JSON, or else text. MCP's text is for a model to read, so `[draft] Hello` is as good a result as any.
+fn value_of_text(text: &str) -> Value {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    serde_json::from_str(text).unwrap_or_else(|_| Some(text).filter(|text| !text.is_empty()).into())
+}
+
+/// The first reading of the result that has the type which the tool declares.
+fn value_of(result: CallToolResult, returns: &Type) -> Result<Value, Failure> {
     let texts = result.content.iter().filter_map(|block| match block.as_resource().map(|block| &block.resource) {
         Some(ResourceContents::TextResourceContents { text, .. }) => Some(text.as_str()),
         _ => Some(block.as_text()?.text.as_str()),
     });
-    let text = texts.collect::<Vec<_>>().join("\n");
+    let texts = Vec::from_iter(texts);
     if result.is_error == Some(true) {
-        return Err(Failure { said: text, ..Failure::new(FailureKind::Status, "the tool reported an error") });
+        let said =
+            result.structured_content.filter(|_| texts.is_empty()).map_or(texts.join("\n"), |own| own.to_string());
+        return Err(Failure { said, ..Failure::new(FailureKind::Status, "the tool reported an error") });
     }
-    match result.structured_content {
-        // Structured content must be an object, so SDKs wrap any other value as `result`.
-        Some(Value::Object(mut wrapper))
-            if wrapper.len() == 1 && wrapper.contains_key("result") && !text.contains("\"result\"") =>
-        {
-            Ok(wrapper["result"].take())
-        }
-        Some(structured) => Ok(structured),
-        None => parse_result(&text),
+    let blocks = Vec::from_iter(texts.iter().map(|text| value_of_text(text)));
+    let mut readings = Vec::new();
+    if let Some(structured) = result.structured_content {
+        // Structured content must be an object, so SDKs wrap any other value as `result`. A tool whose own object has
+        // just that key repeats the whole of it as text.
+        let is_wrapper =
+            structured.as_object().is_some_and(|object| object.len() == 1) && blocks != [structured.clone()];
+        readings.extend(structured.get("result").filter(|_| is_wrapper).cloned());
+        readings.push(structured);
     }
+    let text = Value::from(texts.join("\n"));
+    match &blocks[..] {
+        [] if !matches!(returns, Type::Array(_)) => readings.push(Value::Null),
+        [only] => readings.push(only.clone()),
+        [_, ..] if blocks.iter().all(Value::is_string) => readings.push(text.clone()),
+        _ => {}
+    }
+    // SDKs send a list as a block for each item.
+    readings.extend([blocks.clone().into(), text]);
+    readings.extend(blocks);
+    let fitting = readings.iter().position(|reading| returns.admits(reading));
+    Ok(readings.swap_remove(fitting.unwrap_or(0)))
 }
 
 /// Until the session is open, the tool has not been called, so a broken connection may be tried again.
@@ -92,7 +114,8 @@ fn not_answered(error: ServiceError) -> Attempt {
 }
 
 fn refused(error: &ErrorData) -> Attempt {
-    Failure::new(FailureKind::Status, format!("the MCP server gave error {}", error.code.0)).into()
+    let failure = Failure::new(FailureKind::Status, format!("the MCP server gave error {}", error.code.0));
+    Failure { said: error.message.to_string(), ..failure }.into()
 }
 
 fn of_transport(error: &DynamicTransportError) -> Attempt {
@@ -109,5 +132,43 @@ fn of_transport(error: &DynamicTransportError) -> Attempt {
         Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => too_large().into(),
         Some(StreamableHttpError::Client(error)) => Attempt::of_transport(error),
         _ => Attempt::of_transport(error as &dyn Error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_valid_result_has_a_value() {
+        let (any, list, text) = (&Type::Any, &Type::Array(Type::Any.into()), &Type::String);
+        let cases = [
+            (vec!["[draft] Dear customer"], None, any, json!("[draft] Dear customer")),
+            (vec![r#"{"id": 1}"#], None, any, json!({"id": 1})),
+            (vec![r#"{"id": 1}"#], None, list, json!([{"id": 1}])),
+            (vec![r#"{"id": 1}"#, r#"{"id": 2}"#], None, any, json!([{"id": 1}, {"id": 2}])),
+            (vec!["Found one:", r#"{"id": 1}"#], None, &Type::Object(Vec::new()), json!({"id": 1})),
+            (vec!["red", "blue"], None, any, json!("red\nblue")),
+            (vec!["red", "blue"], None, list, json!(["red", "blue"])),
+            (vec!["1234"], None, text, json!("1234")),
+            (
+                vec![r#"{"result": "won"}"#],
+                Some(json!({"result": [{"result": "won"}]})),
+                any,
+                json!([{"result": "won"}]),
+            ),
+            (vec![r#"{"result": "won"}"#], Some(json!({"result": "won"})), any, json!({"result": "won"})),
+            (vec!["won"], Some(json!({"result": "won"})), any, json!("won")),
+            (vec![], None, any, json!(null)),
+            (vec![], None, list, json!([])),
+        ];
+        for (texts, structured, returns, value) in cases {
+            let content = Vec::from_iter(texts.iter().map(|text| json!({"type": "text", "text": text})));
+            let mut result: CallToolResult = serde_json::from_value(json!({"content": content})).unwrap();
+            result.structured_content = structured;
+            assert_eq!(value_of(result, returns), Ok(value), "{texts:?}");
+        }
     }
 }

@@ -6,7 +6,9 @@ use baton_abl::program::Auth;
 use baton_engine::{Failure, FailureKind, Timed, ToolRequest, Transport};
 use futures::TryFutureExt;
 use reqwest::Method;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use serde_json::Value;
+use url::Url;
 
 use crate::http::{Attempt, malformed, send};
 use crate::{Caller, Outbound, timed, timeout};
@@ -81,14 +83,47 @@ impl Outbound {
         }
     }
 
+    /// A token can be revoked before it lapses. The tool has done nothing then, so it is called again with a new one.
     async fn attempt(&self, request: &ToolRequest, caller: &Caller<'_>) -> Result<Value, Attempt> {
+        let is_token_refused = |result: &Result<Value, Attempt>| {
+            let is_unauthorized = result.as_ref().is_err_and(|failed| failed.failure.status() == Some(401));
+            is_unauthorized && self.drop_access_token(&request.auth, caller)
+        };
+        let first = self.call(request, caller).await;
+        if !is_token_refused(&first) {
+            return first;
+        }
+        let second = Box::pin(self.call(request, caller)).await;
+        is_token_refused(&second);
+        second
+    }
+
+    async fn call(&self, request: &ToolRequest, caller: &Caller<'_>) -> Result<Value, Attempt> {
         let url = self.guard.url(&request.url).await?;
-        let mut headers = self.headers(&request.headers, &request.auth, caller).await?;
+        let headers = self.headers(&request.headers, &request.auth, caller).await?;
+        let bearer =
+            headers.get(AUTHORIZATION).and_then(|value| Some(value.to_str().ok()?.split_once(' ')?.1.to_owned()));
+        let mut result = self.send_call(request, caller, url, headers).await;
+        if let Err(failed) = &mut result {
+            failed.failure.hide(bearer.iter().chain(caller.secrets.values()));
+        }
+        result
+    }
+
+    async fn send_call(
+        &self,
+        request: &ToolRequest,
+        caller: &Caller<'_>,
+        url: Url,
+        mut headers: HeaderMap,
+    ) -> Result<Value, Attempt> {
         if let Some(key) = caller.idempotency_key.parse().ok().filter(|_| !request.read_only) {
             headers.entry("idempotency-key").or_insert(key);
         }
         let (method, body) = match &request.transport {
-            Transport::Mcp { tool, arguments } => return self.call_mcp(url, headers, tool, arguments).await,
+            Transport::Mcp { tool, arguments, returns } => {
+                return self.call_mcp(url, headers, tool, arguments, returns).await;
+            }
             Transport::Http { method, body } => (method, body),
         };
         let client =
@@ -104,7 +139,7 @@ impl Outbound {
 }
 
 /// JSON, or else text. Text that starts like JSON and is not is a broken reply.
-pub(crate) fn parse_result(body: &str) -> Result<Value, Failure> {
+fn parse_result(body: &str) -> Result<Value, Failure> {
     let body = body.trim_start_matches('\u{feff}').trim();
     match serde_json::from_str(body) {
         Ok(value) => Ok(value),

@@ -12,6 +12,7 @@ use crate::ledger::Delivery;
 use crate::model::Numbering;
 use crate::scope::{Result, Scope};
 use crate::thread::{Check, Slot, Source, put};
+use crate::tool_error::take_error;
 use crate::{EffectId, Failure, FailureKind, RemoteReply, RemoteRequest, RemoteTask, World, limits};
 
 const REMOTE_TIMEOUT_MS: u64 = 30_000;
@@ -71,13 +72,17 @@ impl<'a> Sender<'a> {
         }
         let reply = self.0.tool(&id, &request).await?;
         scope.calls.elapsed_ms += reply.elapsed_ms;
-        let result = reply.result.and_then(|result| check_shape(tool, result));
+        let result = match reply.result.and_then(|result| check_shape(tool, result)) {
+            Err(failure) => Err(Box::pin(take_error(scope, failure, &request.arguments, &shown)).await?),
+            result => result,
+        };
 
         let mut event =
             json!({"tool": tool.name, "arguments": shown, "success": result.is_ok(), "durationMs": reply.elapsed_ms});
         if let Err(failure) = &result {
             event["error"] = json!(failure.kind);
             event["message"] = failure.detail.clone().into();
+            failure.status().into_iter().for_each(|status| event["status"] = status.into());
         }
         let delivery = delivery(&result);
         if let Some(effect) = request.effect {
@@ -151,11 +156,12 @@ fn remote_request(scope: &Scope, route: &Route, text: String, effect: EffectId) 
     let remote = route.remote.clone().unwrap_or_default();
     let bound = scope.project.program.settings.remote.get(&route.to.name).cloned().unwrap_or_default();
     let secret = bound.secret.as_deref().or(remote.needs_credential.then_some(route.to.name.as_str()));
+    let header = bound.header.as_deref().or(remote.auth_header.as_deref());
     RemoteRequest {
         agent: scope.thread.agent.clone(),
         name: route.to.name.clone(),
         url: bound.url.as_ref().map(|url| url.source.clone()).or(remote.endpoint).unwrap_or_default(),
-        auth: Auth::with(secret, bound.header.as_deref().or(remote.auth_header.as_deref())),
+        auth: bound.oauth.clone().map_or_else(|| Auth::with(secret, header), Auth::ClientCredentials),
         timeout_ms: scope.timeout(remote.timeout_ms.unwrap_or(REMOTE_TIMEOUT_MS)),
         text,
         metadata: None,

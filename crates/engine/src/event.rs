@@ -81,10 +81,11 @@ pub struct ToolExchange {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelCall {
     pub name: String,
+    /// An object, or else what the model wrote in place of one.
     pub arguments: Value,
-    /// Proof of reasoning that some providers want back with the call. It never leaves its thread.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub signatures: Vec<String>,
+    /// What led to the call, which some providers want back with it. It is opaque here, and never leaves its thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
 }
 
 impl Offer {

@@ -37,6 +37,8 @@ mod gate;
 
 mod boundary;
 
+mod tool_error;
+
 mod effects;
 
 mod routing;
@@ -53,6 +55,7 @@ pub use boundary::DeskCase;
 pub use event::{Event, Message, ModelCall, Offer, Role, ToolExchange};
 pub use input::{Input, Refusal, Start, Update};
 pub use local::{LocalConversation, Outside};
+pub use model::{shown_reply, shown_request};
 pub use project::Project;
 pub use ranges::Ranges;
 pub use scope::{Identity, MemoryWrite, Stop, TurnContext, remembered_value};

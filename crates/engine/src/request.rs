@@ -155,9 +155,7 @@ pub(crate) fn tool_request(
     let released = printer.released;
     scope.locals.truncate(outer);
     let (url, transport, headers, arguments) = built?;
-    let auth = bound
-        .filter(|bound| bound.secret.is_some())
-        .map_or(tool.auth.clone(), |bound| Auth::with(bound.secret.as_deref(), bound.header.as_deref()));
+    let auth = bound.and_then(|bound| bound.auth()).unwrap_or_else(|| tool.auth.clone());
     let request = ToolRequest {
         agent: scope.thread.agent.clone(),
         name: tool.name.clone(),
@@ -210,7 +208,9 @@ impl RequestPrinter<'_, '_> {
                 bound()?,
                 Transport::Http { method: "POST", body: Some(("application/json", Value::from(values).to_string())) },
             ),
-            Binding::Mcp { tool, .. } => (bound()?, Transport::Mcp { tool: tool.clone(), arguments: values }),
+            Binding::Mcp { tool: name, .. } => {
+                (bound()?, Transport::Mcp { tool: name.clone(), arguments: values, returns: tool.returns.clone() })
+            }
             Binding::Http(http) => self.http(http, &tool.headers, values)?,
         };
         Ok((url, transport, headers, given))

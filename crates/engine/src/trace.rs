@@ -43,6 +43,7 @@ macro_rules! trace_kinds {
 }
 
 trace_kinds! {
+    AgentErrorHandled = "agent_error_handled",
     ConversationClosed = "conversation_closed",
     DelegateComplete = "delegate_complete",
     DelegateStart = "delegate_start",
@@ -162,6 +163,11 @@ impl TraceEvent {
             HandoffCompleted => self.handoff_outcome().is_some_and(HandoffOutcome::is_failure),
             _ => self.is_call() && self.data["success"] == false,
         }
+    }
+
+    /// Whether a model's failure cost the user an answer. One that a fallback made up for did not.
+    pub fn is_model_failure(&self) -> bool {
+        matches!(self.kind, TraceKind::Error | TraceKind::AgentErrorHandled) && self.data["type"] == "llm_error"
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use baton_abl::program::{Auth, MemoryScope, Retry};
+use baton_abl::program::{Auth, MemoryScope, Retry, Type};
 use baton_nlu::{Classifier, Verdict};
-use baton_privacy::Portable;
+use baton_privacy::{Portable, REDACTED};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -93,24 +93,49 @@ pub struct Timed<T> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
-    /// Never holds any of a request's or a reply's content.
+    /// Never holds a protected value in plain form.
     pub detail: String,
-    /// A tool's own words about it, for the model that made the call and no one else.
+    /// The other side's own words, such as the body of an error. They come unprotected.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub said: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub codes: Option<Box<ErrorCodes>>,
     /// Whether the other side may have acted. Where this is not stated, the kind says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub may_have_acted: Option<bool>,
 }
 
+/// How the other side named its error.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ErrorCodes {
+    /// The HTTP status. An error in the middle of a stream has none.
+    pub status: Option<u16>,
+    /// A model provider's, such as `invalid_request_error`.
+    pub error_type: Option<String>,
+    /// A model provider's, such as `invalid_api_key`.
+    pub code: Option<String>,
+}
+
 impl Failure {
     pub fn new(kind: FailureKind, detail: impl Into<String>) -> Failure {
-        Failure { kind, detail: detail.into(), said: String::new(), may_have_acted: None }
+        Failure { kind, detail: detail.into(), said: String::new(), codes: None, may_have_acted: None }
     }
 
     /// Of a call that never left.
     pub fn unsent(kind: FailureKind, detail: impl Into<String>) -> Failure {
         Failure { may_have_acted: Some(false), ..Failure::new(kind, detail) }
+    }
+
+    /// Takes these values out of the other side's words, which may quote what it was sent.
+    pub fn hide(&mut self, values: impl IntoIterator<Item = impl AsRef<str>>) {
+        for value in values.into_iter().filter(|value| !value.as_ref().is_empty()) {
+            let in_json = Value::from(value.as_ref()).to_string();
+            self.said = self.said.replace(&in_json[1..in_json.len() - 1], REDACTED).replace(value.as_ref(), REDACTED);
+        }
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.codes.as_ref()?.status
     }
 
     pub fn is_outcome_unknown(&self) -> bool {
@@ -130,6 +155,8 @@ pub enum FailureKind {
     Status,
     Malformed,
     TooLarge,
+    /// A model reached its limit of tokens in the middle of its reply.
+    CutOff,
     NotConfigured,
     /// A crash left it unknown whether a side effect happened.
     UnknownOutcome,
@@ -148,6 +175,9 @@ pub struct ModelRequest {
     /// `None` for the default model.
     pub model: Option<String>,
     pub system: String,
+    /// How many bytes at the start of `system` stay the same from call to call, and so are worth caching.
+    #[serde(skip)]
+    pub stable_bytes: usize,
     /// Starts with a user message, and never ends with an assistant's.
     pub messages: Vec<ModelMessage>,
     pub tools: Vec<ToolSpec>,
@@ -184,8 +214,18 @@ pub struct ModelReply {
     pub model: String,
     pub text: String,
     pub calls: Vec<ModelCall>,
+    /// Cached ones included.
     pub input_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u32>,
+    /// Reasoning included.
     pub output_tokens: Option<u32>,
+    /// At the model's prices, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// Why the reply is not whole. It cannot be used then, but its tokens are spent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Box<Failure>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -218,13 +258,13 @@ pub struct ToolRequest {
 #[derive(Clone, Debug, Serialize)]
 pub enum Transport {
     /// The body comes with its content type.
-    Http {
-        method: &'static str,
-        body: Option<(&'static str, String)>,
-    },
+    Http { method: &'static str, body: Option<(&'static str, String)> },
     Mcp {
         tool: String,
         arguments: serde_json::Map<String, Value>,
+        /// A result's blocks can be read as one value, a list or a text, and this tells which is meant.
+        #[serde(skip)]
+        returns: Type,
     },
 }
 

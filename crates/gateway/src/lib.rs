@@ -15,6 +15,7 @@ mod ids;
 mod keys;
 mod messages;
 mod metrics;
+mod model_calls;
 mod operations;
 mod origins;
 mod paging;
@@ -93,6 +94,7 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(ag_ui::run_conversation))
         .routes(routes!(ag_ui::run_thread))
         .routes(routes!(traces::list))
+        .routes(routes!(model_calls::list_model_calls))
         .routes(routes!(views::get_agent_view))
         .routes(routes!(escalations::list))
         .routes(routes!(escalations::get))
@@ -113,6 +115,7 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(settings::set_secret, settings::remove_secret))
         .routes(routes!(settings::list_models))
         .routes(routes!(settings::set_model, settings::remove_model))
+        .routes(routes!(settings::test_model))
         .routes(routes!(erasure::erase_user))
         .routes(routes!(export::export_user))
         .routes(routes!(audit::list_audit))

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use baton_connect::ModelTarget;
+use baton_connect::{ModelTarget, Owner};
 use baton_store::Shelf;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -67,11 +67,34 @@ pub(crate) async fn list_secrets(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ModelSettings {
-    /// `provider/name`, with openai, anthropic or gemini as the provider.
+    /// `provider/name`, where the provider is openai, openai-responses, anthropic, gemini, azure, bedrock or vertex.
     model: String,
     /// A base URL, when it is not the provider's own.
     url: Option<String>,
     api_key: Option<String>,
+    prices: Option<Prices>,
+}
+
+/// What a million tokens cost, in one currency for all of the tenant's models.
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Prices {
+    input: f64,
+    output: f64,
+    /// Input that is read from the provider's cache. The same as `input` unless set.
+    cached: Option<f64>,
+    /// Input that is written to that cache. The same as `input` unless set.
+    cache_write: Option<f64>,
+}
+
+impl ModelSettings {
+    fn into_target(self) -> Result<ModelTarget, String> {
+        let mut target = ModelTarget::parse(&self.model, self.url.as_deref(), self.api_key.as_deref(), Owner::Tenant)?;
+        if let Some(Prices { input, output, cached, cache_write }) = self.prices {
+            target.prices = Some(baton_connect::Prices { input, output, cached, cache_write }.checked()?);
+        }
+        Ok(target)
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -79,6 +102,7 @@ pub(crate) struct Model {
     name: String,
     model: String,
     url: Option<String>,
+    prices: Option<Prices>,
 }
 
 /// Set one of the tenant's own models
@@ -91,10 +115,34 @@ pub(crate) async fn set_model(
     Path(name): Path<String>,
     Body(settings): Body<ModelSettings>,
 ) -> Answer<StatusCode> {
-    let model = ModelTarget::parse(&settings.model, settings.url, settings.api_key)
-        .map_err(|reason| Problem::invalid("invalid_field", reason))?;
+    let model = settings.into_target().map_err(|reason| Problem::invalid("invalid_field", reason))?;
     app.router.set_model(key.0.tenant.id, key.0.actor(), &checked_name("name", name)?, &model).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Finding {
+    ok: bool,
+    text: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct ModelTest {
+    /// They end at the first that is not `ok`, which says what to do.
+    findings: Vec<Finding>,
+}
+
+/// Test one of the tenant's own models
+///
+/// Has it make a streamed tool call and take the result.
+#[utoipa::path(post, path = "/v1/models/{name}/test", security(("key" = ["admin"])), params(("name" = String, Path)), responses((status = 200, body = ModelTest, description = "What worked, and what did not.")))]
+pub(crate) async fn test_model(
+    State(app): State<App>,
+    key: AdminKey,
+    Path(name): Path<String>,
+) -> Answer<Json<ModelTest>> {
+    let findings = app.router.test_model(&key.0.tenant, &name).await?.into_iter();
+    Ok(Json(ModelTest { findings: findings.map(|baton_connect::Finding { ok, text }| Finding { ok, text }).collect() }))
 }
 
 /// Remove a model
@@ -119,6 +167,12 @@ pub(crate) async fn list_models(
         name,
         model: model.full_name(),
         url: model.url,
+        prices: model.prices.map(|baton_connect::Prices { input, output, cached, cache_write }| Prices {
+            input,
+            output,
+            cached,
+            cache_write,
+        }),
     });
     Ok(List::within(models.collect(), &query.page(|name| Some(name.to_owned()))?, |model| model.name.clone()))
 }

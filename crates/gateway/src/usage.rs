@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use baton_router::Counts;
+use baton_router::{Counts, Tally};
 use chrono::{DateTime, Duration, DurationRound, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -67,8 +67,14 @@ struct Totals {
     /// Turns in which a model, a tool, a handoff or the turn itself failed.
     errors: u64,
     model_calls: u64,
+    /// Turns in which the user got no answer, because a model failed.
+    model_failures: u64,
     input_tokens: u64,
+    /// Of the input tokens, those that a provider read from its cache.
+    cached_tokens: u64,
     output_tokens: u64,
+    /// Of the models that have prices. Null when none was called.
+    cost: Option<f64>,
     /// From accepting a turn to committing it, at most a fifth too high. Null when there were none.
     turn_ms_p50: Option<f64>,
     turn_ms_p95: Option<f64>,
@@ -91,6 +97,7 @@ impl Totals {
         } = *counts;
         let [turn_ms_p50, turn_ms_p95, turn_ms_p99] = [0.5, 0.95, 0.99].map(|share| counts.duration_ms(share));
         let handoffs = counts.routes.values().flat_map(|targets| targets.values()).sum();
+        let models = counts.models.total();
         Totals {
             start,
             requests,
@@ -101,8 +108,11 @@ impl Totals {
             escalations,
             errors,
             model_calls,
+            model_failures: counts.model_failures,
             input_tokens,
+            cached_tokens: models.cached_tokens,
             output_tokens,
+            cost: models.cost.map(rounded),
             turn_ms_p50,
             turn_ms_p95,
             turn_ms_p99,
@@ -117,6 +127,40 @@ struct RouteTraffic {
     count: u64,
 }
 
+/// What one agent has used of one model.
+#[derive(Serialize, ToSchema)]
+struct ModelTraffic {
+    model: String,
+    agent: String,
+    calls: u64,
+    input_tokens: u64,
+    cached_tokens: u64,
+    output_tokens: u64,
+    /// Null when the model has no prices.
+    cost: Option<f64>,
+}
+
+impl ModelTraffic {
+    fn of((model, agent, tally): (&str, &str, &Tally)) -> ModelTraffic {
+        let Tally { calls, input_tokens, cached_tokens, output_tokens, cost } = *tally;
+        let cost = cost.map(rounded);
+        ModelTraffic {
+            model: model.into(),
+            agent: agent.into(),
+            calls,
+            input_tokens,
+            cached_tokens,
+            output_tokens,
+            cost,
+        }
+    }
+}
+
+/// Without the noise that adding many small amounts leaves.
+fn rounded(cost: f64) -> f64 {
+    (cost * 1e9).round() / 1e9
+}
+
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Usage {
     limits: Limits,
@@ -124,6 +168,7 @@ pub(crate) struct Usage {
     total: Totals,
     /// The busiest first.
     routes: Vec<RouteTraffic>,
+    models: Vec<ModelTraffic>,
     steps: Vec<Totals>,
 }
 
@@ -169,6 +214,7 @@ pub(crate) async fn get_usage(
         current: Current { connections: load.connections, concurrent_turns: load.turns },
         total: Totals::of(since, &total),
         routes,
+        models: total.models.iter().map(ModelTraffic::of).collect(),
         steps: steps.iter().map(|(start, counts)| Totals::of(*start, counts)).collect(),
     }))
 }

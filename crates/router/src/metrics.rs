@@ -98,7 +98,7 @@ impl Default for Metrics {
             registry,
         };
         // A series that began at 1 would show no increase, and its first alert would be missed.
-        for outcome in ["ok", "cancelled", "refused", "failed"] {
+        for outcome in ["ok", "cancelled", "refused", "failed", "model_failed"] {
             _ = metrics.turns.get_or_create(&[("outcome", outcome)]);
         }
         for (kind, outcome) in ["model", "tool", "remote"].into_iter().flat_map(|kind| [(kind, "ok"), (kind, "error")])

@@ -89,10 +89,12 @@ impl Router {
                         outcome = "refused";
                     }
                     TraceKind::TurnFailed => outcome = "failed",
+                    _ if event.is_model_failure() => outcome = "model_failed",
                     _ => {}
                 }
                 has_error |= event.is_failure();
             }
+            counts.model_failures += u64::from(outcome == "model_failed");
             counts.errors += u64::from(has_error && !matches!(outcome, "cancelled" | "refused"));
         });
         self.metrics.turns.get_or_create(&[("outcome", outcome)]).observe(seconds);

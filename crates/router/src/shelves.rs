@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_connect::{ModelTarget, Secrets};
+use baton_connect::{Finding, ModelTarget, Secrets};
 use baton_store::{Actor, Sealed, Shelf, TenantId};
 
 use crate::{Account, Error, Result, Router};
@@ -57,6 +57,12 @@ impl Router {
     pub async fn own_models(&self, tenant: TenantId) -> Result<BTreeMap<String, ModelTarget>> {
         let opened = self.opened(tenant, Shelf::Models, None).await?.into_iter();
         opened.map(|(name, plain)| Ok((name, serde_json::from_slice(&plain)?))).collect()
+    }
+
+    /// The server's default is left out, since a test is outside the tenant's budget.
+    pub async fn test_model(&self, account: &Account, name: &str) -> Result<Vec<Finding>> {
+        let target = self.own_models(account.id).await?.remove(name).ok_or(Error::NotFound(Shelf::Models.noun()))?;
+        Ok(self.outbound(account).await?.test_model(&account.name, &target).await)
     }
 
     pub(crate) async fn models(&self, account: &Account) -> Result<Arc<Models>> {

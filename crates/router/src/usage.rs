@@ -8,7 +8,7 @@ use baton_store::{TenantId, UsageRow};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Account, Result, Router};
+use crate::{Account, ModelUsage, Result, Router};
 
 const MINUTE: i64 = 60;
 const HOUR: i64 = 3_600;
@@ -26,6 +26,9 @@ pub struct Counts {
     pub model_calls: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    pub models: ModelUsage,
+    /// Turns in which the user got no answer, because a model failed.
+    pub model_failures: u64,
     /// Handoffs and delegations, by source and then by target.
     pub routes: BTreeMap<String, BTreeMap<String, u64>>,
     /// Turns by duration: bucket `n` ends at 2^(n/4) microseconds.
@@ -43,6 +46,8 @@ impl Counts {
         self.model_calls += other.model_calls;
         self.input_tokens += other.input_tokens;
         self.output_tokens += other.output_tokens;
+        self.model_failures += other.model_failures;
+        other.models.iter().for_each(|(model, agent, tally)| self.models.add(model, agent, tally));
         for (from, targets) in &other.routes {
             targets.iter().for_each(|(to, count)| self.add_route(from, to, *count));
         }

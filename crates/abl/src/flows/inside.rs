@@ -54,7 +54,9 @@ impl<'p> Graph<'p> {
         let is_result = name.trim_start_matches('_').starts_with("last_") && name.ends_with("_result");
         match name {
             "input" | "_action" => self.link(Heard.of(agent), to, way),
-            "result" | "_result" | "tool_results" | "tool_output" => self.link(AnyResult.of(agent), to, way),
+            "result" | "_result" | "tool_results" | "tool_output" | "error" | "_error" => {
+                self.link(AnyResult.of(agent), to, way)
+            }
             _ if is_result => self.link(AnyResult.of(agent), to, way),
             // These are copies that have lost their marks.
             "params" | "tool_args" | "tool_input" => self.link(AnyArguments.of(agent), to, (via, Hidden::Shown, span)),

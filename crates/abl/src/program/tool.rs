@@ -92,12 +92,24 @@ pub enum Auth {
     },
     /// Pairs of a header and the secret that fills it.
     Headers(Vec<(String, String)>),
-    ClientCredentials {
-        token_url: String,
-        client_id: String,
-        secret: String,
-        scopes: Vec<String>,
-    },
+    ClientCredentials(OAuthClient),
+}
+
+/// What OAuth 2.0's client credentials grant presents for a token.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OAuthClient {
+    pub token_url: String,
+    pub client_id: String,
+    pub secret: String,
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    /// The API that the token is for, as Auth0 and others name it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audience: Option<String>,
+    /// The same in RFC 8707, which MCP servers use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
 }
 
 impl Auth {
@@ -113,7 +125,7 @@ impl Auth {
     pub fn secrets(&self) -> Vec<&str> {
         match self {
             Auth::None => Vec::new(),
-            Auth::Bearer { secret } | Auth::ClientCredentials { secret, .. } => vec![secret],
+            Auth::Bearer { secret } | Auth::ClientCredentials(OAuthClient { secret, .. }) => vec![secret],
             Auth::Headers(headers) => headers.iter().map(|(_, secret)| secret.as_str()).collect(),
         }
     }

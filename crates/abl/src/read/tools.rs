@@ -198,7 +198,7 @@ impl Reader<'_> {
     /// Unless `auth_config` names one, the secret has the tool's name.
     fn auth(&mut self, entries: &Entries, tool: &str) -> Auth {
         let keys =
-            Keys::known("secret|client_secret|token|api_key header_name token_url client_id scopes custom_headers")
+            Keys::known("secret|client_secret|token|api_key header_name token_url client_id scopes audience resource custom_headers")
                 .unsupported("provider");
         let config = self.optional_block(entries, "auth_config", keys);
         let secret_name =
@@ -224,7 +224,10 @@ impl Reader<'_> {
             "oauth2_client" => {
                 let [token_url, client_id] =
                     ["token_url", "client_id"].map(|key| bare(setting(key).map_or("", Node::value)).to_owned());
-                Auth::ClientCredentials { token_url, client_id, secret, scopes: self.strings(config.get("scopes")) }
+                let [audience, resource] =
+                    ["audience", "resource"].map(|key| config.get(key).map(|node| bare(node.value()).to_owned()));
+                let scopes = self.strings(config.get("scopes"));
+                Auth::ClientCredentials(OAuthClient { token_url, client_id, secret, scopes, audience, resource })
             }
             other => {
                 self.unsupported(node.value_span(), &format!("`{other}` authentication"));

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use baton_engine::{Identity, Input, LocalConversation, Start, Status, Stop, Update};
+use baton_engine::{Identity, Input, LocalConversation, Start, Status, Stop, Update, shown_reply, shown_request};
 use serde_json::{Map, Value};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::{named_value, print};
 use crate::folder::Folder;
-use crate::live::{Live, PROJECT};
+use crate::live::{Live, PROJECT, TENANT};
 use crate::mocks::{MockFlag, Mocks, with_every_tool_bound};
 use crate::settings::Outside;
 use crate::testing::case::Case;
@@ -36,6 +36,9 @@ pub struct Arguments {
     /// Show every trace event
     #[arg(long)]
     trace: bool,
+    /// Show each model call's request and reply
+    #[arg(long, short)]
+    verbose: bool,
     /// Write the conversation to this new file as a test, with what you type and what tools answer in plain form
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
@@ -69,7 +72,8 @@ fn live(outside: &Outside, mocks: Option<Arc<Mocks>>) -> Result<Live> {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { folder, values, metadata, user_id, channel, language, trace, save, mocks, outside } = arguments;
+    let Arguments { folder, values, metadata, user_id, channel, language, trace, verbose, save, mocks, outside } =
+        arguments;
     if let Some(file) = &save {
         ensure!(!file.exists(), "{} exists already", file.display());
         file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
@@ -83,7 +87,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     }
     let project = outside.embeddings.prepare(program).await?;
     let (recorder, id) = (Recorder::new(live(&outside, mocks)?), format!("local_{:016x}", rand::random::<u64>()));
-    let identity = Identity { tenant: "local", project: PROJECT, conversation: &id, user: user_id.as_deref() };
+    let identity = Identity { tenant: TENANT, project: PROJECT, conversation: &id, user: user_id.as_deref() };
     let mut conversation = LocalConversation::new(&project, identity);
 
     let (values, metadata) = (Map::from_iter(values), Map::from_iter(metadata));
@@ -95,7 +99,13 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     loop {
         let said = if let Input::Message { text } = &input { Some(text.clone()) } else { None };
-        match conversation.take(&input, &recorder).await {
+        let taken = conversation.take(&input, &recorder).await;
+        for (request, result) in recorder.take_calls().into_iter().filter(|_| verbose) {
+            print(format!("  [model] {}", request.agent))?;
+            let reply = shown_reply(&result, &conversation.vault, &project.detector);
+            crate::model_call::lines(&shown_request(&request), &reply).into_iter().try_for_each(print)?;
+        }
+        match taken {
             Err(Stop::Refused(refusal)) if said.is_some() => eprintln!("{}", refusal.message),
             Err(Stop::Refused(refusal)) => bail!(refusal.message),
             Err(Stop::Halted) => bail!("the turn was halted"),

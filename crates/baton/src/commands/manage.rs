@@ -1,4 +1,4 @@
-//! Keys, secrets and models, through the API.
+//! Keys and secrets, through the API.
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -44,24 +44,6 @@ pub enum Secret {
     },
 }
 
-#[derive(Subcommand)]
-pub enum Model {
-    /// Add or replace a model. The one named `default` replaces the server's
-    Set {
-        name: String,
-        /// provider/name
-        model: String,
-        #[arg(long)]
-        model_url: Option<String>,
-        #[arg(long, env = "BATON_MODEL_API_KEY", hide_env_values = true)]
-        model_api_key: Option<String>,
-    },
-    List,
-    Remove {
-        name: String,
-    },
-}
-
 pub async fn key(Managed { action, client }: Managed<Key>) -> Result<()> {
     match action {
         Key::Create { role, name } => {
@@ -88,21 +70,5 @@ pub async fn secret(Managed { action, client }: Managed<Secret>) -> Result<()> {
         }
         Secret::List => print(client.list(&["secrets"]).await?),
         Secret::Remove { name } => client.send(Method::DELETE, &["secrets", &name], &[], None).await.map(drop),
-    }
-}
-
-pub async fn model(Managed { action, client }: Managed<Model>) -> Result<()> {
-    match action {
-        Model::Set { name, model, model_url, model_api_key } => client
-            .send(
-                Method::PUT,
-                &["models", &name],
-                &[],
-                Some(json!({"model": model, "url": model_url, "api_key": model_api_key})),
-            )
-            .await
-            .map(drop),
-        Model::List => print(client.list(&["models"]).await?),
-        Model::Remove { name } => client.send(Method::DELETE, &["models", &name], &[], None).await.map(drop),
     }
 }

@@ -8,6 +8,7 @@ pub mod dev;
 pub mod flows;
 pub mod init;
 pub mod manage;
+pub mod model;
 pub mod redact;
 pub mod replay;
 pub mod rotate;

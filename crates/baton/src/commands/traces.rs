@@ -22,6 +22,9 @@ pub struct Arguments {
     /// Go on showing events as they commit
     #[arg(long, short)]
     follow: bool,
+    /// Show the request and the reply of each model call in one conversation, in place of its events
+    #[arg(long, requires = "conversation_id", conflicts_with = "follow")]
+    model_calls: bool,
     /// Text on a terminal, and one JSON object a line elsewhere, unless set
     #[arg(long)]
     format: Option<Format>,
@@ -85,9 +88,29 @@ fn line(event: &Value) -> String {
     )
 }
 
-pub async fn run(Arguments { filters, limit, follow, format, client }: Arguments) -> Result<()> {
+fn call_lines(call: &Value) -> Vec<String> {
+    let caveat = match (call["exact"] == true, call["request"].is_null()) {
+        (true, _) => "",
+        (false, true) => " (its request can no longer be made again)",
+        (false, false) => " (its request was made again, and differs from the one that was sent)",
+    };
+    let agent = call["agent"].as_str().unwrap_or_default().escape_debug();
+    let title = format!("#{} {agent} {}{caveat}", call["turn"], call["trace"]);
+    [vec![title], crate::model_call::lines(&call["request"], &call["reply"])].concat()
+}
+
+pub async fn run(Arguments { filters, limit, follow, model_calls, format, client }: Arguments) -> Result<()> {
     const PAGE: usize = 1_000;
     let is_text = format.map_or(std::io::stdout().is_terminal(), |format| format == Format::Text);
+    if let Some(conversation) = filters.conversation_id.as_ref().filter(|_| model_calls) {
+        let calls: Vec<Value> =
+            serde_json::from_value(client.list(&["conversations", conversation, "model-calls"]).await?)?;
+        let calls = Vec::from_iter(
+            calls.iter().filter(|call| filters.agent.as_ref().is_none_or(|agent| call["agent"] == *agent)),
+        );
+        let shown = |call: &&Value| if is_text { call_lines(call) } else { vec![call.to_string()] };
+        return calls[calls.len().saturating_sub(limit)..].iter().flat_map(shown).try_for_each(print);
+    }
     let show = |event: &Value| print(if is_text { line(event) } else { event.to_string() });
     let filters = serde_json::to_value(filters)?;
     let page = async |order: &str, size: usize, after: Option<&Value>| -> Result<Vec<Value>> {

@@ -1,14 +1,33 @@
 //! What a tool or a remote agent answers, as tests and `mocks.yaml` write it under `tools`.
 
-use baton_abl::value::equal;
-use baton_engine::{FailureKind, RemoteReply, RemoteRequest, RemoteTask};
+use baton_abl::value::{equal, to_text};
+use baton_engine::{ErrorCodes, Failure, FailureKind, RemoteReply, RemoteRequest, RemoteTask};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::case::RemoteAnswer;
 
-/// A result, or `{$fail: KIND}`.
-pub type Answer = Result<Value, FailureKind>;
+/// A result, or `{$fail: KIND}` with an optional `status` and `body`.
+pub type Answer = Result<Value, Failure>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenFailure {
+    #[serde(rename = "$fail")]
+    kind: FailureKind,
+    status: Option<u16>,
+    #[serde(default)]
+    body: Value,
+}
+
+impl From<WrittenFailure> for Failure {
+    fn from(WrittenFailure { kind, status, body }: WrittenFailure) -> Failure {
+        let detail =
+            status.map_or("its mock made this call fail".into(), |status| format!("the reply had status {status}"));
+        let codes = Some(ErrorCodes { status, ..ErrorCodes::default() }.into());
+        Failure { said: to_text(&body).into(), codes, ..Failure::new(kind, detail) }
+    }
+}
 
 /// All that one tool answers. A plain result is one case that always fits.
 pub struct Answers(Vec<Case>);
@@ -35,8 +54,9 @@ struct WrittenCase {
 const DIRECTIVES: [&str; 3] = ["$cases", "$each", "$fail"];
 
 fn answer(written: &Value) -> Result<Answer, String> {
-    if let Some(kind) = written.get("$fail") {
-        return FailureKind::deserialize(kind).map(Err).map_err(|error| format!("`$fail`: {error}"));
+    if written.get("$fail").is_some() {
+        let failure = WrittenFailure::deserialize(written).map_err(|error| format!("`$fail`: {error}"))?;
+        return Ok(Err(failure.into()));
     }
     // A result may have such keys of its own, as `$ref`, so only what is close to a directive is taken for one.
     for key in written.as_object().into_iter().flat_map(Map::keys).filter(|key| key.starts_with('$')) {

@@ -14,16 +14,26 @@ use crate::transcript::replies;
 pub struct Recorder {
     live: Live,
     model: Mutex<Vec<ModelAnswer>>,
+    calls: Mutex<Vec<(ModelRequest, Result<ModelReply, Failure>)>>,
     tools: Mutex<IndexMap<String, Vec<Value>>>,
 }
 
 impl Recorder {
     pub fn new(live: Live) -> Recorder {
-        Recorder { live, model: Mutex::default(), tools: Mutex::default() }
+        Recorder { live, model: Mutex::default(), calls: Mutex::default(), tools: Mutex::default() }
+    }
+
+    /// The model calls since this was last asked.
+    pub fn take_calls(&self) -> Vec<(ModelRequest, Result<ModelReply, Failure>)> {
+        std::mem::take(&mut self.calls.lock())
     }
 
     fn keep<T>(&self, name: &str, reply: &Timed<T>, write: impl Fn(&T) -> Value) {
-        let answer = reply.result.as_ref().map_or_else(|failure| json!({"$fail": failure.kind}), write);
+        let failed = |failure: &Failure| match failure.said.is_empty() {
+            true => json!({"$fail": failure.kind}),
+            false => json!({"$fail": failure.kind, "status": failure.status(), "body": failure.said}),
+        };
+        let answer = reply.result.as_ref().map_or_else(failed, write);
         self.tools.lock().entry(name.into()).or_default().push(answer);
     }
 
@@ -71,7 +81,9 @@ impl Outside for Recorder {
             with: call.arguments.as_object().cloned().unwrap_or_default(),
             ..Default::default()
         };
+        self.calls.lock().push((request.clone(), reply.result.clone()));
         self.model.lock().push(match &reply.result {
+            Ok(ModelReply { unfinished: Some(why), .. }) => ModelAnswer { fail: Some(why.kind), ..Default::default() },
             Ok(ModelReply { text, calls, .. }) => ModelAnswer {
                 say: text.clone(),
                 also: calls.iter().skip(1).map(call).collect(),

@@ -49,8 +49,8 @@ pub fn texts(value: &Value, found: &mut Vec<String>) {
     }
 }
 
-fn at_once<T>(result: Result<T, FailureKind>) -> Timed<T> {
-    Timed { result: result.map_err(|kind| Failure::new(kind, "the test made this call fail")), elapsed_ms: 0 }
+fn at_once<T>(result: Result<T, Failure>) -> Timed<T> {
+    Timed { result, elapsed_ms: 0 }
 }
 
 impl Observed {
@@ -153,7 +153,8 @@ impl Outside for Script<'_> {
                     })
                 };
                 let calls = [&answer].into_iter().chain(&answer.also).filter_map(call).collect();
-                at_once(answer.fail.map_or(Ok(ModelReply { text: answer.say, calls, ..ModelReply::default() }), Err))
+                let failure = answer.fail.map(|kind| Failure::new(kind, "the test made this call fail"));
+                at_once(failure.map_or(Ok(ModelReply { text: answer.say, calls, ..ModelReply::default() }), Err))
             }
         };
         let described = |call: &ModelCall| {
@@ -182,7 +183,7 @@ impl Outside for Script<'_> {
         let reply = match self.answer(&request.name, remote_arguments(request))? {
             Ok(result) => remote_reply(&result)
                 .map_err(|problem| self.halt(format!("the answer of `{}`: {problem}", request.name)))?,
-            Err(kind) => return Ok(at_once(Err(kind))),
+            Err(failure) => return Ok(at_once(Err(failure))),
         };
         Ok(at_once(Ok(reply)))
     }

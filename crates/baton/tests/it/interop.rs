@@ -66,3 +66,30 @@ async fn a_remote_handoff_runs_over_several_turns_against_the_official_sdk() {
     assert_eq!(chat.server.get(&chat.path("")).await.body["agent"], "Partner");
     assert_eq!(chat.say("yes").await, "Reviewed.\nVerdict: cleared after yes.");
 }
+
+#[tokio::test]
+async fn requests_and_the_stand_ins_replies_fit_the_types_of_the_providers_sdks() {
+    let Some(python) = optional_path("SDK_PYTHON") else { return };
+    let (tools, model) =
+        (Mock::in_turn([Reply::json(json!({"time": "12:00"}))]).await, Mock::start(providers::answer).await);
+    let server = Server::start(None).await;
+    let router = "INTENTS:\n  time: \"Asks the time\"\nBEHAVIOR:\n  role: router\nHANDOFF:\n  - TO: B\n    WHEN: \"it is late\"\nAGENT: B\nGOAL: \"Talk\"";
+    for more in ["", "EXECUTION:\n  max_tokens: 500\n  enable_thinking: true\n  thinking_budget: 3000", router] {
+        for name in providers::MODELS {
+            server.put("/v1/models/default", json!({"model": name, "url": model.url, "api_key": "AKID:secret"})).await;
+            server.deploy(&providers::clock_agent(&tools, &format!("    side_effects: false\n{more}"))).await;
+            let chat = server.chat().await;
+            chat.say("What do the clocks show?").await;
+            chat.say("And what about tomorrow?").await;
+        }
+    }
+    let exchanges = model.requests().into_iter().map(|request| {
+        let headers = Value::from_iter(request.headers.keys().map(|name| (name.as_str(), request.header(name.as_str()))));
+        let (protocol, url) = (providers::protocol_of(&request), format!("{}{}", model.url, request.uri));
+        json!({"protocol": protocol, "url": url, "headers": headers, "body": request.text(), "events": providers::events(&request)})
+    });
+    let mut check = process::piped(python);
+    check.arg(repository().join("crates/baton/tests/peers/provider_types.py"));
+    let (status, checked, faults) = process::finished(&mut check, &Value::from_iter(exchanges).to_string()).await;
+    assert_eq!((status, checked.trim()), (0, "chat converse gemini messages responses"), "{faults}");
+}

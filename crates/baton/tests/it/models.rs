@@ -1,4 +1,4 @@
-//! Talking to models: three protocols, their failures, and what their calls may do.
+//! Talking to models: when they are asked, their failures, and what their calls may do.
 
 use baton_router::Role;
 
@@ -13,97 +13,8 @@ fn with_clock(tools: &Mock) -> baton_abl::Sources {
     ))
 }
 
-fn anthropic(request: &mock::Request) -> Reply {
-    let (block, delta, stop) = match request.text().contains("tool_result") {
-        true => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "It is noon."}), "end_turn"),
-        false => (
-            json!({"type": "tool_use", "id": "toolu_1", "name": "clock", "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": "{\"city\":\"Oslo\"}"}),
-            "tool_use",
-        ),
-    };
-    let events = [
-        json!({"type": "message_start", "message": {"usage": {"input_tokens": 11, "output_tokens": 0}}}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 7}}),
-        json!({"type": "message_stop"}),
-    ];
-    Reply::events(events.map(|event| format!("event: {}\ndata: {event}", event["type"].as_str().unwrap())))
-}
-
-fn gemini(request: &mock::Request) -> Reply {
-    let part = if request.text().contains("functionResponse") {
-        json!({"text": "It is noon."})
-    } else {
-        json!({"functionCall": {"name": "clock", "args": {"city": "Oslo"}}, "thoughtSignature": "private-signature"})
-    };
-    let usage = json!({"promptTokenCount": 11, "candidatesTokenCount": 7, "totalTokenCount": 18});
-    Reply::events([format!(
-        "data: {}",
-        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage})
-    )])
-}
-
 fn openai(request: &mock::Request) -> Reply {
     if request.follows_tool() { say("It is noon.") } else { call("clock", json!({"city": "Oslo"})) }
-}
-
-#[tokio::test]
-async fn a_tenants_own_model_streams_and_calls_tools_in_each_protocol() {
-    let tools = Mock::in_turn([Reply::json(json!({"time": "12:00", "internal": "undeclared"}))]).await;
-    let server = Server::with(&with_clock(&tools), None).await;
-    type Script = fn(&mock::Request) -> Reply;
-    let providers: [(&str, Script, &str, &str); 3] = [
-        ("openai/m", openai, "/v1/chat/completions", "authorization"),
-        ("anthropic/m", anthropic, "/v1/messages", "x-api-key"),
-        ("gemini/m", gemini, "/v1beta/models/m:streamGenerateContent?alt=sse", "x-goog-api-key"),
-    ];
-    for (name, script, path, header) in providers {
-        let model = Mock::start(script).await;
-        server.put("/v1/models/default", json!({"model": name, "url": model.url, "api_key": "tenant-model-key"})).await;
-        let chat = server.chat().await;
-        let events = chat.socket("").await.say("What time is it in Oslo?").await;
-        let streamed: String = events
-            .iter()
-            .filter(|event| event["type"] == "delta")
-            .map(|event| event["text"].as_str().unwrap())
-            .collect();
-        assert_eq!((streamed.as_str(), chat.transcript().await[1].as_str()), ("It is noon.", "It is noon."), "{name}");
-        let second = model.requests().remove(1);
-        assert!(second.uri == path && second.header(header).ends_with("tenant-model-key"), "{name}");
-        assert!(
-            second.text().contains("12:00")
-                && !second.text().contains("undeclared")
-                && !second.text().contains("provider_0")
-                && !second.text().contains("toolu_1")
-        );
-        assert_eq!(tools.requests().pop().unwrap().json, json!({"city": "Oslo"}));
-        let usage = chat.events("llm_call").await.remove(0);
-        assert_eq!(
-            (&usage["model"], &usage["inputTokens"], &usage["outputTokens"]),
-            (&json!(name), &json!(11), &json!(7))
-        );
-    }
-    assert!(!server::dump(&server.database).await.contains("tenant-model-key"));
-}
-
-#[tokio::test]
-async fn a_providers_private_items_never_cross_a_handoff() {
-    let tools = Mock::in_turn([Reply::json(json!({"time": "12:00"}))]).await;
-    let (first, second) = (Mock::start(gemini).await, Mock::in_turn([say("Hello.")]).await);
-    let server = Server::start(Some(&second)).await;
-    server.put("/v1/models/thinker", json!({"model": "gemini/m", "url": first.url})).await;
-    let mut sources = with_clock(&tools);
-    let route =
-        "EXECUTION:\n  model: thinker\nHANDOFF:\n  - TO: B\n    WHEN: last_clock_result IS SET\n    HISTORY: full\n";
-    *sources.get_mut("agents/all.agent.abl").unwrap() += &format!("\n{route}AGENT: B\nGOAL: \"Talk\"");
-    server.deploy(&sources).await;
-    assert_eq!(server.chat().await.say("Time in Oslo?").await, "Hello.");
-    assert!(first.requests()[1].text().contains("private-signature"));
-    let seen = second.text_seen_by("B");
-    assert!(seen.contains("Time in Oslo?") && !seen.contains("private-signature") && !seen.contains("12:00"));
 }
 
 #[tokio::test]
@@ -308,44 +219,14 @@ async fn an_inferred_value_waits_for_the_users_word() {
 }
 
 #[tokio::test]
-async fn a_model_that_refuses_a_setting_is_asked_again_without_it() {
-    let tools = Mock::in_turn([]).await;
-    let mut sources = with_clock(&tools);
-    sources.values_mut().for_each(|text| *text = text.replace("TOOLS:", "EXECUTION:\n  temperature: 0.2\nTOOLS:"));
-    let is_plain = |json: &Value| json["temperature"].is_null() && json["reasoning_effort"] == "none";
-    let model =
-        Mock::start(move |request| if is_plain(&request.json) { say("Hello.") } else { Reply::status(400) }).await;
-    Talk::new(&sources, Some(&model)).await.expect(&[("hi", "Hello.")]).await;
-    assert_eq!((model.requests().len(), &model.requests()[0].json["temperature"]), (3, &json!(0.2)));
-}
-
-#[tokio::test]
-async fn a_tool_call_that_was_cut_off_is_not_run() {
-    let tools = Mock::start(|_| Reply::json(json!({"time": "12:00"}))).await;
-    let mut sources = with_clock(&tools);
-    sources.values_mut().for_each(|text| *text = text.replace("city: string", "city: string = \"Oslo\""));
-    let call = json!({"index": 0, "id": "a", "type": "function", "function": {"name": "clock", "arguments": "{\"city\": \"Ber"}});
-    let chunks = [json!({"delta": {"tool_calls": [call]}}), json!({"delta": {}, "finish_reason": "length"})];
-    let events = chunks.map(|choice| format!("data: {}", json!({"choices": [choice]})));
-    let model = Mock::start(move |_| Reply::events(events.clone().into_iter().chain(["data: [DONE]".into()]))).await;
-    Talk::new(&sources, Some(&model)).await.say("What time is it in Bergen?").await;
-    assert_eq!((model.requests().len(), tools.requests().len()), (1, 0));
-}
-
-#[tokio::test]
-async fn a_filtered_or_broken_off_reply_goes_to_the_fallback_model() {
+async fn a_filtered_or_cut_off_reply_goes_to_the_fallback_model() {
     let spare = Mock::in_turn([say("From the spare.")]).await;
     let server = Server::start(None).await;
     server.put("/v1/models/spare", json!({"model": "openai/m", "url": spare.url})).await;
     server.deploy(&project(&format!("{TALKER}EXECUTION:\n  fallback_model: spare"))).await;
     let ending = |text: &str, reason: &str| json!({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": reason}]});
     let blocked = json!({"promptFeedback": {"blockReason": "SAFETY"}});
-    for reply in [
-        ending("The way is", "SAFETY"),
-        ending("Booking.", "MALFORMED_FUNCTION_CALL"),
-        ending("", "MAX_TOKENS"),
-        blocked,
-    ] {
+    for reply in [ending("The way is", "SAFETY"), ending("The way", "MAX_TOKENS"), blocked] {
         let model = Mock::in_turn([Reply::events([format!("data: {reply}")])]).await;
         server.put("/v1/models/default", json!({"model": "gemini/m", "url": model.url})).await;
         assert_eq!(

@@ -204,7 +204,7 @@ impl Outside for Gossip {
             ModelCall {
                 name: tool.name.clone(),
                 arguments: parameters.map(|(name, _)| (name.clone(), text.clone())).collect(),
-                signatures: Vec::new(),
+                reasoning: None,
             }
         });
         at_once(ModelReply { text, calls: Vec::from_iter(call), ..ModelReply::default() })

@@ -1,168 +1,246 @@
-//! Language models: OpenAI-compatible servers, Anthropic and Gemini.
+//! Language models: one call, with its retries, in whichever protocol the model speaks.
 
-mod reply;
-mod request;
+mod body;
+mod concessions;
+mod credentials;
+mod draft;
+mod endpoint;
+mod error;
+mod habits;
+mod probe;
+mod prompt;
+mod protocol;
+mod schema;
+mod target;
+mod think_tags;
 
 use std::time::{Duration, Instant};
 
-use baton_engine::{FailureKind, ModelReply, ModelRequest, OnText, Timed};
-use futures::StreamExt;
-use genai::adapter::AdapterKind;
-use genai::chat::*;
-use genai::resolver::{AuthData, Endpoint};
-use genai::{ModelIden, ServiceTarget};
-use serde::{Deserialize, Serialize};
+use baton_engine::{Failure, FailureKind, ModelReply, ModelRequest, OnText, Timed};
+use futures::TryStreamExt;
+use http::header::CONTENT_TYPE;
+use moka::sync::Cache;
+use serde_json::Value;
 
-pub(crate) use self::reply::broken;
-use self::reply::{failed, reply};
-use self::request::{chat_request, options, plainer};
-use crate::http::{Attempt, malformed, too_large};
-use crate::relay::Relay;
-use crate::{Outbound, REPLY_BYTES, timed};
+use self::body::{BodyError, Framing};
+use self::concessions::Concessions;
+use self::credentials::{Cloud, CloudSigner, Source};
+use self::draft::Draft;
+use self::endpoint::Endpoint;
+use self::habits::Habits;
+pub use self::probe::Finding;
+use self::prompt::Prompt;
+pub use self::protocol::Protocol;
+pub use self::target::{ModelTarget, Owner, Prices, Provider};
+use crate::http::Attempt;
+use crate::{CACHED, Outbound, intake, timed};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Provider {
-    OpenAi,
-    Anthropic,
-    Gemini,
+/// A model's failures of one kind are logged once in this time, for each tenant.
+const LOG_EVERY: Duration = Duration::from_secs(60);
+
+/// What lasts from one call to the next.
+pub(crate) struct Models {
+    habits: Habits,
+    signers: Cache<(Cloud, bool), CloudSigner>,
+    logged: Cache<(String, String, Option<u16>), ()>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ModelTarget {
-    pub provider: Provider,
-    pub name: String,
-    /// `None` for the provider's own service.
-    pub url: Option<String>,
-    pub api_key: Option<String>,
-    /// The operator's own model, which the guard on private addresses does not apply to.
-    #[serde(skip)]
-    pub trusted: bool,
+impl Default for Models {
+    fn default() -> Models {
+        let logged = Cache::builder().max_capacity(CACHED).time_to_live(LOG_EVERY).build();
+        Models { habits: Habits::default(), signers: Cache::new(CACHED), logged }
+    }
 }
 
-impl ModelTarget {
-    /// `model` is `provider/name`.
-    pub fn parse(model: &str, url: Option<String>, api_key: Option<String>) -> Result<ModelTarget, String> {
-        let (provider, name) = model.split_once('/').filter(|(_, name)| !name.is_empty()).unwrap_or(("", ""));
-        let provider = serde_json::from_value(provider.to_lowercase().into());
-        let provider = provider
-            .map_err(|_| "a model is named `provider/name`, with openai, anthropic or gemini as the provider")?;
-        if url
-            .as_ref()
-            .is_some_and(|url| !url::Url::parse(url).is_ok_and(|url| ["http", "https"].contains(&url.scheme())))
-        {
-            return Err("a model's URL starts with http:// or https://".into());
-        }
-        Ok(ModelTarget { provider, name: name.into(), url, api_key, trusted: false })
-    }
+/// Asking a model again does no harm.
+fn broken(error: reqwest::Error) -> Attempt {
+    Attempt { may_repeat: true, ..error.into() }
+}
 
-    pub fn full_name(&self) -> String {
-        format!("{}/{}", format!("{:?}", self.provider).to_lowercase(), self.name)
-    }
-
-    fn service(&self) -> ServiceTarget {
-        let (adapter, origin, version) = match self.provider {
-            Provider::OpenAi => (AdapterKind::OpenAI, "https://api.openai.com", "v1"),
-            Provider::Anthropic => (AdapterKind::Anthropic, "https://api.anthropic.com", "v1"),
-            Provider::Gemini => (AdapterKind::Gemini, "https://generativelanguage.googleapis.com", "v1beta"),
-        };
-        // Providers' SDKs differ on whether a base URL includes the version, so a bare origin gets it.
-        let url = self.url.as_deref().unwrap_or(origin);
-        let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-        let base = base.trim_end_matches('/');
-        let base =
-            if base.matches('/').count() > 2 { format!("{base}/{query}") } else { format!("{base}/{version}/{query}") };
-        let auth = AuthData::from_single(self.api_key.as_deref().unwrap_or("none"));
-        ServiceTarget { endpoint: Endpoint::from_owned(base), auth, model: ModelIden::new(adapter, self.name.clone()) }
-    }
+fn misconfigured(reason: String) -> Failure {
+    Failure::unsent(FailureKind::NotConfigured, reason)
 }
 
 impl Outbound {
     /// Tries up to three times within the request's timeout, but never once text has been shown.
-    pub async fn model(&self, target: &ModelTarget, request: &ModelRequest, on_text: OnText<'_>) -> Timed<ModelReply> {
-        const PAUSES_MS: [u64; 2] = [200, 800];
-        let deadline = Instant::now() + Duration::from_millis(request.timeout_ms);
-        let work = async {
-            let (mut pauses, mut shown) = (PAUSES_MS.into_iter(), 0);
-            let mut options = options(request, target);
-            loop {
-                let failed = match self.ask(target, request, &options, on_text, &mut shown).await {
-                    Ok(reply) => return Ok(reply),
-                    Err(failed) => failed,
-                };
-                if let Some(plainer) = plainer(&options, request, target.provider).filter(|_| failed.is_bad_request) {
-                    options = plainer;
-                    continue;
-                }
-                let pause = pauses
-                    .next()
-                    .map(|ms| failed.retry_after.unwrap_or(Duration::from_millis(rand::random_range(ms / 2..=ms))));
-                let is_worth_it = failed.may_repeat && failed.failure.kind != FailureKind::Unsafe && shown == 0;
-                match pause.filter(|pause| is_worth_it && *pause < deadline.saturating_duration_since(Instant::now())) {
-                    Some(pause) => tokio::time::sleep(pause).await,
-                    None => return Err(failed.failure),
-                }
-            }
-        };
-        timed(request.timeout_ms, work).await
-    }
-
-    async fn ask(
+    pub async fn model(
         &self,
+        tenant: &str,
         target: &ModelTarget,
         request: &ModelRequest,
-        options: &ChatOptions,
         on_text: OnText<'_>,
-        shown: &mut usize,
-    ) -> Result<ModelReply, Attempt> {
-        let service = target.service();
-        if target.trusted {
-            return exchange(&self.server_models, service, target, request, options, on_text, shown).await;
+    ) -> Timed<ModelReply> {
+        let call = async {
+            let endpoint = Endpoint::of(target, request.streams).map_err(misconfigured)?;
+            let source = Source::of(target, &endpoint).map_err(misconfigured)?;
+            Call { outbound: self, tenant, target, request, endpoint, source, on_text, shown: 0 }.make().await
+        };
+        let mut reply = timed(request.timeout_ms, call).await;
+        if let Err(failure) = &mut reply.result {
+            failure.hide(&target.api_key);
+            self.log(tenant, target, failure);
         }
-        let base_url = self.guard.url(service.endpoint.base_url()).await?;
-        let relay = self.relay.get_or_try_init(Relay::start).await.map_err(|error| Attempt::of_transport(&error))?;
-        let ticket = relay.admit(&self.pinned, base_url, request.streams);
-        let service = ServiceTarget { endpoint: Endpoint::from_owned(ticket.base_url()), ..service };
-        let reply = exchange(&self.relayed_models, service, target, request, options, on_text, shown).await;
-        reply.map_err(|at_relay| ticket.failure().unwrap_or(at_relay))
+        reply
+    }
+
+    /// The provider's own words stay out of the log, since they may quote the request.
+    fn log(&self, tenant: &str, target: &ModelTarget, failure: &Failure) {
+        let model = target.full_name();
+        if self.models.logged.entry((tenant.into(), model.clone(), failure.status())).or_default().is_fresh() {
+            let codes = failure.codes.clone().unwrap_or_default();
+            let (status, error_type, code) = (codes.status, codes.error_type, codes.code);
+            tracing::warn!(tenant, model, status, error_type, code, "a model call failed: {}", failure.detail);
+        }
     }
 }
 
-async fn exchange(
-    client: &genai::Client,
-    service: ServiceTarget,
-    target: &ModelTarget,
-    request: &ModelRequest,
-    options: &ChatOptions,
-    on_text: OnText<'_>,
-    shown: &mut usize,
-) -> Result<ModelReply, Attempt> {
-    let chat = chat_request(request, target.provider);
-    if !request.streams {
-        let response = client.exec_chat(service, chat, Some(options)).await.map_err(failed)?;
-        return reply(target, response.content, Some(response.usage), response.stop_reason);
-    }
-    let mut stream = client.exec_chat_stream(service, chat, Some(options)).await.map_err(failed)?.stream;
-    while let Some(event) = stream.next().await {
-        match event.map_err(failed)? {
-            ChatStreamEvent::Chunk(chunk) if *shown + chunk.content.len() > REPLY_BYTES => {
-                return Err(too_large().into());
+struct Call<'a, 't> {
+    outbound: &'a Outbound,
+    tenant: &'a str,
+    target: &'a ModelTarget,
+    request: &'a ModelRequest,
+    endpoint: Endpoint,
+    source: Source,
+    on_text: OnText<'t>,
+    /// The bytes of text that `on_text` has had.
+    shown: usize,
+}
+
+impl<'a> Call<'a, '_> {
+    async fn make(mut self) -> Result<ModelReply, Failure> {
+        const PAUSES_MS: [u64; 2] = [200, 800];
+        let deadline = Instant::now() + Duration::from_millis(self.request.timeout_ms);
+        let (habits, mut pauses) = (&self.outbound.models.habits, PAUSES_MS.into_iter());
+        let known = habits.concessions(self.tenant, self.target, self.request);
+        let mut conceded = known;
+        loop {
+            let failed = match self.attempt(conceded).await {
+                Ok(reply) => {
+                    if conceded.lasting() != known {
+                        habits.concede(self.tenant, self.target, self.request, conceded.lasting());
+                    }
+                    return Ok(reply);
+                }
+                Err(failed) if self.shown > 0 => return Err(failed.failure),
+                Err(failed) => failed,
+            };
+            if let Some(more) = self.concede(conceded, &failed) {
+                conceded = more;
+                continue;
             }
-            ChatStreamEvent::Chunk(chunk) => {
-                *shown += chunk.content.len();
-                on_text(&chunk.content);
+            let own_pause = |ms| Duration::from_millis(rand::random_range(ms / 2..=ms));
+            let pause = pauses.next().map(|ms| failed.retry_after.unwrap_or_else(|| own_pause(ms)));
+            let is_worth_it = failed.may_repeat && failed.failure.kind != FailureKind::Unsafe;
+            match pause.filter(|pause| is_worth_it && *pause < deadline.saturating_duration_since(Instant::now())) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(failed.failure),
             }
-            // Gemini has no closing event, so only a finish reason tells a whole stream from a cut one.
-            ChatStreamEvent::End(end) if target.provider != Provider::Gemini || end.captured_stop_reason.is_some() => {
-                return reply(
-                    target,
-                    end.captured_content.unwrap_or_default(),
-                    end.captured_usage,
-                    end.captured_stop_reason,
-                );
-            }
-            _ => {}
         }
     }
-    Err(Attempt { may_repeat: true, ..malformed("the model's stream ended early").into() })
+
+    fn prompt(&self, conceded: Concessions) -> Prompt<'a> {
+        Prompt::new(self.target, self.endpoint.protocol, self.request, conceded)
+    }
+
+    fn concede(&self, conceded: Concessions, failed: &Attempt) -> Option<Concessions> {
+        // Bedrock refuses caching with a 403.
+        if !failed.is_bad_request && !matches!(failed.failure.status(), Some(403 | 422)) {
+            return None;
+        }
+        let has_other_cause =
+            failed.failure.codes.as_ref().and_then(|codes| codes.code.as_deref()).is_some_and(|code| {
+                ["context_length_exceeded", "content_filter", "API_KEY_INVALID", "model_not_found"].contains(&code)
+            });
+        let write = |conceded| self.endpoint.protocol.write(&self.prompt(conceded));
+        conceded.after(&failed.failure.said, failed.is_bad_request && !has_other_cause, write)
+    }
+
+    async fn attempt(&mut self, conceded: Concessions) -> Result<ModelReply, Attempt> {
+        let (prompt, protocol) = (self.prompt(conceded), self.endpoint.protocol);
+        let body = protocol.write(&prompt).to_string();
+        // The rest of the prompt is not held while the model works.
+        let Prompt { renamed, .. } = { prompt };
+        let response = self.send(body).await?;
+        let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let framing = Framing::of(content_type.unwrap_or_default(), self.request.streams);
+
+        let habits = &self.outbound.models.habits;
+        let is_safe_to_stream = protocol != Protocol::Chat || habits.marks_its_reasoning(self.tenant, self.target);
+        let chunks = response.bytes_stream().map_err(BodyError::from);
+        let show = |draft: &Draft| {
+            if (is_safe_to_stream || !draft.reasoning.is_empty()) && !draft.words.began_inside {
+                self.show(&draft.words.text);
+            }
+        };
+        let draft = body::read(chunks, (protocol, framing), intake::current(), show).await?;
+        let began_inside = draft.words.began_inside;
+        let reply = draft.finish(self.target, protocol, &renamed)?;
+        if reply.unfinished.is_none() {
+            if began_inside || !is_safe_to_stream {
+                habits.note_reasoning(self.tenant, self.target, began_inside);
+            }
+            if !began_inside || self.shown == 0 {
+                self.show(&reply.text);
+            }
+        }
+        Ok(reply)
+    }
+
+    /// `text` is all of it so far.
+    fn show(&mut self, text: &str) {
+        if let Some(new) = text.get(self.shown..).filter(|new| self.request.streams && !new.is_empty()) {
+            (self.on_text)(new);
+            self.shown = text.len();
+        }
+    }
+
+    async fn send(&mut self, body: String) -> Result<reqwest::Response, Attempt> {
+        let (outbound, owner) = (self.outbound, self.target.owner);
+        let (client, url) = match owner {
+            Owner::Operator => (&outbound.unguarded, self.endpoint.url.clone()),
+            Owner::Tenant => (&outbound.pinned, outbound.guard.url(self.endpoint.url.as_str()).await?),
+        };
+        let mut request = client.post(url).header(CONTENT_TYPE, "application/json");
+        if self.endpoint.protocol == Protocol::Messages {
+            request = request.header("anthropic-version", "2023-06-01");
+        }
+        let signer_key = |cloud: &Cloud| (cloud.clone(), owner == Owner::Operator);
+        match &self.source {
+            Source::None => {}
+            Source::Key(header, key) => request = request.header(*header, key),
+            Source::Cloud(cloud) => {
+                let signer =
+                    outbound.models.signers.get_with(signer_key(cloud), || CloudSigner::new(cloud, owner, client));
+                request = request.headers(Box::pin(signer.headers(&self.endpoint.url, body.as_bytes())).await?);
+            }
+        }
+        let response = request.body(body).send().await.map_err(broken)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let mut failed = error::of_response(response).await;
+        if let (Source::Cloud(cloud), Some(401 | 403)) = (&self.source, failed.failure.status()) {
+            // The credentials may have been revoked before their time.
+            outbound.models.signers.invalidate(&signer_key(cloud));
+            failed.may_repeat = failed.failure.status() == Some(401);
+        }
+        Err(failed)
+    }
+}
+
+/// Reads a streamed reply that has already come, for tests and for fuzzing. It needs a Tokio runtime with timers.
+pub async fn read_stream(protocol: Protocol, chunks: Vec<Vec<u8>>) -> Result<ModelReply, Failure> {
+    let framing = if protocol == Protocol::Converse { Framing::Aws } else { Framing::ServerSent };
+    let chunks = futures::stream::iter(chunks.into_iter().map(|chunk| Ok(chunk.into())));
+    let target = ModelTarget::parse("openai/m", None, None, Owner::Tenant).map_err(misconfigured)?;
+    let draft = body::read(chunks, (protocol, framing), intake::current(), |_| {}).await;
+    draft.and_then(|draft| draft.finish(&target, protocol, &Default::default())).map_err(|attempt| attempt.failure)
+}
+
+/// Writes the request that would follow `reply`, which is how a stream's reasoning and ids get used.
+pub fn write_follow_up(protocol: Protocol, reply: ModelReply) -> Option<Value> {
+    let results = reply.calls.into_iter().map(|call| baton_engine::ModelMessage::Tool { call, result: "{}".into() });
+    let request = ModelRequest { messages: results.collect(), ..ModelRequest::default() };
+    let target = ModelTarget::parse("openai/m", None, None, Owner::Tenant).ok()?;
+    Some(protocol.write(&Prompt::new(&target, protocol, &request, Concessions::default())))
 }

@@ -1,15 +1,17 @@
 //! Calling a model. Protected values go out as tokens, and come back only as the same tokens.
 
+mod shown;
 mod stream;
 mod tokens;
 
 use baton_privacy::Text;
 use serde_json::{Value, json};
 
+pub use self::shown::{shown_reply, shown_request};
 use self::stream::StreamGuard;
-pub(crate) use self::tokens::{Numbering, without_cut_token};
+pub(crate) use self::tokens::{Numbering, has_mangled_token};
 use crate::scope::{self, Scope};
-use crate::{Failure, ModelMessage, ModelReply, ModelRequest};
+use crate::{Failure, ModelMessage, ModelReply, ModelRequest, Timed};
 
 /// JSON between tags, with no way for a value to close them.
 pub(crate) fn data_block(tag: &str, data: &Value) -> String {
@@ -57,24 +59,45 @@ pub(crate) async fn call_model(
             }
         };
         let reply = scope.model(&id, &request, &mut |chunk| _ = streams.then(|| show(guard.push(chunk)))).await?;
-        if reply.result.is_ok() {
+        let event = call_event(&request, &reply);
+        let result = reply.result.and_then(|mut reply| reply.unfinished.take().map_or(Ok(reply), |why| Err(*why)));
+        if result.is_ok() {
             show(guard.finish());
         }
         scope.calls.elapsed_ms += reply.elapsed_ms;
-        let mut event = json!({"model": request.model.as_deref().unwrap_or("default"), "durationMs": reply.elapsed_ms, "success": reply.result.is_ok()});
-        match &reply.result {
-            Ok(reply) => {
-                (event["model"], event["inputTokens"], event["outputTokens"]) =
-                    (reply.model.clone().into(), reply.input_tokens.into(), reply.output_tokens.into());
-            }
-            Err(failure) => (event["error"], event["message"]) = (json!(failure.kind), failure.detail.clone().into()),
-        }
         scope.note("llm_call", event);
-        match (reply.result, fallback.take()) {
+        match (result, fallback.take()) {
             (Err(_), Some(next)) => request.model = Some(next),
             (result, _) => return Ok(result),
         }
     }
+}
+
+fn call_event(request: &ModelRequest, Timed { result, elapsed_ms }: &Timed<ModelReply>) -> Value {
+    let reply = result.as_ref().ok();
+    let failure = result.as_ref().err().or(reply.and_then(|reply| reply.unfinished.as_deref()));
+    let model = reply.map(|reply| reply.model.as_str()).or(request.model.as_deref()).unwrap_or("default");
+    let mut event = json!({"model": model, "durationMs": elapsed_ms, "success": failure.is_none()});
+    let mut add = |key: &str, value: Value| {
+        if !value.is_null() {
+            event[key] = value;
+        }
+    };
+    if let Some(reply) = reply {
+        add("inputTokens", reply.input_tokens.into());
+        add("cachedTokens", reply.cached_tokens.into());
+        add("outputTokens", reply.output_tokens.into());
+        add("cost", reply.cost.into());
+    }
+    if let Some(failure) = failure {
+        let codes = failure.codes.clone().unwrap_or_default();
+        add("error", json!(failure.kind));
+        add("message", failure.detail.clone().into());
+        add("status", codes.status.into());
+        add("errorType", codes.error_type.into());
+        add("errorCode", codes.code.into());
+    }
+    event
 }
 
 /// A yes-or-no question about one text, with no history. `None` when no clear answer comes.

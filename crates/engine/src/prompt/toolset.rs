@@ -172,11 +172,7 @@ fn offer_extraction<'a>(scope: &mut Scope<'a>, tools: &mut Toolset<'a>) {
     });
     let schema =
         object_schema(fields.iter().map(|field| (field.name.as_str(), field.json_schema(), false)).chain(inferred));
-    let mut description = "Record the values that the user gave.".to_owned();
-    if fields.iter().any(|field| matches!(field.kind, FieldKind::Date | FieldKind::DateTime)) {
-        description += &format!(" Today is {}.", scope.today().format("%A %Y-%m-%d"));
-    }
-    tools.push((spec(EXTRACT, &description, schema), Action::Extract(fields)));
+    tools.push((spec(EXTRACT, "Record the values that the user gave.", schema), Action::Extract(fields)));
 }
 
 fn offer_digressions(scope: &Scope, tools: &mut Toolset) {

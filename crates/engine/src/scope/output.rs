@@ -108,6 +108,18 @@ impl Scope<'_> {
         number
     }
 
+    /// Tells this thread's model of something that no message shows. Like its calls, that never crosses.
+    pub fn notify_model(&mut self, text: Text) {
+        if self.agent().runs_on_model() && self.has_model() {
+            self.add_message(Message {
+                role: Role::Tool,
+                agent: self.thread.agent.clone(),
+                text,
+                ..Message::default()
+            });
+        }
+    }
+
     /// This turn's messages are at hand, and earlier ones come from the world.
     pub async fn load_messages(&self, numbers: &Ranges) -> Result<Vec<(u32, Message)>> {
         let earlier = numbers.within(0, self.out.first_message);

@@ -310,11 +310,8 @@ impl Control {
             (_, _, Some(Remote { route, task }), _) => Wait::Remote { route, task },
             (.., Some(Pending::Confirmation { tool, arguments, at, expires })) => {
                 let shown = agent.tools.get(&tool).map(|tool| arguments.shown(tool)).unwrap_or_default();
-                let model_call = at.is_none().then(|| ModelCall {
-                    name: tool.clone(),
-                    arguments: shown.into(),
-                    signatures: Vec::new(),
-                });
+                let model_call =
+                    at.is_none().then(|| ModelCall { name: tool.clone(), arguments: shown.into(), reasoning: None });
                 let was_warned = self.in_doubt.is_some_and(|(doubted, _)| doubted == tool);
                 let warning = was_warned.then_some(crate::ledger::Repeat::OfUnknown);
                 let (given, prepared) = (arguments.clone(), arguments);

@@ -5,7 +5,7 @@ use baton_abl::value::is_blank;
 use baton_privacy::is_sensitive;
 use serde_json::json;
 
-use super::errors::{Raised, retries};
+use super::errors::{Raised, retries, tool_error_details};
 use super::interpreter::Next;
 use super::{Move, Turn};
 use crate::effects::Reply;
@@ -296,7 +296,8 @@ fn store_failure(scope: &mut Scope, tool: &Tool, failure: &Failure, call: Option
         scope.shared.ledger.note_setback();
     }
     scope.thread.counts.tool_failures = scope.thread.counts.tool_failures.saturating_add(1);
-    let error = json!({"code": failure.kind, "message": failure.detail, "tool": tool.name});
+    let mut error = tool_error_details(tool, failure);
+    error["code"] = json!(failure.kind);
     scope.set_own("_result", None);
     scope.set_own("_error", Some(Slot::new(error, Source::System)));
     call.and_then(|call| call.result_name.as_ref()).into_iter().for_each(|name| scope.clear(name));

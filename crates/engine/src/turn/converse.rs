@@ -8,10 +8,10 @@ use super::errors::Raised;
 use super::model_calls::Acted;
 use super::{Move, Turn};
 use crate::guardrails::{Guarded, guard_text, guards, report, say_guarded};
-use crate::model::{call_model, without_cut_token};
-use crate::prompt::{Task, toolset, view};
+use crate::model::{call_model, has_mangled_token};
+use crate::prompt::{Scratch, Task, toolset, view};
 use crate::scope::{Result, Stock};
-use crate::{Failure, FailureKind, Message, ModelCall, ModelMessage, ToolExchange};
+use crate::{Failure, FailureKind, Message, ModelCall, ModelMessage};
 
 /// Unusable answers in a row after which the model is not asked again.
 const MOST_REFUSALS: u32 = 2;
@@ -42,13 +42,13 @@ impl Turn<'_> {
             && !matches!(task, Task::Extract)
             && !agent.constraints.iter().any(|rule| rule.checkpoint == Checkpoint::BeforeReply)
             && scope.heard.as_ref().is_none_or(|heard| heard.tentative.is_none());
-        // Calls to the runtime's own tools matter only within this loop, and are never stored.
-        let mut scratch: Vec<ToolExchange> = Vec::new();
-        let (mut refusals, mut reasks, mut advice) = (0, 0, None);
+        let mut scratch = Scratch::default();
+        let (mut refusals, mut reasks) = (0, 0);
         for _ in 0..agent.execution.max_reasoning_iterations {
             let scope = &mut self.scope;
             let toolset = toolset(scope, &task);
-            let (mut request, numbering) = view(scope, &task, &toolset, &scratch, advice.as_ref()).await?;
+            let (mut request, numbering) = view(scope, &task, &toolset, &scratch).await?;
+            scratch.advice = None;
             request.must_call_tool = only_routes;
             let last_said = request.messages.iter().rev().find_map(|message| match message {
                 ModelMessage::Assistant(text) => Some(text.clone()),
@@ -57,15 +57,20 @@ impl Turn<'_> {
             let reply = match call_model(scope, request, &numbering, streams).await? {
                 Ok(reply) => reply,
                 Err(failure) if failure.kind == FailureKind::Cancelled => return Ok(Thought::Failed(failure)),
+                Err(failure) if failure.kind == FailureKind::CutOff && refusals == 0 => {
+                    refusals += 1;
+                    scratch.advise("Your last reply was too long, and was not sent. Give a much shorter one.");
+                    continue;
+                }
                 Err(failure) => return Ok(self.take_tentative().await?.unwrap_or(Thought::Failed(failure))),
             };
-            let text = numbering.read(without_cut_token(reply.text.trim()), scope.vault, &scope.project.detector);
+            let text = numbering.read(reply.text.trim(), scope.vault, &scope.project.detector);
             if !reply.calls.is_empty() {
                 // Words beside a transfer may announce one that is then refused, so only the others are said.
                 let keeps_words = |call: &ModelCall| {
                     toolset.iter().any(|(spec, action)| spec.name == call.name && action.lets_model_speak())
                 };
-                if !only_routes && reply.calls.iter().all(keeps_words) {
+                if !only_routes && !has_mangled_token(&reply.text) && reply.calls.iter().all(keeps_words) {
                     say_guarded(scope, Message { text, ..Message::default() }).await?;
                 }
                 match self.act_on_calls(reply.calls, &toolset, &numbering, &mut scratch).await? {
@@ -77,6 +82,11 @@ impl Turn<'_> {
                 return Ok(thought);
             } else if text.is_blank() || (only_routes && !reply.text.contains(['?', '？'])) {
                 refusals += 1;
+            } else if has_mangled_token(&reply.text) {
+                refusals += 1;
+                scratch.advise(
+                    "Your last reply was not sent, because a protected value's token in it was not copied exactly.",
+                );
             } else {
                 match guard_text(&mut self.scope, Subject::Output, text).await? {
                     Guarded::Passed(text) => {
@@ -90,7 +100,7 @@ impl Turn<'_> {
                     }
                     Guarded::Reask { most, advice: told, .. } if reasks < most => {
                         reasks += 1;
-                        advice = Some(told);
+                        scratch.advise("Your last reply was not sent, because it broke a rule: ").push(&told);
                     }
                     blocked => {
                         report(&mut self.scope, blocked);

@@ -210,6 +210,10 @@ impl Turn<'_> {
             |rule: &&AfterHuman| case.is_unplanned && !matches!(agent.code[rule.then].op, Op::End | Op::Complete);
         let rule = rule_for(&mut self.scope, &decision).filter(|rule| !skips_ahead(rule));
         self.close_case(&case, &decision, rule.is_some() || case.is_unplanned);
+        let mut notice =
+            Text::literal("a person has resolved the case and given the conversation back. Their decision: ");
+        notice.push(&decision);
+        self.scope.notify_model(notice);
         let has_rules = agent.escalate.as_ref().is_some_and(|block| !block.on_human_complete.is_empty());
         if !has_rules && !case.returns {
             return self.end_conversation().await;

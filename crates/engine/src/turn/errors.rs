@@ -8,6 +8,7 @@ use super::{Move, Turn};
 use crate::effects::Retries;
 use crate::scope::{Result, Scope, Stock};
 use crate::thread::FrameKind;
+use crate::tool_error::error_body;
 use crate::{Failure, FailureKind};
 
 pub(super) enum Raised {
@@ -37,6 +38,14 @@ pub(super) fn retries(scope: &Scope, tool: &Tool, has_handlers: bool) -> Retries
         handler.map(|handler| handler.retry).filter(|retry| retry.count > tool.retry.count).unwrap_or(tool.retry)
     };
     (retry(["tool_error", "api_error"], "status"), retry(["tool_timeout", "tool_error"], "timeout"))
+}
+
+/// What `_error` holds of a tool's failure.
+pub(super) fn tool_error_details(tool: &Tool, failure: &Failure) -> Value {
+    let parts = [("status", failure.status().into()), ("body", error_body(failure))];
+    let mut details = json!({"tool": tool.name, "message": failure.detail});
+    parts.into_iter().filter(|(_, part)| !part.is_null()).for_each(|(key, part)| details[key] = part);
+    details
 }
 
 impl Turn<'_> {
@@ -79,7 +88,7 @@ impl Turn<'_> {
         };
         let subtype = to_text(&json!(failure.kind)).into_owned();
         match kinds.iter().find(|kind| handler_for(&self.scope, kind, &subtype).is_some()).or(kinds.first()) {
-            Some(kind) => self.raise(kind, &subtype, json!({"tool": tool.name, "message": failure.detail})).await,
+            Some(kind) => self.raise(kind, &subtype, tool_error_details(tool, failure)).await,
             None => Ok(Raised::Unhandled),
         }
     }

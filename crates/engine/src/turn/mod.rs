@@ -222,7 +222,8 @@ fn check_size(outcome: &Outcome, TurnContext { vault, .. }: TurnContext) -> std:
     let replies = texts.map(Text::as_stored).map(|text| text.len() + vault.bytes_behind_text(text)).sum();
     let exchanges = messages().filter_map(|message| message.tool.as_ref());
     let exchanged = exchanges.flat_map(|tool| [&tool.call.arguments, &tool.result]);
-    let record = exchanged.chain(outcome.trace.iter().map(|event| &event.data)).map(weight).sum();
+    let reasoning = messages().filter_map(|message| message.tool.as_ref()?.call.reasoning.as_ref()).map(String::len);
+    let record = exchanged.chain(outcome.trace.iter().map(|event| &event.data)).map(weight).chain(reasoning).sum();
     for (bytes, limit, code, what) in [
         (state, limits::STATE_BYTES, "state_too_large", "a conversation's values"),
         (replies, limits::REPLY_BYTES, "replies_too_large", "a turn's replies"),

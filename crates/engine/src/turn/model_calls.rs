@@ -10,7 +10,7 @@ use super::model_effects::Batch;
 use super::{Move, Turn};
 use crate::guardrails::{Guarded, guard_text, report};
 use crate::model::Numbering;
-use crate::prompt::{Action, Toolset};
+use crate::prompt::{Action, Scratch, Toolset};
 use crate::routing::route_for_model;
 use crate::scope::{Answer, Escalation, Result};
 use crate::thread::{Slot, Source};
@@ -43,7 +43,37 @@ impl From<Move> for Handled {
     }
 }
 
+fn is_readable(arguments: &Value) -> bool {
+    arguments.is_object() && depth(arguments) < baton_abl::limits::NESTING
+}
+
+/// Why a call cannot be run as the model wrote it.
+fn fault_of(call: &ModelCall, numbering: &Numbering) -> Option<&'static str> {
+    if !is_readable(&call.arguments) {
+        Some("its arguments are not one valid JSON object")
+    } else if !numbering.opens(&call.arguments) {
+        Some("an argument has a protected value's token that is not copied exactly, or that you may not use")
+    } else {
+        None
+    }
+}
+
 impl<'a> Turn<'a> {
+    /// Gives a faulty reply back to the model. None of its calls runs, since the sound ones may rest on the others.
+    fn send_back(&mut self, calls: Vec<ModelCall>, toolset: &Toolset, numbering: &Numbering, scratch: &mut Scratch) {
+        self.scope.decision("model_call_malformed", json!({}));
+        let is_offered = |call: &ModelCall| toolset.iter().any(|(spec, _)| spec.name == call.name);
+        for call in calls.into_iter().filter(is_offered).take(MOST_CALLS) {
+            let why = fault_of(&call, numbering).unwrap_or("another call of the same reply was faulty");
+            let result = json!({"error": format!("This call did not run: {why}. Make it again.")});
+            let arguments = match is_readable(&call.arguments) {
+                true => numbering.read_value(&call.arguments, self.scope.vault, &self.scope.project.detector),
+                false => Map::new().into(),
+            };
+            scratch.add(&self.scope, ToolExchange { call: ModelCall { arguments, ..call }, result });
+        }
+    }
+
     /// In stored form. Values come first, then tools and delegates, then an escalation, and last the routes in order.
     fn plan(&mut self, calls: Vec<ModelCall>, toolset: &Toolset, numbering: &Numbering) -> Vec<(usize, ModelCall)> {
         let mut planned = Vec::new();
@@ -52,10 +82,7 @@ impl<'a> Turn<'a> {
                 self.scope.decision("model_called_unknown_tool", json!({}));
                 continue;
             };
-            let arguments = match call.arguments.is_object() && depth(&call.arguments) < baton_abl::limits::NESTING {
-                true => numbering.read_value(&call.arguments, self.scope.vault, &self.scope.project.detector),
-                false => Map::new().into(),
-            };
+            let arguments = numbering.read_value(&call.arguments, self.scope.vault, &self.scope.project.detector);
             let call = ModelCall { arguments, ..call };
             match toolset[index].1 {
                 _ if planned.len() < MOST_CALLS => planned.push((index, call)),
@@ -80,8 +107,16 @@ impl<'a> Turn<'a> {
         calls: Vec<ModelCall>,
         toolset: &Toolset<'a>,
         numbering: &Numbering,
-        scratch: &mut Vec<ToolExchange>,
+        scratch: &mut Scratch,
     ) -> Result<Acted> {
+        let offered =
+            Vec::from_iter(calls.iter().filter(|call| toolset.iter().any(|(spec, _)| spec.name == call.name)));
+        if offered.is_empty() {
+            scratch.advise("Your last reply had a tool call that could not be read, or that named no tool you have. Nothing was run.");
+        } else if offered.iter().any(|call| fault_of(call, numbering).is_some()) {
+            self.send_back(calls, toolset, numbering, scratch);
+            return Ok(Acted::Refused);
+        }
         let (mut is_useful, mut has_recorded, mut reply) = (false, false, None);
         let (mut batch, mut delegations) = (Batch::default(), Vec::new());
         for (index, call) in self.plan(calls, toolset, numbering) {
@@ -130,9 +165,9 @@ impl<'a> Turn<'a> {
                 Handled::Ends(thought) => reply = Some(thought),
                 Handled::Result(result) => {
                     is_useful = true;
-                    scratch.push(ToolExchange { call, result });
+                    scratch.add(&self.scope, ToolExchange { call, result });
                 }
-                Handled::Refused(why) => scratch.push(ToolExchange { call, result: json!({"error": why}) }),
+                Handled::Refused(why) => scratch.add(&self.scope, ToolExchange { call, result: json!({"error": why}) }),
             }
         }
         self.delegate_for_model(&mut batch, delegations).await?;

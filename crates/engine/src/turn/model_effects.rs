@@ -1,6 +1,6 @@
 //! The tools and delegates that a model calls. Each call gets a result, even one that never ran.
 
-use baton_abl::program::{Delegate, Subject, Tool};
+use baton_abl::program::{Delegate, Tool};
 use baton_privacy::Text;
 use serde_json::{Value, json};
 
@@ -10,13 +10,10 @@ use super::delegate::{Job, Started};
 use super::errors::Raised;
 use super::{Move, Turn};
 use crate::gate::{self, Objection, Reason};
-use crate::guardrails::guards;
-
 use crate::scope::{Result, Stock};
 use crate::thread::{Arguments, Proposal, Wait};
+use crate::tool_error::error_body;
 use crate::{Failure, FailureKind, Message, ModelCall, Role, ToolExchange, limits};
-
-const LONGEST_TOOL_ERROR: usize = 4_000;
 
 /// How the calls of one reply have gone so far.
 #[derive(Default)]
@@ -47,6 +44,17 @@ fn for_model(envelope: Value) -> Value {
     json!({"response": envelope["response"], "returns": envelope["returns"]})
 }
 
+fn describe_failure(tool: &Tool, failure: &Failure) -> Value {
+    let mut result = json!({"error": failure.detail});
+    if let body @ (Value::Object(_) | Value::Array(_)) = error_body(failure) {
+        result["body"] = body;
+    }
+    if !tool.read_only && failure.is_outcome_unknown() {
+        result["outcome"] = "Unknown: the call may have been carried out. The user has been told so.".into();
+    }
+    result
+}
+
 impl<'a> Turn<'a> {
     fn give_result(&mut self, call: ModelCall, result: Value) {
         let (agent, tool) = (self.scope.thread.agent.clone(), Some(ToolExchange { call, result }.into()));
@@ -62,6 +70,13 @@ impl<'a> Turn<'a> {
     pub(super) fn finish_batch(&mut self, batch: Batch) -> Option<Move> {
         let Batch { proposals, next, has_failed } = batch;
         if next.is_none() && !has_failed && self.scope.out.escalation.is_none() {
+            // The user may leave the question in many ways, so the model is told now what no result will mean.
+            for call in proposals.iter().filter_map(|proposal| proposal.model_call.as_ref()) {
+                self.scope.notify_model(Text::literal(&format!(
+                    "your call to {} has not run, and awaits the user's approval. If no result for it follows, it was dropped.",
+                    call.name
+                )));
+            }
             return (!proposals.is_empty()).then(|| self.propose(proposals));
         }
         for call in proposals.into_iter().filter_map(|proposal| proposal.model_call) {
@@ -122,7 +137,7 @@ impl<'a> Turn<'a> {
             Err(failure) => failure,
         };
         batch.has_failed |= !tool.read_only;
-        let error = self.describe_failure(tool, &failure);
+        let error = describe_failure(tool, &failure);
         self.give_result(call, error);
         // A model can put its own arguments right, so that is no error for the author to handle.
         if batch.next.is_none() && failure.kind != FailureKind::InvalidInput {
@@ -133,18 +148,6 @@ impl<'a> Turn<'a> {
             };
         }
         Ok(())
-    }
-
-    fn describe_failure(&self, tool: &Tool, failure: &Failure) -> Value {
-        let scope = &self.scope;
-        // Guardrails judge results, so where there are any, an error's words stay behind.
-        let is_told = (1..=LONGEST_TOOL_ERROR).contains(&failure.said.len()) && !guards(scope, Subject::ToolOutput);
-        let said = is_told.then(|| scope.vault.protect_text(&failure.said, &scope.project.detector));
-        let mut result = json!({"error": said.map_or(failure.detail.clone(), Text::into_stored)});
-        if !tool.read_only && failure.is_outcome_unknown() {
-            result["outcome"] = "Unknown: the call may have been carried out. The user has been told so.".into();
-        }
-        result
     }
 
     pub(super) async fn delegate_for_model(

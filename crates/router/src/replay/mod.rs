@@ -1,17 +1,19 @@
 //! Runs stored conversations again on changed agents. Nothing outside is called, and nothing is stored.
 
 mod compare;
+mod model_calls;
 mod recording;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_engine::{Identity, LocalConversation, Project, Stop, TraceKind};
+use baton_engine::{Identity, LocalConversation, Project, Stop};
 use baton_store::{Actor, ConversationRow, Page, READ_BYTES};
 pub use compare::{Aspect, Difference};
 use uuid::Uuid;
 
 use self::compare::Told;
+pub use self::model_calls::RecordedCall;
 use self::recording::{Playback, Recording};
 use crate::journal::Entry;
 use crate::read::conversation_name;
@@ -112,12 +114,7 @@ impl Recording {
             assumed: Vec::new(),
         };
         let secrets = self.secrets();
-        for turn in self
-            .turns
-            .iter()
-            .take_while(|turn| !turn.has(TraceKind::ConversationClosed))
-            .filter(|turn| !turn.has(TraceKind::TurnFailed))
-        {
+        for turn in self.replayable() {
             let (number, playback) = (turn.record.turn, Playback::new(&self, turn, models));
             let taken = match self.input(turn) {
                 Some(input) => conversation.take(&input, &playback).await,

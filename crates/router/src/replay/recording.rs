@@ -75,6 +75,12 @@ impl Recording {
         turn.result(&About::Input).or_else(typed).or_else(bare_start)
     }
 
+    /// The turns that agents ran to their end.
+    pub fn replayable(&self) -> impl Iterator<Item = &Turn> {
+        let open = self.turns.iter().take_while(|turn| !turn.has(TraceKind::ConversationClosed));
+        open.filter(|turn| !turn.has(TraceKind::TurnFailed))
+    }
+
     /// Every protected value as text, the longest first.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets: Vec<String> =
@@ -91,6 +97,8 @@ pub(super) struct Playback<'a> {
     unused: Mutex<Vec<&'a Entry>>,
     gap: Mutex<Option<String>>,
     has_assumed: AtomicBool,
+    /// Each request that a model was sent, with the entry that answered it.
+    requests: Mutex<Vec<(&'a Entry, ModelRequest)>>,
 }
 
 impl<'a> Playback<'a> {
@@ -102,6 +110,7 @@ impl<'a> Playback<'a> {
             unused: Mutex::new(turn.entries.iter().collect()),
             gap: Mutex::default(),
             has_assumed: false.into(),
+            requests: Mutex::default(),
         }
     }
 
@@ -118,15 +127,28 @@ impl<'a> Playback<'a> {
         self.has_assumed.load(Ordering::Relaxed)
     }
 
-    /// The answer to the very same request, or else the next one about the same thing.
+    pub fn into_requests(self) -> Vec<(&'a Entry, ModelRequest)> {
+        self.requests.into_inner()
+    }
+
     fn answer<T: DeserializeOwned>(&self, about: About, request: &impl Serialize, call: String) -> Result<T, Halt> {
+        Ok(self.find(about, request, call)?.1)
+    }
+
+    /// The answer to the very same request, or else the next one about the same thing.
+    fn find<T: DeserializeOwned>(
+        &self,
+        about: About,
+        request: &impl Serialize,
+        call: String,
+    ) -> Result<(&'a Entry, T), Halt> {
         let (mut unused, request) = (self.unused.lock(), hash(&self.recording.key, request).map_err(|_| Halt)?);
         let same = unused.iter().position(|entry| entry.about == about && entry.request == request);
         let found =
             same.or_else(|| unused.iter().position(|entry| entry.about == about)).map(|index| unused.remove(index));
         self.has_assumed
             .fetch_or(found.is_some() && same.is_none() && !matches!(about, About::Tool { .. }), Ordering::Relaxed);
-        let result = found.and_then(|entry| entry.result());
+        let result = found.and_then(|entry| Some((entry, entry.result()?)));
         result.ok_or_else(|| self.give_out(format!("{call}, and no such call is on record")))
     }
 }
@@ -146,7 +168,10 @@ impl Outside for Playback<'_> {
     }
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
-        self.answer(About::Model { agent: request.agent.clone() }, request, format!("{} asks its model", request.agent))
+        let about = About::Model { agent: request.agent.clone() };
+        let (entry, reply) = self.find(about, request, format!("{} asks its model", request.agent))?;
+        self.requests.lock().push((entry, request.clone()));
+        Ok(reply)
     }
 
     async fn tool(&self, _: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt> {

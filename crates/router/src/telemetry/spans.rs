@@ -41,7 +41,10 @@ fn call_span(context: &TraceContext, call: &Call) -> Span {
         Callee::Model { provider, name, tokens } => {
             let (name, mut attributes) = operation("chat", "gen_ai.request.model", name);
             let provider = match provider {
-                Provider::OpenAi => "openai",
+                Provider::OpenAi | Provider::OpenAiResponses => "openai",
+                Provider::Azure => "azure.ai.openai",
+                Provider::Bedrock => "aws.bedrock",
+                Provider::Vertex => "gcp.vertex_ai",
                 Provider::Anthropic => "anthropic",
                 Provider::Gemini => "gcp.gemini",
             };

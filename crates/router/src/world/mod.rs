@@ -1,6 +1,7 @@
 //! The engine's view of the outside, for one attempt at one turn.
 
 mod outside;
+mod reasoning;
 
 use std::sync::Arc;
 
@@ -289,8 +290,10 @@ impl World for TurnWorld<'_> {
         let outbound = self.or_halt(self.router.outbound(&self.account).await)?;
         let call = async {
             self.account.count(&self.session.deployed.version.project, |counts| counts.model_calls += 1);
-            let reply = outbound.model(target, request, on_text).await;
-            reply.result.iter().for_each(|reply| self.count_tokens(request, reply));
+            let opened = reasoning::opened(request, &self.session.key);
+            let mut reply = outbound.model(&self.account.name, target, &opened, on_text).await;
+            self.count_tokens(target, request, reply.result.as_ref().ok());
+            reply.result.iter_mut().for_each(|reply| reasoning::seal(reply, &self.session.key));
             reply
         };
         let reply = self.call_outside(id, about, request, None, Box::pin(call)).await?;

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use baton_abl::program::Auth;
-use baton_connect::{Caller, Intake, Outbound, Secrets};
+use baton_connect::{Caller, Intake, ModelTarget, Outbound, Secrets};
 use baton_engine::{EffectId, Failure, FailureKind, ModelReply, ModelRequest, Timed};
 use futures::future::OptionFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Halting, Ran, TurnWorld, failed};
+use crate::Tally;
 use crate::journal::{About, Entry, Found, hash_and_length};
 
 const CONNECTION_BYTES: usize = 16 << 10;
@@ -110,17 +111,14 @@ impl TurnWorld<'_> {
         }
     }
 
-    /// A server that reports no usage is charged a token for every four bytes.
-    pub(super) fn count_tokens(&self, request: &ModelRequest, reply: &ModelReply) {
-        let estimate = |json: serde_json::Result<Vec<u8>>| json.map_or(0, |json| json.len() as u64 / 4);
-        let input = reply.input_tokens.map_or_else(|| estimate(serde_json::to_vec(request)), u64::from);
-        let output =
-            reply.output_tokens.map_or_else(|| estimate(serde_json::to_vec(&(&reply.text, &reply.calls))), u64::from);
+    pub(super) fn count_tokens(&self, target: &ModelTarget, request: &ModelRequest, reply: Option<&ModelReply>) {
+        let tally = Tally::of_call(request, reply);
         self.account.count(&self.session.deployed.version.project, |counts| {
-            counts.input_tokens += input;
-            counts.output_tokens += output;
+            counts.input_tokens += tally.input_tokens;
+            counts.output_tokens += tally.output_tokens;
+            counts.models.add(&target.full_name(), &request.agent, &tally);
         });
-        for (direction, tokens) in [("input", input), ("output", output)] {
+        for (direction, tokens) in [("input", tally.input_tokens), ("output", tally.output_tokens)] {
             self.router.metrics.tokens.get_or_create(&[("direction", direction)]).inc_by(tokens);
         }
     }

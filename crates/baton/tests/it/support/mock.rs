@@ -70,6 +70,8 @@ pub enum Reply {
     /// A model's text and calls, in OpenAI's protocol.
     Model(String, Vec<(String, Value)>),
     Raw(u16, Vec<(&'static str, String)>, String),
+    /// A content type, and a body that is not text.
+    Binary(&'static str, Vec<u8>),
     After(Duration, Box<Reply>),
     /// Waits for [`Mock::release`].
     Held(Box<Reply>),
@@ -90,6 +92,10 @@ impl Reply {
 
     pub fn status(status: u16) -> Reply {
         Reply::Raw(status, Vec::new(), "{}".into())
+    }
+
+    pub fn error(status: u16, body: Value) -> Reply {
+        Reply::Raw(status, vec![("content-type", "application/json".into())], body.to_string())
     }
 
     pub fn events(events: impl IntoIterator<Item = String>) -> Reply {
@@ -177,6 +183,9 @@ impl Mock {
                     Reply::Held(next) => {
                         drop(own.gate.acquire().await);
                         *next
+                    }
+                    Reply::Binary(kind, body) => {
+                        return Response::builder().header("content-type", kind).body(Body::from(body)).unwrap();
                     }
                     Reply::Raw(status, headers, body) => {
                         let response =

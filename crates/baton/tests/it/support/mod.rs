@@ -1,6 +1,7 @@
 pub mod cluster;
 pub mod mock;
 pub mod process;
+pub mod providers;
 pub mod server;
 
 use std::path::PathBuf;
@@ -123,7 +124,9 @@ impl Talk {
         // One for each test, since loading the system's certificates is slow.
         thread_local!(static OUTBOUND: Arc<Outbound> = outbound().into());
         let outbound = OUTBOUND.with(Arc::clone);
-        let model = model.map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap());
+        let model = model.map(|mock| {
+            ModelTarget::parse("openai/scripted", Some(&mock.url), None, baton_connect::Owner::Tenant).unwrap()
+        });
         let identity =
             Identity { tenant: "local", project: "local", conversation: "conv_local", user: Some("reader-1") };
         let conversation = LocalConversation::new(project, identity);

@@ -120,8 +120,9 @@ impl Server {
             notify_url: Some(self.database.clone()),
             master_key: MasterKey::parse(MASTER_KEY).unwrap(),
             outbound: super::outbound(),
-            default_model: model
-                .map(|mock| ModelTarget::parse("openai/scripted", Some(mock.url.clone()), None).unwrap()),
+            default_model: model.map(|mock| {
+                ModelTarget::parse("openai/scripted", Some(&mock.url), None, baton_connect::Owner::Tenant).unwrap()
+            }),
             embedders: None,
             telemetry: None,
             tenant_memory: tenant_mib << 20,

@@ -1,0 +1,60 @@
+//! What calls have shown about each model. It is kept by tenant, so that none can change how another is served.
+
+use std::time::Duration;
+
+use baton_engine::ModelRequest;
+use moka::sync::Cache;
+
+use super::ModelTarget;
+use super::concessions::Concessions;
+use crate::CACHED;
+
+/// After this, a refused setting is tried again, since the model behind a name can change.
+const CONCESSIONS_LAST: Duration = Duration::from_secs(3_600);
+
+/// The tenant, the model's name and its URL.
+type Model = (String, String, Option<String>);
+/// A temperature's bits and a thinking budget. One agent's may be out of range, and another's not.
+type Settings = (Option<u64>, Option<u32>);
+
+pub(super) struct Habits {
+    concessions: Cache<(Model, Settings), Concessions>,
+    /// Whether any reply began with reasoning that no opening tag marked.
+    begins_inside: Cache<Model, bool>,
+}
+
+impl Default for Habits {
+    fn default() -> Habits {
+        let concessions = Cache::builder().max_capacity(CACHED).time_to_live(CONCESSIONS_LAST).build();
+        Habits { concessions, begins_inside: Cache::new(CACHED) }
+    }
+}
+
+fn model(tenant: &str, target: &ModelTarget) -> Model {
+    (tenant.into(), target.full_name(), target.url.clone())
+}
+
+fn settings(request: &ModelRequest) -> Settings {
+    (request.temperature.map(f64::to_bits), request.thinking_budget)
+}
+
+impl Habits {
+    pub fn concessions(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest) -> Concessions {
+        self.concessions.get(&(model(tenant, target), settings(request))).unwrap_or_default()
+    }
+
+    pub fn concede(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest, conceded: Concessions) {
+        self.concessions.insert((model(tenant, target), settings(request)), conceded);
+    }
+
+    /// Some models' text starts as reasoning, and only a `</think>` further on shows that. So a model's text is not
+    /// streamed until one whole reply has shown that it is no such model.
+    pub fn marks_its_reasoning(&self, tenant: &str, target: &ModelTarget) -> bool {
+        self.begins_inside.get(&model(tenant, target)) == Some(false)
+    }
+
+    pub fn note_reasoning(&self, tenant: &str, target: &ModelTarget, began_inside: bool) {
+        let entry = self.begins_inside.entry(model(tenant, target));
+        entry.and_upsert_with(|before| began_inside || before.is_some_and(|before| *before.value()));
+    }
+}
