@@ -157,6 +157,9 @@ pub struct ModelRequest {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     pub thinking_budget: Option<u32>,
+    /// Set on a control question, which tests the model itself: what a capable one answers. It is never sent.
+    #[serde(skip)]
+    pub known_answer: Option<&'static str>,
     #[serde(skip)]
     pub timeout_ms: u64,
 }

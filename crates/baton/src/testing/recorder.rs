@@ -43,7 +43,13 @@ impl Recorder {
         let in_turn = |(name, mut answers): (String, Vec<Value>)| {
             (name, if answers.len() == 1 { answers.remove(0) } else { json!({"$each": answers}) })
         };
-        let model = Some(std::mem::take(&mut *self.model.lock()));
+        let mut answers = std::mem::take(&mut *self.model.lock());
+        let is_failed_control = |event: &TraceEvent| event.data["decision"] == "model_failed_control";
+        // A scripted model passes every control question, so a verdict that did not count is saved as none.
+        if let Some(verdict) = answers.first_mut().filter(|_| outcome.trace.iter().any(is_failed_control)) {
+            verdict.say = "UNSURE".into();
+        }
+        let model = Some(answers);
         // An empty list at the start says that the conversation has a model.
         let model = model.filter(|answers| !answers.is_empty() || (say.is_none() && self.live.model.is_some()));
         Step { say, model, tools: self.tools.lock().drain(..).map(in_turn).collect(), expect, ..Step::default() }
@@ -66,6 +72,9 @@ impl Outside for Recorder {
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
         let reply = self.live.model(request).await?;
+        if request.known_answer.is_some() {
+            return Ok(reply);
+        }
         let call = |call: &ModelCall| ModelAnswer {
             call: Some(call.name.clone()),
             with: call.arguments.as_object().cloned().unwrap_or_default(),

@@ -134,9 +134,11 @@ impl Outside for Script<'_> {
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
         self.observed.lock().show_model(request);
-        let reply = match self.real {
-            Some(live) => live.model(request).await?,
-            None => {
+        let reply = match (self.real, request.known_answer) {
+            (Some(live), _) => live.model(request).await?,
+            // A script stands for a capable model, so its author need not write out the control questions.
+            (None, Some(answer)) => at_once(Ok(ModelReply { text: answer.into(), ..ModelReply::default() })),
+            (None, None) => {
                 let (agent, offered) =
                     (&request.agent, json!(request.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>()));
                 let answer = self.observed.lock().model_answers.pop_front();

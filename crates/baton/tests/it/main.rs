@@ -4,6 +4,7 @@ mod access;
 mod analysis;
 mod answers;
 mod api;
+mod approvals;
 mod boundary;
 mod cli;
 mod console;

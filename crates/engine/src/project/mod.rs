@@ -10,7 +10,9 @@ use std::sync::{Arc, LazyLock};
 
 use baton_abl::pattern::places;
 use baton_abl::program::*;
+use baton_abl::settings::Repair;
 use baton_abl::{Program, Span};
+use baton_nlu::acts::{self, Act};
 use baton_nlu::{Classifier, Embedder, IntentText, Verdict};
 use baton_privacy::Detector;
 
@@ -39,6 +41,9 @@ pub(crate) struct Understanding {
     /// The indexes of the route, and of the trigger, that a plain request for a person would take.
     route_to_person: Option<usize>,
     trigger_for_person: Option<usize>,
+    goal_stems: Vec<String>,
+    /// By its body, each act that a digression's name or keywords stand for.
+    digression_acts: Vec<(Block, Act)>,
 }
 
 /// Stands for a remote agent, which has no text in this project.
@@ -137,6 +142,19 @@ impl Project {
         self.understanding.get(agent)?.trigger_for_person
     }
 
+    pub(crate) fn has_repair(&self, repair: Repair) -> bool {
+        self.program.settings.repairs.is_on(repair)
+    }
+
+    pub(crate) fn goal_stems(&self, agent: &str) -> &[String] {
+        self.understanding.get(agent).map_or(&[], |own| &own.goal_stems)
+    }
+
+    /// Whether the digression's name or a keyword does what `act` does, as "cancel" does what "never mind" does.
+    pub(crate) fn is_named_for(&self, agent: &str, digression: &Digression, act: Act) -> bool {
+        self.understanding.get(agent).is_some_and(|own| own.digression_acts.contains(&(digression.body, act)))
+    }
+
     /// The tenant's name for a model that the ABL names.
     pub fn model_name<'a>(&'a self, name: &'a str) -> &'a str {
         self.program.settings.model.aliases.get(name).map_or(name, String::as_str)
@@ -157,6 +175,8 @@ impl Understanding {
             reading_cost: fields.sum::<usize>() + keywords.map(|keywords| 8 * keywords.len()).sum::<usize>(),
             intents: classifier(&intents),
             phrases: phrase_classifier.map(|classifier| (phrases, classifier)),
+            goal_stems: baton_nlu::content_stems(&agent.brief.goal.source),
+            digression_acts: digressions(agent).flat_map(acts_named_by).collect(),
             ..Understanding::default()
         };
         (understanding.route_to_person, understanding.trigger_for_person) =
@@ -184,6 +204,11 @@ fn texts_to_classify(agent: &Agent) -> (Vec<String>, [Vec<IntentText>; 2]) {
 
 fn digressions(agent: &Agent) -> impl Iterator<Item = &Digression> {
     agent.flow.iter().flat_map(|flow| flow.steps.values().flat_map(|step| &step.digressions).chain(&flow.digressions))
+}
+
+fn acts_named_by(digression: &Digression) -> impl Iterator<Item = (Block, Act)> {
+    let names = digression.keywords.iter().cloned().chain([digression.intent.replace('_', " ")]);
+    names.filter_map(|name| acts::act(&name)).filter(|act| !act.is_open()).map(|act| (digression.body, act))
 }
 
 fn phrases(agent: &Agent) -> Vec<String> {

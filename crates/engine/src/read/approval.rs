@@ -3,11 +3,12 @@
 use baton_abl::program::Opening;
 use baton_abl::value::to_text;
 use baton_nlu::acts::{Act, Assent, assent, leans_against};
+use baton_nlu::speech;
 
 use super::Words;
 use super::command::{Command, changes_a_value, gives_values};
 use super::controls::{NO_BUTTON, YES_BUTTON};
-use crate::model::{Reading, read_reply};
+use super::second_opinion::{Reading, read_reply};
 use crate::scope::{Result, Scope};
 use crate::thread::{Proposal, Wait};
 
@@ -30,25 +31,74 @@ fn words_of(scope: &Scope, proposals: &[Proposal]) -> String {
     words.join(" ")
 }
 
-fn is_warned(proposals: &[Proposal]) -> bool {
-    proposals.iter().any(|proposal| proposal.warning.is_some())
+/// A typed reply to a request for approval, as it is read in process.
+pub(super) struct Reply<'w> {
+    words: &'w Words<'w>,
+    asked: String,
+    assent: Assent,
+    /// The user was told that it may happen twice.
+    is_warned: bool,
 }
 
-/// "No, make it 4" is a correction, and not a refusal. After a warning that it may happen twice, only a plain yes counts.
-pub(super) fn reply(scope: &Scope, words: &Words, proposals: &[Proposal], button: Option<&str>) -> Option<Command> {
-    if let Some(id) = button {
-        return pressed(id);
+impl<'w> Reply<'w> {
+    /// `None` unless the thread waits for an approval.
+    pub fn read(scope: &Scope, words: &'w Words<'w>) -> Option<Reply<'w>> {
+        let Wait::Approval(proposals) = &scope.thread.run.wait else { return None };
+        let asked = words_of(scope, proposals);
+        let is_warned = proposals.iter().any(|proposal| proposal.warning.is_some());
+        Some(Reply { words, assent: assent(words.text, &asked), asked, is_warned })
     }
-    match assent(words.text, &words_of(scope, proposals)) {
-        _ if changes_a_value(scope) => None,
-        Assent::PlainYes => Some(Command::Approve),
-        Assent::Yes if is_warned(proposals) => Some(Command::Unclear),
-        Assent::Yes => Some(Command::Approve),
-        // "No, get me a person" and "never mind" say more than no.
-        Assent::No if !matches!(words.act(), Some(Act::Person | Act::Cancel | Act::Restart | Act::Request)) => {
-            Some(Command::Decline)
+
+    /// "No, make it 4" is a correction, and not a refusal. After a warning, only a plain yes counts.
+    pub fn if_sure(&self, scope: &Scope) -> Option<Command> {
+        match self.assent {
+            _ if changes_a_value(scope) => None,
+            Assent::PlainYes => Some(Command::Approve),
+            Assent::Yes if self.is_warned => Some(Command::Unclear),
+            Assent::Yes => Some(Command::Approve),
+            // "No, get me a person" and "never mind" say more than no.
+            Assent::No
+                if !matches!(self.words.act(), Some(Act::Person | Act::Cancel | Act::Restart | Act::Request)) =>
+            {
+                Some(Command::Decline)
+            }
+            _ => None,
         }
-        _ => None,
+    }
+
+    /// For a reply that is neither a sure yes or no nor a repair.
+    pub async fn in_doubt(&self, scope: &mut Scope<'_>) -> Result<Command> {
+        let is_request = self.words.act() == Some(Act::Request);
+        let has_bad_value = scope.heard.iter().flat_map(|heard| &heard.answers).any(|own| own.value.is_err());
+        match self.assent {
+            Assent::No if !is_request => return Ok(Command::Decline),
+            Assent::No | Assent::Change => return Ok(Command::Other),
+            Assent::Unclear if is_request => return Ok(Command::Other),
+            _ if has_bad_value || super::digression(scope, self.words).await?.is_some() => return Ok(Command::Other),
+            _ => {}
+        }
+        let may_ask =
+            scope.has_model() && scope.project.program.openings.of(&scope.thread.agent).contains(&Opening::Model);
+        let reply = scope.heard.as_ref().filter(|heard| may_ask && !heard.sensitive).map(|heard| heard.text.clone());
+        let Some(reply) = reply else { return Ok(Command::Unclear) };
+        let Some(question) = scope.standing_question().await? else { return Ok(Command::Unclear) };
+        Ok(match read_reply(scope, &question.text, &reply, |reading| self.allows(reading)).await? {
+            Reading::Yes => Command::Approve,
+            Reading::No => Command::Decline,
+            Reading::Other => Command::Other,
+            Reading::Unsure => Command::Unclear,
+        })
+    }
+
+    /// A model may settle what is unknown here, but not overrule what is known.
+    fn allows(&self, reading: Reading) -> bool {
+        let text = self.words.text;
+        let may_mean_something_else = || text.contains(char::is_numeric) || speech::points_elsewhere(text);
+        match reading {
+            Reading::Yes => !self.is_warned && !may_mean_something_else() && !leans_against(text, &self.asked),
+            Reading::No => self.assent != Assent::YesAndMore,
+            Reading::Other | Reading::Unsure => true,
+        }
     }
 }
 
@@ -61,38 +111,9 @@ pub(super) fn reply_to_hold(scope: &Scope, words: &Words, retry: Option<&Proposa
         return (words.act() == Some(Act::Retry)).then_some(Command::Approve);
     }
     match assent(words.text, &words_of(scope, retry.map_or(&[], std::slice::from_ref))) {
-        Assent::PlainYes | Assent::Yes => Some(Command::Approve),
+        own if own.is_yes() => Some(Command::Approve),
         // This no ends the request, and "no, I want the refund" is a no to having stopped.
         Assent::No if words.act() == Some(Act::Refuse) || words.count() <= 3 => Some(Command::Decline),
         _ => None,
     }
-}
-
-/// For a reply that no reader in the process is sure of. A model sees the question and the reply, and nothing else.
-pub(super) async fn judged(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Command> {
-    let Wait::Approval(proposals) = &scope.thread.run.wait else { return Ok(Command::Other) };
-    let asked = words_of(scope, proposals);
-    let local = assent(words.text, &asked);
-    match local {
-        Assent::No if words.act() != Some(Act::Request) => return Ok(Command::Decline),
-        Assent::No | Assent::Change => return Ok(Command::Other),
-        Assent::Unclear if words.act() == Some(Act::Request) => return Ok(Command::Other),
-        _ if scope.heard.as_ref().is_some_and(|heard| heard.answers.iter().any(|own| own.value.is_err())) => {
-            return Ok(Command::Other);
-        }
-        _ if super::digression(scope, words).await?.is_some() => return Ok(Command::Other),
-        _ => {}
-    }
-    let is_warned = matches!(&scope.thread.run.wait, Wait::Approval(proposals) if is_warned(proposals));
-    let may_ask = scope.has_model() && scope.project.program.openings.of(&scope.thread.agent).contains(&Opening::Model);
-    let reply = scope.heard.as_ref().filter(|heard| may_ask && !heard.sensitive).map(|heard| heard.text.clone());
-    let (Some(reply), Some(question)) = (reply, scope.standing_question().await?) else { return Ok(Command::Unclear) };
-    // A model can be wrong too. Where it and the classifier disagree, or a number may have changed, the user is asked.
-    let may_approve = !is_warned && !words.text.contains(char::is_numeric) && !leans_against(words.text, &asked);
-    Ok(match read_reply(scope, &question.text, &reply).await? {
-        Some(Reading::Yes) if may_approve => Command::Approve,
-        Some(Reading::No) if local != Assent::YesAndMore => Command::Decline,
-        Some(Reading::Other) => Command::Other,
-        _ => Command::Unclear,
-    })
 }

@@ -6,9 +6,9 @@ use baton_privacy::Text;
 
 use super::Words;
 use super::command::gives_values;
-use crate::Offer;
 use crate::scope::Scope;
 use crate::thread::Wait;
+use crate::{Offer, Refusal};
 
 /// The ids of the runtime's own buttons.
 pub(crate) const YES_BUTTON: &str = "yes";
@@ -22,12 +22,28 @@ pub(crate) struct Press {
     label: String,
 }
 
+/// What tapping a button says.
+fn value_of(scope: &Scope, button: &Offer) -> String {
+    button.value.as_ref().map_or(button.id.clone(), |value| scope.vault.open_text(value.as_stored()).into_owned())
+}
+
 fn presses(scope: &Scope, offer: &Offer) -> Vec<Press> {
-    let open = |text: &Text| scope.vault.open_text(text.as_stored()).into_owned();
-    let button =
-        (offer.kind == "button").then(|| (offer.value.as_ref().map_or(offer.id.clone(), open), open(&offer.label)));
+    let label = || scope.vault.open_text(offer.label.as_stored()).into_owned();
+    let button = (offer.kind == "button").then(|| (value_of(scope, offer), label()));
     let choices = offer.options.iter().cloned().chain(button);
     choices.map(|(value, label)| Press { id: offer.id.clone(), value, label }).collect()
+}
+
+/// What using one of the last reply's controls says.
+pub(crate) fn tapped(scope: &Scope, id: &str, value: Option<&str>) -> Result<String, Refusal> {
+    let offer = scope.thread.offers.iter().find(|offer| offer.id == id);
+    let offer = offer.ok_or_else(|| Refusal::new("unknown_action", "the last reply offered no action with this id"))?;
+    match (offer.kind.as_str(), value) {
+        ("button", _) => Ok(value_of(scope, offer)),
+        ("select", Some(value)) if offer.options.iter().any(|(option, _)| option == value) => Ok(value.into()),
+        ("input", Some(value)) if !value.trim().is_empty() => Ok(value.into()),
+        _ => Err(Refusal::new("invalid_action_value", "this action needs a `value` that it offered")),
+    }
 }
 
 /// The control whose label or value the user typed. A yes in any words takes the runtime's guess at an answer.
@@ -40,7 +56,7 @@ pub(crate) fn typed_exactly(scope: &Scope, words: &Words) -> Option<Press> {
     let mut all = offers.iter().flat_map(|offer| presses(scope, offer));
     all.find(|press| press.label.to_lowercase() == typed || press.value.to_lowercase() == typed).or_else(|| {
         let guess = offers.iter().find(|offer| scope.is_guess(offer))?;
-        matches!(assent(words.text, ""), Assent::PlainYes | Assent::Yes).then(|| presses(scope, guess).pop())?
+        assent(words.text, "").is_yes().then(|| presses(scope, guess).pop())?
     })
 }
 
@@ -77,7 +93,7 @@ fn typed_loosely(scope: &mut Scope, words: &Words) -> Option<Press> {
     let by_label = || pick(scope, words, all.iter().map(|press| vec![press.label.clone()]));
     let by_stance = || {
         let agrees = |text: &str| match assent(text, "") {
-            Assent::PlainYes | Assent::Yes => Some(true),
+            own if own.is_yes() => Some(true),
             Assent::No => Some(false),
             _ => None,
         };

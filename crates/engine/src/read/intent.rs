@@ -42,7 +42,7 @@ pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
         let (requests, request) = (&mut scope.thread.requests, heard.text.clone());
         let old = requests.intent.take().filter(|old| is_serving && old.category.is_some() && old.category != category);
         requests.queue.retain(|own| own.queued != Queued::Interrupted || own.category != category);
-        if scope.project.program.settings.repairs.is_on(Repair::ChangeOfSubject) && agent.is_router() {
+        if scope.project.has_repair(Repair::ChangeOfSubject) && agent.is_router() {
             requests.queue.splice(..0, old.map(|old| HeldIntent { queued: Queued::Interrupted, ..old }));
         }
         requests.intent =

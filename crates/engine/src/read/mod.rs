@@ -12,6 +12,8 @@ mod free_text;
 mod in_play;
 mod intent;
 mod passed_on;
+mod precedence;
+mod second_opinion;
 mod subject;
 mod suspects;
 mod words;
@@ -29,7 +31,7 @@ use self::assign::read_fields;
 pub(crate) use self::command::{
     Aside, Command, command, gives_values, is_closing, is_misleading, is_only_an_answer, repair, yes_or_no,
 };
-pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, typed_exactly};
+pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, tapped, typed_exactly};
 use self::corrections::{disowned_answer, drop_values_in_doubt, last_answered};
 use self::early::early_answers;
 pub(crate) use self::early::request_among;
@@ -38,7 +40,9 @@ use self::free_text::guess;
 use self::in_play::fields_in_play;
 pub(crate) use self::intent::*;
 pub(crate) use self::passed_on::{read_forwarded, read_passed_on, read_request, read_routed};
-pub(crate) use self::subject::{Bar, bar_for_new_subject, digression, is_about_goal, parents_verdict, route_of};
+pub(crate) use self::subject::{
+    Bar, bar_for_new_subject, digression, is_about_goal, open_unless_only_an_answer, parents_verdict, route_of,
+};
 use self::suspects::{lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
 pub(crate) use self::words::{
     Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back,

@@ -5,7 +5,7 @@ use baton_nlu::acts::Act;
 use baton_nlu::{Verdict, speech};
 
 use super::Words;
-use super::command::gives_values;
+use super::command::{gives_values, is_only_an_answer};
 use super::intent::verdict_for;
 use super::words::request_words;
 use crate::scope::{Result, Scope};
@@ -13,7 +13,27 @@ use crate::thread::{HeldIntent, Wait};
 
 /// The first of the step's digressions, and then of the flow's, that the message asks for.
 pub(crate) async fn digression<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> Result<Option<&'a Digression>> {
-    for digression in scope.open_digressions() {
+    if scope.heard.as_ref().is_some_and(|heard| heard.digression.is_none()) {
+        let was_plain = open_unless_only_an_answer(scope);
+        let place = find_digression(scope, words).await?;
+        if let Some(heard) = &mut scope.heard {
+            heard.plain_answer = was_plain;
+            heard.digression = Some(place);
+        }
+    }
+    let place = scope.heard.as_ref().and_then(|heard| heard.digression?);
+    Ok(place.and_then(|place| scope.open_digressions().nth(place)))
+}
+
+/// Free text is only an answer if it is nothing else, and a refused answer may be a request. So this lets them be
+/// classified, and gives the value of `plain_answer` to put back afterwards.
+pub(crate) fn open_unless_only_an_answer(scope: &mut Scope) -> bool {
+    let is_only_an_answer = is_only_an_answer(scope);
+    scope.heard.as_mut().is_some_and(|heard| std::mem::replace(&mut heard.plain_answer, is_only_an_answer))
+}
+
+async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Option<usize>> {
+    for (place, digression) in scope.open_digressions().enumerate() {
         let is_named = if digression.keywords.is_empty() {
             let is_short = scope.open_request().is_some() && words.count() <= 4;
             let tests_input = digression.condition.as_ref().is_some_and(|when| when.expr.paths().contains(&"input"));
@@ -23,9 +43,8 @@ pub(crate) async fn digression<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> 
         };
         // "Never mind" asks for a digression on "cancel".
         let is_same_act = || {
-            let names = digression.keywords.iter().cloned().chain([digression.intent.replace('_', " ")]);
-            let mut acts = names.map(|name| Words::new(&name).act());
-            words.is_about_the_talk() && !gives_values(scope) && acts.any(|act| act == words.act())
+            let act = words.act().filter(|_| words.is_about_the_talk() && !gives_values(scope));
+            act.is_some_and(|act| scope.project.is_named_for(&scope.thread.agent, digression, act))
         };
         // To a question, a likely answer that changes nothing is better than none.
         let only_speaks = scope.agent().ops_of(digression.body).all(|op| matches!(op, Op::Say(_) | Op::End));
@@ -33,7 +52,7 @@ pub(crate) async fn digression<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> 
         let is_asked_for =
             is_named || is_same_act() || verdict_for(scope, &digression.intent).await?.is_some_and(is_enough);
         if is_asked_for && scope.allows(digression.condition.as_ref()) {
-            return Ok(Some(digression));
+            return Ok(Some(place));
         }
     }
     Ok(None)
@@ -108,6 +127,6 @@ pub(crate) async fn parents_verdict(scope: &mut Scope<'_>, parent: &Agent) -> Re
 
 /// Whether a question is about the agent's own work, as "what's my balance?" is to an agent that tells balances.
 pub(crate) fn is_about_goal(scope: &Scope, words: &Words) -> bool {
-    let goal = baton_nlu::content_stems(&scope.agent().brief.goal.source);
+    let goal = scope.project.goal_stems(&scope.thread.agent);
     baton_nlu::content_stems(words.text).iter().any(|stem| goal.contains(stem))
 }

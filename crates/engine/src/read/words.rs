@@ -88,7 +88,7 @@ pub(crate) fn overlap_with_request(scope: &Scope) -> impl Fn(&str) -> usize + us
 
 /// Whether a desk's decision is a yes in its own words.
 pub(crate) fn agrees(decision: &str) -> bool {
-    matches!(acts::assent(decision, ""), acts::Assent::PlainYes | acts::Assent::Yes)
+    acts::assent(decision, "").is_yes()
 }
 
 /// A lone value names no field, so looking for one's name can be skipped.

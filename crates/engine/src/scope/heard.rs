@@ -45,6 +45,8 @@ pub(crate) struct Heard {
     pub verdict: Option<Verdict>,
     /// The verdict over the agent's phrases and digressions.
     pub phrase: Option<Verdict>,
+    /// Once it has been looked for, the place among the open digressions of the one that it asks for.
+    pub digression: Option<Option<usize>>,
     /// It is a handoff's summary, which may be classified but is not the user's words.
     pub is_summary: bool,
     pub model_replied: bool,

@@ -29,8 +29,7 @@ impl Turn<'_> {
             self.scope.is_in_doubt = true;
             // It was no try at the question that stands, and starting over is the way to make the change.
             self.scope.heard.iter_mut().for_each(|heard| heard.counted = true);
-            if matches!(self.scope.thread.run.wait, Wait::Fields(_))
-                && self.scope.project.program.settings.repairs.is_on(Repair::StartOver)
+            if matches!(self.scope.thread.run.wait, Wait::Fields(_)) && self.scope.project.has_repair(Repair::StartOver)
             {
                 self.scope.say_stock(Stock::Hint(0));
             }

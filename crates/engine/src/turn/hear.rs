@@ -11,23 +11,14 @@ use crate::guardrails::{Guarded, guard_text, report};
 use crate::read::{self, Command, PERSON_BUTTON, Words};
 use crate::scope::{Result, Stock};
 use crate::thread::{Choice, FrameKind, Proposal, Wait};
-use crate::{Message, Refusal, Role, Status, gate};
+use crate::{Message, Role, Status, gate};
 
 /// For this long after a person has left, "thanks" ends the conversation.
 const CLOSING_WINDOW_MS: i64 = 5 * 60_000;
 
 impl Turn<'_> {
     pub(super) async fn hear_action(&mut self, id: &str, value: Option<&str>) -> Result<Move> {
-        let offer = self.scope.thread.offers.iter().find(|offer| offer.id == id);
-        let offer =
-            offer.ok_or_else(|| Refusal::new("unknown_action", "the last reply offered no action with this id"))?;
-        let open = |value: &Text| self.scope.vault.open_text(value.as_stored()).into_owned();
-        let text = match (offer.kind.as_str(), value) {
-            ("button", _) => offer.value.as_ref().map_or(id.into(), open),
-            ("select", Some(value)) if offer.options.iter().any(|(option, _)| option == value) => value.into(),
-            ("input", Some(value)) if !value.trim().is_empty() => value.into(),
-            _ => return Err(Refusal::new("invalid_action_value", "this action needs a `value` that it offered").into()),
-        };
+        let text = read::tapped(&self.scope, id, value)?;
         self.hear(Words::new(&text), Some(id)).await
     }
 
@@ -265,16 +256,13 @@ impl Turn<'_> {
         if self.wants_parent().await? {
             return Ok(Some(Move::GiveBack));
         }
-        let is_only_an_answer = read::is_only_an_answer(&self.scope);
-        let Some(heard) = self.scope.heard.as_mut().filter(|heard| !(heard.sensitive && is_only_an_answer)) else {
-            return Ok(None);
-        };
-        if self.scope.project.agent(&self.scope.thread.agent).flow.is_none() {
+        let is_secret =
+            self.scope.heard.as_ref().is_none_or(|heard| heard.sensitive && read::is_only_an_answer(&self.scope));
+        if is_secret || self.scope.agent().flow.is_none() {
             return Ok(None);
         }
-        // Free text is only an answer if it is nothing else, and a refused answer may be a request.
-        let was_plain = std::mem::replace(&mut heard.plain_answer, is_only_an_answer);
         let digression = read::digression(&mut self.scope, words).await?;
+        let was_plain = read::open_unless_only_an_answer(&mut self.scope);
         let escalation =
             if digression.is_none() && !is_leaving { gate::escalation_due(&mut self.scope).await? } else { None };
         // A step that does something with the words, and does not just test them, has use for any.

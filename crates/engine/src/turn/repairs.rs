@@ -106,7 +106,7 @@ impl Turn<'_> {
 
     /// A router has found no route: first its likeliest intents, then all that it can do.
     pub(super) fn not_understood(&mut self) -> Move {
-        let is_on = |repair| self.scope.project.program.settings.repairs.is_on(repair);
+        let is_on = |repair| self.scope.project.has_repair(repair);
         let (act, agent) = (read::request_act(&self.scope), self.scope.agent());
         let lines: &[Stock] = match act.filter(|_| is_on(Repair::SmallTalk)) {
             Some(Act::Greet) if !self.scope.visit.just_returned => &[Stock::Greeting, Stock::Prompting],
@@ -169,7 +169,7 @@ impl Turn<'_> {
 
     /// Adds a button for a person to the last reply, if one can be had from here.
     fn offer_person(&mut self) -> bool {
-        let is_on = self.scope.project.program.settings.repairs.is_on(Repair::Person);
+        let is_on = self.scope.project.has_repair(Repair::Person);
         if !is_on || self.way_to_person().is_none() {
             return false;
         }
@@ -200,7 +200,7 @@ impl Turn<'_> {
         }
         let is_stuck = scope.out.stood_at.is_some() && scope.out.stood_at == scope.standing();
         let is_miss = (is_stuck || scope.out.is_miss) && scope.travel.path.is_empty();
-        let is_on = scope.project.program.settings.repairs.is_on(Repair::NotUnderstood);
+        let is_on = scope.project.has_repair(Repair::NotUnderstood);
         let counts = &mut scope.thread.counts;
         counts.misses = if is_miss && is_on { counts.misses.saturating_add(1) } else { 0 };
         let Some(beyond) = counts.misses.checked_sub(MISSES_BEFORE_HINT) else { return };

@@ -142,9 +142,10 @@ impl Turn<'_> {
         }
         if is_routing || !agent.routes.is_empty() || asked_model {
             scope.decision("clarify", json!({}));
-            let next = self.not_understood();
-            let is_asking = matches!(&self.scope.thread.run.wait, Wait::Fields(fields) if !fields.is_empty());
-            return Ok(if is_asking && matches!(next, Move::Wait(Wait::Request)) { self.same_wait() } else { next });
+            return Ok(match self.not_understood() {
+                Move::Wait(Wait::Request) => self.wait_for_request(),
+                next => next,
+            });
         }
         if scope.out.has_error {
             // A rule that failed to evaluate is the likelier cause than the lack of a model.

@@ -86,6 +86,13 @@ pub enum Assent {
     Unclear,
 }
 
+impl Assent {
+    /// Whether it agrees, and adds or changes nothing.
+    pub fn is_yes(self) -> bool {
+        matches!(self, Assent::PlainYes | Assent::Yes)
+    }
+}
+
 /// `None` when the classifier is not sure.
 pub fn act(text: &str) -> Option<Act> {
     likeliest_act(text).and_then(|(act, is_sure)| is_sure.then_some(act))
