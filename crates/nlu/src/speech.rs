@@ -46,6 +46,16 @@ pub fn takes_back(text: &str) -> bool {
     CORRECTION.is_match(text) || MISTAKE.is_match(text) || has_negation(text)
 }
 
+/// Whether the message calls something wrong.
+pub fn names_a_mistake(text: &str) -> bool {
+    MISTAKE.is_match(text)
+}
+
+/// The message without the words by which it takes something back.
+pub fn without_taking_back(text: &str) -> String {
+    [&CORRECTION, &MISTAKE, &NEGATION].iter().fold(text.into(), |rest, cue| cue.replace_all(&rest, " ").into_owned())
+}
+
 /// Whether the message is about something other than what was last spoken of.
 pub fn points_elsewhere(text: &str) -> bool {
     ELSEWHERE.is_match(text)

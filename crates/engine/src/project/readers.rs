@@ -22,6 +22,8 @@ pub(crate) struct Reader {
     /// Free text that is not among `options` is still an answer.
     pub open_ended: bool,
     pub is_birth_date: bool,
+    /// A code that is called a number, as an order number is, and has no pattern to say more.
+    pub is_number_in_name: bool,
     /// For a field that takes just a name, a place or a title from its answer.
     pub sought: Option<Sought>,
     /// For a plain field that asks for a day, an e-mail address or a phone number: it takes those words as typed.
@@ -98,7 +100,8 @@ impl Reader {
         };
         let cues = Cues::of(root(&field.name)).with_prompt(prompt);
         let is_plain_text = field.kind == FieldKind::String && kind == Kind::FreeText && field.shape == Shape::Single;
-        let holds = match baton_nlu::name_as_words(&field.name).rsplit(' ').next() {
+        let name = baton_nlu::name_as_words(&field.name);
+        let holds = match name.rsplit(' ').next() {
             _ if !is_plain_text => None,
             Some("email" | "mail") => Some(Kind::Email),
             Some("phone" | "telephone" | "mobile") => Some(Kind::Phone),
@@ -113,6 +116,7 @@ impl Reader {
             },
             options: field.options.iter().map(names).collect(),
             open_ended: false,
+            is_number_in_name: kind == Kind::Identifier && field.pattern.is_none() && name.ends_with("number"),
             sought: (is_plain_text && holds.is_none()).then(|| Sought::by(&field.name, prompt)).flatten(),
             holds,
             is_confirmation: kind == Kind::Boolean && asks_to_confirm(&field.name, prompt),

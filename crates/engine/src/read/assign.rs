@@ -47,6 +47,7 @@ pub(super) fn read_fields<'f>(
     pass.by_name(&play);
     pass.by_place(&play.asked);
     pass.by_form(&play, fields.iter().filter(|field| field.kind.is_numeric()).count());
+    pass.replace_by_form(&play.others);
     of_last_request.iter().for_each(|field| pass.replace_from_request(field));
 
     let is_asked = |name: &str| play.asked.iter().any(|field| field.name == name);

@@ -7,6 +7,7 @@ use baton_nlu::acts::{Act, Assent, assent};
 use baton_nlu::speech;
 
 use super::controls::{PERSON_BUTTON, chosen_option};
+use super::in_play::has_stopped_at_call;
 use super::precedence::yields;
 use super::{Words, approval};
 use crate::scope::{Result, Scope};
@@ -126,10 +127,24 @@ pub(crate) fn gives_values(scope: &Scope) -> bool {
 
 pub(super) fn changes_a_value(scope: &Scope) -> bool {
     let mut answers = scope.heard.iter().flat_map(|heard| &heard.answers);
-    answers.any(|answer| {
-        let is_new = |value| scope.thread.get(&answer.field).is_none() || scope.differs(&answer.field, value);
-        answer.value.as_ref().is_ok_and(is_new)
-    })
+    let disowns = scope.heard.as_ref().is_some_and(|heard| heard.disowned.is_some());
+    disowns
+        || answers.any(|answer| {
+            let is_new = |value| scope.thread.get(&answer.field).is_none() || scope.differs(&answer.field, value);
+            answer.value.as_ref().is_ok_and(is_new)
+        })
+}
+
+/// Whether the user may believe that they have just changed the call at hand, though no new value could be read.
+pub(crate) fn is_unread_change(scope: &Scope, words: &Words, command: Command) -> bool {
+    let has_reason = || scope.heard.iter().flat_map(|heard| &heard.answers).any(|answer| answer.value.is_err());
+    let tells = || words.act() == Some(Act::Inform) || assent(words.text, "") == Assent::Change;
+    let corrects = || words.act() != Some(Act::Request) && speech::takes_back(words.text);
+    has_stopped_at_call(scope)
+        && matches!(command, Command::Other | Command::Unclear)
+        && !gives_values(scope)
+        && !has_reason()
+        && (tells() || (command == Command::Other && corrects()))
 }
 
 fn changes_nothing_at_approval(scope: &Scope) -> bool {

@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 
-use baton_abl::program::Field;
-
+use baton_abl::program::{Field, FieldKind};
+use baton_nlu::acts::{Assent, assent};
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind, codes, overlap, shape};
 
-use super::extract::{Pass, Read};
-
-use crate::scope::{Answer, Scope, Stock};
-use crate::thread::Source;
+use super::assign::is_alike;
+use super::extract::{Pass, Read, has_unread_words};
+use crate::scope::{Scope, Stock};
+use crate::thread::{Source, Wait};
 
 const SHORT_CORRECTION_WORDS: usize = 8;
 
@@ -22,32 +22,6 @@ fn is_near((digits, letters): (usize, usize), other: (usize, usize)) -> bool {
 pub(super) fn last_answered<'a>(scope: &Scope<'a>) -> Option<&'a Field> {
     let (name, _) = scope.thread.values.iter().rfind(|(_, slot)| slot.source == Source::User)?;
     scope.agent().field(name)
-}
-
-/// The earlier answer that the message says is not the one, as "sorry, Ramipril, not Naproxen" does.
-pub(super) fn disowned_answer(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
-    // A reason may well say "it was 30, not 42".
-    let asks_for_a_detail = |name: &String| scope.field_named(name).is_some_and(|field| !scope.takes_prose(&field));
-    if !text.contains(' ') || !scope.thread.asked().iter().any(asks_for_a_detail) {
-        return None;
-    }
-    // "No, I meant Naproxen" is about the last answer, unless the user has tried this question since.
-    let is_unread = answers.iter().all(|answer| answer.value.is_err()) && !text.contains(char::is_numeric);
-    let has_tried_since = scope.thread.asked().iter().any(|name| scope.thread.unanswered(name) > 0);
-    if is_unread && !has_tried_since && speech::amends(text) {
-        let last =
-            last_answered(scope).filter(|field| field.secrecy.is_none() && !scope.thread.asked().contains(&field.name));
-        return last.map(|field| field.name.clone());
-    }
-    if !speech::has_negation(text) {
-        return None;
-    }
-    let is_disowned = |field: &&Field| {
-        let is_restated = answers.iter().any(|answer| answer.field == field.name && answer.value.is_ok());
-        let held = scope.held_text(&field.name).filter(|held| field.secrecy.is_none() && held.len() > 2);
-        !is_restated && held.is_some_and(|held| baton_nlu::has_phrase(text, &format!("not {held}")))
-    };
-    super::in_play::changeable_answers(scope).find(is_disowned).map(|field| field.name.clone())
 }
 
 /// A new request with a code that no field took may be about something else, so the router asks again.
@@ -156,6 +130,35 @@ impl<'f> Pass<'_, 'f, '_> {
         self.reads.extend(claims.iter().filter(|read| rivals(read) == 1).cloned());
         if self.reads.is_empty() && !codes(self.text).is_empty() {
             self.reads.push(Read { field: fields[0], found: Err(Stock::WhichField) });
+        }
+    }
+
+    /// A value alone, such as "4 March" where a booking waits for a yes, replaces the one answer that has its form.
+    /// At any other question only an e-mail address is beyond doubt.
+    pub fn replace_by_form(&mut self, answers: &[&'f Field]) {
+        let scope = self.scope;
+        let is_approval = matches!(scope.thread.run.wait, Wait::Approval(_));
+        let held = Vec::from_iter(answers.iter().filter(|field| scope.has_value(field) && field.secrecy.is_none()));
+        // A single digit may be the place of a button.
+        if held.is_empty() || self.reads.iter().any(|read| read.found.is_ok()) || self.text.trim().len() < 2 {
+            return;
+        }
+        let refusals = std::mem::take(&mut self.reads);
+        let is_only_number = held.iter().filter(|field| field.kind.is_numeric()).count() == 1;
+        for field in held.iter().filter(|field| is_approval || field.kind == FieldKind::Email) {
+            if answers.iter().any(|other| other.name != field.name && is_alike(scope, field, other)) {
+                continue;
+            }
+            let code = scope.held_text(&field.name).filter(|_| scope.project.reader(field).kind == Kind::Identifier);
+            match code {
+                Some(code) => self.add(field, self.another_like(&code, false), false),
+                None => self.evident(field, is_only_number && field.kind.is_numeric()),
+            }
+        }
+        // "See you tomorrow" holds a date too.
+        let is_meant = || !has_unread_words(self.text, &self.reads) || assent(self.text, "") == Assent::Change;
+        if self.reads.is_empty() || !is_meant() {
+            self.reads = refusals;
         }
     }
 

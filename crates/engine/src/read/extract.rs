@@ -8,6 +8,7 @@ use baton_nlu::acts::{Assent, assent};
 use baton_nlu::speech;
 
 use baton_nlu::values::{Found, Kind, Locale, Message, Reading};
+use chrono::Datelike;
 use serde_json::{Value, json};
 
 use super::Words;
@@ -117,7 +118,13 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
     pub fn evident(&mut self, field: &'f Field, any_number: bool) {
         let reader = self.scope.project.reader(field);
         let found = self.message.evident(&reader.wanted(field), &self.locale, &self.closed_to(field), any_number);
-        self.add(field, found.filter(|_| field.shape == Shape::Single), false);
+        // "Are you open on Saturday?" holds a date, and nobody's date of birth.
+        let is_long_ago = |found: &Found| {
+            let year = found.value.as_str().and_then(|date| date.get(..4)?.parse::<i32>().ok());
+            year.is_some_and(|year| year < self.locale.now.year() - 1)
+        };
+        let found = found.filter(|found| field.shape == Shape::Single && (!reader.is_birth_date || is_long_ago(found)));
+        self.add(field, found, false);
     }
 
     /// As the answer to the field's own question. Free text is left to [`Pass::free_text`].
@@ -162,6 +169,17 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             }
         };
         let trimmed = self.text.trim();
+        // "Appeal" is no member number. If the user tries again with such a word, they mean it.
+        let is_mere_word = |found: &Found| {
+            let code = &self.text[found.range.clone()];
+            reader.is_number_in_name && code.contains(char::is_lowercase) && !code.contains(char::is_numeric)
+        };
+        let reading = match reading {
+            Reading::Value(found) if is_mere_word(&found) && self.scope.thread.unanswered(&field.name) == 0 => {
+                Reading::Nothing
+            }
+            reading => reading,
+        };
         match reading {
             // "500 is not enough" names a value without giving it.
             Reading::Value(found) if field.kind.is_numeric() && is_denied(self.text, &found.range) => {}

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use baton_abl::program::{Field, Op};
+use baton_abl::program::{Field, FieldKind, Op};
 use baton_nlu::speech;
 
 use super::words::has_room_for_a_cue;
 use crate::scope::Scope;
-use crate::thread::{Source, Wait};
+use crate::thread::{Access, Source, Wait};
 
 /// The fields that this message may fill, and which of them were asked for.
 pub(super) fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>, Vec<String>) {
@@ -36,7 +36,10 @@ pub(super) fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<
     let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
     let mut others = match scope.thread.run.wait {
         Wait::Held { .. } => correctable(scope, text),
-        Wait::Fields(_) if !has_room_for_a_cue(text) => Vec::new(),
+        Wait::Fields(_) if !has_room_for_a_cue(text) => {
+            let is_address = |field: &&Field| field.kind == FieldKind::Email && !is_story;
+            if text.contains('@') { changeable_answers(scope).filter(is_address).collect() } else { Vec::new() }
+        }
         // In "actually, make it Monday" the kind of value says which answer is meant.
         Wait::Fields(_) if speech::correction_end(text).is_some() => {
             let is_meant = |field: &&Field| {
@@ -91,4 +94,17 @@ fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
     let mut named = named_answers(scope, text);
     named.retain(|field| scope.agent().flow.is_some() && fields.iter().all(|own| own.name != field.name));
     [fields, named].concat()
+}
+
+/// Whether the flow stands at a call that waits for a yes, or has been declined or has failed.
+pub(super) fn has_stopped_at_call(scope: &Scope) -> bool {
+    matches!(scope.thread.run.wait, Wait::Approval(_) | Wait::Held { retry: Some(_), .. })
+        && matches!(scope.current_op(), Some(Op::Call(_) | Op::Delegate { .. }))
+}
+
+/// The answers behind the call at hand that the user may have asked again, by naming one.
+pub(crate) fn open_to_change<'a>(scope: &Scope<'a>) -> Vec<&'a Field> {
+    let mut fields = correctable(scope, "");
+    fields.retain(|field| field.secrecy.is_none() && scope.thread.run.trail.access(&field.name) == Access::Free);
+    fields
 }

@@ -6,6 +6,7 @@ mod assign;
 mod command;
 mod controls;
 mod corrections;
+mod disowned;
 mod early;
 mod extract;
 mod free_text;
@@ -29,19 +30,23 @@ use baton_privacy::{Entry, REDACTED, Text};
 
 use self::assign::read_fields;
 pub(crate) use self::command::{
-    Aside, Command, command, gives_values, is_closing, is_misleading, is_only_an_answer, repair, yes_or_no,
+    Aside, Command, command, gives_values, is_closing, is_misleading, is_only_an_answer, is_unread_change, repair,
+    yes_or_no,
 };
 pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, tapped, typed_exactly};
-use self::corrections::{disowned_answer, drop_values_in_doubt, last_answered};
+use self::corrections::{drop_values_in_doubt, last_answered};
+use self::disowned::disowned_answer;
 use self::early::early_answers;
 pub(crate) use self::early::request_among;
 use self::extract::Read;
 use self::free_text::guess;
 use self::in_play::fields_in_play;
+pub(crate) use self::in_play::open_to_change;
 pub(crate) use self::intent::*;
 pub(crate) use self::passed_on::{read_forwarded, read_passed_on, read_request, read_routed};
 pub(crate) use self::subject::{
-    Bar, bar_for_new_subject, digression, is_about_goal, open_unless_only_an_answer, parents_verdict, route_of,
+    Bar, bar_for_new_subject, bar_in_gate, digression, is_about_goal, open_unless_only_an_answer, parents_verdict,
+    route_of,
 };
 use self::suspects::{lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
 pub(crate) use self::words::{
@@ -100,7 +105,7 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
         let answers = vec![Answer { field: field.name.clone(), value }];
         heard = Heard { text: heard.text, answers, plain_answer: true, ..Heard::default() };
     }
-    heard.disowned = disowned_answer(scope, text, &heard.answers).filter(|_| heard.tentative.is_none());
+    heard.disowned = disowned_answer(scope, words, &heard.answers).filter(|_| heard.tentative.is_none());
     if heard.disowned.is_some() {
         heard.answers.retain(|answer| answer.value.is_ok());
         heard.tentative = None;
@@ -251,6 +256,13 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
     heard
 }
 
+/// Whether the message takes something back for something else, with no digits that could be a try at a secret.
+fn corrects_in_words(words: &Words) -> bool {
+    let text = words.text;
+    let names_something = || !baton_nlu::content_stems(&speech::without_taking_back(text)).is_empty();
+    speech::correction_end(text).is_some() && words.count() > 2 && !text.contains(char::is_numeric) && names_something()
+}
+
 /// The whole message becomes one token, whether or not it is a valid answer. It is erased with any `transient` field in it.
 fn read_sensitive(
     scope: &Scope,
@@ -272,7 +284,7 @@ fn read_sensitive(
         // A message that puts the e-mail address right is no failed try at the secret.
         if reads.iter().any(|read| read.found.is_ok()) {
             reads.retain(|read| read.found.is_ok());
-        } else if speech::correction_end(text).is_some() && words.count() > 2 && !text.contains(char::is_numeric) {
+        } else if corrects_in_words(words) {
             // "No, I meant Naproxen" cannot be read here, and must not pass as if it had been.
             reads.iter_mut().for_each(|read| read.found = Err(Stock::CannotChange));
         }

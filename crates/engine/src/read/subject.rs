@@ -81,6 +81,7 @@ pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
         Some(Act::Question) if is_approving || matches!(scope.thread.run.wait, Wait::Held { .. }) => Some(Bar::Clear),
         Some(Act::Request) if is_answer || is_free_talk => Some(Bar::Sure),
         _ if is_answer || is_free_talk => None,
+        _ if is_about_the_question(scope, words) => Some(Bar::Sure),
         Some(Act::Request | Act::Question) => Some(Bar::Clear),
         Some(Act::Inform) | None if words.count() > 2 => Some(Bar::Sure),
         _ => None,
@@ -125,8 +126,25 @@ pub(crate) async fn parents_verdict(scope: &mut Scope<'_>, parent: &Agent) -> Re
     scope.classify(classifier, &text).await.map(Some)
 }
 
+/// "Where do I find the code?" is about the code that was asked for, however much it sounds like "where is my parcel?".
+fn is_about_the_question(scope: &Scope, words: &Words) -> bool {
+    let is_named = |name: &String| {
+        scope.field_named(name).is_some_and(|field| scope.project.reader(&field).cues.are_named_in(words.text))
+    };
+    words.is_question() && scope.thread.asked().iter().any(is_named)
+}
+
+/// Inside a gate a request is only noted, so a likely one is enough.
+pub(crate) fn bar_in_gate(scope: &Scope, words: &Words, usual: Bar) -> Bar {
+    if gives_values(scope) || is_about_the_question(scope, words) { usual } else { Bar::Clear }
+}
+
 /// Whether a question is about the agent's own work, as "what's my balance?" is to an agent that tells balances.
 pub(crate) fn is_about_goal(scope: &Scope, words: &Words) -> bool {
-    let goal = scope.project.goal_stems(&scope.thread.agent);
-    baton_nlu::content_stems(words.text).iter().any(|stem| goal.contains(stem))
+    if matches!(scope.thread.run.wait, Wait::Approval(_)) || is_about_the_question(scope, words) {
+        return false;
+    }
+    let (goal, said) = (scope.project.goal_stems(&scope.thread.agent), baton_nlu::content_stems(words.text));
+    let shared = said.iter().filter(|stem| goal.contains(stem)).count();
+    shared > 0 && 2 * shared >= said.len()
 }

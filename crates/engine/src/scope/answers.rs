@@ -1,6 +1,7 @@
 //! Storing answers, and changing them. The user, the desk, the caller's backend and a child all change one here.
 
 use baton_abl::program::{Checkpoint, Field, Op};
+use baton_abl::settings::Repair;
 use baton_abl::value::{equal, is_blank};
 use serde_json::{Value, json};
 
@@ -103,7 +104,7 @@ impl<'a> Scope<'a> {
         let (is_flow, trail) = (self.agent().flow.is_some(), &mut self.thread.run.trail);
         let has_form = !is_flow || trail.is_asking_for(name) || trail.step_of(name).is_some();
         if !has_form || trail.access(name) != Access::Free {
-            return self.say_stock(Stock::CannotChange);
+            return self.refuse_change();
         }
         trail.note_read_at_form(name);
         self.withdraw(name);
@@ -111,6 +112,15 @@ impl<'a> Scope<'a> {
         self.forget_findings_about(name);
         self.thread.run.exemptions.revoke_decisions();
         self.out.stood_at = None;
+    }
+
+    /// The message was no try at the question that stands, and starting over is the way to make its change.
+    pub fn refuse_change(&mut self) {
+        self.say_stock(Stock::CannotChange);
+        self.heard.iter_mut().for_each(|heard| heard.counted = true);
+        if matches!(self.thread.run.wait, Wait::Fields(_)) && self.project.has_repair(Repair::StartOver) {
+            self.say_stock(Stock::Hint(0));
+        }
     }
 
     /// An answer has been cleared, by the author or by its form.

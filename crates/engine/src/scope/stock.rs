@@ -44,6 +44,7 @@ pub(crate) enum Stock {
     Guess,
     TakenAs,
     Changed,
+    NotChanged,
     Yes,
     No,
     PersonButton,
@@ -66,9 +67,11 @@ pub(crate) enum Stock {
     DidYouMean,
     Abilities,
     OfferPerson,
-    /// These two take turns among their wordings, by how often they have been said.
+    /// These take turns among their wordings, by how often they have been said.
     WaitingForPerson(u32),
     Hint(u32),
+    /// In place of `Hint`, where there is no request to cancel.
+    IdleHint(u32),
     /// Why an answer was refused, by the kind of field.
     Invalid(&'static str),
 }
@@ -106,6 +109,7 @@ impl Stock {
             Stock::MenuLabel => "multi_intent_menu_label",
             Stock::Guess => "gather_guess",
             Stock::Changed => "gather_changed",
+            Stock::NotChanged => "gather_not_changed",
             Stock::TakenAs => "gather_taken_as",
             Stock::Yes => "button_yes",
             Stock::No => "button_no",
@@ -130,6 +134,9 @@ impl Stock {
             Stock::Abilities => "repair_abilities",
             Stock::OfferPerson => "repair_offer_person",
             Stock::Hint(count) => ["repair_hint", "repair_hint_2", "repair_hint_3"][count as usize % 3],
+            Stock::IdleHint(count) => {
+                ["repair_idle_hint", "repair_idle_hint_2", "repair_idle_hint_3"][count as usize % 3]
+            }
             Stock::WaitingForPerson(count) => {
                 ["escalation_waiting", "escalation_waiting_2", "escalation_waiting_3"][count as usize % 3]
             }
@@ -156,7 +163,7 @@ impl Stock {
             Stock::ModelFailed => Some(Stock::Error.key()),
             Stock::Invalid("birth" | "datetime") => Some(Stock::Invalid("date").key()),
             Stock::WaitingForPerson(_) => Some(Stock::WaitingForPerson(0).key()),
-            Stock::Hint(_) => Some(Stock::Hint(0).key()),
+            Stock::Hint(_) | Stock::IdleHint(_) => Some(Stock::Hint(0).key()),
             _ => None,
         }
     }

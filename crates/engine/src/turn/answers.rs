@@ -1,17 +1,16 @@
 //! Storing the values that a message gives, and counting those that it fails to give.
 
 use baton_abl::program::Field;
-use baton_abl::settings::Repair;
 use baton_abl::value::to_text;
 use serde_json::{Map, Value, json};
 
 use super::approval::Stance;
 use super::errors::Raised;
 use super::{Move, Turn};
-use crate::Message;
 use crate::model::judge;
-use crate::scope::{Answer, Result, Stock};
+use crate::scope::{Answer, Result, Stock, join};
 use crate::thread::{Choice, Source, Wait, count_up};
+use crate::{Message, read};
 
 impl Turn<'_> {
     /// Stores what was read from the message. Gives a move when a handler takes over.
@@ -25,14 +24,8 @@ impl Turn<'_> {
             |answer: &&Answer| answer.value.as_ref().is_ok_and(|value| !self.scope.may_change(&answer.field, value));
         let (frozen, open): (Vec<&Answer>, Vec<&Answer>) = answers.iter().partition(is_frozen);
         if !frozen.is_empty() {
-            self.scope.say_stock(Stock::CannotChange);
+            self.scope.refuse_change();
             self.scope.is_in_doubt = true;
-            // It was no try at the question that stands, and starting over is the way to make the change.
-            self.scope.heard.iter_mut().for_each(|heard| heard.counted = true);
-            if matches!(self.scope.thread.run.wait, Wait::Fields(_)) && self.scope.project.has_repair(Repair::StartOver)
-            {
-                self.scope.say_stock(Stock::Hint(0));
-            }
         }
         let (mut filled, mut refused, mut changed) = (Vec::new(), Vec::new(), Map::new());
         let asked = if matches!(self.scope.thread.run.wait, Wait::Fields(_)) {
@@ -99,6 +92,14 @@ impl Turn<'_> {
             let line = scope.stock(Stock::Changed, &[("details", details.into())]);
             scope.say_text(line);
         }
+    }
+
+    /// The same question again would not show that a change was missed, and a yes to it would send the old values.
+    pub(super) fn tell_of_no_change(&mut self) {
+        let fields = read::open_to_change(&self.scope);
+        let labels = Vec::from_iter(fields.iter().map(|field| self.scope.label("gather_field_label", &field.name)));
+        let line = self.scope.stock(Stock::NotChanged, &[("fields", join(labels, ", ").unwrap_or_default().into())]);
+        self.scope.say_text(line);
     }
 
     /// A rule in words fails closed, and a sensitive value is never shown to a model to be judged.

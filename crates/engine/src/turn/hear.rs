@@ -116,12 +116,16 @@ impl Turn<'_> {
         self.scope.out.stood_at = self.scope.standing();
         let (was_stopped, is_in_step) =
             (matches!(wait, Wait::Held { .. } | Wait::Approval(_)), self.scope.thread.run.step().is_some());
+        let is_unread_change = read::is_unread_change(&self.scope, words, command);
         let next = match (wait, command) {
             (Wait::Child(_) | Wait::Remote { .. } | Wait::Person(_), _) => Some(self.same_wait()),
             (Wait::Approval(proposals), Command::Cancel) => Some(Box::pin(self.call_off(proposals)).await?),
             (_, command) if command.repair().is_some() => Some(Box::pin(self.repair(command, words)).await?),
             (Wait::Approval(_), Command::Unclear) => {
                 self.set_message_aside();
+                if is_unread_change {
+                    self.tell_of_no_change();
+                }
                 self.scope.say_stock(Stock::Invalid("boolean"));
                 Some(Box::pin(self.ask_again()).await?)
             }
@@ -157,6 +161,9 @@ impl Turn<'_> {
         }
         if let Some(next) = self.apply_answers().await? {
             return Ok(next);
+        }
+        if is_unread_change {
+            self.tell_of_no_change();
         }
         Ok(if was_stopped { self.explain_refusal() } else { Move::Resume })
     }

@@ -31,7 +31,8 @@ impl Turn<'_> {
 
     pub(super) async fn answer_aside(&mut self, aside: Aside) -> Result<Move> {
         self.set_message_aside();
-        let is_asking = self.scope.thread.run.wait != Wait::Request;
+        // A list of intents is an offer, and leaves nothing unfinished.
+        let is_asking = !matches!(self.scope.thread.run.wait, Wait::Request | Wait::Choice(Choice::Intent { .. }));
         match aside {
             Aside::Pause => self.scope.say_stock(Stock::Pause),
             Aside::Repeat => self.scope.say_stock(Stock::Repeat),
@@ -204,7 +205,9 @@ impl Turn<'_> {
         let counts = &mut scope.thread.counts;
         counts.misses = if is_miss && is_on { counts.misses.saturating_add(1) } else { 0 };
         let Some(beyond) = counts.misses.checked_sub(MISSES_BEFORE_HINT) else { return };
-        let mut hints = vec![self.scope.stock(Stock::Hint(beyond), &[])];
+        let is_idle = matches!(self.scope.thread.run.wait, Wait::Choice(Choice::Intent { .. }));
+        let hint = if is_idle { Stock::IdleHint(beyond) } else { Stock::Hint(beyond) };
+        let mut hints = vec![self.scope.stock(hint, &[])];
         if self.offer_person() {
             hints.push(self.scope.stock(Stock::OfferPerson, &[]));
         }

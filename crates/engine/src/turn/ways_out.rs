@@ -177,9 +177,8 @@ impl<'a> Turn<'a> {
         let ways_back = own.routes.iter().filter(|route| route.when.as_ref().is_some_and(|when| when.phrase.is_some()));
         let ways_back = Vec::from_iter(ways_back.filter(|_| own.flow.is_none()).map(|route| &route.to.name));
         for router in routers.into_iter().take_while(|router| !ways_back.contains(&&router.name)) {
-            // Inside a gate the request is only noted, so a likely one is enough.
             let is_in_gate = self.stack.is_waiting(&router.name) && self.is_behind_gate(router, router.routes.len());
-            let bar = if is_in_gate && !read::gives_values(&self.scope) { Bar::Clear } else { bar };
+            let bar = if is_in_gate { read::bar_in_gate(&self.scope, words, bar) } else { bar };
             let Some(intent) = read::route_of(&mut self.scope, router, words, bar).await? else { continue };
             let route = intent.route.unwrap_or_default();
             let to = &router.routes[route].to.name;

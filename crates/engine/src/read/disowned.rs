@@ -1,0 +1,92 @@
+//! An earlier answer that a message calls wrong, without giving another that can be read.
+
+use baton_abl::program::{Field, FieldKind};
+use baton_nlu::{content_stems, speech};
+
+use super::Words;
+use super::corrections::last_answered;
+use super::in_play::{changeable_answers, has_stopped_at_call};
+use crate::scope::{Answer, Scope};
+
+/// `answers` are what was read from the message.
+pub(super) fn disowned_answer(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
+    by_name(scope, words, answers).or_else(|| by_value(scope, words.text, answers))
+}
+
+/// As in "the date is wrong". Every word must be accounted for, since "no, keep the item" names an answer too.
+fn by_name(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
+    const MOST_WORDS: usize = 10;
+    if words.count() > MOST_WORDS || answers.iter().any(|answer| answer.value.is_ok()) {
+        return None;
+    }
+    let asked = || scope.thread.asked().iter().filter_map(|name| scope.field_declared(name));
+    let (text, has_stopped) = (words.text, has_stopped_at_call(scope));
+    let is_mistake = speech::names_a_mistake(text);
+    let objects = is_mistake || speech::correction_end(text).is_some();
+    // Where the user was told to name the detail to change, its name is enough. "Wrong size" may be a reason.
+    let may_disown = match has_stopped {
+        true => objects || !(text.contains('?') || words.is_question()),
+        false => objects && asked().any(|field| !scope.takes_prose(field)),
+    };
+    if !may_disown || words.is_about_the_talk() {
+        return None;
+    }
+    let rest = speech::without_taking_back(text);
+    // "I typed the wrong e-mail" has words to spare.
+    let spare_words = if is_mistake && !speech::has_negation(text) { 2 } else { 0 };
+    let said = content_stems(&rest.replace('-', ""));
+    let is_named = |field: &&Field| {
+        names_of(scope, field).iter().any(|name| {
+            let own = content_stems(name);
+            let head = name.split_whitespace().rev().find_map(|word| content_stems(word).pop());
+            let shared = said.iter().filter(|stem| own.contains(stem)).count();
+            // "Cancel" is no name for `cancel_reason`, but "wrong order" is one for `order_number`.
+            let has_head = is_mistake || head.is_some_and(|head| said.contains(&head));
+            shared > 0 && has_head && said.len() - shared <= spare_words
+        })
+    };
+    if !has_stopped && asked().any(|field| is_named(&field)) {
+        return None;
+    }
+    let mut named = changeable_answers(scope).filter(|field| field.secrecy.is_none()).filter(is_named);
+    named.next().filter(|_| named.next().is_none()).map(|field| field.name.clone())
+}
+
+/// Its own name, the author's label for it, and its type where that is an everyday word.
+fn names_of(scope: &Scope, field: &Field) -> Vec<String> {
+    let label = scope.authored(&format!("gather_field_label_{}", field.name)).map(|label| label.source.clone());
+    let kind = match field.kind {
+        FieldKind::Date => Some("date"),
+        FieldKind::Time => Some("time"),
+        FieldKind::Currency => Some("amount"),
+        FieldKind::Email => Some("email"),
+        _ => None,
+    };
+    [Some(baton_nlu::name_as_words(&field.name)), label, kind.map(String::from)].into_iter().flatten().collect()
+}
+
+/// As in "sorry, Ramipril, not Naproxen".
+fn by_value(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
+    // A reason may well say "it was 30, not 42".
+    let asks_for_a_detail = |name: &String| scope.field_named(name).is_some_and(|field| !scope.takes_prose(&field));
+    if !text.contains(' ') || !scope.thread.asked().iter().any(asks_for_a_detail) {
+        return None;
+    }
+    // "No, I meant Naproxen" is about the last answer, unless the user has tried this question since.
+    let is_unread = answers.iter().all(|answer| answer.value.is_err()) && !text.contains(char::is_numeric);
+    let has_tried_since = scope.thread.asked().iter().any(|name| scope.thread.unanswered(name) > 0);
+    if is_unread && !has_tried_since && speech::amends(text) {
+        let last =
+            last_answered(scope).filter(|field| field.secrecy.is_none() && !scope.thread.asked().contains(&field.name));
+        return last.map(|field| field.name.clone());
+    }
+    if !speech::has_negation(text) {
+        return None;
+    }
+    let is_disowned = |field: &&Field| {
+        let is_restated = answers.iter().any(|answer| answer.field == field.name && answer.value.is_ok());
+        let held = scope.held_text(&field.name).filter(|held| field.secrecy.is_none() && held.len() > 2);
+        !is_restated && held.is_some_and(|held| baton_nlu::has_phrase(text, &format!("not {held}")))
+    };
+    changeable_answers(scope).find(is_disowned).map(|field| field.name.clone())
+}
