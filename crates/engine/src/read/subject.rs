@@ -129,7 +129,8 @@ pub(crate) async fn parents_verdict(scope: &mut Scope<'_>, parent: &Agent) -> Re
 /// "Where do I find the code?" is about the code that was asked for, however much it sounds like "where is my parcel?".
 fn is_about_the_question(scope: &Scope, words: &Words) -> bool {
     let is_named = |name: &String| {
-        scope.field_named(name).is_some_and(|field| scope.project.reader(&field).cues.are_named_in(words.text))
+        let said = baton_nlu::content_stems(words.text);
+        baton_nlu::content_stems(&baton_nlu::name_as_words(name)).iter().any(|stem| said.contains(stem))
     };
     words.is_question() && scope.thread.asked().iter().any(is_named)
 }
