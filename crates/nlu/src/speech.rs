@@ -46,9 +46,9 @@ pub fn takes_back(text: &str) -> bool {
     CORRECTION.is_match(text) || MISTAKE.is_match(text) || has_negation(text)
 }
 
-/// Whether the message calls something wrong.
+/// Whether the message calls something wrong. "I ordered it by mistake" gives a reason instead.
 pub fn names_a_mistake(text: &str) -> bool {
-    MISTAKE.is_match(text)
+    MISTAKE.is_match(text) && !crate::has_phrase(text, "by mistake")
 }
 
 /// The message without the words by which it takes something back.

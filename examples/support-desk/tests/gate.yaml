@@ -55,3 +55,14 @@ name: a customer who is not verified can still reach a person
 steps:
   - say: can I talk to someone
     expect: {agent: Help_Desk, status: escalated}
+---
+name: a question about the code does not replace the request
+tools:
+  check_code: {valid: true, customer_id: C-77, fraud_score: 12}
+steps:
+  - say: I want a refund
+  - say: kim@example.org
+  - say: where do I find the code
+    expect: {reply: "can't answer that"}
+  - say: "482913"
+    expect: {agent: Refunds}

@@ -1,5 +1,6 @@
 //! What a model's reading of an unclear reply may decide.
 
+use crate::support::mock::Request;
 use crate::support::*;
 
 const IN_DOUBT: &str = "let the axe fall";

@@ -114,7 +114,11 @@ fn typed_loosely(scope: &mut Scope, words: &Words) -> Option<Press> {
 
 /// The place of the intent that the message picks from a menu.
 pub(super) fn chosen_option<'n>(scope: &Scope, words: &Words, intents: impl Iterator<Item = &'n str>) -> Option<usize> {
-    let names = |name: &str| vec![name.replace('_', " "), name.split('_').next().unwrap_or(name).into()];
+    let names = |name: &str| {
+        let label = scope.authored(&format!("intent_label_{name}")).map(|label| label.source.clone());
+        let first_word = name.split('_').next().unwrap_or(name).into();
+        [name.replace('_', " "), first_word].into_iter().chain(label).collect()
+    };
     pick(scope, words, intents.map(names))
 }
 

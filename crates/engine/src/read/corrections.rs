@@ -8,9 +8,10 @@ use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind, codes, overlap, shape};
 
 use super::assign::is_alike;
-use super::extract::{Pass, Read, has_unread_words};
+use super::extract::{Pass, Read, unread_words};
+use super::in_play::awaits_a_yes;
 use crate::scope::{Scope, Stock};
-use crate::thread::{Source, Wait};
+use crate::thread::Source;
 
 const SHORT_CORRECTION_WORDS: usize = 8;
 
@@ -137,15 +138,18 @@ impl<'f> Pass<'_, 'f, '_> {
     /// At any other question only an e-mail address is beyond doubt.
     pub fn replace_by_form(&mut self, answers: &[&'f Field]) {
         let scope = self.scope;
-        let is_approval = matches!(scope.thread.run.wait, Wait::Approval(_));
+        let awaits_yes = awaits_a_yes(scope);
         let held = Vec::from_iter(answers.iter().filter(|field| scope.has_value(field) && field.secrecy.is_none()));
+        // The yes in "yes, Friday" is not for the Tuesday that was put.
+        let gives_more_than_a_yes =
+            |read: &Read| read.found.as_ref().is_ok_and(|found| !(awaits_yes && found.value == true));
         // A single digit may be the place of a button.
-        if held.is_empty() || self.reads.iter().any(|read| read.found.is_ok()) || self.text.trim().len() < 2 {
+        if held.is_empty() || self.reads.iter().any(gives_more_than_a_yes) || self.text.trim().len() < 2 {
             return;
         }
-        let refusals = std::mem::take(&mut self.reads);
+        let as_answers = std::mem::take(&mut self.reads);
         let is_only_number = held.iter().filter(|field| field.kind.is_numeric()).count() == 1;
-        for field in held.iter().filter(|field| is_approval || field.kind == FieldKind::Email) {
+        for field in held.iter().filter(|field| awaits_yes || field.kind == FieldKind::Email) {
             if answers.iter().any(|other| other.name != field.name && is_alike(scope, field, other)) {
                 continue;
             }
@@ -155,10 +159,12 @@ impl<'f> Pass<'_, 'f, '_> {
                 None => self.evident(field, is_only_number && field.kind.is_numeric()),
             }
         }
-        // "See you tomorrow" holds a date too.
-        let is_meant = || !has_unread_words(self.text, &self.reads) || assent(self.text, "") == Assent::Change;
+        self.reads.retain(|read| read.found.as_ref().is_ok_and(|found| scope.differs(&read.field.name, &found.value)));
+        // "Yes, but on Friday" gives a date. "See you tomorrow" only holds one.
+        let is_all = || unread_words(self.text, &self.reads).iter().all(|word| assent(word, "") == Assent::PlainYes);
+        let is_meant = || is_all() || assent(self.text, "") == Assent::Change;
         if self.reads.is_empty() || !is_meant() {
-            self.reads = refusals;
+            self.reads = as_answers;
         }
     }
 

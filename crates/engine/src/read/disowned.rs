@@ -1,6 +1,7 @@
 //! An earlier answer that a message calls wrong, without giving another that can be read.
 
 use baton_abl::program::{Field, FieldKind};
+use baton_nlu::acts::{Assent, assent};
 use baton_nlu::{content_stems, speech};
 
 use super::Words;
@@ -28,7 +29,8 @@ fn by_name(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
         true => objects || !(text.contains('?') || words.is_question()),
         false => objects && asked().any(|field| !scope.takes_prose(field)),
     };
-    if !may_disown || words.is_about_the_talk() {
+    let agrees = || matches!(assent(text, ""), Assent::Yes | Assent::YesAndMore);
+    if !may_disown || words.is_about_the_talk() || agrees() {
         return None;
     }
     let rest = speech::without_taking_back(text);
@@ -36,7 +38,9 @@ fn by_name(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
     let spare_words = if is_mistake && !speech::has_negation(text) { 2 } else { 0 };
     let said = content_stems(&rest.replace('-', ""));
     let is_named = |field: &&Field| {
-        names_of(scope, field).iter().any(|name| {
+        // "Wrong book" is about the answer to "Which book?", whatever its field is called.
+        let prompt = field.prompt.as_ref().filter(|_| is_mistake).map(|prompt| &prompt.source);
+        names_of(scope, field).iter().chain(prompt).any(|name| {
             let own = content_stems(name);
             let head = name.split_whitespace().rev().find_map(|word| content_stems(word).pop());
             let shared = said.iter().filter(|stem| own.contains(stem)).count();

@@ -229,11 +229,11 @@ fn is_denied(text: &str, value: &Range<usize>) -> bool {
     next_words.len() > 1 && !speech::has_negation(next_words[0]) && speech::has_negation(&next_words.join(" "))
 }
 
-/// Whether a word that carries meaning lies outside every value that was read.
-pub(super) fn has_unread_words(text: &str, reads: &[Read]) -> bool {
+/// The stems of the words that carry meaning, and lie outside every value that was read.
+pub(super) fn unread_words(text: &str, reads: &[Read]) -> Vec<String> {
     let mut rest = text.to_owned();
     for found in reads.iter().filter_map(|read| read.found.as_ref().ok()) {
         rest.replace_range(found.range.clone(), &" ".repeat(found.range.len()));
     }
-    !baton_nlu::content_stems(&rest).is_empty()
+    baton_nlu::content_stems(&rest)
 }

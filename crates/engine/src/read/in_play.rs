@@ -36,6 +36,10 @@ pub(super) fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<
     let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
     let mut others = match scope.thread.run.wait {
         Wait::Held { .. } => correctable(scope, text),
+        Wait::Fields(_) if awaits_a_yes(scope) && speech::correction_end(text).is_none() => {
+            let has_form = |field: &Field| !scope.takes_free_text(field) && field.secrecy.is_none();
+            changeable_answers(scope).filter(|field| has_form(field) || is_named(scope, field, text)).collect()
+        }
         Wait::Fields(_) if !has_room_for_a_cue(text) => {
             let is_address = |field: &&Field| field.kind == FieldKind::Email && !is_story;
             if text.contains('@') { changeable_answers(scope).filter(is_address).collect() } else { Vec::new() }
@@ -94,6 +98,17 @@ fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
     let mut named = named_answers(scope, text);
     named.retain(|field| scope.agent().flow.is_some() && fields.iter().all(|own| own.name != field.name));
     [fields, named].concat()
+}
+
+/// Whether the user has been asked to approve their answers, by the runtime or by the author's own "Is that right?".
+pub(super) fn awaits_a_yes(scope: &Scope) -> bool {
+    match &scope.thread.run.wait {
+        Wait::Approval(_) => true,
+        Wait::Fields(asked) if asked.len() == 1 => {
+            scope.field_declared(&asked[0]).is_some_and(|field| scope.project.reader(field).is_confirmation)
+        }
+        _ => false,
+    }
 }
 
 /// Whether the flow stands at a call that waits for a yes, or has been declined or has failed.

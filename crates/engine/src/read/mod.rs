@@ -246,8 +246,10 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
     });
     // "Boise ID 83702" holds more than the zip code, and a model can tell the rest apart.
     let is_open = |name: &String| reads.iter().all(|read| read.field.name != *name || read.found.is_err());
-    let has_more =
-        asked.len() > 1 && scope.has_model() && asked.iter().any(is_open) && extract::has_unread_words(text, &reads);
+    let has_more = asked.len() > 1
+        && scope.has_model()
+        && asked.iter().any(is_open)
+        && !extract::unread_words(text, &reads).is_empty();
     heard.plain_answer = heard.tentative.is_none()
         && !has_more
         && reads.iter().any(|read| answers_question(read) || is_all_of_it(read) || read.found.is_err());

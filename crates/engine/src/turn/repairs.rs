@@ -174,6 +174,12 @@ impl Turn<'_> {
         if !is_on || self.way_to_person().is_none() {
             return false;
         }
+        let agent = self.scope.agent();
+        let to_person = self.scope.project.route_to_person(&agent.name);
+        let is_same = |offer: &Offer| to_person.is_some() && agent.route_for_intent(&offer.id) == to_person;
+        if self.scope.thread.offers.iter().any(is_same) {
+            return true;
+        }
         let label = self.scope.stock(Stock::PersonButton, &[]);
         let button = Offer { value: Some(label.clone()), ..Offer::button(PERSON_BUTTON, label) };
         self.scope.thread.offers.retain(|offer| offer.id != PERSON_BUTTON);
@@ -200,12 +206,13 @@ impl Turn<'_> {
             scope.say_stock(Stock::AnythingElse);
         }
         let is_stuck = scope.out.stood_at.is_some() && scope.out.stood_at == scope.standing();
-        let is_miss = (is_stuck || scope.out.is_miss) && scope.travel.path.is_empty();
+        let is_idle = matches!(scope.thread.run.wait, Wait::Choice(Choice::Intent { .. }));
+        // Moving to another agent is progress, unless that one has not understood either.
+        let is_miss = (is_stuck || scope.out.is_miss) && (scope.travel.path.is_empty() || is_idle);
         let is_on = scope.project.has_repair(Repair::NotUnderstood);
         let counts = &mut scope.thread.counts;
         counts.misses = if is_miss && is_on { counts.misses.saturating_add(1) } else { 0 };
         let Some(beyond) = counts.misses.checked_sub(MISSES_BEFORE_HINT) else { return };
-        let is_idle = matches!(self.scope.thread.run.wait, Wait::Choice(Choice::Intent { .. }));
         let hint = if is_idle { Stock::IdleHint(beyond) } else { Stock::Hint(beyond) };
         let mut hints = vec![self.scope.stock(hint, &[])];
         if self.offer_person() {
