@@ -31,7 +31,8 @@ impl Turn<'_> {
 
     pub(super) async fn answer_aside(&mut self, aside: Aside) -> Result<Move> {
         self.set_message_aside();
-        let is_asking = self.scope.thread.run.wait != Wait::Request;
+        // A list of intents is an offer, and leaves nothing unfinished.
+        let is_asking = !matches!(self.scope.thread.run.wait, Wait::Request | Wait::Choice(Choice::Intent { .. }));
         match aside {
             Aside::Pause => self.scope.say_stock(Stock::Pause),
             Aside::Repeat => self.scope.say_stock(Stock::Repeat),
@@ -106,7 +107,7 @@ impl Turn<'_> {
 
     /// A router has found no route: first its likeliest intents, then all that it can do.
     pub(super) fn not_understood(&mut self) -> Move {
-        let is_on = |repair| self.scope.project.program.settings.repairs.is_on(repair);
+        let is_on = |repair| self.scope.project.has_repair(repair);
         let (act, agent) = (read::request_act(&self.scope), self.scope.agent());
         let lines: &[Stock] = match act.filter(|_| is_on(Repair::SmallTalk)) {
             Some(Act::Greet) if !self.scope.visit.just_returned => &[Stock::Greeting, Stock::Prompting],
@@ -169,9 +170,15 @@ impl Turn<'_> {
 
     /// Adds a button for a person to the last reply, if one can be had from here.
     fn offer_person(&mut self) -> bool {
-        let is_on = self.scope.project.program.settings.repairs.is_on(Repair::Person);
+        let is_on = self.scope.project.has_repair(Repair::Person);
         if !is_on || self.way_to_person().is_none() {
             return false;
+        }
+        let agent = self.scope.agent();
+        let to_person = self.scope.project.route_to_person(&agent.name);
+        let is_same = |offer: &Offer| to_person.is_some() && agent.route_for_intent(&offer.id) == to_person;
+        if self.scope.thread.offers.iter().any(is_same) {
+            return true;
         }
         let label = self.scope.stock(Stock::PersonButton, &[]);
         let button = Offer { value: Some(label.clone()), ..Offer::button(PERSON_BUTTON, label) };
@@ -199,12 +206,15 @@ impl Turn<'_> {
             scope.say_stock(Stock::AnythingElse);
         }
         let is_stuck = scope.out.stood_at.is_some() && scope.out.stood_at == scope.standing();
-        let is_miss = (is_stuck || scope.out.is_miss) && scope.travel.path.is_empty();
-        let is_on = scope.project.program.settings.repairs.is_on(Repair::NotUnderstood);
+        let is_idle = matches!(scope.thread.run.wait, Wait::Choice(Choice::Intent { .. }));
+        // Moving to another agent is progress, unless that one has not understood either.
+        let is_miss = (is_stuck || scope.out.is_miss) && (scope.travel.path.is_empty() || is_idle);
+        let is_on = scope.project.has_repair(Repair::NotUnderstood);
         let counts = &mut scope.thread.counts;
         counts.misses = if is_miss && is_on { counts.misses.saturating_add(1) } else { 0 };
         let Some(beyond) = counts.misses.checked_sub(MISSES_BEFORE_HINT) else { return };
-        let mut hints = vec![self.scope.stock(Stock::Hint(beyond), &[])];
+        let hint = if is_idle { Stock::IdleHint(beyond) } else { Stock::Hint(beyond) };
+        let mut hints = vec![self.scope.stock(hint, &[])];
         if self.offer_person() {
             hints.push(self.scope.stock(Stock::OfferPerson, &[]));
         }
