@@ -1,10 +1,10 @@
 FROM rust:1.95-bookworm AS model
 ARG HF_ENDPOINT=https://huggingface.co
 WORKDIR /model
-# The sums are those in crates/baton/src/embeddings.rs.
-RUN fetch() { curl -fsSL --retry 3 --create-dirs -o "$2/$3" "$HF_ENDPOINT/$1/resolve/main/$3"; } \
- && english=Xenova/all-MiniLM-L6-v2 \
- && multilingual=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 \
+# The revisions and sums are those in crates/baton/src/embeddings.rs.
+RUN fetch() { curl -fsSL --retry 3 --create-dirs -o "$2/$3" "$HF_ENDPOINT/$1/$3"; } \
+ && english=Xenova/all-MiniLM-L6-v2/resolve/751bff37182d3f1213fa05d7196b954e230abad9 \
+ && multilingual=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/main \
  && fetch $english . onnx/model_quantized.onnx \
  && fetch $english . tokenizer.json \
  && fetch $multilingual multilingual onnx/model_quint8_avx2.onnx \

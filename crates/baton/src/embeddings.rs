@@ -21,6 +21,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
 struct Repository {
     name: &'static str,
+    /// A commit, so that a later upload does not break the download. Otherwise a branch.
+    revision: &'static str,
     /// Where its files are within the folder that the user names.
     subfolder: &'static str,
     onnx: Pinned,
@@ -35,6 +37,7 @@ struct Pinned {
 
 const ENGLISH: Repository = Repository {
     name: "Xenova/all-MiniLM-L6-v2",
+    revision: "751bff37182d3f1213fa05d7196b954e230abad9",
     subfolder: "",
     onnx: Pinned {
         path: "onnx/model_quantized.onnx",
@@ -49,6 +52,8 @@ const ENGLISH: Repository = Repository {
 };
 const MULTILINGUAL: Repository = Repository {
     name: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    // Some mirrors serve this ONNX file only from the branch.
+    revision: "main",
     subfolder: "multilingual",
     onnx: Pinned {
         path: "onnx/model_quint8_avx2.onnx",
@@ -99,14 +104,14 @@ impl Embeddings {
             EmbeddingModel::English => &ENGLISH,
             EmbeddingModel::Multilingual => &MULTILINGUAL,
         };
-        let Repository { name, subfolder, onnx, tokenizer } = repository;
+        let Repository { name, subfolder, onnx, tokenizer, .. } = repository;
         let (onnx, tokenizer) = match &self.source {
             Some(folder) => {
                 let folder = folder.join(subfolder);
                 let lacking = || format!("BATON_EMBEDDINGS does not hold {name}");
                 (onnx.read(&folder).await.with_context(lacking)?, tokenizer.read(&folder).await.with_context(lacking)?)
             }
-            None => match tokio::try_join!(onnx.fetch(name), tokenizer.fetch(name)) {
+            None => match tokio::try_join!(onnx.fetch(repository), tokenizer.fetch(repository)) {
                 Ok(files) => files,
                 Err(error) => {
                     tracing::warn!(
@@ -194,8 +199,8 @@ impl Pinned {
         tokio::task::spawn_blocking(read).await?
     }
 
-    async fn fetch(&'static self, repository: &str) -> Result<Vec<u8>> {
-        let cache = dirs::cache_dir().context("this user has no cache folder")?.join("baton").join(repository);
+    async fn fetch(&'static self, repository: &Repository) -> Result<Vec<u8>> {
+        let cache = dirs::cache_dir().context("this user has no cache folder")?.join("baton").join(repository.name);
         if let Ok(content) = self.read(&cache).await {
             return Ok(content);
         }
@@ -210,11 +215,12 @@ impl Pinned {
         tokio::task::spawn_blocking(check_and_keep).await?
     }
 
-    async fn download(&self, repository: &str) -> Result<Vec<u8>> {
+    async fn download(&self, repository: &Repository) -> Result<Vec<u8>> {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| HUB.into());
         let client =
             reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).read_timeout(Duration::from_secs(60));
-        let url = format!("{}/{repository}/resolve/main/{}", hub.trim_end_matches('/'), self.path);
+        let Repository { name, revision, .. } = repository;
+        let url = format!("{}/{name}/resolve/{revision}/{}", hub.trim_end_matches('/'), self.path);
         let mut response = client.build()?.get(url).send().await?.error_for_status()?;
         let style = ProgressStyle::with_template("Downloading {msg} {bar:30} {bytes}/{total_bytes}")?;
         let bar = ProgressBar::new(self.bytes).with_style(style).with_message(self.path);
