@@ -5,12 +5,18 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::pattern;
+use crate::text::{APOSTROPHES, pattern};
 
 macro_rules! patterns {
     ($($name:ident = $source:literal;)*) => {
-        $(static $name: LazyLock<Regex> = LazyLock::new(|| pattern(&concat!("(?i)", $source).replace('\'', "['’]?")));)*
+        $(static $name: LazyLock<Regex> = LazyLock::new(|| as_typed($source));)*
     };
+}
+
+/// A pattern that takes any letter case, and any apostrophe or none.
+fn as_typed(source: &str) -> Regex {
+    let any_apostrophe = format!("[{}]?", String::from_iter(APOSTROPHES));
+    pattern(&format!("(?i){}", source.replace('\'', &any_apostrophe)))
 }
 
 patterns! {
@@ -18,6 +24,7 @@ patterns! {
     CORRECTION = r"(?-u:\b)(?:actually|sorry|oops|i meant?|make (?:it|that)|correction|scratch that|no wait|should (?:be|have been)|change (?:it|that|my|the)|instead|rather|eigentlich|ich meinte|stattdessen|en realidad|quise decir|perd[oó]n|en fait|plut[oô]t|anzi|volevo dire|na verdade|quis dizer|eigenlijk|ik bedoel(?:de)?)(?-u:\b)|(?:^|[,.;-]\s*)(?:no|nein|non|n[aã]o|nee)[,.!]";
     MISTAKE = r"(?-u:\b)(?:wrong|typo|mistake|mistyped|incorrect|correct one|right one|real one)(?-u:\b)";
     NEGATION = r"(?-u:\b)(?:not|no|never|neither|without|don't|didn't|doesn't|isn't|wasn't|won't|can't|cannot|nothing to)(?-u:\b)";
+    OTHER_NEGATION = r"(?-u:\b)(?:(?:no|n[aã]o|nunca|pas|jamais|nicht|kein[a-z]*|niet|geen)(?-u:\b)|non(?-u:\b)(?:$|[^-]))";
     DECLINES = r"(?-u:\b)(?:(?:don't|do not|didn't|no longer|never) (?:want|need|wish|ask)|(?:is|'s|am|'m) not (?:about|an?|here|calling|looking|trying|asking|interested)|no need|nothing to do with)(?-u:\b)|^\W*(?:please )?(?:not|no|don't|do not) ";
     AMENDS = r"^\W*(?:(?:sorry|oops|no|wait)\W+)*(?:i meant|(?:it|that) should (?:be|have been)|correction|scratch that)(?-u:\b)";
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
@@ -56,8 +63,14 @@ pub fn invites_yes_or_no(prompt: &str) -> bool {
     CLOSED_QUESTION.is_match(prompt)
 }
 
+/// In any of the languages that Baton reads.
 pub fn has_negation(text: &str) -> bool {
-    NEGATION.is_match(text)
+    NEGATION.is_match(text) || negates_in_another_language(text)
+}
+
+/// In Spanish, Italian, Portuguese, French, German or Dutch.
+pub(crate) fn negates_in_another_language(text: &str) -> bool {
+    OTHER_NEGATION.is_match(text)
 }
 
 /// Whether a clause names its subject without asking for it: "I don't want a refund", "thanks for the refund".
@@ -77,4 +90,25 @@ pub fn clauses(text: &str) -> Vec<std::ops::Range<usize>> {
     let mut start = 0;
     let breaks = CLAUSE_BREAK.find_iter(text).map(|found| found.range()).chain(std::iter::once(text.len()..text.len()));
     breaks.map(|gap| std::mem::replace(&mut start, gap.end)..gap.start).filter(|clause| !clause.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_negation_counts_in_any_language_and_with_any_apostrophe() {
+        let cases = [
+            ("I don´t eat fish", true),
+            ("it isnt that", true),
+            ("mein Paket ist nicht angekommen", true),
+            ("ma carte ne marche pas", true),
+            ("non voglio", true),
+            ("a non-smoking room", false),
+            ("a note about my passport", false),
+        ];
+        for (text, negates) in cases {
+            assert_eq!(has_negation(text), negates, "{text}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Words and their stems.
+//! Words and their stems, and the kinds of character that every reader must agree on.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -22,12 +22,31 @@ pub(crate) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
+/// The apostrophe, and what people type in its place.
+pub(crate) const APOSTROPHES: [char; 5] = ['\'', '’', '‘', '`', '´'];
+
+pub(crate) fn is_apostrophe(c: char) -> bool {
+    APOSTROPHES.contains(&c)
+}
+
+/// An apostrophe is one too, as it also serves as a single quotation mark.
+pub(crate) fn is_quotation_mark(c: char) -> bool {
+    is_apostrophe(c) || matches!(c, '"' | '“' | '”' | '„' | '«' | '»')
+}
+
+/// An accent that is a character of its own, and belongs to the letter before it.
+pub(crate) fn is_accent(c: char) -> bool {
+    !c.is_ascii() && is_combining_mark(c)
+}
+
 /// Lower case, with no accents or compatibility forms.
 pub(crate) fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).collect()
+    // Decomposing would turn "´" into a space.
+    let plain = text.chars().map(|c| if c == '´' { '\'' } else { c });
+    plain.nfkd().filter(|c| !is_accent(*c)).flat_map(char::to_lowercase).collect()
 }
 
 pub(crate) fn words(folded: &str) -> impl Iterator<Item = &str> {

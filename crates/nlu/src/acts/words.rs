@@ -1,10 +1,8 @@
 //! A message as words, and the features that the classifiers see in them.
 
-use std::borrow::Cow;
-
 use super::lexicon::{Key, Lexicon, Tags};
 use crate::learned::{Feature, Weights, softmax};
-use crate::text::fold;
+use crate::text::{fold, is_apostrophe, is_quotation_mark};
 
 pub const UNKNOWN: Key = Key::word("<unknown>");
 const NUMBER: Key = Key::word("<number>");
@@ -34,9 +32,7 @@ impl Word<'_> {
 
 /// Lower case, with no accents, apostrophes or skin tones, so that "Don’t" and "dont" are one word.
 pub fn normalize(text: &str) -> String {
-    // Folding would turn this stand-in for an apostrophe into a space.
-    let text = if text.contains('´') { Cow::Owned(text.replace('´', "'")) } else { Cow::Borrowed(text) };
-    let mut folded = fold(&text);
+    let mut folded = fold(text);
     let mut before = [' '; 2];
     folded.retain(|c| {
         // The article in "l'annulation" is a word of its own.
@@ -45,10 +41,6 @@ pub fn normalize(text: &str) -> String {
         if is_apostrophe(c) { follows_article } else { !matches!(c, '\u{200b}'..='\u{200f}' | '🏻'..='🏿') }
     });
     folded
-}
-
-fn is_apostrophe(c: char) -> bool {
-    matches!(c, '\'' | '’' | '‘' | '`')
 }
 
 /// The words of a normalized text. An emoji or a symbol is a word too.
@@ -61,8 +53,8 @@ pub fn split<'a>(text: &'a str, lexicon: Lexicon) -> Vec<Word<'a>> {
         rest = after;
         let is_dash = matches!(first, '-' | '–' | '—') && rest.starts_with(' ');
         let is_break = matches!(first, '.' | ',' | ';' | ':' | '!' | '?' | '\n' | '(' | ')' | '¿' | '¡' | '。');
-        let is_space = first.is_whitespace() || matches!(first, '-' | '–' | '—' | '"' | '“' | '”' | '„' | '*');
-        if !(is_break || is_space || is_apostrophe(first)) {
+        let is_space = first.is_whitespace() || matches!(first, '-' | '–' | '—' | '*');
+        if !(is_break || is_space || is_quotation_mark(first)) {
             words.push(look_up(token, lexicon));
         } else if let Some(last) = words.last_mut() {
             last.ends_clause |= is_break || is_dash;
@@ -150,6 +142,7 @@ mod tests {
             ("Sí 👍🏽👍", "si 👍 👍"),
             ("OK - vas-y pour l'envoi", "ok | vas y pour l envoi"),
             ("¿Qué? $5", "que ? $ 5"),
+            ("« oui » „ja“", "oui ja"),
             ("?!", ""),
         ];
         for (text, expected) in cases {

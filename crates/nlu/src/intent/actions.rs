@@ -37,8 +37,8 @@ pub(super) struct Probe(DMatrix<f32>);
 impl Probe {
     pub fn of(model: EmbeddingModel) -> Probe {
         let bytes: &[u8; 4 * DIMENSIONS * ACTIONS] = match model {
-            EmbeddingModel::English => include_bytes!("actions-english.bin"),
-            EmbeddingModel::Multilingual => include_bytes!("actions-multilingual.bin"),
+            EmbeddingModel::English => include_bytes!("../../weights/actions-english.bin"),
+            EmbeddingModel::Multilingual => include_bytes!("../../weights/actions-multilingual.bin"),
         };
         let weights = bytes.as_chunks().0.iter().map(|weight| f32::from_le_bytes(*weight));
         Probe(DMatrix::from_iterator(DIMENSIONS, ACTIONS, weights))

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::negation::{declines, declines_in_another_language, has_negation};
+use super::refusals::{declines, declines_in_another_language};
 use super::{IntentText, Verdict, likeliest};
 use crate::speech;
 use crate::text::{content_stems, fold, is_stop_word, name_as_words, pattern, stem, words};
@@ -106,7 +106,7 @@ impl Lexicon {
             && (matched >= 2 || coverage == 1.0)
             && coverage >= 0.4
             && score >= 4.0 * rival
-            && !has_negation(text);
+            && !speech::has_negation(text);
         let is_enough = names_it || ((matched >= 2 || coverage >= 0.5) && !self.has_only_the_object(&stems, best));
         let clear = sure || (score >= 0.9 && score >= 1.4 * rival && is_enough);
         let margin = (score - rival) / (score + 1.0);

@@ -3,9 +3,9 @@
 mod actions;
 mod embedder;
 mod lexical;
-mod negation;
 mod onnx;
 mod options;
+mod refusals;
 mod semantic;
 mod spelling;
 mod wording;
@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::embedder::{Embedder, EmbeddingModel};
 use self::lexical::{Lexicon, Match};
-use self::negation::{has_negation, negates_in_another_language};
 use self::options::Options;
 use self::semantic::Meanings;
 use crate::language::is_english;
+use crate::speech::{has_negation, negates_in_another_language};
 use crate::text::has_phrase;
 
 /// What a message wants is in its opening, and the cost of reading it must not grow with what was pasted after.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use crate::learned::Feature;
-use crate::text::fold;
+use crate::text::{fold, is_apostrophe};
 
 #[derive(Clone, Copy, Default)]
 pub struct Entry {
@@ -58,7 +58,7 @@ static ENTRIES: LazyLock<HashMap<Feature, Entry>> = LazyLock::new(|| {
 /// The same for "I’m" and "im". The key of a phrase is that of its words, joined by [`Feature::with`].
 pub fn key(word: &str) -> Feature {
     let mut folded = fold(word);
-    folded.retain(|c| !matches!(c, '\'' | '’'));
+    folded.retain(|c| !is_apostrophe(c));
     Feature::of(&folded)
 }
 

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use unicode_normalization::char::is_combining_mark;
-
 use super::lexicon::{self, COMMON, Entry};
 use crate::learned::Feature;
+use crate::text::{is_accent, is_apostrophe, is_quotation_mark};
 
 /// What stands between two words.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,19 +89,18 @@ impl Gap {
         match gap.trim_matches([' ', '\u{a0}', '\t']) {
             "" if !gap.is_empty() => Gap::Space,
             "." if gap == "." && next.starts_with(char::is_uppercase) && !is_short_form() => Gap::Stop,
-            "" | "." | "'" | "’" | "/" | ":" | "@" | "_" if !gap.contains(' ') => Gap::Tight,
+            "" | "." | "/" | ":" | "@" | "_" if !gap.contains(' ') => Gap::Tight,
+            _ if gap.strip_prefix(is_apostrophe) == Some("") => Gap::Tight,
             "." if is_short_form() => Gap::Abbreviation,
             "&" | "+" | "#" | "/" => Gap::Ampersand,
             marks if marks.contains(['?', '？']) => Gap::Question,
             marks if marks.contains([',', '，']) => Gap::Comma,
             marks if marks.contains(['.', '!', ';', '…', '。']) => Gap::Stop,
-            marks if marks.contains(QUOTES) => Gap::Quote,
+            marks if marks.contains(is_quotation_mark) => Gap::Quote,
             _ => Gap::Break,
         }
     }
 }
-
-const QUOTES: [char; 9] = ['"', '\'', '“', '”', '„', '‘', '’', '«', '»'];
 
 /// The first `limit` words.
 pub fn split(text: &str, limit: usize) -> Vec<Word> {
@@ -135,11 +133,11 @@ fn next_word(text: &str, from: usize) -> Option<Range<usize>> {
         let is_in_word = match character {
             '-' => rest.next().is_some_and(char::is_alphanumeric),
             // "Ada's account" and the French "d'Orléans" each hold a name and another word.
-            '\'' | '’' => match rest.next() {
+            _ if is_apostrophe(character) => match rest.next() {
                 Some('s' | 'S') => rest.next().is_some_and(char::is_alphabetic),
                 next => next.is_some_and(char::is_alphabetic) && &text[start..end] != "d",
             },
-            _ => character.is_alphanumeric() || (!character.is_ascii() && is_combining_mark(character)),
+            _ => character.is_alphanumeric() || is_accent(character),
         };
         if !is_in_word {
             break;
@@ -234,11 +232,12 @@ mod tests {
     #[test]
     fn words_and_the_gaps_before_them() {
         use Gap::*;
-        let cases: [(&str, &[(&str, Gap)]); 5] = [
+        let cases: [(&str, &[(&str, Gap)]); 6] = [
             ("o'brien-smith’s", &[("o'brien-smith", Edge), ("s", Tight)]),
             ("St. Louis, Mo. Ok?", &[("St", Edge), ("Louis", Abbreviation), ("Mo", Comma), ("Ok", Stop)]),
             ("d'Orléans 🙂 B&Q", &[("d", Edge), ("Orléans", Tight), ("B", Break), ("Q", Ampersand)]),
             ("today.Rome? no", &[("today", Edge), ("Rome", Stop), ("no", Question)]),
+            ("I´m Ada`s", &[("I´m", Edge), ("Ada", Space), ("s", Tight)]),
             (" ... ", &[]),
         ];
         for (text, expected) in cases {

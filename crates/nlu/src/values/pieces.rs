@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use unicode_normalization::char::is_combining_mark;
-
-use crate::text::fold;
+use crate::text::{fold, is_accent, is_quotation_mark};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -38,7 +36,7 @@ impl Pieces {
             let (shape, length) = match first {
                 '0'..='9' => (Some(Shape::Digits), digits_length(rest)),
                 _ if first.is_alphabetic() => {
-                    let end = rest.find(|c: char| !c.is_alphabetic() && (c.is_ascii() || !is_combining_mark(c)));
+                    let end = rest.find(|c: char| !c.is_alphabetic() && !is_accent(c));
                     (Some(Shape::Word), end.unwrap_or(rest.len()))
                 }
                 _ if is_gap(first, &text[..start], &rest[first.len_utf8()..]) => (None, first.len_utf8()),
@@ -84,8 +82,8 @@ fn digits_length(text: &str) -> usize {
 fn is_gap(sign: char, before: &str, after: &str) -> bool {
     match sign {
         '\n' => false,
-        '\'' | '"' | '`' | '´' | '‘' | '“' | '”' | '_' => true,
+        '_' => true,
         '-' => before.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphabetic),
-        _ => sign.is_whitespace(),
+        _ => sign.is_whitespace() || is_quotation_mark(sign),
     }
 }

@@ -1,4 +1,4 @@
-//! Refusals and negations, which an embedding hardly sees: "don't cancel it" lies next to "cancel it".
+//! Refusals, which an embedding hardly sees: "don't cancel it" lies next to "cancel it".
 //!
 //! Besides English, the patterns cover Spanish, Italian, Portuguese, French, German and Dutch.
 
@@ -18,8 +18,6 @@ static DECLINES: LazyLock<Regex> = LazyLock::new(|| {
         r"|(?:will|m(?:ö|oe?)chte|brauche|bitte|wil|hoef|graag) (?:[^ ]+ ){0,3}(?:nicht|kein[a-z]*|niet|geen))(?-u:\b)",
     ))
 });
-static NEGATION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?-u:\b)(?:no|non|n[aã]o|nunca|pas|jamais|nicht|kein[a-z]*|niet|geen)(?-u:\b)"));
 
 /// The English patterns are for English alone: "no funciona" refuses nothing.
 pub(super) fn declines(clause: &str) -> bool {
@@ -28,14 +26,6 @@ pub(super) fn declines(clause: &str) -> bool {
 
 pub(super) fn declines_in_another_language(text: &str) -> bool {
     DECLINES.is_match(text)
-}
-
-pub(super) fn has_negation(text: &str) -> bool {
-    speech::has_negation(text) || negates_in_another_language(text)
-}
-
-pub(super) fn negates_in_another_language(text: &str) -> bool {
-    NEGATION.is_match(text)
 }
 
 #[cfg(test)]
@@ -56,7 +46,7 @@ mod tests {
             ("ma carte ne marche pas", false),
         ];
         for (clause, is_refusal) in cases {
-            assert_eq!((declines(clause), has_negation(clause)), (is_refusal, true), "{clause}");
+            assert_eq!(declines(clause), is_refusal, "{clause}");
         }
     }
 }
