@@ -9,7 +9,7 @@ pub enum LogFormat {
 }
 
 /// These libraries log what they send and receive, so no setting turns them on.
-const SILENCED: [&str; 4] = ["genai=off", "rmcp=off", "tungstenite=off", "tokio_tungstenite=off"];
+const SILENCED: [&str; 4] = ["reqsign=off", "rmcp=off", "tungstenite=off", "tokio_tungstenite=off"];
 
 pub fn start(format: LogFormat) {
     let chosen = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,baton=info,sqlx=error"));
