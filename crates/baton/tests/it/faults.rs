@@ -218,7 +218,8 @@ async fn survives(roles: &[&str]) {
         for (text, turn) in sent.iter().zip(turns) {
             let says = |event: &Value, words: &str| event["text"].as_str().is_some_and(|text| text.contains(words));
             let is_warned = turn.iter().any(|event| says(event, "may have gone through"));
-            let is_notice = |event: &Value| says(event, "may have gone through") || says(event, "yes or no");
+            let notices = ["may have gone through", "yes or no", "haven't changed anything"];
+            let is_notice = |event: &Value| notices.iter().any(|notice| says(event, notice));
             let turn = Vec::from_iter(turn.iter().filter(|event| !is_notice(event)));
             assert_eq!((turn.len(), &turn[0]["text"]), (3, &json!(text)), "{turn:?}");
             let Some(reply) = turn[1]["text"].as_str() else {
