@@ -69,13 +69,42 @@ pub enum ModelUse {
 pub struct PiiSettings {
     /// Credentials and `SENSITIVE` fields are protected even when this is off.
     pub detect: bool,
+    pub allow: Vec<PiiKind>,
     pub patterns: BTreeMap<String, Spanned<String>>,
+    /// As `TOOL.KEY`: what lies under that key in the tool's results is not searched.
+    pub not_personal: Vec<Spanned<String>>,
+    /// Models are shown a card's last four digits.
+    pub card_endings: bool,
 }
 
 impl Default for PiiSettings {
     fn default() -> Self {
-        PiiSettings { detect: true, patterns: BTreeMap::new() }
+        let (allow, patterns, not_personal) = Default::default();
+        PiiSettings { detect: true, allow, patterns, not_personal, card_endings: false }
     }
+}
+
+impl PiiSettings {
+    pub fn protects(&self, kind: PiiKind) -> bool {
+        self.detect && !self.allow.contains(&kind)
+    }
+}
+
+/// The kinds of value that a project may leave plain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PiiKind {
+    Name,
+    Address,
+    BirthDate,
+    NationalId,
+    BankAccount,
+    Card,
+    Email,
+    Phone,
+    Ssn,
+    Iban,
+    Ip,
 }
 
 /// What Baton does by itself when a message is not the answer that an agent waits for.

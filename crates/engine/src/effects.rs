@@ -1,6 +1,6 @@
 //! The only way to a tool or a remote agent. Each call takes a permit, and goes into the ledger.
 
-use baton_abl::program::{Auth, Retry, Route, Subject, Tool, Type};
+use baton_abl::program::{Auth, PiiAccess, Retry, Route, Subject, Tool, Type};
 use baton_abl::value::{depth, weight};
 use baton_privacy::{any_string, rewrite};
 use serde_json::{Value, json};
@@ -64,6 +64,10 @@ impl<'a> Sender<'a> {
         };
         let effect = (!permit.effect().tool.read_only).then(|| self.identify(scope, &permit, &id));
         let shown = permit.proposal().prepared.shown(permit.effect().tool);
+        let echoes = match permit.effect().tool.pii_access {
+            PiiAccess::Tokens => Some(Numbering::as_stored(&permit.proposal().prepared.values.clone().into())),
+            _ => None,
+        };
         let ToolCall { tool, mut request, released } = permit.into_effect();
         request.effect = effect;
         (request.retry, request.retry_on_timeout) = retries;
@@ -94,7 +98,7 @@ impl<'a> Sender<'a> {
             spend_exemptions(scope, tool);
         }
         Ok(match result {
-            Ok(result) => (delivery, take_result(scope, tool, &result).await?),
+            Ok(result) => (delivery, take_result(scope, tool, &result, echoes.map(Box::new)).await?),
             Err(failure) => (delivery, Err(failure)),
         })
     }
@@ -105,9 +109,10 @@ impl<'a> Sender<'a> {
         scope: &mut Scope<'_>,
         route: &Route,
         permit: &Permit<Crossing>,
+        numbering: &mut Numbering,
     ) -> Result<Reply<RemoteReply>> {
         let reveal = scope.project.program.settings.remote.get(&route.to.name).map_or(&[][..], |bound| &bound.reveal);
-        let (text, metadata) = remote_envelope(scope, permit.effect(), reveal).await?;
+        let (text, metadata) = remote_envelope(scope, permit.effect(), reveal, numbering).await?;
         let id = match scope.outside_call() {
             Ok(id) => id,
             Err(failure) => return Ok(Err(failure)),
@@ -129,9 +134,10 @@ impl<'a> Sender<'a> {
         scope: &mut Scope<'_>,
         route: &Route,
         permit: Permit<RemoteTask>,
+        numbering: &mut Numbering,
     ) -> Result<Reply<RemoteReply>> {
         let stored = scope.heard.as_ref().map(|heard| heard.text.as_stored()).unwrap_or_default();
-        let text = Numbering::default().write(stored);
+        let text = numbering.write(stored);
         let id = match scope.outside_call() {
             Ok(id) => id,
             Err(failure) => return Ok(Err(failure)),
@@ -202,10 +208,21 @@ fn check_shape(tool: &Tool, result: Value) -> Reply<Value> {
     }
 }
 
-async fn take_result(scope: &mut Scope<'_>, tool: &Tool, plain: &Value) -> Result<Reply<Slot>> {
+/// `echoes` has the tokens that the tool was given in place of values, and may send back.
+async fn take_result(
+    scope: &mut Scope<'_>,
+    tool: &Tool,
+    plain: &Value,
+    echoes: Option<Box<Numbering>>,
+) -> Result<Reply<Slot>> {
     let stopped = |detail| Ok(Err(Failure::new(FailureKind::Malformed, detail)));
     scope.spend_on_detecting(weight(plain));
-    let protected = scope.vault.protect(plain, &scope.project.detector);
+    let (vault, detector) = (scope.vault, &scope.project.detector);
+    let not_personal = &scope.project.program.settings.pii.not_personal;
+    let protected = vault.protect_except(plain, detector, &|key, value| {
+        let is_marked = not_personal.iter().any(|field| field.get_ref().split_once('.') == Some((&tool.name, key)));
+        is_marked.then(|| vault.protect_secrets(value)).or_else(|| echoes.as_ref()?.read_tokens(value, vault, detector))
+    });
     let mut value = match guard_value(scope, Subject::ToolOutput, protected).await? {
         Ok(value) => value,
         Err(guarded) => {

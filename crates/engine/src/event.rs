@@ -4,6 +4,7 @@ use baton_privacy::Text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::conceal::{Conceal, conceals};
 use crate::Refusal;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,3 +94,17 @@ impl Offer {
         Offer { kind: "button".into(), id: id.into(), label, value: None, options: Vec::new() }
     }
 }
+
+conceals!(Message: text, actions, formats, for_models, tool);
+conceals!(Offer: label, value);
+conceals!(ToolExchange: call, result);
+conceals!(ModelCall: arguments);
+
+impl Conceal for Event {
+    fn conceal(&mut self, secrets: &baton_privacy::LateSecrets) {
+        if let Event::Message(message) = self {
+            message.conceal(secrets);
+        }
+    }
+}
+

@@ -5,6 +5,8 @@
 
 mod sparse;
 
+mod conceal;
+
 pub mod limits;
 
 mod ranges;
@@ -52,6 +54,7 @@ mod turn;
 mod local;
 
 pub use boundary::DeskCase;
+pub use conceal::Conceal;
 pub use event::{Event, Message, ModelCall, Offer, Role, ToolExchange};
 pub use input::{Input, Refusal, Start, Update};
 pub use local::{LocalConversation, Outside};

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use baton_nlu::{Classifier, Verdict};
-use baton_privacy::{Portable, Vault};
+use baton_privacy::{Entry, Portable, Vault};
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
@@ -38,6 +38,8 @@ pub struct LocalConversation<'p> {
     pub identity: Identity<'p>,
     pub vault: Vault,
     pub messages: Vec<Message>,
+    /// The transient values that have left the vault.
+    pub erased: Vec<Entry>,
     state: State,
     turn: u32,
     memory: BTreeMap<MemoryKey, Portable>,
@@ -45,8 +47,8 @@ pub struct LocalConversation<'p> {
 
 impl<'p> LocalConversation<'p> {
     pub fn new(project: &'p Project, identity: Identity<'p>) -> Self {
-        let (vault, messages, state, memory) = Default::default();
-        LocalConversation { project, identity, vault, messages, state, turn: 0, memory }
+        let (vault, messages, erased, state, memory) = Default::default();
+        LocalConversation { project, identity, vault, messages, erased, state, turn: 0, memory }
     }
 
     /// Stands for what earlier conversations have stored.
@@ -65,7 +67,11 @@ impl<'p> LocalConversation<'p> {
             self.turn += u32::from(!sent.is_empty());
             self.state.keep_effects(sent);
         })?;
+        self.erased.extend(self.vault.erased());
         self.vault.commit();
+        if let Some(secrets) = &outcome.late_secrets {
+            self.messages.conceal(secrets);
+        }
         self.messages.extend(outcome.events.iter().filter_map(Event::message).cloned());
         for write in &outcome.memory {
             let next = write.apply(self.memory.remove(&write.key).as_ref());

@@ -38,6 +38,11 @@ pub trait World: Sync {
     /// Text of a reply in progress, as the user may see it. A new `attempt` replaces the one before.
     fn delta(&self, agent: &str, attempt: u32, text: &str);
 
+    /// All that the user has written in earlier turns, in stored form, if it is at hand. That saves reading the history.
+    fn earlier_words(&self) -> Option<&str> {
+        None
+    }
+
     /// Told once, when the turn is about to compute for long.
     fn runs_long(&self) {}
 

@@ -1,7 +1,8 @@
 //! Stored text: literals and vault references in one string.
 //!
-//! A reference is `label:id` between two marks, with `!` before a sensitive one. The mark is a Unicode
-//! noncharacter and is doubled wherever it occurs in a literal, so nothing typed can pose as a reference.
+//! A reference is `label:id` between two marks, with `!` before a sensitive one. Another spelling of an earlier value
+//! is `label:id=number`. The mark is a Unicode noncharacter and is doubled wherever it occurs in a literal, so nothing
+//! typed can pose as a reference.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -18,7 +19,10 @@ pub struct Text(String);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Token<'a> {
     pub label: &'a str,
+    /// Its entry in the vault, which has the value exactly as it was written.
     pub id: u32,
+    /// What readers see. All spellings of one value have the id of the first.
+    pub number: u32,
     pub sensitive: bool,
 }
 
@@ -67,8 +71,12 @@ impl Text {
 }
 
 impl From<Token<'_>> for Text {
-    fn from(Token { label, id, sensitive }: Token) -> Text {
-        Text(format!("{MARK}{}{label}:{id}{MARK}", if sensitive { "!" } else { "" }))
+    fn from(Token { label, id, number, sensitive }: Token) -> Text {
+        let bang = if sensitive { "!" } else { "" };
+        Text(match number == id {
+            true => format!("{MARK}{bang}{label}:{id}{MARK}"),
+            false => format!("{MARK}{bang}{label}:{id}={number}{MARK}"),
+        })
     }
 }
 
@@ -81,7 +89,7 @@ impl From<Text> for Value {
 /// How operators and models see a token.
 impl fmt::Display for Token<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[[pii:{}:{}]]", self.label, self.id)
+        write!(f, "[[pii:{}:{}]]", self.label, self.number)
     }
 }
 
@@ -94,15 +102,21 @@ pub fn pieces(mut stored: &str) -> impl Iterator<Item = Piece<'_>> {
         };
         let (body, rest) = marked.split_once(MARK).unwrap_or((marked, ""));
         stored = rest;
-        let token = body.split_once(':').and_then(|(label, id)| {
+        let token = body.split_once(':').and_then(|(label, ids)| {
+            let (id, number) = ids.split_once('=').unwrap_or((ids, ids));
             Some(Token {
                 label: label.trim_start_matches('!'),
                 id: id.parse().ok()?,
+                number: number.parse().ok()?,
                 sensitive: label.starts_with('!'),
             })
         });
         Some(token.map_or(Piece::Literal(MARK), Piece::Token))
     })
+}
+
+pub fn tokens(stored: &str) -> impl Iterator<Item = Token<'_>> {
+    pieces(stored).filter_map(|piece| if let Piece::Token(token) = piece { Some(token) } else { None })
 }
 
 /// Plain text, with each token written by `write`.
@@ -152,5 +166,5 @@ pub fn map_strings(value: &Value, map: &mut impl FnMut(&str) -> Value) -> Value 
 
 /// The mark is part of the token, so it follows every copy.
 pub fn is_sensitive(stored: &Value) -> bool {
-    any_string(stored, &mut |text| pieces(text).any(|piece| matches!(piece, Piece::Token(token) if token.sensitive)))
+    any_string(stored, &mut |text| tokens(text).any(|token| token.sensitive))
 }

@@ -10,6 +10,7 @@ use super::search::Direction;
 use super::wording::party;
 use crate::Program;
 use crate::program::{FieldKind, PiiAccess};
+use crate::settings::PiiKind;
 
 /// The edges tried and the hops listed for a whole report: this many, and so many more for each edge of the project.
 const FULL_REPORT: (usize, usize) = (400_000, 12);
@@ -143,7 +144,11 @@ struct Found<'p> {
 
 impl<'p> Graph<'p> {
     fn is_protected(&self, Node { kind, agent, name }: Node) -> bool {
-        let detects = |kind| matches!(kind, FieldKind::Email | FieldKind::Phone) && self.program.settings.pii.detect;
+        let detects = |kind| match kind {
+            FieldKind::Email => self.program.settings.pii.protects(PiiKind::Email),
+            FieldKind::Phone => self.program.settings.pii.protects(PiiKind::Phone),
+            _ => false,
+        };
         self.program.agents.get(agent).filter(|_| kind == Kind::Own).is_some_and(|agent| {
             agent.is_sensitive(name) || agent.field(name).is_some_and(|field| field.transient || detects(field.kind))
         })

@@ -15,6 +15,7 @@ use crate::live::{Live, PROJECT, TENANT};
 use crate::mocks::{MockFlag, Mocks, with_every_tool_bound};
 use crate::settings::Outside;
 use crate::testing::case::Case;
+use crate::testing::made_up;
 use crate::testing::recorder::Recorder;
 
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ pub struct Arguments {
     /// Show each model call's request and reply
     #[arg(long, short)]
     verbose: bool,
-    /// Write the conversation to this new file as a test, with what you type and what tools answer in plain form
+    /// Write the conversation to this new file as a test, with made-up values in place of protected ones
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
@@ -69,6 +70,16 @@ fn live(outside: &Outside, mocks: Option<Arc<Mocks>>) -> Result<Live> {
     let Some(mocks) = mocks else { return outside.live() };
     let outbound = outside.outbound()?.with_stand_in(mocks);
     Ok(Live { outbound: outbound.into(), model: outside.default_model()? })
+}
+
+fn with_made_up_values(case: &Case, conversation: &LocalConversation) -> Result<Value> {
+    let kept = conversation.vault.entries().into_iter().map(|(_, entry)| entry);
+    let entries = Vec::from_iter(kept.chain(conversation.erased.iter().cloned()));
+    let mut random = rand::make_rng();
+    let mut saved = made_up::replace(&serde_json::to_value(case)?, &entries, &conversation.project.detector, &mut random);
+    // The clock is nobody's data, even if its year is someone's PIN.
+    saved["now"] = serde_json::to_value(case.now)?;
+    Ok(saved)
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
@@ -114,7 +125,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
                 case.steps.push(recorder.step(said, &conversation, &outcome));
                 // Written after each turn, so that Ctrl-C loses nothing.
                 if let Some(file) = &save {
-                    std::fs::write(file, serde_norway::to_string(&case)?)
+                    std::fs::write(file, serde_norway::to_string(&with_made_up_values(&case, &conversation)?)?)
                         .with_context(|| format!("could not write {}", file.display()))?;
                 }
                 match outcome.state.status {

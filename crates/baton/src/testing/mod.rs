@@ -3,6 +3,7 @@
 pub mod answers;
 pub mod case;
 mod expect;
+pub mod made_up;
 pub mod recorder;
 mod script;
 

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Crossing;
 use super::build::begin_crossing;
+use crate::conceal::conceals;
 use crate::gate::Passage;
 use crate::model::Numbering;
 use crate::scope::{Escalation, Result, Scope};
@@ -58,8 +59,9 @@ pub(crate) async fn remote_envelope(
     scope: &mut Scope<'_>,
     crossing: &Crossing,
     reveal: &[String],
+    numbering: &mut Numbering,
 ) -> Result<(String, Value)> {
-    let (mut numbering, context) = (Numbering::default(), crossing.context());
+    let context = crossing.context();
     let revealed = releasable(scope, &context, reveal);
     note_release(scope, &crossing.to, &revealed);
     let mut written: Map<String, Value> = context
@@ -163,3 +165,6 @@ fn add_routing(scope: &mut Scope, route: &DeskRoute, crossing: &mut Crossing, ca
     case.skills.clone_from(&route.skills);
     case.routing_priority = route.priority;
 }
+
+conceals!(DeskCase: reason, context, queue, metadata, user_info);
+

@@ -5,6 +5,7 @@ use baton_privacy::Text;
 use serde_json::{Value, json};
 
 use super::{Crossing, Return};
+use crate::conceal::conceals;
 use crate::gate::{Exit, Permit};
 use crate::scope::{Heard, Scope, Visit};
 use crate::sparse::sparse;
@@ -258,3 +259,6 @@ fn replace_value(scope: &Scope, thread: &mut Thread, name: String, slot: Slot) {
     }
     thread.values.insert(name, slot);
 }
+
+conceals!(Stack: parents, paused, dormant);
+

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 pub use self::shown::{shown_reply, shown_request};
 use self::stream::StreamGuard;
-pub(crate) use self::tokens::{Numbering, has_mangled_token};
+pub(crate) use self::tokens::{Numbering, has_mangled_token, has_written_token};
 use crate::scope::{self, Scope};
 use crate::{Failure, ModelMessage, ModelReply, ModelRequest, Timed};
 

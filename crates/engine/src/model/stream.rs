@@ -1,6 +1,6 @@
 //! Gives a streamed reply the same protection as a whole one, by holding back text until it can be judged.
 
-use baton_privacy::{Detector, Vault};
+use baton_privacy::{CONTEXT_WORDS, Detector, Vault};
 
 use super::Numbering;
 use super::tokens::WRITTEN_TOKEN;
@@ -40,7 +40,7 @@ impl<'a> StreamGuard<'a> {
         self.release(self.text.trim_end().len().max(self.released))
     }
 
-    /// Where the last two ordinary words in a row end. Whatever comes next, no value reaches back past them.
+    /// Where the last long run of ordinary words ends. Whatever comes next, no value reaches back past them.
     fn safe_end(&self) -> usize {
         let cautious = self.detector.has_own_patterns() || self.vault.has_spaced_secret();
         let limit = self
@@ -52,14 +52,16 @@ impl<'a> StreamGuard<'a> {
             return self.released;
         }
         let is_unspaced_stop = |c: char| "。、！？".contains(c);
-        let (mut at, mut end, mut previous_is_plain) = (self.released, self.released, true);
+        let (mut at, mut end, mut plain_words) = (self.released, self.released, CONTEXT_WORDS);
         for word in pending.split_inclusive(|c: char| c.is_whitespace() || is_unspaced_stop(c)) {
-            let is_plain = !word.contains(|c: char| c.is_numeric() || "[(+@".contains(c))
+            let is_plain = !word.contains(|c: char| c.is_numeric() || "[(+@\\".contains(c))
                 && word.chars().filter(char::is_ascii_uppercase).count() < 3;
             at += word.len();
             if word.ends_with(|c: char| c.is_whitespace() || is_unspaced_stop(c)) && !word.trim().is_empty() {
-                end = if is_plain && previous_is_plain { at - (word.len() - word.trim_end().len()) } else { end };
-                previous_is_plain = is_plain;
+                plain_words = if is_plain { plain_words + 1 } else { 0 };
+                if plain_words >= CONTEXT_WORDS {
+                    end = at - (word.len() - word.trim_end().len());
+                }
             }
         }
         end
@@ -74,7 +76,7 @@ impl<'a> StreamGuard<'a> {
         let tokens = WRITTEN_TOKEN.captures_iter(window).map(|written| {
             (written.get_match().range(), self.vault.show(self.numbering.token(&written).as_stored()).into_owned())
         });
-        let found = self.vault.find(window, self.detector).into_iter().map(|found| {
+        let found = self.numbering.find(window, self.vault, self.detector).into_iter().map(|found| {
             let entry = self.vault.entry_for(window, &found);
             (found.range, entry.shown.clone().unwrap_or_else(|| entry.text().into()))
         });

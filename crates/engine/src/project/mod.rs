@@ -52,7 +52,9 @@ static REMOTE_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
 impl Project {
     /// Trains the classifiers, which blocks for about a millisecond for each description and example.
     pub fn new(program: Program, embedder: Option<&Arc<Embedder>>) -> Project {
-        let detector = Detector::new(program.settings.pii.detect, program.pii_patterns.clone());
+        let pii = &program.settings.pii;
+        let allowed = pii.allow.iter().filter_map(|kind| serde_json::json!(kind).as_str().map(String::from)).collect();
+        let detector = Detector::new(pii.detect, program.pii_patterns.clone()).allowing(allowed);
         let agents = || program.agents.values();
         let patterns = program.pii_patterns.iter().filter(|_| detector.finds_personal_data());
         Project {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use baton_abl::Span;
 use baton_abl::program::*;
 use baton_abl::value::root;
+use baton_nlu::has_phrase;
 use baton_nlu::tagger::Sought;
 use baton_nlu::values::{
     Cues, Kind, Wanted, asks_for_a_day, asks_for_a_question, asks_to_confirm, kind_asked_by, names_a_birth,
@@ -22,6 +23,8 @@ pub(crate) struct Reader {
     /// Free text that is not among `options` is still an answer.
     pub open_ended: bool,
     pub is_birth_date: bool,
+    /// It asks for an access code or the like, which no other field that is not sensitive may take.
+    pub takes_code: bool,
     /// A code that is called a number, as an order number is, and has no pattern to say more.
     pub is_number_in_name: bool,
     /// For a field that takes just a name, a place or a title from its answer.
@@ -121,6 +124,7 @@ impl Reader {
             holds,
             is_confirmation: kind == Kind::Boolean && asks_to_confirm(&field.name, prompt),
             takes_question: asks_for_a_question(&field.name),
+            takes_code: ["code", "otp"].iter().any(|word| has_phrase(&name, word) || has_phrase(prompt, word)),
             is_birth_date: kind == Kind::Date
                 && field.temporal.is_none_or(|temporal| temporal == Temporal::Past)
                 && names_a_birth(&field.name),

@@ -50,6 +50,10 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let is_its_kind = |found: &&baton_privacy::Found| match &*found.kind {
             "email" => field.kind == FieldKind::Email || field.name.contains("mail"),
             "phone" => field.kind == FieldKind::Phone || field.name.contains("phone"),
+            "name" | "national_id" | "bank_account" => true,
+            "address" => !field.kind.is_numeric(),
+            "birth_date" => self.scope.project.reader(field).is_birth_date || field.secrecy.is_some(),
+            "credential" if self.scope.project.reader(field).takes_code => true,
             kind => field.secrecy.is_some() || field.name.contains(kind) || field.pattern.is_some(),
         };
         self.protected
@@ -146,7 +150,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             Shape::Single => {
                 // What the user calls a secret never answers an ordinary question.
                 let secrets =
-                    self.protected.iter().filter(|found| found.kind == "credential" && field.secrecy.is_none());
+                    self.protected.iter().filter(|found| found.kind == "credential" && field.secrecy.is_none() && !reader.takes_code);
                 self.message.answer(
                     &wanted,
                     &self.locale,

@@ -47,7 +47,7 @@ pub(crate) use self::subject::{
     Bar, bar_for_new_subject, bar_in_gate, digression, is_about_goal, open_unless_only_an_answer, parents_verdict,
     route_of,
 };
-use self::suspects::{lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
+use self::suspects::{find_protected, lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
 pub(crate) use self::words::{
     Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back,
 };
@@ -70,6 +70,9 @@ fn answer_from(scope: &Scope, Read { field, found }: Read, text: &str, protected
         {
             // An answer that only happens to equal a secret is protected, but is still the user's to see.
             Some(span) if span.kind == "secret" => scope.vault.keep(Entry::detected("value", found.value)).into(),
+            Some(span) if span.kind == "name" && field.options.is_empty() => {
+                scope.vault.keep(Entry::detected("value", found.value)).into()
+            }
             Some(span) if field.options.is_empty() => {
                 scope.vault.keep(Entry { value: found.value, ..scope.vault.entry_for(text, span) }).into()
             }
@@ -81,7 +84,7 @@ fn answer_from(scope: &Scope, Read { field, found }: Read, text: &str, protected
 
 /// Protects a message that no agent reads.
 pub(crate) fn protect(scope: &Scope, words: &Words) -> Text {
-    let found = [scope.vault.find(words.text, &scope.project.detector), lookalikes_of_erased(scope, words.text)];
+    let found = [find_protected(scope, words.text), lookalikes_of_erased(scope, words.text)];
     scope.vault.swap(words.text, &baton_privacy::Found::without_overlaps(found.concat()))
 }
 
@@ -94,7 +97,7 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
     let mut offered = scope.thread.offers.iter().filter_map(|offer| offer.value.clone());
     let mut heard = match offered.find(|value| scope.vault.open_text(value.as_stored()) == text) {
         Some(value) => read_stored(scope, &value),
-        None => read_plain(scope, words, scope.vault.find(text, &scope.project.detector)),
+        None => read_plain(scope, words, find_protected(scope, text)),
     };
     // What the user has confirmed, or typed into the field's own input, is the answer as it stands.
     let field =

@@ -12,6 +12,22 @@ use serde_json::Value;
 use super::corrections::last_answered;
 use crate::scope::Scope;
 
+/// What is protected in a message, given the question that it answers. "Okafor" alone is a name after "Your surname?".
+pub(super) fn find_protected(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
+    const MOST_FIELDS: usize = 8;
+    let detector = &scope.project.detector;
+    let asked = Vec::from_iter(scope.thread.asked().iter().take(MOST_FIELDS).filter_map(|name| scope.field_named(name)));
+    let as_answer = |field: &Cow<Field>| match field.options.is_empty() {
+        true => detector.find_answer(text, &field.name, field.prompt.as_ref().map_or("", |prompt| &prompt.source)),
+        false => detector.find(text),
+    };
+    let detected = match asked.is_empty() {
+        true => detector.find_answer(text, "", scope.thread.free_question.as_stored()),
+        false => asked.iter().flat_map(as_answer).collect(),
+    };
+    scope.vault.with_copies(text, detected)
+}
+
 /// Words with the shape of an erased code, which may be that code typed again.
 pub(crate) fn lookalikes_of_erased(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
     let shapes = &scope.shared.session.erased_shapes;
@@ -62,7 +78,7 @@ pub(super) fn phones_given(
             || field.name.split('_').any(|word| ["phone", "telephone", "mobile"].contains(&word))
     };
     let field = fields.iter().filter(is_phone).find(|field| asked.contains(&field.name));
-    let Some(field) = field.filter(|_| scope.project.detector.finds_personal_data()) else { return Vec::new() };
+    let Some(field) = field.filter(|_| scope.project.detector.protects("phone")) else { return Vec::new() };
     let reader = scope.project.reader(field);
     places_of(scope, &Wanted { kind: Kind::Phone, ..reader.wanted(field) }, text)
         .into_iter()

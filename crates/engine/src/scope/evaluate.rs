@@ -237,7 +237,7 @@ impl Scope<'_> {
                 .any(|found| found.kind == "card" || found.kind == "credential")
         };
         let shown = ((sensitive && !is_masked) || has_card()).then(|| REDACTED.into());
-        self.vault.keep(Entry { label: "value".into(), value: plain, shown, sensitive, transient: false }).into()
+        self.vault.keep(Entry { label: "value".into(), value: plain, shown, sensitive, ..Entry::default() }).into()
     }
 
     pub fn compute(&mut self, computed: &Computed) -> Result<Slot, EvalError> {

@@ -88,12 +88,13 @@ impl<'a> Scope<'a> {
         let kind = [(FieldKind::Email, "email"), (FieldKind::Phone, "phone")]
             .into_iter()
             .find(|(kind, _)| *kind == field.kind);
-        match (&field.secrecy, kind.filter(|_| self.project.detector.finds_personal_data())) {
+        match (&field.secrecy, kind.filter(|(_, kind)| self.project.detector.protects(kind))) {
             (Some(secrecy), _) => self.vault.keep(self.seal(&field.name, plain, secrecy, field.transient)).into(),
             _ if field.transient => {
                 self.vault.keep(Entry { transient: true, ..Entry::detected(&field.name, plain) }).into()
             }
             (None, Some((_, kind))) if !plain.is_array() => self.vault.keep(Entry::detected(kind, plain)).into(),
+            (None, _) if field.options.is_empty() => self.vault.protect_field(&field.name, &plain, &self.project.detector),
             (None, _) => self.vault.protect(&plain, &self.project.detector),
         }
     }

@@ -38,6 +38,7 @@ pub use self::memory::{MemoryWrite, remembered_value};
 pub(crate) use self::output::{Escalation, Output};
 pub(crate) use self::reply::join;
 pub(crate) use self::stock::Stock;
+use crate::conceal::conceals;
 use crate::ledger::Ledger;
 use crate::project::{Position, Project};
 use crate::sparse::sparse;
@@ -283,3 +284,7 @@ impl<'a> Scope<'a> {
         self.world.watcher()
     }
 }
+
+conceals!(Shared: session, tree);
+conceals!(Session: metadata, values);
+

@@ -2,11 +2,12 @@
 
 use baton_abl::program::Priority;
 use baton_abl::template::Template;
-use baton_privacy::Text;
+use baton_privacy::{LateSecrets, Text};
 use serde_json::{Value, json};
 
 use super::question::Standing;
 use super::{Result, Scope};
+use crate::conceal::Conceal;
 use crate::ledger::Delivery;
 use crate::thread::Cause;
 use crate::{EffectId, Event, Message, Ranges, Role, TraceEvent, limits};
@@ -30,6 +31,8 @@ pub(crate) struct Output {
     pub stood_at: Option<Standing>,
     /// With no question standing, the message was not understood.
     pub is_miss: bool,
+    /// What this turn's answer has shown to be sensitive in earlier messages, which are stored in plain form as yet.
+    pub late_secrets: Option<Box<LateSecrets>>,
 }
 
 impl Output {
@@ -124,11 +127,36 @@ impl Scope<'_> {
     pub async fn load_messages(&self, numbers: &Ranges) -> Result<Vec<(u32, Message)>> {
         let earlier = numbers.within(0, self.out.first_message);
         let mut messages = if earlier.is_empty() { Vec::new() } else { self.world.history(&earlier).await? };
+        if let Some(secrets) = &self.out.late_secrets {
+            messages.conceal(secrets);
+        }
         let own = (self.out.first_message..).zip(self.out.messages());
         messages.extend(
             own.filter(|(number, _)| numbers.contains(*number)).map(|(number, message)| (number, message.clone())),
         );
         Ok(messages)
+    }
+
+    /// The secrets that this turn has learned, where the user typed them in an earlier turn.
+    pub async fn find_late_secrets(&self) -> Result<Option<LateSecrets>> {
+        let is_ruled_out = self.world.earlier_words().is_some_and(|words| !self.vault.has_new_secret_in(words));
+        if is_ruled_out {
+            return Ok(None);
+        }
+        let earlier = self.load_messages(&Ranges::between(0, self.out.first_message)).await?;
+        let typed = earlier.iter().map(|(_, message)| message).filter(|message| message.role == Role::User);
+        let texts = typed.flat_map(|message| message.for_models.iter().chain([&message.text]));
+        Ok(LateSecrets::find(self.vault, texts.map(Text::as_stored)))
+    }
+
+    /// For words that no field's prompt stands for.
+    pub fn note_free_question(&mut self, text: &Text) {
+        const MOST_BYTES: usize = 160;
+        let words = baton_privacy::rewrite(text.as_stored(), |_, _| {});
+        let asked = words.rfind(['?', '？']).map_or(&*words, |end| &words[..end]).trim_end_matches('.');
+        let sentence = asked.rsplit(['.', '!', '?', '\n']).next().unwrap_or_default().trim();
+        let start = sentence.ceil_char_boundary(sentence.len().saturating_sub(MOST_BYTES));
+        self.thread.free_question = Text::literal(&sentence[start..]);
     }
 
     pub fn note_effect(&mut self, id: EffectId, delivery: Delivery, action: String) {

@@ -6,6 +6,8 @@ use baton_abl::value::root;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::conceal::conceals;
+
 /// Each path that a check reads, and its value in stored form.
 pub(crate) type Tested = Vec<(String, Value)>;
 
@@ -63,6 +65,9 @@ impl Exemption {
 /// At most one for each check.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Exemptions(Vec<Exemption>);
+
+conceals!(Exemptions: 0);
+conceals!(Exemption: values);
 
 impl Exemptions {
     pub fn add(&mut self, exemption: Exemption) {

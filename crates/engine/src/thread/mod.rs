@@ -9,6 +9,7 @@ mod wait;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use baton_privacy::Text;
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -18,6 +19,7 @@ pub(crate) use self::run::{AskedArgument, EarlyAnswer, Frame, FrameKind, Run};
 pub(crate) use self::slot::{Arrival, Slot, Source, put};
 pub(crate) use self::trail::{Access, Trail, Variables};
 pub(crate) use self::wait::{Arguments, Awaiting, Case, Cause, Choice, Proposal, Wait};
+use crate::conceal::conceals;
 use crate::sparse::sparse;
 use crate::{Offer, Ranges};
 
@@ -43,6 +45,10 @@ sparse! {
         pub offers: Vec<Offer>,
         /// The number of the message that asks for input.
         pub question: Option<u32>,
+        /// The end of what a model, a remote agent or a person last said. It tells what a bare answer is.
+        pub free_question: Text,
+        /// In the order in which the remote agent that the thread stands for has been shown them.
+        pub tokens_sent: Vec<Text>,
         pub counts: Counts,
         /// The `recall` entries that have fired.
         pub recalled: Vec<usize>,
@@ -79,6 +85,8 @@ sparse! {
         pub misses: u32,
     }
 }
+
+conceals!(Thread: values, requests, run, offers, free_question, remembered);
 
 /// Adds one, and gives the new count.
 pub(crate) fn count_up<K: Ord>(counts: &mut BTreeMap<K, u32>, key: K) -> u32 {

@@ -7,6 +7,7 @@ use baton_privacy::Text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::conceal::conceals;
 use crate::sparse::sparse;
 
 sparse! {
@@ -78,3 +79,7 @@ pub(crate) enum Decider {
     Fallback,
     Author,
 }
+
+conceals!(Requests: intent, at_gate, queue);
+conceals!(HeldIntent: request, supplied);
+

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Exemptions, Trail, Wait};
+use crate::conceal::conceals;
 use crate::project::Position;
 use crate::sparse::{is_default, sparse};
 
@@ -154,3 +155,7 @@ impl Run {
         }
     }
 }
+
+conceals!(Run: wait, trail, exemptions, early);
+conceals!(EarlyAnswer: value);
+

@@ -4,6 +4,7 @@ use baton_abl::value::descend;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::conceal::conceals;
 use crate::sparse::sparse;
 
 sparse! {
@@ -73,3 +74,6 @@ pub(crate) fn put(whole: &mut Value, path: &str, value: Value) {
     });
     *place = value;
 }
+
+conceals!(Slot: value, declared);
+

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Frame, Slot};
+use crate::conceal::conceals;
 use crate::project::Position;
 use crate::sparse::sparse;
 
@@ -358,6 +359,9 @@ impl Trail {
         old.chain(kept).flat_map(|slot| slot.declared.iter().chain([&slot.value]))
     }
 }
+
+conceals!(Trail: segments, kept);
+conceals!(Segment: undo);
 
 #[cfg(test)]
 mod tests {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Check, Slot, Tested};
+use crate::conceal::{Conceal, conceals};
 use crate::ledger::Repeat;
 use crate::sparse::sparse;
 use crate::{ModelCall, RemoteTask};
@@ -168,6 +169,25 @@ sparse! {
 pub(crate) struct Cause {
     pub check: Check,
     pub values: Option<Tested>,
+}
+
+conceals!(Arguments: values);
+conceals!(Proposal: given, prepared, model_call);
+conceals!(Cause: values);
+
+impl Conceal for Wait {
+    fn conceal(&mut self, secrets: &baton_privacy::LateSecrets) {
+        match self {
+            Wait::Approval(proposals) => proposals.conceal(secrets),
+            Wait::Held { retry, .. } => retry.conceal(secrets),
+            Wait::Choice(Choice::Values(values)) => values.conceal(secrets),
+            Wait::Choice(Choice::Intent { request, .. }) => request.conceal(secrets),
+            Wait::Child(awaiting) => awaiting.request.conceal(secrets),
+            Wait::Person(case) => case.cause.conceal(secrets),
+            Wait::Choice(Choice::NextRequest | Choice::Menu) => {}
+            Wait::Request | Wait::Fields(_) | Wait::Input | Wait::Remote { .. } => {}
+        }
+    }
 }
 
 #[cfg(test)]

@@ -65,6 +65,7 @@ impl Turn<'_> {
                 Err(failure) => return Ok(self.take_tentative().await?.unwrap_or(Thought::Failed(failure))),
             };
             let text = numbering.read(reply.text.trim(), scope.vault, &scope.project.detector);
+            scope.note_free_question(&text);
             if !reply.calls.is_empty() {
                 // Words beside a transfer may announce one that is then refused, so only the others are said.
                 let keeps_words = |call: &ModelCall| {

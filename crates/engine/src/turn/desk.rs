@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::interpreter::Next;
 use super::{DeskChange, Move, Turn};
 use crate::boundary::cross_to_desk;
+use crate::model::{Numbering, has_written_token};
 use crate::scope::{Escalation, Result, Scope, Stock};
 use crate::thread::{Case, Cause, Check, Exemption, FrameKind, Grant, Slot, Source, Wait, put};
 use crate::{DeskCase, Message, Receipt, Refusal, Role, Status, gate};
@@ -169,12 +170,24 @@ impl Turn<'_> {
         self.close_case(case, &Text::literal("withdrawn"), true);
     }
 
-    pub(super) fn desk_message(&mut self, number: u32, name: &str, text: &str) -> Result<Move> {
+    pub(super) async fn desk_message(&mut self, number: u32, name: &str, text: &str) -> Result<Move> {
         self.open_escalation(number)?.answered = true;
-        // A password that a person gives the customer is sealed like any other, but is theirs to read.
-        let mut spans = self.scope.vault.find(text, &self.scope.project.detector);
-        spans.iter_mut().filter(|span| span.kind == "credential").for_each(|span| span.kind = "value".into());
-        let text = self.scope.vault.swap(text, &spans);
+        // The desk reads tokens, and may write one back. It opens if it is in the thread, and is not hidden.
+        let mut seen = Vec::new();
+        if has_written_token(text) {
+            let thread = &self.scope.thread;
+            let messages = self.scope.load_messages(&thread.messages).await?;
+            seen.extend(messages.into_iter().map(|(_, message)| Value::from(message.text)));
+            seen.extend(thread.values.values().filter(|slot| !slot.hidden).map(|slot| slot.value.clone()));
+        }
+        let (vault, detector) = (self.scope.vault, &self.scope.project.detector);
+        let text = Numbering::as_stored(&seen.into()).read_with(text, |words| {
+            // A password that a person gives the customer is sealed like any other, but is theirs to read.
+            let mut spans = vault.find(words, detector);
+            spans.iter_mut().filter(|span| span.kind == "credential").for_each(|span| span.kind = "value".into());
+            vault.swap(words, &spans)
+        });
+        self.scope.note_free_question(&text);
         self.scope.add_message(Message { role: Role::Human, agent: name.into(), text, ..Message::default() });
         Ok(self.same_wait())
     }

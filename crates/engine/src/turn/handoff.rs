@@ -10,6 +10,7 @@ use super::{Move, Turn};
 use crate::boundary::{Crossing, cross_by_route, note_rejection};
 use crate::gate::{self, Objection, Passage, Permit, Reason};
 use crate::prompt::show_watcher;
+use crate::model::Numbering;
 use crate::routing::Transfer;
 use crate::scope::{Escalation, Result, Scope, Stock};
 use crate::thread::{Awaiting, Decider, HeldIntent, Proposal, Queued, Slot, Source, Wait};
@@ -156,14 +157,15 @@ impl Turn<'_> {
     ) -> Result<Move> {
         let started_ms = self.scope.calls.elapsed_ms;
         self.scope.note("a2a_mode_resolved", json!({"mode": "sync", "reason": "the route is not asynchronous"}));
-        let reply = match self.sender.hand_off(&mut self.scope, route, &permit).await? {
+        let mut numbering = Numbering::default();
+        let reply = match self.sender.hand_off(&mut self.scope, route, &permit, &mut numbering).await? {
             Ok(reply) => reply,
             Err(failure) => return Ok(self.fail_handoff(route, obstacle_of(&failure), started_ms)),
         };
         note_completed(&mut self.scope, &route.to.name, None, started_ms);
         self.leave(false, &[]).await?;
         self.stack.hand_over_remotely(&mut self.scope, permit, awaiting, returns);
-        Ok(self.take_remote_reply(reply))
+        Ok(self.take_remote_reply(reply, numbering))
     }
 
     pub(super) async fn continue_remote(&mut self, permit: Permit<RemoteTask>) -> Result<Move> {
@@ -173,8 +175,9 @@ impl Turn<'_> {
         };
         let Some(route) = self.scope.project.agent(caller).routes.get(*route) else { return Ok(self.same_wait()) };
         let started_ms = self.scope.calls.elapsed_ms;
-        Ok(match self.sender.relay(&mut self.scope, route, permit).await? {
-            Ok(reply) => self.take_remote_reply(reply),
+        let mut numbering = Numbering::resume(&self.scope.thread.tokens_sent);
+        Ok(match self.sender.relay(&mut self.scope, route, permit, &mut numbering).await? {
+            Ok(reply) => self.take_remote_reply(reply, numbering),
             Err(failure) => {
                 self.stack.recall(&mut self.scope, gate::withdrawal());
                 self.fail_handoff(route, obstacle_of(&failure), started_ms)
@@ -182,12 +185,17 @@ impl Turn<'_> {
         })
     }
 
-    fn take_remote_reply(&mut self, reply: RemoteReply) -> Move {
+    fn take_remote_reply(&mut self, reply: RemoteReply, numbering: Numbering) -> Move {
         let scope = &mut self.scope;
-        scope.say_text(scope.vault.protect_text(&reply.text, &scope.project.detector));
-        if let Value::Object(values) = scope.vault.protect(&reply.return_values.into(), &scope.project.detector) {
+        let (vault, detector) = (scope.vault, &scope.project.detector);
+        let text = numbering.read(&reply.text, vault, detector);
+        scope.note_free_question(&text);
+        scope.say_text(text);
+        let with_tokens = |_: &str, value: &Value| numbering.read_tokens(value, vault, detector);
+        if let Value::Object(values) = vault.protect_except(&reply.return_values.into(), detector, &with_tokens) {
             scope.thread.values.extend(values.into_iter().map(|(key, value)| (key, Slot::new(value, Source::Model))));
         }
+        scope.thread.tokens_sent = numbering.into_tokens();
         match (reply.open_task, &scope.thread.run.wait) {
             (Some(task), Wait::Remote { route, .. }) => Move::Wait(Wait::Remote { route: *route, task }),
             // A remote agent has no rules here to finish under.

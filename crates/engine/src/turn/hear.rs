@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::approval::Stance;
 use super::{Move, Turn};
+use crate::conceal::Conceal;
 use crate::guardrails::{Guarded, guard_text, report};
 use crate::read::{self, Command, PERSON_BUTTON, Words};
 use crate::scope::{Result, Stock};
@@ -33,6 +34,10 @@ impl Turn<'_> {
             None => (action, words),
         };
         let mut heard = read::read_message(&mut self.scope, &words, action);
+        self.scope.thread.free_question = Text::default();
+        if self.scope.vault.has_new_secret() {
+            Box::pin(self.conceal_late_secrets()).await?;
+        }
         match guard_text(&mut self.scope, Subject::Input, heard.text.clone()).await? {
             Guarded::Passed(passed) if passed == heard.text => {}
             Guarded::Passed(fixed) => heard = read::read_stored(&mut self.scope, &fixed),
@@ -61,6 +66,16 @@ impl Turn<'_> {
             return Ok(stop);
         }
         Box::pin(self.apply_message(&words, action)).await
+    }
+
+    /// "My code is 4821" was plain text until the same digits answered the question for the code.
+    async fn conceal_late_secrets(&mut self) -> Result<()> {
+        let Some(secrets) = self.scope.find_late_secrets().await? else { return Ok(()) };
+        self.scope.thread.conceal(&secrets);
+        self.scope.shared.conceal(&secrets);
+        self.stack.conceal(&secrets);
+        self.scope.out.late_secrets = Some(secrets.into());
+        Ok(())
     }
 
     /// A person has the conversation, or it is over.

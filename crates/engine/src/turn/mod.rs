@@ -30,7 +30,7 @@ mod ways_out;
 
 use baton_abl::program::HookPoint;
 use baton_abl::value::weight;
-use baton_privacy::Text;
+use baton_privacy::{LateSecrets, Text};
 use serde_json::json;
 
 pub use self::close::{keep_message, run_retired};
@@ -52,6 +52,8 @@ pub struct Outcome {
     pub trace: Vec<TraceEvent>,
     pub memory: Vec<MemoryWrite>,
     pub desk: Vec<DeskChange>,
+    /// To be concealed in the earlier turns, in the same commit.
+    pub late_secrets: Option<Box<LateSecrets>>,
 }
 
 #[derive(Debug)]
@@ -133,7 +135,7 @@ impl<'a> Turn<'a> {
             format: Default::default(),
             last_reply_turn: None,
         };
-        Outcome { state, events: out.events, trace: out.trace, memory: memory.writes, desk }
+        Outcome { state, events: out.events, trace: out.trace, memory: memory.writes, desk, late_secrets: out.late_secrets }
     }
 
     async fn drive(&mut self, first: Move) -> Result<()> {

@@ -21,7 +21,7 @@ impl Turn<'_> {
             Input::Action { id, value } => Box::pin(self.hear_action(id, value.as_deref())).await,
             Input::Expire { messages } => Ok(self.expire(*messages)),
             Input::Update(update) => self.update(update).map(|()| self.same_wait()),
-            Input::DeskMessage { escalation, name, text } => self.desk_message(*escalation, name, text),
+            Input::DeskMessage { escalation, name, text } => Box::pin(self.desk_message(*escalation, name, text)).await,
             Input::Resolve { escalation, decision, fields } => {
                 Box::pin(self.resolve(*escalation, decision, fields)).await
             }
