@@ -31,6 +31,11 @@ impl Server {
         Ok(Server { app: App::new(router.clone()), router, surface, listeners: Listeners::default() })
     }
 
+    /// For the addresses that are given afterwards.
+    pub fn keep_idle_connections(&mut self, period: Duration) {
+        self.listeners.idle = period;
+    }
+
     /// Takes `/metrics` off the address that [`Server::listen`] is given afterwards.
     pub async fn listen_for_metrics(&mut self, address: &str) -> Result<SocketAddr> {
         self.surface.metrics = false;

@@ -36,7 +36,7 @@ impl App {
             ),
         };
         let caller = self.identify((kind, hash(secret))).await?;
-        self.router.admit_request(&caller.tenant)?;
+        self.router.admit_request(&caller.tenant, caller.conversation)?;
         if has_large_body(&parts.headers) {
             parts.extensions.insert(caller.clone());
         }

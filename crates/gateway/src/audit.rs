@@ -18,7 +18,7 @@ use crate::{App, ids};
 pub(crate) struct AuditEntry {
     id: String,
     at: DateTime<Utc>,
-    /// A key's id, or `cli` for a command that works directly in the database.
+    /// A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
     actor: String,
     /// Such as `key.revoked`, `project.deployed`, `secret.set` or `user.erased`.
     action: String,

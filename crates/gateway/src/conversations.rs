@@ -219,6 +219,7 @@ pub(crate) async fn update(
     let submission = Submission {
         input: Input::Update(update.checked()?),
         answers_turn: None,
+        by_token: false,
         idempotency_key: headers.idempotency_key,
         parent: headers.parent,
     };

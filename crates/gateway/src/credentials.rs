@@ -7,11 +7,11 @@ use axum::http::StatusCode;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use baton_router::{Account, Error};
-use baton_store::{Actor, KeyRow, Store, StoreError, TenantId};
+pub(crate) use baton_store::CredentialKind as Kind;
+use baton_store::{Actor, Credential, KeyRow, Store, StoreError, TenantId};
 use chrono::{DateTime, Utc};
 use moka::sync::Cache;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -64,13 +64,6 @@ pub async fn add_key(
     store.tenant(tenant).add_key(actor, &hash(key), role.name(), name).await
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    Key,
-    Token,
-    Session,
-}
-
 pub(crate) struct Caller {
     pub tenant: Arc<Account>,
     pub role: Role,
@@ -81,8 +74,16 @@ pub(crate) struct Caller {
     pub conversation: Option<Uuid>,
     pub expires_at: Option<DateTime<Utc>>,
     presented: (Kind, [u8; 32]),
-    /// The tenant's revision from before this was looked up. Any revocation since has raised it.
-    revision: Option<i32>,
+    /// The tenant's revision from before this was looked up.
+    revision: Option<Revision>,
+}
+
+/// Changes with any revocation, and for a token with any erasure too.
+type Revision = (i32, Option<i32>);
+
+fn revision(account: &Account, kind: Kind) -> Revision {
+    let row = account.row();
+    (row.revision, (kind == Kind::Token).then_some(row.erasures))
 }
 
 impl Caller {
@@ -100,6 +101,10 @@ impl Caller {
         self.presented.0 == Kind::Session
     }
 
+    pub fn holds_token(&self) -> bool {
+        self.conversation.is_some()
+    }
+
     /// For what holds protected values, or gives access to them.
     pub fn refuse_console(&self) -> Answer<()> {
         let detail = "the console never reads protected values, so this needs an API key";
@@ -113,14 +118,12 @@ impl Caller {
 
 pub(crate) struct Credentials {
     known: Cache<(Kind, [u8; 32]), Arc<Caller>>,
-    /// Anyone can send made-up keys, so their lookups get only a few of the pool's connections.
-    strangers: Semaphore,
 }
 
 impl Default for Credentials {
     fn default() -> Self {
         let known = Cache::builder().max_capacity(50_000).time_to_live(Duration::from_secs(600)).build();
-        Credentials { known, strangers: Semaphore::new(4) }
+        Credentials { known }
     }
 }
 
@@ -144,15 +147,11 @@ impl App {
         let caller = match self.credentials.known.get(&presented) {
             Some(known) => {
                 let account = self.account(known.tenant.id).await?;
-                let revision = Some(account.row().revision);
+                let revision = Some(revision(&account, presented.0));
                 let is_current = known.revision == revision && Arc::ptr_eq(&account, &known.tenant);
                 if is_current { known } else { Box::pin(self.look_up(presented, revision)).await? }
             }
-            None => {
-                let turn = tokio::time::timeout(Duration::from_secs(3), self.credentials.strangers.acquire()).await;
-                let _turn = turn.map_err(|_| Error::Overloaded)?;
-                Box::pin(self.look_up(presented, None)).await?
-            }
+            None => Box::pin(self.look_up(presented, None)).await?,
         };
         if caller.expires_at.is_some_and(|expires_at| expires_at <= Utc::now()) {
             return Err(unknown());
@@ -163,14 +162,9 @@ impl App {
         Ok(caller)
     }
 
-    async fn look_up(&self, presented: (Kind, [u8; 32]), revision: Option<i32>) -> Answer<Arc<Caller>> {
-        let (store, (kind, hash)) = (self.router.store(), &presented);
-        let found = match kind {
-            Kind::Key => store.find_key(hash).await?.map(|key| (key, None, None)),
-            Kind::Session => store.find_session(hash).await?.map(|(key, until)| (key, None, Some(until))),
-            Kind::Token => store.find_token(hash).await?.map(|(key, id, until)| (key, Some(id), Some(until))),
-        };
-        let Some((key, conversation, expires_at)) = found else {
+    async fn look_up(&self, presented: (Kind, [u8; 32]), revision: Option<Revision>) -> Answer<Arc<Caller>> {
+        let found = self.router.store().find_credential(presented.0, presented.1).await?;
+        let Some(Credential { key, conversation, expires_at }) = found else {
             self.credentials.known.invalidate(&presented);
             return Err(unknown());
         };

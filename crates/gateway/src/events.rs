@@ -9,7 +9,7 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use baton_engine::{Event, Role};
 use baton_privacy::Text;
-use baton_router::{Follower, Live, Permit, Submitted};
+use baton_router::{Follower, HISTORY_REWOUND, Live, Permit, Submitted};
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -233,7 +233,7 @@ pub(crate) async fn resume(
     participant: &Participant,
     after: Option<i32>,
 ) -> Answer<(Follower, i32, Permit)> {
-    let permit = app.router.admit_connection(&participant.caller.tenant)?;
+    let permit = app.router.admit_connection(&participant.caller.tenant, participant.caller.conversation)?;
     let (follower, last) =
         app.router.follow_after(participant.caller.tenant.id, participant.conversation, after).await?;
     match after {
@@ -277,8 +277,14 @@ pub(crate) async fn follow(
     });
     let (follower, after, permit) = resume(&app, &participant, last_seen.transpose()?.or(query.after)).await?;
     let for_user = participant.caller.is_user();
-    let events = stream::unfold((follower, permit), move |(mut follower, permit)| async move {
-        Some((ClientEvent::of(&follower.next().await.ok()?, after, for_user, None), (follower, permit)))
+    let events = stream::unfold(Some((follower, permit)), move |open| async move {
+        let (mut follower, permit) = open?;
+        match follower.next().await.map_err(Problem::from) {
+            Ok(live) => Some((ClientEvent::of(&live, after, for_user, None), Some((follower, permit)))),
+            Err(problem) if problem.code == HISTORY_REWOUND => Some((vec![ClientEvent::problem(problem, None)], None)),
+            // The client resumes, and is told then if it cannot.
+            Err(_) => None,
+        }
     });
     // A client that is cut off before the first event needs a cursor too.
     let cursor = stream::iter([sse::Event::default().id(after.to_string())]);

@@ -127,7 +127,7 @@ impl Writer {
         .await?;
         let filter = &TraceFilter { conversation: Some(id), ..TraceFilter::default() };
         self.list("traces", |page| async move {
-            Ok(router.traces(tenant, filter, page).await?.map(|record| (record.cursor, TraceEvent::from(record))))
+            Ok(router.traces(tenant, filter, page).await?.0.map(|record| (record.cursor, TraceEvent::from(record))))
         })
         .await?;
         self.write("}").await

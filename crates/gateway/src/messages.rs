@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 
 use crate::App;
 use crate::access::Participant;
+use crate::credentials::Caller;
 use crate::events::{self, Message, Status};
 use crate::extract::{Body, TurnHeaders, checked_message};
 use crate::problem::{Answer, Problem};
@@ -38,7 +39,12 @@ pub(crate) struct ChosenAction {
 }
 
 impl NewMessage {
-    pub fn into_submission(self, idempotency_key: Option<String>, parent: Option<TraceParent>) -> Answer<Submission> {
+    pub fn into_submission(
+        self,
+        caller: &Caller,
+        idempotency_key: Option<String>,
+        parent: Option<TraceParent>,
+    ) -> Answer<Submission> {
         let input = match (self.text, self.action) {
             (Some(text), None) => Input::Message { text: checked_message(text)? },
             (None, Some(ChosenAction { id, value })) => {
@@ -46,7 +52,13 @@ impl NewMessage {
             }
             _ => return Err(Problem::invalid("invalid_field", "send either `text` or `action`")),
         };
-        Ok(Submission { input, answers_turn: self.answers_turn, idempotency_key, parent })
+        Ok(Submission {
+            input,
+            answers_turn: self.answers_turn,
+            by_token: caller.holds_token(),
+            idempotency_key,
+            parent,
+        })
     }
 }
 
@@ -104,7 +116,7 @@ pub(crate) async fn send(
     headers: TurnHeaders,
     Body(message): Body<NewMessage>,
 ) -> Answer<Response> {
-    let submission = message.into_submission(headers.idempotency_key, headers.parent)?;
+    let submission = message.into_submission(&caller, headers.idempotency_key, headers.parent)?;
     let submitted = app.router.submit(&caller.tenant, conversation, submission).await?;
     let (turn, for_user) = (submitted.turn(), caller.may_read_plain());
     Ok(if headers.responds_async {

@@ -16,16 +16,16 @@ pub(crate) async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Readiness: Postgres answers, and the server is not shutting down
+/// Readiness: a turn can commit, and the server is not shutting down
 #[utoipa::path(get, path = "/readyz", responses((status = 200, body = String, content_type = "text/plain", description = "Ready.")))]
 pub(crate) async fn readiness(State(app): State<App>) -> Answer<&'static str> {
-    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
     let not_ready = |code, detail| Problem::new(StatusCode::SERVICE_UNAVAILABLE, code, detail);
     if app.router.draining().is_cancelled() {
         return Err(not_ready("restarting", "the server is shutting down"));
     }
-    let answers = tokio::time::timeout(PATIENCE, app.router.store().ping()).await.is_ok_and(|ping| ping.is_ok());
-    answers.then_some("ready\n").ok_or_else(|| not_ready("unavailable", "the database does not answer"))
+    // The log has the reason, which may name what a stranger should not know.
+    app.router.readiness().await.map_err(|_| not_ready("unavailable", "the database cannot commit a turn"))?;
+    Ok("ready\n")
 }
 
 /// This document, as JSON

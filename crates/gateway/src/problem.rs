@@ -4,7 +4,7 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use baton_engine::Refusal;
-use baton_router::{Error, STALE_ANSWER};
+use baton_router::{BUDGET_SPENT, Error, HISTORY_REWOUND, Limit, STALE_ANSWER};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -83,12 +83,14 @@ impl From<Refusal> for Problem {
     fn from(Refusal { code, message, fields }: Refusal) -> Problem {
         let status = match code.as_str() {
             "turn_failed" => StatusCode::INTERNAL_SERVER_ERROR,
-            "turn_cancelled" | STALE_ANSWER => StatusCode::CONFLICT,
+            "turn_cancelled" | STALE_ANSWER | HISTORY_REWOUND => StatusCode::CONFLICT,
+            BUDGET_SPENT => StatusCode::TOO_MANY_REQUESTS,
             code if code.starts_with("escalation_") || code.starts_with("version_") => StatusCode::CONFLICT,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Problem {
             errors: fields.into_iter().map(|(field, message)| FieldError { field, message }).collect(),
+            retry_after_seconds: if code == BUDGET_SPENT { Limit::Tokens.retry_after_seconds() } else { 1 },
             ..Problem::new(status, &code, message)
         }
     }
@@ -106,7 +108,7 @@ impl From<Error> for Problem {
             },
             Error::KeyReused => Problem::invalid("idempotency_key_reused", detail),
             Error::Busy => Problem::new(StatusCode::TOO_MANY_REQUESTS, "conversation_busy", detail),
-            Error::OverLimit(limit, _) => Problem {
+            Error::OverLimit(limit, _) | Error::OverTokenLimit(limit, _) => Problem {
                 retry_after_seconds: limit.retry_after_seconds(),
                 ..Problem::new(StatusCode::TOO_MANY_REQUESTS, &format!("{}_exceeded", limit.name()), detail)
             },

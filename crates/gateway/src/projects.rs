@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use baton_abl::flows::{AgentFlows, Flows};
 use baton_abl::{Located, Spot};
-use baton_router::ProjectSource;
+use baton_router::{DeployChecks, ProjectSource};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -60,6 +60,8 @@ pub(crate) struct Upload {
     /// Overrides `[config]` in baton.toml.
     #[schema(value_type = Option<Object>)]
     config: Option<Box<RawValue>>,
+    /// Lets a shorter `keep` apply to stored conversations. Without it, such a deploy gets `version_would_erase`.
+    allow_erasure: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -96,9 +98,10 @@ pub(crate) async fn deploy(
     let config =
         serde_json::from_str(config).map_err(|_| Problem::invalid("invalid_field", "`config` must be an object"))?;
     let source = ProjectSource { files: upload.files, config: shallow("config", config)? };
+    let checks = DeployChecks { allows_unbound: false, allows_erasure: upload.allow_erasure.unwrap_or_default() };
     let made = app
         .router
-        .deploy(&key.caller.tenant, key.caller.actor(), &checked_name("project", project)?, source, true)
+        .deploy(&key.caller.tenant, key.caller.actor(), &checked_name("project", project)?, source, checks)
         .await?;
     let diagnostics = made.deployed.diagnostics.iter().cloned().map(Diagnostic::from).collect();
     let deployment = Deployment {

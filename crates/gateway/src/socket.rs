@@ -134,6 +134,9 @@ impl Connection {
                     continue;
                 }
             };
+            if let Some(turn) = self.own_turns.keys().next_back() {
+                follower.expect_own(*turn);
+            }
             if !self.send(events.iter().map(frame).collect()).await {
                 return;
             }
@@ -183,8 +186,8 @@ impl Connection {
     async fn submit(&mut self, message: NewMessage, id: Option<String>) -> Answer<Vec<ClientEvent>> {
         let idempotency_key = id.clone().map(|id| checked_name("id", id)).transpose()?;
         let (router, Participant { caller, conversation }) = (&self.app.router, &self.participant);
-        router.admit_request(&caller.tenant)?;
-        let submission = message.into_submission(idempotency_key, self.parent)?;
+        router.admit_request(&caller.tenant, caller.conversation)?;
+        let submission = message.into_submission(caller, idempotency_key, self.parent)?;
         let submitted = router.submit(&caller.tenant, *conversation, submission).await?;
         let turn = submitted.turn();
         if turn >= self.next_turn {

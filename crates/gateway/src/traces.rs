@@ -55,6 +55,21 @@ impl From<TraceRecord> for TraceEvent {
     }
 }
 
+#[derive(Serialize, ToSchema)]
+pub(crate) struct TracePage {
+    #[serde(flatten)]
+    page: List<TraceEvent>,
+    /// Newer events may be waiting behind an open transaction in the database. Ask again from the last `cursor`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    held_back: bool,
+    /// The event at `cursor` was lost in a restore or a failover, and so may others that you have read. The page goes
+    /// on with the first event since, and skips none.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    rewound: bool,
+}
+
 fn cursor(text: &str) -> Option<TraceCursor> {
     let mut parts = text.splitn(3, '.');
     Some(TraceCursor {
@@ -86,12 +101,12 @@ list_query! {
 }
 
 /// Query trace events, oldest first
-#[utoipa::path(get, path = "/v1/traces", operation_id = "list_traces", security(("key" = ["operator"])), params(Filters), responses((status = 200, body = List<TraceEvent>, description = "A page.")))]
+#[utoipa::path(get, path = "/v1/traces", operation_id = "list_traces", security(("key" = ["operator"])), params(Filters), responses((status = 200, body = TracePage, description = "A page.")))]
 pub(crate) async fn list(
     State(app): State<App>,
     key: OperatorKey,
     Query(query): Query<Filters>,
-) -> Answer<Json<List<TraceEvent>>> {
+) -> Answer<Json<TracePage>> {
     let page = query.page(cursor)?;
     let trace_id = query.trace_id.map(|id| {
         Uuid::try_parse(&id).map_err(|_| Problem::bad_request("invalid_query", "`trace_id` is 32 hexadecimal digits"))
@@ -111,6 +126,7 @@ pub(crate) async fn list(
         since: checked_time(since)?,
         until: checked_time(until)?,
     };
-    let records = app.router.traces(key.0.tenant.id, &filter, page).await?;
-    Ok(List::of_part(records.map(TraceEvent::from), &page, |event| event.cursor.clone()))
+    let (records, notices) = app.router.traces(key.0.tenant.id, &filter, page).await?;
+    let Json(page) = List::of_part(records.map(TraceEvent::from), &page, |event| event.cursor.clone());
+    Ok(Json(TracePage { held_back: notices.held_back && page.next_cursor.is_none(), rewound: notices.rewound, page }))
 }

@@ -14,7 +14,7 @@ use crate::access::Participant;
 use crate::events::Message;
 use crate::extract::Query;
 use crate::paging::{List, Paging};
-use crate::problem::Answer;
+use crate::problem::{Answer, Problem};
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct TranscriptItem {
@@ -37,7 +37,10 @@ pub(crate) async fn list_messages(
     let page = query.page(|cursor| {
         cursor.split_once('.').and_then(|(turn, seq)| Some((turn.parse::<i32>().ok()?, seq.parse::<i32>().ok()?)))
     })?;
-    app.router.conversation(caller.tenant.id, conversation).await?;
+    let last = app.router.conversation(caller.tenant.id, conversation).await?.row.events;
+    if page.after.is_some_and(|(_, seq)| seq > last) && !page.descending {
+        return Err(Problem::bad_request("invalid_cursor", format!("this conversation's last event is {last}")));
+    }
     let items = read_transcript(&app.router, caller.tenant.id, conversation, &page, caller.is_user()).await?;
     Ok(List::of_part(items, &page, |item| format!("{}.{}", item.turn, item.seq)))
 }

@@ -72,7 +72,7 @@ pub(crate) async fn list_versions(
 
 /// Roll back to a version
 ///
-/// New conversations use it, and open ones stay on theirs.
+/// New conversations use it, and open ones stay on theirs. Where its retention is shorter, the longer period stays.
 #[utoipa::path(post, path = "/v1/projects/{project}/versions/{version}/rollback", security(("key" = ["admin"])), params(("project" = String, Path), ("version" = i32, Path)), responses((status = 200, body = VersionStanding, description = "It is the current version.")))]
 pub(crate) async fn roll_back(
     State(app): State<App>,

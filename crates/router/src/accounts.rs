@@ -10,6 +10,7 @@ use baton_store::{TenantId, TenantRow};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
 
+use crate::budget::DailyTokens;
 use crate::limits::{Load, Meter};
 use crate::pace::Pace;
 use crate::room::Room;
@@ -30,6 +31,8 @@ pub struct Account {
     pub(crate) meter: Mutex<Meter>,
     /// Usage that has not been written, by project.
     pub(crate) counts: Mutex<HashMap<String, Counts>>,
+    /// By all replicas, as of their last reports, and by this one since.
+    pub(crate) spent: Mutex<DailyTokens>,
     cores: Arc<Semaphore>,
     pace: Arc<Pace>,
     pub(crate) room: Arc<Room>,
@@ -131,6 +134,7 @@ impl Router {
             was_used: AtomicBool::new(true),
             meter: Mutex::default(),
             counts: Mutex::default(),
+            spent: Mutex::default(),
             cores: Semaphore::new(cores).into(),
             pace: Pace::new(cores).into(),
             room: Room::new(self.room_bytes),
@@ -139,6 +143,10 @@ impl Router {
             mcp_calls: Semaphore::new((self.room_bytes / baton_connect::REPLY_BYTES).max(1)),
         };
         let account = self.accounts.write().entry(row.id).or_insert_with(|| new().into()).clone();
+        let reported = DailyTokens::new(row.read_at, row.tokens_today + account.unwritten_tokens());
+        let mut spent = account.spent.lock();
+        *spent = reported.max(*spent);
+        drop(spent);
         let mut known = account.known.write();
         // A read that was overtaken by a later one is dropped.
         if read_at > known.read_at {
@@ -177,13 +185,13 @@ impl Router {
         let loads = accounts.iter().map(|account| (account.id.0, account.meter.lock().take_load()));
         let own: HashMap<i32, Load> = loads.filter(|(_, load)| *load != Load::default()).collect();
         let cluster =
-            self.chores.report(self.replica, &self.master_key.fingerprints(), &serde_json::to_string(&own)?).await?;
+            self.upkeep.report(self.replica, &self.master_key.fingerprints(), &serde_json::to_string(&own)?).await?;
         cluster.active_key.iter().for_each(|fingerprint| self.master_key.activate(fingerprint));
         let others: Vec<HashMap<i32, Load>> =
             cluster.loads.iter().filter_map(|load| serde_json::from_str(load).ok()).collect();
 
         let (read_at, ids) = (Instant::now(), accounts.iter().map(|account| account.id).collect::<Vec<_>>());
-        for row in self.chores.tenants(&ids).await? {
+        for row in self.upkeep.tenants(&ids).await? {
             self.learn(row, read_at);
         }
         for account in accounts {
@@ -211,7 +219,7 @@ impl Router {
             let cached = self.sessions.iter().map(|(address, _)| *address);
             let cached: Vec<Address> = cached.filter(|(tenant, _)| tenants.contains(tenant)).collect();
             let stored =
-                self.chores.turns_done(&cached).await.inspect_err(|_| self.have_erased.lock().extend(&tenants))?;
+                self.upkeep.turns_done(&cached).await.inspect_err(|_| self.have_erased.lock().extend(&tenants))?;
             for (address, _) in cached.iter().zip(stored).filter(|(_, done)| done.is_none()) {
                 self.sessions.invalidate(address);
             }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_store::{LEASE, Listener};
+use baton_store::{LEASE, Listener, Waiting};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
@@ -82,15 +83,21 @@ impl Router {
             router.poll_followed().await
         });
         self.repeat("tenants", each(SECOND).or_on(|hub| &hub.accounts_due, 100), |router| async move {
-            let synced = router.sync_accounts().await;
-            router.metrics.database_up.set(synced.is_ok().into());
-            synced
+            router.sync_accounts().await
         });
-        self.repeat("backlog", each(5 * SECOND), |router| async move {
-            router.metrics.waiting_turns.set(router.store.waiting_turns().await?);
-            Ok(())
+        let last_era = Arc::new(Mutex::new(self.store.era()));
+        self.repeat("database", each(SECOND), move |router| {
+            let last_era = last_era.clone();
+            async move { router.watch_database(&last_era).await }
+        });
+        let held_back = Arc::default();
+        self.repeat("backlog", each(5 * SECOND), move |router| {
+            let held_back = Arc::clone(&held_back);
+            async move { router.measure_backlogs(&held_back).await }
         });
         if self.role == Role::Gateway {
+            // It takes no turns, but must show that they wait when no router is left to say so.
+            self.repeat("inbox", each(5 * SECOND), |router| async move { router.poll_inbox().await });
             return;
         }
         self.repeat("embeddings", each(SECOND), |router| async move {
@@ -101,11 +108,11 @@ impl Router {
             router.renew_leases().await
         });
         self.repeat("inbox", each(poll).or_on(|hub| &hub.work_waiting, 0), |router| async move {
-            router.claim_waiting(&[]).await
+            router.poll_inbox().await
         });
         self.repeat("hinted", each(60 * SECOND).or_on(|hub| &hub.work_named, 0), |router| async move {
             for named in router.hub.take_named_work().chunks(CLAIMED_AT_ONCE) {
-                router.claim_waiting(named).await?;
+                router.claim_named(named).await?;
             }
             Ok(())
         });
@@ -113,10 +120,14 @@ impl Router {
             router.deliver_webhooks().await
         });
         self.repeat("sweep", each(10 * SECOND).or_on(|hub| &hub.sweep_due, 50), |router| async move {
-            if router.takes_work() && router.sweep().await? {
+            if !router.takes_work() {
+                return Ok(());
+            }
+            let swept = router.sweep().await?;
+            if swept.has_more {
                 router.hub.sweep_due.notify_one();
             }
-            Ok(())
+            swept.failure.map_or(Ok(()), Err)
         });
         self.repeat("clock", each(SECOND), |router| async move {
             if router.hub.take_activity() {
@@ -153,16 +164,33 @@ impl Router {
         Ok(())
     }
 
-    /// With none named, looks through the whole inbox.
-    async fn claim_waiting(self: &Arc<Self>, named: &[Address]) -> Result<()> {
+    /// Taking a turn uses up one of its attempts, so none is taken while it could not commit.
+    fn room_for_turns(&self) -> usize {
         let room = MOST_TURNS.saturating_sub(self.leases.lock().len()).min(CLAIMED_AT_ONCE);
-        if room > 0 && self.takes_work() {
-            let claimed = self.store.claim_waiting(named, room).await?;
-            if named.is_empty() && claimed.len() == CLAIMED_AT_ONCE {
-                self.hub.work_waiting.notify_one();
-            }
-            claimed.into_iter().for_each(|waiting| self.dispatch(waiting.lease, None, Next::Stored(waiting)));
+        if self.takes_work() && self.can_commit() { room } else { 0 }
+    }
+
+    async fn poll_inbox(self: &Arc<Self>) -> Result<()> {
+        let mut backlog = self.backlog.lock().await;
+        let claimed = self.store.poll_inbox(&mut backlog, self.room_for_turns()).await?;
+        self.metrics.waiting_turns.set(backlog.turns);
+        self.metrics.oldest_waiting_turn.set(backlog.oldest.as_secs() as i64);
+        if claimed.len() == CLAIMED_AT_ONCE {
+            self.hub.work_waiting.notify_one();
+        }
+        self.run_claimed(claimed);
+        Ok(())
+    }
+
+    async fn claim_named(self: &Arc<Self>, named: &[Address]) -> Result<()> {
+        let room = self.room_for_turns();
+        if room > 0 {
+            self.run_claimed(self.store.claim_waiting(named, room).await?);
         }
         Ok(())
+    }
+
+    fn run_claimed(self: &Arc<Self>, claimed: Vec<Waiting>) {
+        claimed.into_iter().for_each(|waiting| self.dispatch(waiting.lease, None, Next::Stored(waiting)));
     }
 }

@@ -1,6 +1,6 @@
 //! Calls to models, tools and remote agents, under a lease: journaled, cancellable, counted and timed.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use baton_engine::{Failure, FailureKind, Timed};
@@ -18,6 +18,8 @@ pub(crate) struct Leased {
     cancelled: watch::Receiver<i32>,
     was_cut_short: AtomicBool,
     calls: Mutex<Vec<Call>>,
+    /// The model tokens that count against the conversation's own budget.
+    spent: AtomicI64,
 }
 
 pub(crate) enum Callee {
@@ -37,7 +39,16 @@ pub(crate) struct Call {
 
 impl Leased {
     pub fn new(journal: Journal, turn: i32, attempt: i32, cancelled: watch::Receiver<i32>) -> Leased {
-        Leased { journal, attempt, turn, cancelled, was_cut_short: AtomicBool::new(false), calls: Mutex::default() }
+        let (was_cut_short, calls, spent) = Default::default();
+        Leased { journal, attempt, turn, cancelled, was_cut_short, calls, spent }
+    }
+
+    pub fn spend(&self, tokens: i64) {
+        self.spent.fetch_add(tokens, Ordering::Relaxed);
+    }
+
+    pub fn spent(&self) -> i64 {
+        self.spent.load(Ordering::Relaxed)
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -127,9 +127,8 @@ impl Router {
             }
             DeskAction::Resolve { decision, fields } => Input::Resolve { escalation, decision, fields },
         };
-        let submitted = self
-            .submit(tenant, row.conversation, Submission { input, answers_turn: None, idempotency_key, parent: None })
-            .await?;
+        let submission = Submission { input, answers_turn: None, by_token: false, idempotency_key, parent: None };
+        let submitted = self.submit(tenant, row.conversation, submission).await?;
         submitted.outcome().await
     }
 }

@@ -16,6 +16,8 @@ pub enum Error {
     Busy,
     #[error("the tenant is at its limit of {1} for `{limit}`", limit = .0.name())]
     OverLimit(crate::Limit, i64),
+    #[error("this conversation's tokens are at their limit of {1} for `{limit}`", limit = .0.name())]
+    OverTokenLimit(crate::Limit, i64),
     #[error("this replica has as much work as it can hold")]
     Overloaded,
     #[error("{0}")]
@@ -28,10 +30,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Error {
-        match error {
-            StoreError::Unavailable(_) => Error::Unavailable(error.to_string()),
-            StoreError::Failed(_) => Error::Internal(error.to_string()),
-        }
+        if error.is_outage() { Error::Unavailable(error.to_string()) } else { Error::Internal(error.to_string()) }
     }
 }
 

@@ -3,13 +3,17 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use baton_engine::Refusal;
 use baton_privacy::DataKey;
-use baton_store::{Part, TenantId};
+use baton_store::{Era, Part, TenantId};
 use tokio::sync::broadcast::Receiver;
 use uuid::Uuid;
 
 use crate::hub::{DELTA, Signal};
-use crate::{Address, Delta, Result, Router, Submitted, TurnView};
+use crate::{Address, Delta, Error, Result, Router, Submitted, TurnView};
+
+/// The code that ends a stream whose turns the database has lost.
+pub const HISTORY_REWOUND: &str = "history_rewound";
 
 pub enum Live {
     Turn(TurnView),
@@ -26,6 +30,12 @@ pub struct Follower {
     /// The database may hold turns that no signal will bring.
     behind: bool,
     read: VecDeque<TurnView>,
+    /// The era in which the fields below were last known to hold.
+    era: Era,
+    /// The position of the turn before `next_turn`, if the client has had that turn.
+    last_position: Option<i64>,
+    /// The last turn that this client's own message was accepted as.
+    own_turn: Option<i32>,
 }
 
 impl Drop for Follower {
@@ -38,7 +48,18 @@ impl Router {
     /// Catches whatever happens from now on, once it is told where to start.
     pub(crate) fn follow(self: &Arc<Self>, address: Address, key: Arc<DataKey>) -> Follower {
         let signals = self.hub.follow(address);
-        Follower { router: self.clone(), address, signals, key, next_turn: 0, behind: true, read: VecDeque::new() }
+        Follower {
+            router: self.clone(),
+            address,
+            signals,
+            key,
+            next_turn: 0,
+            behind: false,
+            read: VecDeque::new(),
+            era: self.store.era(),
+            last_position: None,
+            own_turn: None,
+        }
     }
 
     /// Starts at the turn that holds the event after `seq`, or with none at the next turn. Gives how many events there are.
@@ -49,13 +70,21 @@ impl Router {
         seq: Option<i32>,
     ) -> Result<(Follower, i32)> {
         // Listening starts before the row is read, so that no turn falls between them.
-        let (signals, row) = (self.hub.follow((tenant, id)), self.row(tenant, id).await?);
+        let (signals, era) = (self.hub.follow((tenant, id)), self.store.era());
+        let row = self.row(tenant, id).await?;
         let mut follower = self.follow((tenant, id), self.key_of(tenant, &row)?);
         follower.signals = signals;
-        let follower = match seq.filter(|seq| *seq < row.events) {
-            Some(seq) => follower.starting_at(self.store.tenant(tenant).turn_of_event(id, seq + 1).await?),
-            None => follower.awaiting(row.done),
-        };
+        follower.era = era;
+        match seq.filter(|seq| *seq < row.events) {
+            Some(seq) => {
+                follower.next_turn = self.store.tenant(tenant).turn_of_event(id, seq + 1).await?;
+                follower.behind = true;
+            }
+            None => {
+                follower.next_turn = row.done;
+                follower.last_position = row.last_position;
+            }
+        }
         Ok((follower, row.events))
     }
 }
@@ -79,16 +108,22 @@ impl Submitted {
 }
 
 impl Follower {
-    /// For a turn that may have committed already.
-    pub(crate) fn starting_at(mut self, turn: i32) -> Follower {
+    /// For the sender of a message that has been accepted as `turn`.
+    pub(crate) fn awaiting_own(mut self, turn: i32) -> Follower {
         self.next_turn = turn;
+        self.expect_own(turn);
         self
     }
 
-    /// For a turn that had not committed when this began to follow.
-    pub(crate) fn awaiting(mut self, turn: i32) -> Follower {
-        (self.next_turn, self.behind) = (turn, false);
+    /// For a turn that may have committed before this began to follow.
+    pub(crate) fn catching_up(mut self) -> Follower {
+        self.behind = true;
         self
+    }
+
+    /// Notes that this client's message has been accepted as `turn`.
+    pub fn expect_own(&mut self, turn: i32) {
+        self.own_turn = self.own_turn.max(Some(turn));
     }
 
     pub fn next_turn(&self) -> i32 {
@@ -102,10 +137,35 @@ impl Follower {
         router.account(tenant).await?.paced(read).await
     }
 
+    /// The database may have gone back in time, and given the same numbers to other turns.
+    async fn check_history(&mut self) -> Result<()> {
+        let (store, (tenant, id)) = (&self.router.store, self.address);
+        let era = store.era();
+        if let Some(position) = self.last_position {
+            let stored = store.tenant(tenant).turns_from(id, self.next_turn - 1).await?;
+            if stored.items.first().map(|row| row.position) != Some(position) {
+                let why =
+                    "the database has lost turns that this stream has sent; read the conversation again from its start";
+                return Err(Error::Refused(Refusal::new(HISTORY_REWOUND, why)));
+            }
+        }
+        if self.own_turn >= Some(self.next_turn) {
+            return Err(Error::Unavailable("the database has restarted, and may have lost the message".into()));
+        }
+        self.era = era;
+        self.behind = true;
+        self.read.clear();
+        Ok(())
+    }
+
     /// Safe to cancel: nothing is lost if the future is dropped.
     pub async fn next(&mut self) -> Result<Live> {
         loop {
+            if self.era != self.router.store.era() {
+                Box::pin(self.check_history()).await?;
+            }
             if let Some(view) = self.read.pop_front() {
+                self.last_position = Some(view.record.position);
                 self.next_turn = view.turn() + 1;
                 return Ok(Live::Turn(view));
             }
@@ -119,7 +179,7 @@ impl Follower {
                     self.read.push_back(view);
                     continue;
                 }
-                Ok(Signal::Gone) => return Err(crate::Error::NotFound("conversation")),
+                Ok(Signal::Gone) => return Err(Error::NotFound("conversation")),
                 Ok(Signal::Delta(delta)) => Some(delta),
                 Ok(Signal::SealedDelta(sealed)) => {
                     self.key.open(DELTA, &sealed).ok().and_then(|delta| serde_json::from_slice(&delta).ok())

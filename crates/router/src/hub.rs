@@ -86,6 +86,14 @@ impl Hub {
         }
     }
 
+    /// In a new era. A turn that was lost would never be settled, and what else was lost is found by looking.
+    pub fn start_over(&self) {
+        let unfinished = std::mem::take(&mut *self.unfinished.lock());
+        drop(unfinished);
+        self.look_now();
+        self.work_waiting.notify_one();
+    }
+
     /// Something was cancelled, revoked or erased: every replica looks now, and not at its next poll.
     pub fn alert(&self) {
         self.look_now();
@@ -95,6 +103,7 @@ impl Hub {
     fn look_now(&self) {
         [&self.leases_due, &self.accounts_due, &self.followers_due].into_iter().for_each(Notify::notify_one);
     }
+
     pub fn follow(&self, address: Address) -> broadcast::Receiver<Signal> {
         self.followed.lock().entry(address).or_insert_with(|| broadcast::Sender::new(BACKLOG)).subscribe()
     }

@@ -5,11 +5,13 @@
 mod accounts;
 mod answers;
 mod background;
+mod budget;
 mod calls;
 mod desk;
 mod embedders;
 mod error;
 mod follow;
+mod health;
 mod hub;
 mod journal;
 mod lifecycle;
@@ -27,6 +29,7 @@ mod rotation;
 mod session;
 mod shelves;
 mod submit;
+mod sweep;
 pub mod telemetry;
 mod traces;
 mod usage;
@@ -42,7 +45,7 @@ use std::time::Duration;
 
 use baton_connect::{ModelTarget, Outbound};
 use baton_privacy::{DataKey, MasterKey};
-use baton_store::{Committer, Lease, Store, TenantId};
+use baton_store::{Backlog, Committer, Lease, Store, TenantId};
 use moka::sync::Cache;
 use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
@@ -51,15 +54,16 @@ use uuid::Uuid;
 
 pub use self::accounts::Account;
 pub use self::answers::STALE_ANSWER;
+pub use self::budget::BUDGET_SPENT;
 pub use self::desk::{Case, DeskAction};
 pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
-pub use self::follow::{Follower, Live};
+pub use self::follow::{Follower, HISTORY_REWOUND, Live};
 pub use self::hub::Delta;
 pub use self::limits::{Limit, Permit};
 pub use self::open::Opening;
 pub use self::pace::paced;
-pub use self::projects::{Deployment, ProjectSource};
+pub use self::projects::{DeployChecks, Deployment, ProjectSource};
 pub use self::read::{Conversation, TurnView};
 pub use self::replay::{Aspect, Difference, Replayed};
 pub use self::room::Share;
@@ -69,7 +73,7 @@ pub use self::traces::{TraceCursor, TraceRecord};
 pub use self::usage::Counts;
 pub use self::versions::Deployed;
 pub use self::view::{Seen, View};
-use self::{hub::Hub, metrics::Metrics, session::Session, telemetry::Telemetry, worker::Reins};
+use self::{hub::Hub, metrics::Metrics, session::Session, telemetry::Telemetry, worker::Controls};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -101,7 +105,7 @@ pub struct Router {
     replica: i64,
     store: Store,
     /// For leases and the tenants' poll, which must go on however busy the pool is.
-    chores: Store,
+    upkeep: Store,
     committer: Committer,
     master_key: Arc<MasterKey>,
     outbound: Arc<Outbound>,
@@ -126,8 +130,8 @@ pub struct Router {
     /// So that a version with no room is refused without being compiled again.
     version_bytes: Cache<(TenantId, i32), usize>,
     current_versions: Cache<(TenantId, String), i32>,
-    shapes: Cache<(TenantId, i64), ()>,
-    leases: Mutex<HashMap<Lease, Reins>>,
+    backlog: tokio::sync::Mutex<Backlog>,
+    leases: Mutex<HashMap<Lease, Controls>>,
     /// How many of each tenant's webhooks are being delivered.
     deliveries: Mutex<HashMap<TenantId, usize>>,
     turns: TaskTracker,
@@ -158,7 +162,7 @@ impl Router {
         let router = Arc::new(Router {
             role,
             replica,
-            chores: store.reserved(),
+            upkeep: store.upkeep(),
             committer: Committer::start(&store),
             store,
             master_key: master_key.into(),
@@ -178,7 +182,7 @@ impl Router {
             versions: RwLock::default(),
             version_bytes: Cache::new(10_000),
             current_versions: Cache::new(10_000),
-            shapes: Cache::new(100_000),
+            backlog: Default::default(),
             leases: Mutex::default(),
             deliveries: Mutex::default(),
             turns: TaskTracker::new(),
@@ -217,7 +221,7 @@ impl Router {
         let held: Vec<Lease> = self.leases.lock().keys().copied().collect();
         self.stopped.cancel();
         if !held.is_empty() {
-            _ = self.store.renew(&held, Duration::ZERO).await;
+            _ = self.upkeep.renew(&held, Duration::ZERO).await;
             held.iter().for_each(|lease| self.hub.hint_work((lease.tenant, lease.conversation)));
         }
         let accounts: Vec<Arc<Account>> = self.accounts.read().values().cloned().collect();

@@ -1,14 +1,13 @@
-//! Ending things from outside: a cancelled turn, a retired version, an idle conversation, an erasure.
+//! Ending things from outside: a cancelled turn, a retired version, an erasure.
 
 use std::sync::Arc;
 
-use baton_engine::{Input, Refusal};
-use baton_store::{Actor, DueToClose, TenantId, VersionRow};
-use futures::StreamExt;
+use baton_engine::Refusal;
+use baton_store::{Actor, TenantId, VersionRow};
 use uuid::Uuid;
 
 use crate::read::conversation_name;
-use crate::{Error, Result, Router, Submission};
+use crate::{Error, Result, Router};
 
 impl Router {
     /// Stops the outside calls of the running turn, if it is `turn`. Gives its number, or `None` when none runs.
@@ -67,29 +66,5 @@ impl Router {
             router.announce(tenant).await
         };
         self.turns.spawn(erase).await?
-    }
-
-    /// One batch of each thing that is due. True if more may be left.
-    pub(crate) async fn sweep(self: &Arc<Self>) -> Result<bool> {
-        const BATCH: usize = 500;
-        const AT_ONCE: usize = 16;
-        let (more_to_delete, due) = (self.store.sweep().await?, self.store.due_to_close(BATCH).await?);
-        let closed: Vec<Result<()>> =
-            futures::stream::iter(due).map(|due| self.close(due)).buffer_unordered(AT_ONCE).collect().await;
-        let is_full = closed.len() == BATCH;
-        closed.into_iter().filter(|closed| !matches!(closed, Err(Error::NotFound(_)))).collect::<Result<()>>()?;
-        Ok(more_to_delete || is_full)
-    }
-
-    /// Goes through the same ordering as messages. The key, which no client can send, lets every replica try.
-    async fn close(self: &Arc<Self>, due: DueToClose) -> Result<()> {
-        let input = Input::Expire { messages: due.messages as u32 };
-        let submission = Submission {
-            input,
-            answers_turn: None,
-            idempotency_key: Some(format!("\0expire {}", due.done)),
-            parent: None,
-        };
-        self.submit(&self.account(due.tenant).await?, due.conversation, submission).await.map(drop)
     }
 }

@@ -1,5 +1,8 @@
 //! Holding a tenant to its limits. They are for all replicas together, each of which counts the others' last report.
+//!
+//! Anyone with a browser may hold a conversation's token, so on each replica those get only a part of the tenant's limits.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,6 +10,7 @@ use baton_engine::Input;
 use chrono::Timelike;
 use prometheus_client::metrics::gauge::Gauge;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::{Account, Error, Result, Router, Share};
 
@@ -51,23 +55,53 @@ impl<'a> std::iter::Sum<&'a Load> for Load {
     }
 }
 
+/// What one conversation's tokens may have of a tenant's limit on requests or connections.
+fn part_of(tenants: i64) -> i64 {
+    (tenants / 100).max(5).min(tenants)
+}
+
+/// Holds one second's requests.
+struct Bucket {
+    drawn: f64,
+    as_of: Instant,
+}
+
+impl Default for Bucket {
+    fn default() -> Bucket {
+        Bucket { drawn: 0.0, as_of: Instant::now() }
+    }
+}
+
+impl Bucket {
+    fn admits(&mut self, rate: f64, now: Instant) -> bool {
+        let refilled = rate * (now - self.as_of).as_secs_f64();
+        let drawn = (self.drawn - refilled).clamp(0.0, rate.max(1.0));
+        let admits = drawn + 1.0 <= rate.max(1.0);
+        *self = Bucket { drawn: drawn + f64::from(admits), as_of: now };
+        admits
+    }
+}
+
+/// What one conversation's tokens are using.
+#[derive(Default)]
+struct TokenLoad {
+    requests: Bucket,
+    connections: i64,
+}
+
 pub(crate) struct Meter {
     here: Load,
     pub elsewhere: Load,
     /// Requests since the last report.
     asked: (u64, Instant),
-    /// A bucket that holds one second's requests: how much has been drawn, and as of when.
-    drawn: (f64, Instant),
+    requests: Bucket,
+    tokens: HashMap<Uuid, TokenLoad>,
 }
 
 impl Default for Meter {
     fn default() -> Meter {
-        Meter {
-            here: Load::default(),
-            elsewhere: Load::default(),
-            asked: (0, Instant::now()),
-            drawn: (0.0, Instant::now()),
-        }
+        let (here, elsewhere, requests, tokens) = Default::default();
+        Meter { here, elsewhere, asked: (0, Instant::now()), requests, tokens }
     }
 }
 
@@ -75,8 +109,10 @@ impl Meter {
     pub fn take_load(&mut self) -> Load {
         let seconds = self.asked.1.elapsed().as_secs_f64();
         if seconds >= 0.5 {
-            (self.here.requests, self.asked) = (self.asked.0 as f64 / seconds, (0, Instant::now()));
+            self.here.requests = self.asked.0 as f64 / seconds;
+            self.asked = (0, Instant::now());
         }
+        self.tokens.retain(|_, load| load.connections > 0 || load.requests.as_of.elapsed().as_secs() < 1);
         self.here
     }
 
@@ -85,12 +121,11 @@ impl Meter {
         self.asked.0 += 1;
         let Some(limit) = limit.map(|limit| limit as f64) else { return true };
         let (own, others) = (self.here.requests.max(self.asked.0 as f64), self.elsewhere.requests);
-        let rate = (limit - others).max(limit * own / (own + others));
-        let now = Instant::now();
-        let drawn = (self.drawn.0 - rate * (now - self.drawn.1).as_secs_f64()).clamp(0.0, rate.max(1.0));
-        let admits = drawn + 1.0 <= rate.max(1.0);
-        self.drawn = (drawn + f64::from(admits), now);
-        admits
+        self.requests.admits((limit - others).max(limit * own / (own + others)), Instant::now())
+    }
+
+    fn of_token(&mut self, conversation: Uuid) -> &mut TokenLoad {
+        self.tokens.entry(conversation).or_default()
     }
 
     fn held(&mut self, limit: Limit) -> (&mut i64, i64) {
@@ -106,13 +141,19 @@ pub struct Permit {
     account: Arc<Account>,
     limit: Limit,
     gauge: Gauge,
+    /// The conversation whose token opened the connection.
+    token: Option<Uuid>,
     /// The turn's input.
     share: Option<Share>,
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        *self.account.meter.lock().held(self.limit).0 -= 1;
+        let mut meter = self.account.meter.lock();
+        *meter.held(self.limit).0 -= 1;
+        if let Some(conversation) = self.token {
+            meter.of_token(conversation).connections -= 1;
+        }
         self.gauge.dec();
     }
 }
@@ -126,10 +167,19 @@ impl Account {
 }
 
 impl Router {
-    fn refuse(&self, account: &Account, limit: Limit, most: i64) -> Error {
+    pub(crate) fn count_refusal(&self, account: &Account, limit: Limit) {
         account.count("", |counts| counts.refused += 1);
         self.metrics.refusals.get_or_create(&[("limit", limit.name())]).inc();
+    }
+
+    fn refuse(&self, account: &Account, limit: Limit, most: i64) -> Error {
+        self.count_refusal(account, limit);
         Error::OverLimit(limit, most)
+    }
+
+    fn refuse_token(&self, account: &Account, limit: Limit, most: i64) -> Error {
+        self.count_refusal(account, limit);
+        Error::OverTokenLimit(limit, most)
     }
 
     pub(crate) fn refuse_for_memory(&self, account: &Account) -> Error {
@@ -145,10 +195,17 @@ impl Router {
         Ok(())
     }
 
-    pub fn admit_request(&self, account: &Account) -> Result<()> {
+    /// `token` names the conversation, for a caller who holds its token.
+    pub fn admit_request(&self, account: &Account, token: Option<Uuid>) -> Result<()> {
         let most = account.row().terms.limits.requests_per_second;
         account.count("", |counts| counts.requests += 1);
-        let admits = account.meter.lock().admits_request(most);
+        let mut meter = account.meter.lock();
+        if let Some((conversation, part)) = token.zip(most.map(part_of))
+            && !meter.of_token(conversation).requests.admits(part as f64, Instant::now())
+        {
+            return Err(self.refuse_token(account, Limit::Requests, part));
+        }
+        let admits = meter.admits_request(most);
         if admits { Ok(()) } else { Err(self.refuse(account, Limit::Requests, most.unwrap_or_default())) }
     }
 
@@ -160,12 +217,23 @@ impl Router {
         }
         *here += 1;
         gauge.inc();
-        Ok(Permit { account: account.clone(), limit, gauge: gauge.clone(), share: None })
+        Ok(Permit { account: account.clone(), limit, gauge: gauge.clone(), token: None, share: None })
     }
 
     /// For a WebSocket or an event stream.
-    pub fn admit_connection(&self, account: &Arc<Account>) -> Result<Permit> {
-        self.permit(account, Limit::Connections, account.row().terms.limits.connections, &self.metrics.open_streams)
+    pub fn admit_connection(&self, account: &Arc<Account>, token: Option<Uuid>) -> Result<Permit> {
+        let most = account.row().terms.limits.connections;
+        let mut permit = self.permit(account, Limit::Connections, most, &self.metrics.open_streams)?;
+        if let Some((conversation, part)) = token.zip(most.map(part_of)) {
+            let mut meter = account.meter.lock();
+            let open = &mut meter.of_token(conversation).connections;
+            if *open >= part {
+                return Err(self.refuse_token(account, Limit::Connections, part));
+            }
+            *open += 1;
+            permit.token = token;
+        }
+        Ok(permit)
     }
 
     /// Only the customer's own input is held to the tenant's limits, so the desk and the sweeps can always finish.
@@ -175,12 +243,7 @@ impl Router {
             self.metrics.refusals.get_or_create(&[("limit", "replica")]).inc();
             return Err(Error::Overloaded);
         }
-        let row = account.row();
-        let limits = Some(row.terms.limits).filter(|_| is_customers).unwrap_or_default();
-        if let Some(most) = limits.tokens_per_day.filter(|most| row.tokens_today + account.unwritten_tokens() >= *most)
-        {
-            return Err(self.refuse(account, Limit::Tokens, most));
-        }
+        let limits = Some(account.row().terms.limits).filter(|_| is_customers).unwrap_or_default();
         let mut share = None;
         if is_customers || matches!(input, Input::Update(_)) {
             self.admit_more(account, &mut share, input.footprint())?;
@@ -188,5 +251,25 @@ impl Router {
         let mut permit = self.permit(account, Limit::Turns, limits.concurrent_turns, &self.metrics.unfinished_turns)?;
         permit.share = share;
         Ok(permit)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_conversation_gets_a_small_part_of_its_tenants_limit() {
+        assert_eq!([10_000, 2_000, 100, 3].map(part_of), [100, 20, 5, 3]);
+    }
+
+    #[test]
+    fn a_bucket_gives_a_seconds_requests_at_once_and_then_refills_evenly() {
+        let mut bucket = Bucket::default();
+        let start = bucket.as_of;
+        let mut admitted = |ms| (0..100).filter(|_| bucket.admits(20.0, start + Duration::from_millis(ms))).count();
+        assert_eq!([0, 10, 260, 60_000].map(&mut admitted), [20, 0, 5, 20]);
     }
 }

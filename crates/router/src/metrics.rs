@@ -1,5 +1,6 @@
 //! Prometheus metrics. Every label's values are fixed here, so no tenant, agent or text can become one.
 
+use baton_store::PoolStatus;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -38,6 +39,32 @@ pub(crate) struct Metrics {
     pub cached_conversations: Gauge,
     pub project_bytes: Gauge,
     pub database_up: Gauge,
+    pub database_changes: Counter,
+    pub oldest_waiting_turn: Gauge,
+    pub trace_lag: Gauge,
+    pub retention_lag: Gauge,
+    pub expired_conversations: Counter,
+    pub owed_webhooks: Gauge,
+    pub failing_webhooks: Gauge,
+    pool_size: Gauge,
+    pool_in_use: Gauge,
+    pool_waiting: Gauge,
+    pool_timeouts: Counter,
+    database_connections: Gauge,
+}
+
+fn plain<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    registered(registry, name, help, M::default())
+}
+
+impl Metrics {
+    pub fn show_pool(&self, pool: &PoolStatus) {
+        self.pool_size.set(pool.size as i64);
+        self.pool_in_use.set(pool.in_use as i64);
+        self.pool_waiting.set(pool.waiting as i64);
+        self.pool_timeouts.inc_by(pool.timeouts - self.pool_timeouts.get());
+        self.database_connections.set(pool.open as i64);
+    }
 }
 
 impl Default for Metrics {
@@ -52,49 +79,47 @@ impl Default for Metrics {
                 durations(),
             ),
             calls: registered(all, "call_duration_seconds", "Calls to models, tools and remote agents", durations()),
-            tokens: registered(all, "model_tokens", "Tokens sent to models and received from them", Family::default()),
-            handoffs: registered(all, "handoffs", "Handoff decisions, by outcome", Family::default()),
-            escalations: registered(all, "escalations", "Conversations given to a person", Counter::default()),
-            refusals: registered(all, "refusals", "Work refused, by the limit that it met", Family::default()),
-            resumed_turns: registered(
-                all,
-                "resumed_turns",
-                "Turns taken up again after an interruption",
-                Counter::default(),
-            ),
-            job_failures: registered(all, "job_failures", "Failed runs of background jobs", Family::default()),
-            unfinished_turns: registered(
+            tokens: plain(all, "model_tokens", "Tokens sent to models and received from them"),
+            handoffs: plain(all, "handoffs", "Handoff decisions, by outcome"),
+            escalations: plain(all, "escalations", "Conversations given to a person"),
+            refusals: plain(all, "refusals", "Work refused, by the limit that it met"),
+            resumed_turns: plain(all, "resumed_turns", "Turns taken up again after an interruption"),
+            job_failures: plain(all, "job_failures", "Failed runs of background jobs"),
+            unfinished_turns: plain(
                 all,
                 "unfinished_turns",
                 "Turns that this replica accepted and that have not committed",
-                Gauge::default(),
             ),
-            held_conversations: registered(
-                all,
-                "held_conversations",
-                "Conversations that this replica runs under a lease",
-                Gauge::default(),
-            ),
-            waiting_turns: registered(
-                all,
-                "waiting_turns",
-                "Stored turns that have not committed, on all replicas",
-                Gauge::default(),
-            ),
-            open_streams: registered(all, "open_streams", "Open WebSockets and event streams", Gauge::default()),
-            project_bytes: registered(
+            held_conversations: plain(all, "held_conversations", "Conversations that this replica runs under a lease"),
+            waiting_turns: plain(all, "waiting_turns", "Stored turns that have not committed, on all replicas"),
+            open_streams: plain(all, "open_streams", "Open WebSockets and event streams"),
+            project_bytes: plain(
                 all,
                 "loaded_project_bytes",
                 "An upper estimate of the memory that loaded versions take",
-                Gauge::default(),
             ),
-            cached_conversations: registered(
+            cached_conversations: plain(all, "cached_conversations", "Conversations held in memory"),
+            database_up: plain(all, "database_up", "Whether a turn can commit"),
+            database_changes: plain(all, "database_changes", "Restarts, failovers and restores of Postgres"),
+            oldest_waiting_turn: plain(
                 all,
-                "cached_conversations",
-                "Conversations held in memory",
-                Gauge::default(),
+                "oldest_waiting_turn_seconds",
+                "The age of the oldest stored turn that has not committed",
             ),
-            database_up: registered(all, "database_up", "Whether the last poll of Postgres worked", Gauge::default()),
+            trace_lag: plain(all, "trace_lag_seconds", "How long an open transaction has held trace queries back"),
+            retention_lag: plain(
+                all,
+                "retention_lag_seconds",
+                "How long a conversation has been due to be closed or erased",
+            ),
+            expired_conversations: plain(all, "expired_conversations", "Conversations erased by retention"),
+            owed_webhooks: plain(all, "owed_webhooks", "Webhooks that have not been delivered, on all replicas"),
+            failing_webhooks: plain(all, "failing_webhooks", "Owed webhooks that have been tried more than once"),
+            pool_size: plain(all, "pool_size", "The connections that requests may use"),
+            pool_in_use: plain(all, "pool_in_use", "Those of them that are in use"),
+            pool_waiting: plain(all, "pool_waiting", "Statements that wait for one of them"),
+            pool_timeouts: plain(all, "pool_timeouts", "Statements that got no connection in time"),
+            database_connections: plain(all, "database_connections", "Open connections, with the two reserved ones"),
             registry,
         };
         // A series that began at 1 would show no increase, and its first alert would be missed.

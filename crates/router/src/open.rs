@@ -12,6 +12,7 @@ use crate::record::Attempt;
 use crate::session::{Session, key_place};
 use crate::submit::Queued;
 use crate::telemetry::{TraceContext, TraceParent};
+use crate::worker::AtHand;
 use crate::world::Ran;
 use crate::{Account, Error, Result, Role, Router, Submitted, paced};
 
@@ -35,7 +36,7 @@ impl Router {
     async fn open(self: &Arc<Self>, tenant: &Arc<Account>, opening: Opening) -> Result<Submitted> {
         let Opening { project, user_id, name, start, parent } = opening;
         let trace = TraceContext::within(parent, self.telemetry.as_ref());
-        let queued = Queued { input: Input::Start(start), answers_turn: None, trace };
+        let queued = Queued { input: Input::Start(start), answers_turn: None, by_token: false, trace };
         let permit = self.admit_turn(tenant, &queued.input)?;
         let (id, key) = (Uuid::now_v7(), Arc::new(DataKey::generate()));
         let mut cached = self.current_versions.get(&(tenant.id, project.clone()));
@@ -55,7 +56,11 @@ impl Router {
             }
             let was_cached = cached.is_some();
             let deployed = match cached.take() {
-                Some(version) => self.version(tenant.id, version).await?,
+                Some(version) => match self.version(tenant.id, version).await {
+                    // A restore has taken it away.
+                    Err(Error::NotFound(_)) => continue,
+                    deployed => deployed?,
+                },
                 None => Box::pin(self.current_version(tenant.id, &project)).await?,
             };
             let new = NewConversation {
@@ -76,6 +81,8 @@ impl Router {
                 done: 0,
                 events: 0,
                 trace_events: 0,
+                head: 0,
+                spent: Default::default(),
                 room: None,
             };
             let attempt = Attempt { creates: Some(new.clone()), ..Attempt::new(queued.trace, claim.clone()) };
@@ -93,7 +100,12 @@ impl Router {
                     return Ok(Submitted::Done(recorded.view));
                 }
                 Ran::Refused(_) if was_cached => {}
-                Ran::Refused(refusal) => return Err(Error::Refused(refusal)),
+                // A repeat gets the conversation that its name already has.
+                Ran::Refused(_) if name.is_some() && round == 0 => {}
+                Ran::Refused(refusal) => {
+                    self.count_if_over_budget(tenant, &refusal);
+                    return Err(Error::Refused(refusal));
+                }
                 Ran::NeedsLease => {
                     let (store, state, runs_here) =
                         (self.store.tenant(tenant.id), serde_json::to_string(&State::default())?, self.takes_work());
@@ -101,8 +113,9 @@ impl Router {
                     if Box::pin(store.accept_start(id, &new, &state, (&queued.seal(&key)?, claim.as_ref()), runs_here))
                         .await?
                     {
-                        self.set_going((tenant.id, id), runs_here.then_some(1), None, (0, queued, claim), permit);
-                        return Ok(Submitted::Accepted(follower.awaiting(0).into()));
+                        let accepted = AtHand { turn: 0, head: None, queued, claim };
+                        self.start_accepted((tenant.id, id), runs_here.then_some(1), None, accepted, permit);
+                        return Ok(Submitted::Accepted(follower.awaiting_own(0).into()));
                     }
                 }
             }

@@ -7,7 +7,7 @@ use baton_abl::flows::{AgentFlows, Flows};
 use baton_abl::program::Binding;
 use baton_abl::{Compilation, Sources};
 use baton_engine::Refusal;
-use baton_store::{Actor, NewVersion, Shelf};
+use baton_store::{Actor, Added, AtRisk, NewVersion, Shelf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -42,15 +42,31 @@ pub struct Deployment {
     pub unbound: Vec<String>,
 }
 
+/// What a deploy may do that is otherwise refused.
+#[derive(Clone, Copy)]
+pub struct DeployChecks {
+    pub allows_unbound: bool,
+    /// Shortening the `keep` of conversations that are stored.
+    pub allows_erasure: bool,
+}
+
+fn would_erase(AtRisk { conversations, at_once }: AtRisk) -> Error {
+    let at_least = if conversations == AtRisk::COUNTED { "at least " } else { "" };
+    let message = format!(
+        "its `keep` is shorter than the one in force, and would apply to {at_least}{conversations} stored conversations, \
+         erasing {at_least}{at_once} of them at once; to allow that, deploy with `--allow-erasure`, or `allow_erasure` in the API"
+    );
+    Error::Refused(Refusal::new("version_would_erase", message))
+}
+
 impl Router {
-    /// With `strict`, anything unbound refuses the deploy.
     pub async fn deploy(
         &self,
         tenant: &Account,
         actor: Actor<'_>,
         name: &str,
         source: ProjectSource,
-        strict: bool,
+        checks: DeployChecks,
     ) -> Result<Deployment> {
         let text = serde_json::to_string(&source)?;
         let running = match self.current_version(tenant.id, name).await {
@@ -106,7 +122,7 @@ impl Router {
             );
         }
         let unbound: Vec<String> = unbound.into_iter().collect();
-        if strict && !unbound.is_empty() {
+        if !checks.allows_unbound && !unbound.is_empty() {
             return Err(Error::Refused(Refusal::new("unbound", unbound.join("; "))));
         }
 
@@ -116,8 +132,18 @@ impl Router {
         };
         let needing_model = agents().filter(lacks_model).map(|agent| agent.name.clone()).collect();
         let retention = settings.retention.unwrap_or_default();
-        let new = NewVersion { project: name, source: &text, idle_after: retention.idle, keep_for: retention.keep };
-        let (version, is_new) = self.store.tenant(tenant.id).add_version(actor, new).await?;
+        let new = NewVersion {
+            project: name,
+            source: &text,
+            idle_after: retention.idle,
+            keep_for: retention.keep,
+            allows_erasure: checks.allows_erasure,
+        };
+        let (version, is_new) = match self.store.tenant(tenant.id).add_version(actor, new).await? {
+            Added::New(version) => (version, true),
+            Added::Same(version) => (version, false),
+            Added::WouldErase(at_risk) => return Err(would_erase(at_risk)),
+        };
         let deployed = Arc::new(Deployed { version, project, diagnostics, missing_model });
         self.current_versions.insert((tenant.id, name.into()), deployed.version.id);
         let (before, after) = (running.filter(|_| is_new), deployed.clone());

@@ -23,6 +23,7 @@ pub struct Conversation {
 
 pub(crate) struct TurnRecord {
     pub turn: i32,
+    pub position: i64,
     pub at: DateTime<Utc>,
     pub first_event: i32,
     pub first_message: u32,
@@ -33,9 +34,10 @@ pub(crate) struct TurnRecord {
 
 impl TurnRecord {
     fn read(row: TurnRow) -> Result<TurnRecord> {
-        let TurnRow { turn, at, first_event, agent, .. } = row;
+        let TurnRow { turn, position, at, first_event, agent, .. } = row;
         Ok(TurnRecord {
             turn,
+            position,
             at,
             first_event,
             first_message: row.first_message as u32,

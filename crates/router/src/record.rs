@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baton_engine::{DeskChange, HandoffOutcome, Outcome, TraceEvent, TraceKind};
 use baton_store::{
-    Claim, Committed, EscalationChange, EscalationStep, Facets, NewConversation, Page, StoreError, TurnCommit,
+    Claim, Committed, EscalationChange, EscalationStep, Facets, NewConversation, Page, Shape, StoreError, TurnCommit,
 };
 
 use crate::calls::Call;
@@ -13,7 +13,7 @@ use crate::hub::Signal;
 use crate::read::TurnRecord;
 use crate::session::{Session, vault_place};
 use crate::telemetry::TraceContext;
-use crate::{Account, Result, Router, STALE_ANSWER, TurnView, answers};
+use crate::{Account, BUDGET_SPENT, Result, Router, STALE_ANSWER, TurnView, answers};
 
 /// What is known of a turn apart from its outcome.
 pub(crate) struct Attempt {
@@ -23,11 +23,13 @@ pub(crate) struct Attempt {
     pub epoch: Option<i32>,
     pub creates: Option<NewConversation>,
     pub journal: Vec<(String, Vec<u8>)>,
+    /// Model tokens, against the conversation's own budget.
+    pub spent: i64,
 }
 
 impl Attempt {
     pub fn new(trace: TraceContext, claim: Option<Claim>) -> Attempt {
-        Attempt { calls: Vec::new(), trace, claim, epoch: None, creates: None, journal: Vec::new() }
+        Attempt { calls: Vec::new(), trace, claim, epoch: None, creates: None, journal: Vec::new(), spent: 0 }
     }
 }
 
@@ -61,6 +63,20 @@ fn with_tokens_shown(stored: String) -> String {
     }
 }
 
+/// Names the turn's set of trace events.
+fn shape(version_id: i32, trace: &[TraceEvent]) -> Option<Shape<'_>> {
+    let mut events: Vec<Facets> = trace.iter().map(facets).collect();
+    events.sort_unstable();
+    events.dedup();
+    let mut described = version_id.to_le_bytes().to_vec();
+    events
+        .iter()
+        .flat_map(|event| [event.kind, event.agent, event.target, event.outcome])
+        .for_each(|part| described.extend(part.bytes().chain([0])));
+    let id = i64::from_le_bytes(blake3::hash(&described).as_bytes().first_chunk().copied().unwrap_or_default());
+    (!events.is_empty()).then_some(Shape { id, version_id, events })
+}
+
 impl Router {
     fn count(&self, account: &Account, session: &Session, context: &TraceContext, trace: &[TraceEvent]) {
         let seconds = context.received.elapsed().unwrap_or_default().as_secs_f64();
@@ -84,8 +100,12 @@ impl Router {
                         self.metrics.escalations.inc();
                     }
                     TraceKind::TurnCancelled => outcome = "cancelled",
-                    // A customer's double tap should page nobody.
-                    TraceKind::TurnFailed if event.turn_failure().is_some_and(|why| why.code == STALE_ANSWER) => {
+                    // A customer's double tap, or a spent budget, is no failure of the server.
+                    TraceKind::TurnFailed
+                        if event
+                            .turn_failure()
+                            .is_some_and(|why| [STALE_ANSWER, BUDGET_SPENT].contains(&&*why.code)) =>
+                    {
                         outcome = "refused";
                     }
                     TraceKind::TurnFailed => outcome = "failed",
@@ -96,27 +116,6 @@ impl Router {
             counts.errors += u64::from(has_error && !matches!(outcome, "cancelled" | "refused"));
         });
         self.metrics.turns.get_or_create(&[("outcome", outcome)]).observe(seconds);
-    }
-
-    /// Names the turn's set of trace events, and stores that set the first time it is seen.
-    async fn shape(&self, session: &Session, trace: &[TraceEvent]) -> Result<Option<i64>> {
-        if trace.is_empty() {
-            return Ok(None);
-        }
-        let mut events: Vec<Facets> = trace.iter().map(facets).collect();
-        events.sort_unstable();
-        events.dedup();
-        let mut described = session.deployed.version.id.to_le_bytes().to_vec();
-        events
-            .iter()
-            .flat_map(|event| [event.kind, event.agent, event.target, event.outcome])
-            .for_each(|part| described.extend(part.bytes().chain([0])));
-        let shape = i64::from_le_bytes(blake3::hash(&described).as_bytes().first_chunk().copied().unwrap_or_default());
-        if !self.shapes.contains_key(&(session.tenant, shape)) {
-            Box::pin(self.store.tenant(session.tenant).add_shape(shape, session.deployed.version.id, &events)).await?;
-            self.shapes.insert((session.tenant, shape), ());
-        }
-        Ok(Some(shape))
     }
 
     fn escalation_change(session: &Session, change: DeskChange) -> Result<EscalationChange> {
@@ -153,13 +152,15 @@ impl Router {
             desk.into_iter().map(|change| Self::escalation_change(session, change)).collect::<Result<_>>()?;
         // Each turn ends with one more client event, `turn_completed`.
         let client_events = events.iter().filter(|event| event.is_for_client()).count() as i32 + 1;
-        let commit = TurnCommit {
+        let shape = shape(session.deployed.version.id, &trace);
+        let commit = Arc::new(TurnCommit {
             tenant: session.tenant,
             conversation: session.id,
             turn: session.done,
             epoch: attempt.epoch,
             creates: attempt.creates,
-
+            head: session.head,
+            spent: attempt.spent,
             status: state.status.name(),
             agent: state.agent().into(),
             state: to_json(&state, 1 << 10)?,
@@ -168,7 +169,7 @@ impl Router {
             trace_events: session.trace_events..session.trace_events + trace.len() as i32,
             events_json: to_json(&events, 1 << 9)?,
             trace_json: with_tokens_shown(to_json(&trace, 1 << 11)?),
-            shape: self.shape(session, &trace).await?,
+            shape: shape.as_ref().map(|shape| shape.id),
             trace_id: attempt.trace.trace_id,
             claim: attempt.claim,
             vault: added.into_iter().map(seal).collect::<Result<_>>()?,
@@ -176,10 +177,19 @@ impl Router {
             erased: erased.into_iter().map(|id| id as i32).collect(),
             memory: memory.into_iter().map(|write| self.memory_change(session, write)).collect(),
             escalations,
-        };
+        });
         let (owes_webhook, state_bytes) = (commit.escalations.iter().any(|change| change.notifies), commit.state.len());
+        if !commit.is_large() {
+            crate::pace::leave_place();
+        }
+        let committed = match self.committer.commit(&commit, shape.as_ref()).await {
+            Err(away) if away.is_outage() => Box::pin(self.settle_commit(&commit, shape.as_ref(), away)).await?,
+            committed => committed?,
+        };
+        let Committed::Yes { position, more_waiting } = committed else { return Ok(None) };
         let record = TurnRecord {
             turn: session.done,
+            position,
             at: chrono::Utc::now(),
             first_event: session.events + 1,
             first_message: session.state.messages,
@@ -187,20 +197,9 @@ impl Router {
             agent: commit.agent.clone(),
             events,
         };
-        if !commit.is_large() {
-            crate::pace::leave_place();
-        }
-        let more_waiting = match self.committer.commit(commit).await {
-            Ok(Committed::Yes { more_waiting }) => more_waiting,
-            Ok(Committed::No) => return Ok(None),
-            Err(away @ StoreError::Unavailable(_)) if !Box::pin(self.was_committed(session, &record)).await => {
-                return Err(away.into());
-            }
-            // Any turns that wait behind it are picked up when its lease lapses.
-            Err(StoreError::Unavailable(_)) => false,
-            Err(failed) => return Err(failed.into()),
-        };
 
+        session.head = position;
+        session.spent.add(record.at, attempt.spent);
         session.vault.commit();
         let before = std::mem::replace(&mut session.state, state);
         (session.done, session.events) = (session.done + 1, session.events + client_events);
@@ -226,17 +225,39 @@ impl Router {
         }))
     }
 
-    /// After a commit of unknown outcome, looks for the turn.
-    async fn was_committed(&self, session: &Session, record: &TurnRecord) -> bool {
-        let rows = self
-            .store
-            .tenant(session.tenant)
-            .turns(session.id, Page { after: Some(record.turn - 1), limit: 1, descending: false })
-            .await;
-        rows.is_ok_and(|rows| {
-            rows.items
-                .first()
-                .is_some_and(|row| serde_json::to_string(&record.events).is_ok_and(|events| events == row.events))
-        })
+    /// After a commit of unknown outcome. A turn under a lease has paid for its calls, so it outlasts the outage.
+    async fn settle_commit(
+        &self,
+        commit: &Arc<TurnCommit>,
+        shape: Option<&Shape<'_>>,
+        error: StoreError,
+    ) -> Result<Committed> {
+        /// If other turns can commit and this one cannot, it is left for its lease to lapse.
+        const TRIES_WHILE_READY: u32 = 3;
+        let (mut outcome, mut tries) = (Err(error), 0);
+        loop {
+            if let Some(position) = self.position_if_committed(commit).await {
+                // Any turns that wait behind it are picked up when its lease lapses.
+                return Ok(Committed::Yes { position, more_waiting: false });
+            }
+            if commit.epoch.is_none()
+                || tries == TRIES_WHILE_READY
+                || !outcome.as_ref().is_err_and(StoreError::is_outage)
+            {
+                return Ok(outcome?);
+            }
+            self.until_ready().await;
+            tries += 1;
+            outcome = self.committer.commit(commit, shape).await;
+            if let Ok(committed @ Committed::Yes { .. }) = outcome {
+                return Ok(committed);
+            }
+        }
+    }
+
+    async fn position_if_committed(&self, commit: &TurnCommit) -> Option<i64> {
+        let its_place = Page { after: Some(commit.turn - 1), limit: 1, descending: false };
+        let rows = self.store.tenant(commit.tenant).turns(commit.conversation, its_place).await.ok()?;
+        rows.items.first().filter(|row| row.events == commit.events_json).map(|row| row.position)
     }
 }

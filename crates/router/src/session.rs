@@ -1,4 +1,4 @@
-//! A conversation as a router holds it between turns. It is only a cache: every commit checks its version.
+//! A conversation as a router holds it between turns. It is only a cache: every commit checks its head.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use baton_store::{ConversationRow, FORMAT, Keyed, TenantId};
 use tokio::sync::OwnedSemaphorePermit;
 use uuid::Uuid;
 
+use crate::budget::DailyTokens;
 use crate::{Deployed, Error, Result, Router};
 
 pub(crate) struct Session {
@@ -22,6 +23,10 @@ pub(crate) struct Session {
     pub done: i32,
     pub events: i32,
     pub trace_events: i32,
+    /// Names its last turn, which a count does not once the database has gone back in time.
+    pub head: i64,
+    /// The model tokens that its conversation tokens have spent.
+    pub spent: DailyTokens,
     /// Its share of the room for large sessions.
     pub room: Option<OwnedSemaphorePermit>,
 }
@@ -97,7 +102,7 @@ impl Router {
         let (row, state) = self.with_state(tenant, row).await?;
         let key = self.key_of(tenant, &row)?;
         let vault = self.load_vault(tenant, row.id, &key, state.vault).await?;
-        let ConversationRow { id, user_id, done, events, trace_events, .. } = row;
+        let ConversationRow { id, user_id, done, events, trace_events, head, .. } = row;
         Ok(Session {
             tenant,
             id,
@@ -109,6 +114,8 @@ impl Router {
             done,
             events,
             trace_events,
+            head,
+            spent: DailyTokens::new(row.updated_at, row.tokens_today),
             room: None,
         })
     }
@@ -116,7 +123,7 @@ impl Router {
     /// Whether the session may be cached. Small ones are bounded by their number, and larger ones by their bytes.
     pub(crate) fn find_room(&self, session: &mut Session, state_bytes: usize) -> bool {
         const SMALL: usize = 4 << 10;
-        const LARGEST: usize = 256 << 10;
+        const LARGEST: usize = 8 << 20;
         let bytes = state_bytes + session.vault.footprint();
         session.room = None;
         if (SMALL..=LARGEST).contains(&bytes) {

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::record::Attempt;
 use crate::session::{Session, newer_format};
 use crate::telemetry::{TraceContext, TraceParent};
-use crate::worker::Next;
+use crate::worker::{AtHand, Next};
 use crate::world::Ran;
 use crate::{Account, Address, Error, Follower, Permit, Result, Role, Router, TurnView, paced};
 
@@ -22,6 +22,8 @@ pub struct Submission {
     pub input: Input,
     /// The turn whose reply the customer had read when they wrote this.
     pub answers_turn: Option<i32>,
+    /// Whether a conversation token sent it, which holds it to that conversation's own budget.
+    pub by_token: bool,
     pub idempotency_key: Option<String>,
     pub parent: Option<TraceParent>,
 }
@@ -47,6 +49,8 @@ pub(crate) struct Queued {
     pub input: Input,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers_turn: Option<i32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_token: bool,
     pub trace: TraceContext,
 }
 
@@ -66,21 +70,21 @@ impl Queued {
 
 impl Router {
     /// For a turn that has just been stored, with the epoch of its lease if this replica took one.
-    pub(crate) fn set_going(
+    pub(crate) fn start_accepted(
         self: &Arc<Self>,
         address: Address,
         epoch: Option<i32>,
         session: Option<Session>,
-        (turn, queued, claim): (i32, Queued, Option<Claim>),
+        accepted: AtHand,
         permit: Permit,
     ) {
         let (tenant, conversation) = address;
-        self.hub.hold_until_done(address, turn, permit);
+        self.hub.hold_until_done(address, accepted.turn, permit);
         let Some(epoch) = epoch else {
-            self.telemetry.iter().for_each(|telemetry| telemetry.export_queued(conversation, &queued.trace));
+            self.telemetry.iter().for_each(|telemetry| telemetry.export_queued(conversation, &accepted.queued.trace));
             return self.hub.hint_work(address);
         };
-        self.dispatch(Lease { tenant, conversation, epoch }, session, Next::AtHand(turn, queued.into(), claim));
+        self.dispatch(Lease { tenant, conversation, epoch }, session, Next::AtHand(accepted.into()));
     }
 
     pub(crate) fn takes_work(&self) -> bool {
@@ -116,8 +120,9 @@ impl Router {
         cache: &mut Option<Session>,
         permit: Permit,
     ) -> Result<Submitted> {
-        let Submission { input, answers_turn, idempotency_key, parent } = submission;
-        let queued = Queued { input, answers_turn, trace: TraceContext::within(parent, self.telemetry.as_ref()) };
+        let Submission { input, answers_turn, by_token, idempotency_key, parent } = submission;
+        let queued =
+            Queued { input, answers_turn, by_token, trace: TraceContext::within(parent, self.telemetry.as_ref()) };
         let (key, session) = loop {
             let was_cached = cache.is_some();
             let mut session = match cache.take() {
@@ -141,7 +146,10 @@ impl Router {
                 }
                 Ran::NeedsLease => break (session.key.clone(), session.vault.roll_back().then_some(session)),
                 // A cache never refuses by itself, and a repeated key may belong to a turn that was taken.
-                Ran::Refused(refusal) if !was_cached && attempt.claim.is_none() => return Err(Error::Refused(refusal)),
+                Ran::Refused(refusal) if !was_cached && attempt.claim.is_none() => {
+                    self.count_if_over_budget(&*self.account(tenant).await?, &refusal);
+                    return Err(Error::Refused(refusal));
+                }
                 Ran::Refused(_) => {}
             }
             if !was_cached {
@@ -171,10 +179,10 @@ impl Router {
                 Accepted::Known { digest, .. } if claim.as_ref().is_some_and(|claim| claim.digest != digest) => {
                     return Err(Error::KeyReused);
                 }
-                Accepted::Known { turn, .. } => follower.starting_at(turn),
-                Accepted::New { turn, epoch } => {
-                    self.set_going((tenant, id), epoch, session, (turn, queued, claim), permit);
-                    follower.awaiting(turn)
+                Accepted::Known { turn, .. } => follower.awaiting_own(turn).catching_up(),
+                Accepted::New { turn, epoch, head } => {
+                    self.start_accepted((tenant, id), epoch, session, AtHand { turn, head, queued, claim }, permit);
+                    follower.awaiting_own(turn)
                 }
             };
         Ok(Submitted::Accepted(follower.into()))

@@ -1,7 +1,7 @@
 //! The traces query.
 
 use baton_engine::{TraceEvent, TraceKind, UNMATCHED};
-use baton_store::{Page, Part, TenantId, TraceFilter};
+use baton_store::{Page, Part, TenantId, TraceFilter, TraceNotices};
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
@@ -34,22 +34,24 @@ impl Router {
             ..TraceFilter::default()
         };
         let first = Page { after: Some((0, turn.turn())), limit: 1, descending: false };
-        let rows = self.store.tenant(tenant).traces(&filter, first).await?;
+        let (rows, _) = self.store.tenant(tenant).traces(&filter, first).await?;
         Ok(rows.items.iter().any(|row| row.turn == turn.turn()))
     }
+
     pub async fn traces(
         &self,
         tenant: TenantId,
         filter: &TraceFilter,
         page: Page<TraceCursor>,
-    ) -> Result<Part<TraceRecord>> {
+    ) -> Result<(Part<TraceRecord>, TraceNotices)> {
         // Every turn found has a matching event, except that the cursor's own may have none left.
         let turns = Page {
             after: page.after.map(|cursor| (cursor.position, cursor.turn)),
             limit: page.limit + 1,
             descending: page.descending,
         };
-        let (mut records, rows) = (Vec::new(), self.store.tenant(tenant).traces(filter, turns).await?);
+        let (rows, notices) = self.store.tenant(tenant).traces(filter, turns).await?;
+        let mut records = Vec::new();
         for row in rows.items {
             let events: Vec<TraceEvent> = serde_json::from_str(&row.trace)?;
             let mut numbered: Vec<(i32, TraceEvent)> =
@@ -74,6 +76,6 @@ impl Router {
             }
         }
         records.truncate(page.limit);
-        Ok(Part { items: records, is_cut: rows.is_cut })
+        Ok((Part { items: records, is_cut: rows.is_cut }, notices))
     }
 }

@@ -116,7 +116,7 @@ impl Router {
             });
         }
         if !rows.is_empty() {
-            self.chores.put_usage(self.replica, &rows).await?;
+            self.upkeep.put_usage(self.replica, &rows).await?;
         }
         // A minute's margin, in case the clock is set back.
         totals.retain(|(_, seconds, start, _), _| start + seconds + MINUTE > now);

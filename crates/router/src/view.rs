@@ -30,7 +30,7 @@ impl Router {
             return Err(Error::NotFound("agent"));
         }
         let filter = TraceFilter { conversation: Some(id), target: Some(agent.into()), ..TraceFilter::default() };
-        let traces =
+        let (traces, _) =
             self.traces(tenant, &filter, Page { after: None, limit: NEWEST_RECEIPTS, descending: true }).await?;
         let mut received = traces.items;
         // A message may have crossed under any later receipt, so the view goes back no further than those do.

@@ -19,22 +19,32 @@ use crate::{Error, Result, Router, paced};
 /// The first run of a turn, and three resumptions.
 const MOST_ATTEMPTS: i32 = 4;
 
+/// A turn that this replica has just accepted, and so need not read back.
+pub(crate) struct AtHand {
+    pub turn: i32,
+    pub head: Option<i64>,
+    pub queued: Queued,
+    pub claim: Option<Claim>,
+}
+
 pub(crate) enum Next {
-    /// This replica has just accepted it, and so need not read it back.
-    AtHand(i32, Box<Queued>, Option<Claim>),
+    AtHand(Box<AtHand>),
     Stored(Waiting),
 }
 
 impl Next {
-    fn turn(&self) -> i32 {
-        let (Next::AtHand(turn, ..) | Next::Stored(Waiting { turn, .. })) = self;
-        *turn
+    /// Its number, and the conversation's head before it.
+    fn place(&self) -> (i32, Option<i64>) {
+        match self {
+            Next::AtHand(accepted) => (accepted.turn, accepted.head),
+            Next::Stored(waiting) => (waiting.turn, waiting.head),
+        }
     }
 }
 
 /// How a worker hears what has happened to its conversation meanwhile.
 #[derive(Clone)]
-pub(crate) struct Reins {
+pub(crate) struct Controls {
     cancelled: watch::Sender<i32>,
     lost: CancellationToken,
 }
@@ -59,13 +69,13 @@ fn with_error(mut outcome: Outcome, kind: TraceKind, refusal: Refusal) -> Outcom
 
 impl Router {
     pub(crate) fn dispatch(self: &Arc<Self>, lease: Lease, session: Option<Session>, first: Next) {
-        let reins = Reins { cancelled: watch::Sender::new(-1), lost: CancellationToken::new() };
-        self.leases.lock().insert(lease, reins.clone());
+        let controls = Controls { cancelled: watch::Sender::new(-1), lost: CancellationToken::new() };
+        self.leases.lock().insert(lease, controls.clone());
         self.metrics.held_conversations.inc();
         let held = Held(self.clone(), lease);
         self.turns.spawn(async move {
             let Held(router, lease) = &held;
-            let work = paced(Box::pin(router.work(*lease, &reins, session, first)));
+            let work = paced(Box::pin(router.work(*lease, &controls, session, first)));
             let drained = router.stopped.run_until_cancelled(work).await;
             if let Some(Err(error)) = drained.filter(|drained| !matches!(drained, Err(Error::NotFound(_)))) {
                 tracing::warn!(conversation = %lease.conversation, %error, "a turn was left for a later attempt");
@@ -75,30 +85,31 @@ impl Router {
 
     pub(crate) async fn renew_leases(&self) -> Result<()> {
         let held: Vec<Lease> = self.leases.lock().keys().copied().collect();
-        let interruptions = if held.is_empty() { Vec::new() } else { self.chores.renew(&held, LEASE).await? };
+        let interruptions = if held.is_empty() { Vec::new() } else { self.upkeep.renew(&held, LEASE).await? };
         for (lease, interruption) in interruptions {
             match (self.leases.lock().get(&lease), interruption) {
-                (Some(reins), Interruption::Cancelled(turn)) => _ = reins.cancelled.send_replace(turn),
-                (Some(reins), Interruption::Lost) => reins.lost.cancel(),
+                (Some(controls), Interruption::Cancelled(turn)) => _ = controls.cancelled.send_replace(turn),
+                (Some(controls), Interruption::Lost) => controls.lost.cancel(),
                 (None, _) => {}
             }
         }
         Ok(())
     }
 
-    async fn work(&self, lease: Lease, reins: &Reins, mut cached: Option<Session>, mut next: Next) -> Result<()> {
+    async fn work(&self, lease: Lease, controls: &Controls, mut cached: Option<Session>, mut next: Next) -> Result<()> {
         let (store, address) = (self.store.tenant(lease.tenant), (lease.tenant, lease.conversation));
         loop {
-            let turn = next.turn();
+            let (turn, head) = next.place();
+            let is_current = |session: &Session| session.done == turn && Some(session.head) == head;
             let kept = || self.sessions.get(&address)?.try_lock().ok()?.take();
-            let mut session = match cached.take().or_else(kept).filter(|session| session.done == turn) {
+            let mut session = match cached.take().or_else(kept).filter(is_current) {
                 Some(session) => session,
                 None => self.load_session(lease.tenant, self.row(lease.tenant, lease.conversation).await?).await?,
             };
             let (queued, claim, attempts, entries) = match next {
-                Next::AtHand(_, queued, claim) => (*queued, claim, 1, Vec::new()),
+                Next::AtHand(accepted) => (accepted.queued, accepted.claim, 1, Vec::new()),
                 Next::Stored(waiting) => {
-                    waiting.cancelled.then(|| reins.cancelled.send_replace(turn));
+                    waiting.cancelled.then(|| controls.cancelled.send_replace(turn));
                     let queued = serde_json::from_slice(&session.key.open(INBOX, &waiting.sealed)?)?;
                     (queued, waiting.claim, waiting.attempts, waiting.journal)
                 }
@@ -109,8 +120,9 @@ impl Router {
             self.metrics.resumed_turns.inc_by((attempts > 1).into());
 
             let journal = Journal::open(store.clone(), lease, turn, session.key.clone(), entries)?;
-            let leased = Leased::new(journal, turn, attempts, reins.cancelled.subscribe());
-            let Some(outcome) = reins.lost.run_until_cancelled(self.run_leased(&mut session, &queued, &leased)).await
+            let leased = Leased::new(journal, turn, attempts, controls.cancelled.subscribe());
+            let Some(outcome) =
+                controls.lost.run_until_cancelled(self.run_leased(&mut session, &queued, &leased)).await
             else {
                 return Ok(());
             };
@@ -124,7 +136,8 @@ impl Router {
                 false => outcome,
             };
             journal.extend(leased.journal.unwritten().await);
-            let attempt = Attempt { epoch: Some(lease.epoch), journal, calls, ..Attempt::new(queued.trace, claim) };
+            let (epoch, spent) = (Some(lease.epoch), leased.spent());
+            let attempt = Attempt { epoch, journal, calls, spent, ..Attempt::new(queued.trace, claim) };
             let Some(recorded) = self.record(&mut session, outcome, attempt).await? else { return Ok(()) };
 
             if recorded.more_waiting && self.takes_work() {
@@ -133,7 +146,7 @@ impl Router {
                 continue;
             }
             if recorded.more_waiting {
-                self.store.renew(&[lease], Duration::ZERO).await?;
+                self.upkeep.renew(&[lease], Duration::ZERO).await?;
                 self.hub.hint_work(address);
             } else if recorded.worth_caching
                 && let Ok(mut slot) = self.sessions.get_with(address, Arc::default).try_lock()
@@ -163,6 +176,7 @@ impl Router {
             Ran::Refused(refusal) => refusal,
             Ran::NeedsLease => return Err(Error::Unavailable("another router has taken the conversation".into())),
         };
+        self.count_if_over_budget(&*self.account(session.tenant).await?, &refusal);
         if !session.vault.roll_back() {
             session.vault = self.load_vault(session.tenant, session.id, &session.key, session.state.vault).await?;
         }

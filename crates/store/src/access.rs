@@ -1,11 +1,15 @@
 //! API keys, conversation tokens and console sessions. Only their hashes are stored.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use serde_json::json;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 use uuid::Uuid;
 
+use crate::batch::{Batched, by_place, column};
+use crate::pool::Pool;
 use crate::{Actor, Page, Result, Store, TenantId, TenantStore, assembled};
 
 #[derive(Clone, Debug)]
@@ -31,30 +35,57 @@ fn key_name(id: Uuid) -> String {
     format!("key_{}", id.simple())
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CredentialKind {
+    Key,
+    Token,
+    Session,
+}
+
+pub struct Credential {
+    /// The key itself, or the one that made the token or the session.
+    pub key: KeyRow,
+    /// The only conversation that a token opens.
+    pub conversation: Option<Uuid>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+pub(crate) struct Lookup(CredentialKind, [u8; 32]);
+
+/// Anyone can send made-up keys. However many come, they take one connection, and 50 statements a second.
+impl Batched for Lookup {
+    type Answer = Vec<Credential>;
+    const LARGEST: usize = 4_096;
+
+    async fn run(pool: &Pool, lookups: &[Self]) -> Result<Vec<Self::Answer>> {
+        const REST_AFTER_A_MISS: Duration = Duration::from_millis(20);
+        let statement = "SELECT place, found.* FROM unnest((SELECT $1), (SELECT $2)) WITH ORDINALITY wanted (kind, hash, place), LATERAL (
+                SELECT k.*, NULL::uuid AS conversation, NULL::timestamptz AS expires_at FROM api_keys k WHERE kind = 0 AND k.hash = wanted.hash
+                UNION ALL
+                SELECT k.*, conversation, expires_at FROM conversation_tokens t JOIN api_keys k ON (k.tenant, k.id) = (t.tenant, t.api_key)
+                WHERE kind = 1 AND t.hash = wanted.hash AND expires_at > now()
+                UNION ALL
+                SELECT k.*, NULL, expires_at FROM console_sessions s JOIN api_keys k ON (k.tenant, k.id) = (s.tenant, s.api_key)
+                WHERE kind = 2 AND s.hash = wanted.hash AND expires_at > now()
+                LIMIT 1
+            ) found";
+        let query = sqlx::query(statement).bind(column(lookups, |lookup| lookup.0 as i32));
+        let rows = query.bind(column(lookups, |lookup| lookup.1)).fetch_all(pool).await?;
+        if rows.len() < lookups.len() {
+            tokio::time::sleep(REST_AFTER_A_MISS).await;
+        }
+        let credential = |row: &PgRow| Credential {
+            key: key(row),
+            conversation: row.get("conversation"),
+            expires_at: row.get("expires_at"),
+        };
+        Ok(by_place(lookups.len(), &rows, credential))
+    }
+}
+
 impl Store {
-    pub async fn find_key(&self, hash: &[u8]) -> Result<Option<KeyRow>> {
-        Ok(sqlx::query("SELECT * FROM api_keys WHERE hash = $1")
-            .bind(hash)
-            .fetch_optional(&self.pool)
-            .await?
-            .as_ref()
-            .map(key))
-    }
-
-    /// The key that a session stands for, and until when.
-    pub async fn find_session(&self, hash: &[u8]) -> Result<Option<(KeyRow, DateTime<Utc>)>> {
-        let statement = "SELECT k.*, expires_at FROM console_sessions s
-            JOIN api_keys k ON (k.tenant, k.id) = (s.tenant, s.api_key) WHERE s.hash = $1 AND expires_at > now()";
-        let row = sqlx::query(statement).bind(hash).fetch_optional(&self.pool).await?;
-        Ok(row.map(|row| (key(&row), row.get("expires_at"))))
-    }
-
-    /// The key that made a token, the conversation that it opens, and until when.
-    pub async fn find_token(&self, hash: &[u8]) -> Result<Option<(KeyRow, Uuid, DateTime<Utc>)>> {
-        let statement = "SELECT k.*, conversation, expires_at FROM conversation_tokens t
-            JOIN api_keys k ON (k.tenant, k.id) = (t.tenant, t.api_key) WHERE t.hash = $1 AND expires_at > now()";
-        let row = sqlx::query(statement).bind(hash).fetch_optional(&self.pool).await?;
-        Ok(row.map(|row| (key(&row), row.get("conversation"), row.get("expires_at"))))
+    pub async fn find_credential(&self, kind: CredentialKind, hash: [u8; 32]) -> Result<Option<Credential>> {
+        Ok(self.batches.credentials.ask(Lookup(kind, hash)).await?.pop())
     }
 }
 
@@ -106,7 +137,7 @@ impl TenantStore {
     /// The tenant's new revision makes every replica look its callers up again.
     pub async fn end_session(&self, hash: &[u8]) -> Result<()> {
         let statement = "WITH ended AS (DELETE FROM console_sessions WHERE tenant = $1 AND hash = $2)
-            UPDATE tenants SET revision = revision + 1 WHERE id = $1";
+            UPDATE tenants SET revision = random_id() WHERE id = $1";
         sqlx::query(statement).bind(self.tenant).bind(hash).execute(&self.pool).await?;
         Ok(())
     }

@@ -6,15 +6,16 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 use uuid::Uuid;
 
-use crate::pool::Lent;
+use crate::pool::PooledConnection;
 use crate::{Page, Result, TenantStore, assembled};
 
-/// A key's id, or `cli` for a command that works directly in the database.
+/// A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
 #[derive(Clone, Copy, Debug)]
 pub struct Actor<'a>(pub &'a str);
 
 impl Actor<'_> {
     pub const CLI: Actor<'static> = Actor("cli");
+    pub(crate) const RETENTION: Actor<'static> = Actor("retention");
 }
 
 #[derive(Debug)]
@@ -47,7 +48,7 @@ impl<'a> Entry<'a> {
 }
 
 impl TenantStore {
-    pub(crate) async fn commit_audited(&self, mut transaction: Lent, entry: Entry<'_>) -> Result<()> {
+    pub(crate) async fn commit_audited(&self, mut transaction: PooledConnection, entry: Entry<'_>) -> Result<()> {
         let insert =
             "INSERT INTO audit (tenant, id, actor, action, subject, details) VALUES ($1, $2, $3, $4, $5, $6::json)";
         let query = sqlx::query(insert).bind(self.tenant).bind(Uuid::now_v7()).bind(entry.actor.0).bind(entry.action);
@@ -56,8 +57,8 @@ impl TenantStore {
     }
 
     /// For a change to something that replicas cache.
-    pub(crate) async fn commit_revised(&self, mut transaction: Lent, entry: Entry<'_>) -> Result<()> {
-        let revise = "UPDATE tenants SET revision = revision + 1 WHERE id = $1";
+    pub(crate) async fn commit_revised(&self, mut transaction: PooledConnection, entry: Entry<'_>) -> Result<()> {
+        let revise = "UPDATE tenants SET revision = random_id() WHERE id = $1";
         sqlx::query(revise).bind(self.tenant).execute(&mut *transaction).await?;
         self.commit_audited(transaction, entry).await
     }

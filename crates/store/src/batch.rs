@@ -5,14 +5,14 @@ use tokio::sync::{mpsc, oneshot};
 use crate::pool::Pool;
 use crate::{Result, StoreError};
 
-/// A turn's position leaves room for 1,023 places in a batch.
-const LARGEST_BATCH: usize = 256;
 const QUEUE: usize = 16_384;
 /// The bytes that one request may write or read in a batch.
 pub(crate) const LARGEST_SHARED: usize = 64 << 10;
 
 pub(crate) trait Batched: Sized + Send + Sync + 'static {
     type Answer: Send + 'static;
+    /// A turn's position leaves room for 1,023 places in a batch.
+    const LARGEST: usize = 256;
 
     /// One answer for each request, in order.
     fn run(pool: &Pool, requests: &[Self]) -> impl Future<Output = Result<Vec<Self::Answer>>> + Send;
@@ -28,7 +28,7 @@ impl<Request: Batched> Batches<Request> {
         let (queue, mut receiver) = mpsc::channel::<Queued<Request>>(QUEUE);
         tokio::spawn(async move {
             let mut batch = Vec::new();
-            while receiver.recv_many(&mut batch, LARGEST_BATCH).await > 0 {
+            while receiver.recv_many(&mut batch, Request::LARGEST).await > 0 {
                 let (requests, senders): (Vec<_>, Vec<_>) =
                     batch.drain(..).filter(|(_, sender)| !sender.is_closed()).unzip();
                 match Request::run(&pool, &requests).await {

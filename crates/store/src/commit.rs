@@ -1,15 +1,19 @@
 //! Committing turns.
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
 
+use moka::sync::Cache;
 use sqlx::PgExecutor;
 use uuid::Uuid;
 
 use crate::batch::{Batched, Batches, LARGEST_SHARED, column};
-use crate::pool::{Pool, patiently};
-use crate::{Claim, EscalationChange, LEASE, MemoryChange, Result, Store, StoreError, TenantId};
+use crate::fair::FairSemaphore;
+use crate::pool::{Lane, Pool, with_timeout};
+use crate::readiness::Readiness;
+use crate::{Claim, Era, EscalationChange, LEASE, MemoryChange, Result, Shape, Store, StoreError, TenantId};
 
 #[derive(Clone, Debug)]
 pub struct NewConversation {
@@ -25,6 +29,10 @@ pub struct TurnCommit {
     pub tenant: TenantId,
     pub conversation: Uuid,
     pub turn: i32,
+    /// The conversation's `head` when the turn was computed.
+    pub head: i64,
+    /// The model tokens that count against its conversation tokens.
+    pub spent: i64,
     /// The lease that the turn ran under, if it had one.
     pub epoch: Option<i32>,
     pub creates: Option<NewConversation>,
@@ -60,6 +68,7 @@ impl TurnCommit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Committed {
     Yes {
+        position: i64,
         more_waiting: bool,
     },
     /// The conversation has moved on, and nothing was written.
@@ -67,31 +76,97 @@ pub enum Committed {
 }
 
 pub struct Committer {
-    pool: Pool,
-    batches: Batches<Arc<TurnCommit>>,
+    store: Store,
+    reserved: Pool,
+    batches: Batches<(Era, Arc<TurnCommit>)>,
+    /// The shapes that are known to be stored.
+    shapes: Cache<(Era, TenantId, i64), ()>,
+    /// Turns that write the same memory wait here, where waiting takes no connection.
+    memory_writers: FairSemaphore<u64>,
+    hasher: RandomState,
+    readiness: Readiness,
+}
+
+fn era_ended() -> StoreError {
+    StoreError::Unavailable("it keeps changing".into())
 }
 
 impl Committer {
     pub fn start(store: &Store) -> Committer {
-        Committer { pool: store.pool.clone(), batches: Batches::start(store.pool.reserved()) }
+        let reserved = store.pool.in_lane(Lane::Commits);
+        Committer {
+            store: store.clone(),
+            batches: Batches::start(reserved.clone()),
+            reserved,
+            shapes: Cache::new(100_000),
+            // One holds the row, while the next ones do the rest of their writing.
+            memory_writers: FairSemaphore::each::<3>(),
+            hasher: RandomState::new(),
+            readiness: Readiness::default(),
+        }
     }
 
-    pub async fn commit(&self, turn: TurnCommit) -> Result<Committed> {
-        let turn = Arc::new(turn);
+    /// Says why a turn could not commit now. It is cheap to ask often.
+    pub async fn check(&self) -> Result<()> {
+        let empty_commit = async {
+            if write(&self.reserved, self.reserved.era(), &[]).await?.is_none() {
+                let era = self.reserved.ensure_era().await?;
+                write(&self.reserved, era, &[]).await?.ok_or_else(era_ended)?;
+            }
+            Ok(())
+        };
+        self.readiness.check(&self.reserved, empty_commit).await
+    }
+
+    /// Safe to repeat: a turn that has committed gives [`Committed::No`].
+    pub async fn commit(&self, turn: &Arc<TurnCommit>, shape: Option<&Shape<'_>>) -> Result<Committed> {
+        let outcome = self.try_to_commit(turn, shape).await;
+        self.readiness.note_commit(&outcome);
+        outcome
+    }
+
+    async fn try_to_commit(&self, turn: &Arc<TurnCommit>, shape: Option<&Shape<'_>>) -> Result<Committed> {
         if turn.erased.is_empty() && turn.memory.is_empty() && turn.escalations.is_empty() && !turn.is_large() {
-            match self.batches.ask(turn.clone()).await {
+            let era = self.store_shape(turn.tenant, shape).await?;
+            match self.batches.ask((era, turn.clone())).await {
                 // Its row may only have been locked, and a batch may have failed on another turn.
                 Ok(Committed::No) | Err(StoreError::Failed(_)) => {}
                 settled => return settled,
             }
         }
-        patiently(self.commit_alone(&turn)).await
+        let alone = async {
+            let _writer = match turn.memory.iter().map(|change| &change.place).min() {
+                // The project's own memory sorts first, and is what many turns want at once.
+                Some(place) => Some(self.memory_writers.acquire(self.hasher.hash_one((turn.tenant, place))).await),
+                None => None,
+            };
+            for _ in 0..2 {
+                let era = self.store_shape(turn.tenant, shape).await?;
+                if let Some(outcome) = self.commit_alone(era, turn).await? {
+                    return Ok(outcome);
+                }
+                self.store.pool.ensure_era().await?;
+            }
+            Err(era_ended())
+        };
+        Box::pin(with_timeout(alone)).await
     }
 
-    async fn commit_alone(&self, turn: &TurnCommit) -> Result<Committed> {
-        let mut transaction = self.pool.holding(turn.tenant.0, turn.conversation).await?;
-        let outcome = outcome_at(0, &write(&mut *transaction, &[turn]).await?);
-        if outcome == Committed::No {
+    /// Gives the era in which the shape is known to be stored.
+    async fn store_shape(&self, tenant: TenantId, shape: Option<&Shape<'_>>) -> Result<Era> {
+        let era = self.store.era();
+        if let Some(shape) = shape.filter(|shape| !self.shapes.contains_key(&(era, tenant, shape.id))) {
+            Box::pin(self.store.tenant(tenant).add_shape(shape)).await?;
+            self.shapes.insert((era, tenant, shape.id), ());
+        }
+        Ok(era)
+    }
+
+    /// `None` when `era` has ended.
+    async fn commit_alone(&self, era: Era, turn: &TurnCommit) -> Result<Option<Committed>> {
+        let mut transaction = self.store.tenant(turn.tenant).pool.holding(turn.tenant.0, turn.conversation).await?;
+        let outcome = write(&mut *transaction, era, &[turn]).await?.map(|written| written.outcome_at(0));
+        if matches!(outcome, None | Some(Committed::No)) {
             transaction.roll_back().await?;
             return Ok(outcome);
         }
@@ -115,30 +190,43 @@ impl Committer {
     }
 }
 
-impl Batched for Arc<TurnCommit> {
+impl Batched for (Era, Arc<TurnCommit>) {
     type Answer = Committed;
 
     async fn run(pool: &Pool, turns: &[Self]) -> Result<Vec<Committed>> {
+        let era = pool.era();
         let (mut distinct, mut conversations) = (Vec::new(), HashSet::new());
         let mut indexes = Vec::new();
-        for turn in turns {
-            let is_first = conversations.insert(turn.conversation);
-            indexes.push(is_first.then_some(distinct.len()));
-            distinct.extend(is_first.then_some(&**turn));
+        for (own_era, turn) in turns {
+            let is_taken = *own_era == era && conversations.insert(turn.conversation);
+            indexes.push(is_taken.then_some(distinct.len()));
+            distinct.extend(is_taken.then_some(&**turn));
         }
-        let places = write(pool, &distinct).await?;
-        Ok(indexes.into_iter().map(|index| index.map_or(Committed::No, |index| outcome_at(index, &places))).collect())
+        let Some(written) = write(pool, era, &distinct).await? else {
+            pool.ensure_era().await?;
+            return Ok(vec![Committed::No; turns.len()]);
+        };
+        Ok(indexes.into_iter().map(|index| index.map_or(Committed::No, |index| written.outcome_at(index))).collect())
     }
 }
 
-fn outcome_at(index: usize, places: &[i32]) -> Committed {
-    places
-        .iter()
-        .find(|place| place.unsigned_abs() as usize == index + 1)
-        .map_or(Committed::No, |place| Committed::Yes { more_waiting: *place < 0 })
+struct Written {
+    /// Counted from 1, and negated when more turns wait.
+    places: Vec<i32>,
+    base: i64,
 }
 
-async fn write(connection: impl PgExecutor<'_>, turns: &[&TurnCommit]) -> Result<Vec<i32>> {
+impl Written {
+    fn outcome_at(&self, index: usize) -> Committed {
+        match self.places.iter().find(|place| place.unsigned_abs() as usize == index + 1) {
+            Some(place) => Committed::Yes { position: self.base + i64::from(place.abs()), more_waiting: *place < 0 },
+            None => Committed::No,
+        }
+    }
+}
+
+/// `None` when `era` has ended.
+async fn write(connection: impl PgExecutor<'_>, era: Era, turns: &[&TurnCommit]) -> Result<Option<Written>> {
     // All the starts, then all the ends.
     let ranges = |range: fn(&TurnCommit) -> &Range<i32>| {
         [column(turns, |turn| range(turn).start), column(turns, |turn| range(turn).end)].concat()
@@ -155,8 +243,8 @@ async fn write(connection: impl PgExecutor<'_>, turns: &[&TurnCommit]) -> Result
     };
     let (vault_places, vault_ids, vault_sealed): (Vec<i32>, Vec<_>, Vec<_>) = vault().collect();
     let (journal_places, journal_calls, journal_sealed): (Vec<i32>, Vec<_>, Vec<_>) = journal().collect();
-    let statement = "SELECT commit_turns($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29)";
-    let query = sqlx::query_scalar(statement)
+    let statement = "SELECT * FROM commit_turns($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32)";
+    let query = sqlx::query_as(statement)
         .bind(column(turns, |turn| turn.tenant.0))
         .bind(column(turns, |turn| turn.conversation))
         .bind(column(turns, |turn| turn.turn))
@@ -185,6 +273,10 @@ async fn write(connection: impl PgExecutor<'_>, turns: &[&TurnCommit]) -> Result
         .bind(journal_calls)
         .bind(journal_sealed)
         .bind(crate::FORMAT)
-        .bind(LEASE);
-    Ok(query.fetch_one(connection).await?)
+        .bind(LEASE)
+        .bind(era.0)
+        .bind(column(turns, |turn| turn.head))
+        .bind(column(turns, |turn| turn.spent));
+    let (places, base): (Option<Vec<i32>>, Option<i64>) = query.fetch_one(connection).await?;
+    Ok(places.zip(base).map(|(places, base)| Written { places, base }))
 }

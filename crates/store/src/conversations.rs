@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::batch::{Batched, LARGEST_SHARED, by_place, column};
 use crate::pool::Pool;
-use crate::{Page, Result, TenantStore, assembled};
+use crate::{Page, Result, TenantStore, assembled, near};
 
 #[derive(Clone, Debug)]
 pub struct ConversationRow {
@@ -19,6 +19,12 @@ pub struct ConversationRow {
     pub updated_at: DateTime<Utc>,
     pub accepted: i32,
     pub done: i32,
+    /// What the next commit must find unchanged.
+    pub head: i64,
+    /// Of the last committed turn.
+    pub last_position: Option<i64>,
+    /// The model tokens that its conversation tokens spent on the day of `updated_at`.
+    pub tokens_today: i64,
     /// Whether a router holds it now.
     pub leased: bool,
     pub events: i32,
@@ -43,10 +49,13 @@ pub struct ConversationFilter {
 
 const COLUMNS: &str =
     "c.id, version_id, user_id, updated_at, accepted, done, c.events, trace_events, format, c.status, wrapped_key,
-    coalesce(c.lease_until > now(), false) AS leased, v.project, v.number,
-    coalesce((SELECT agent FROM turns WHERE (tenant, conversation, turn) = (c.tenant, c.id, c.done - 1)), '') AS agent";
+    head, tokens_today, coalesce(c.lease_until > now(), false) AS leased, v.project, v.number,
+    coalesce(last.agent, '') AS agent, last.position";
 
-const WITH_VERSION: &str = "conversations c JOIN project_versions v ON (v.tenant, v.id) = (c.tenant, c.version_id)";
+/// Follows conversations that are named `c`.
+const DETAILS: &str = "JOIN project_versions v ON (v.tenant, v.id) = (c.tenant, c.version_id) LEFT JOIN LATERAL (
+    SELECT agent, position FROM turns WHERE (tenant, conversation, turn) = (c.tenant, c.id, c.done - 1) LIMIT 1
+) last ON true";
 
 fn conversation(row: &PgRow) -> ConversationRow {
     ConversationRow {
@@ -58,6 +67,9 @@ fn conversation(row: &PgRow) -> ConversationRow {
         updated_at: row.get("updated_at"),
         accepted: row.get("accepted"),
         done: row.get("done"),
+        head: row.get("head"),
+        last_position: row.get("position"),
+        tokens_today: row.get("tokens_today"),
         leased: row.get("leased"),
         events: row.get("events"),
         trace_events: row.get("trace_events"),
@@ -79,7 +91,7 @@ impl Batched for RowRead {
         let query = assembled(format!(
             "SELECT place, found.* FROM unnest((SELECT $1), (SELECT $2)) WITH ORDINALITY wanted (tenant, id, place), LATERAL (
                 SELECT {COLUMNS}, CASE WHEN octet_length(state) <= {LARGEST_SHARED} THEN state END AS state
-                FROM {WITH_VERSION} WHERE (c.tenant, c.id) = (wanted.tenant, wanted.id) LIMIT 1
+                FROM conversations c {DETAILS} WHERE (c.tenant, c.id) = (wanted.tenant, wanted.id) LIMIT 1
             ) found"
         ));
         let rows = query.bind(column(reads, |read| read.0)).bind(column(reads, |read| read.1)).fetch_all(pool).await?;
@@ -94,14 +106,16 @@ impl TenantStore {
 
     /// With its state, however large.
     pub async fn whole_conversation(&self, id: Uuid) -> Result<Option<ConversationRow>> {
-        let query = assembled(format!("SELECT {COLUMNS}, state FROM {WITH_VERSION} WHERE (c.tenant, c.id) = ($1, $2)"));
+        let query = assembled(format!(
+            "SELECT {COLUMNS}, state FROM conversations c {DETAILS} WHERE (c.tenant, c.id) = ($1, $2)"
+        ));
         Ok(query.bind(self.tenant).bind(id).fetch_optional(&self.pool).await?.as_ref().map(conversation))
     }
 
     /// The id of the version that the conversation's project runs now.
     pub async fn current_version_for(&self, id: Uuid) -> Result<Option<i32>> {
         let query = assembled(format!(
-            "SELECT p.version_id FROM {WITH_VERSION} JOIN projects p ON (p.tenant, p.name) = (v.tenant, v.project) WHERE (c.tenant, c.id) = ($1, $2)"
+            "SELECT p.version_id FROM conversations c {DETAILS} JOIN projects p ON (p.tenant, p.name) = (v.tenant, v.project) WHERE (c.tenant, c.id) = ($1, $2)"
         ));
         Ok(query.bind(self.tenant).bind(id).fetch_optional(&self.pool).await?.and_then(|row| row.get(0)))
     }
@@ -126,28 +140,44 @@ impl TenantStore {
     /// `filter.statuses` must list every status that is wanted.
     pub async fn conversations(&self, filter: &ConversationFilter, page: Page<Uuid>) -> Result<Vec<ConversationRow>> {
         let (beyond, direction) = page.sql();
-        let of_status = page.of_wanted_status();
-        // A user has few conversations. Otherwise each version and status is one ordered range of an index.
-        let source = match filter.user_id {
-            Some(_) => format!("conversations c WHERE (c.tenant, c.version_id, c.user_id) = ($1, v.id, $6) AND c.status = ANY ($7) AND c.id {beyond} $2 AND"),
-            None => format!(
-                "unnest($7) wanted (status), LATERAL (
-                    SELECT * FROM conversations WHERE (tenant, version_id) = ($1, v.id) AND $6::text IS NULL AND {of_status}
-                ) c WHERE"
-            ),
+        let in_order = format!("ORDER BY id {direction}");
+        let of_user = if filter.user_id.is_some() { "user_id = $6" } else { "$6::text IS NULL" };
+        let of_version = "($4::text IS NULL OR v.project = $4) AND ($5::int IS NULL OR v.number = $5)";
+        let read = async |ids: String| {
+            let query = assembled(format!(
+                "SELECT {COLUMNS}, NULL::text AS state, matches FROM ({ids}) found,
+                    LATERAL (SELECT * FROM conversations WHERE (tenant, id) = ($1, found.id) LIMIT 1) c {DETAILS} ORDER BY c.id {direction}"
+            ));
+            let query = query.bind(self.tenant).bind(page.start()).bind(page.limit as i64).bind(&filter.project);
+            query.bind(filter.version).bind(&filter.user_id).bind(&filter.statuses).fetch_all(&self.pool).await
         };
-        let query = assembled(format!(
-            "SELECT {COLUMNS}, NULL::text AS state FROM project_versions v, {source} v.tenant = $1 AND ($4::text IS NULL OR v.project = $4) AND ($5::int IS NULL OR v.number = $5)
-             ORDER BY c.id {direction} LIMIT $3"
-        ));
-        let query = query
-            .bind(self.tenant)
-            .bind(page.start())
-            .bind(page.limit as i64)
-            .bind(&filter.project)
-            .bind(filter.version)
-            .bind(&filter.user_id)
-            .bind(&filter.statuses);
-        Ok(query.fetch_all(&self.pool).await?.iter().map(conversation).collect())
+
+        let all = format!(
+            "SELECT id, status, version_id FROM conversations WHERE tenant = $1 AND {of_user} AND id {beyond} $2"
+        );
+        let matches = format!(
+            "status = ANY ($7) AND ($4::text IS NULL AND $5::int IS NULL
+                OR (SELECT {of_version} FROM project_versions v WHERE (v.tenant, v.id) = ($1, version_id)))"
+        );
+        let mut rows =
+            read(format!("SELECT id, matches FROM ({}) near", near::query(&all, &matches, &in_order, "$3"))).await?;
+        if !near::is_whole(&rows) {
+            let of_status = page.of_wanted_status();
+            rows = read(match filter.user_id {
+                Some(_) => format!("SELECT id, true AS matches FROM ({all}) own WHERE {matches} {in_order} LIMIT $3"),
+                // Each version and status is one ordered range of an index. Only the ranges that come first can be on the page.
+                None => format!(
+                    "SELECT c.id, true AS matches FROM (
+                        SELECT v.id AS version_id, wanted.status FROM project_versions v, unnest($7) wanted (status), LATERAL (
+                            SELECT id FROM conversations WHERE (tenant, version_id) = ($1, v.id) AND {of_status} LIMIT 1
+                        ) c WHERE v.tenant = $1 AND {of_version} AND {of_user} ORDER BY c.id {direction} LIMIT $3
+                    ) wanted, LATERAL (
+                        SELECT id FROM conversations WHERE (tenant, version_id) = ($1, wanted.version_id) AND {of_status} LIMIT $3
+                    ) c {in_order} LIMIT $3"
+                ),
+            })
+            .await?;
+        }
+        Ok(rows.iter().map(conversation).collect())
     }
 }

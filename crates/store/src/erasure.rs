@@ -13,21 +13,18 @@ use crate::{Actor, Result, TenantStore, assembled};
 pub(crate) const BATCH: usize = 200;
 
 /// Tokens, escalations and webhooks go by their foreign keys.
-pub(crate) async fn erase(connection: &mut PgConnection, tenants: &[i32], ids: &[Uuid]) -> Result<()> {
+pub(crate) async fn erase(connection: &mut PgConnection, tenant: i32, ids: &[Uuid]) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
     }
-    let rows = "DELETE FROM conversations USING unnest($1, $2) gone (own, id)
-        WHERE (tenant, conversations.id) = (gone.own, gone.id)";
-    let parts = "WITH gone AS (SELECT * FROM unnest($1, $2) gone (own, id)),
-        turns AS (DELETE FROM turns USING gone WHERE (tenant, conversation) = (own, gone.id)),
-        vault AS (DELETE FROM vault USING gone WHERE (tenant, conversation) = (own, gone.id)),
-        inbox AS (DELETE FROM inbox USING gone WHERE (tenant, conversation) = (own, gone.id)),
-        journal AS (DELETE FROM journal USING gone WHERE (tenant, conversation) = (own, gone.id))
-        UPDATE tenants SET erasures = erasures + 1
-        WHERE id IN (SELECT id FROM tenants WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE)";
+    let rows = "DELETE FROM conversations WHERE tenant = $1 AND id = ANY ($2)";
+    let parts = "WITH turns AS (DELETE FROM turns WHERE tenant = $1 AND conversation = ANY ($2)),
+        vault AS (DELETE FROM vault WHERE tenant = $1 AND conversation = ANY ($2)),
+        inbox AS (DELETE FROM inbox WHERE tenant = $1 AND conversation = ANY ($2)),
+        journal AS (DELETE FROM journal WHERE tenant = $1 AND conversation = ANY ($2))
+        UPDATE tenants SET erasures = random_id() WHERE id = $1";
     for statement in [rows, parts] {
-        sqlx::query(statement).bind(tenants).bind(ids).execute(&mut *connection).await?;
+        sqlx::query(statement).bind(tenant).bind(ids).execute(&mut *connection).await?;
     }
     Ok(())
 }
@@ -40,7 +37,7 @@ impl TenantStore {
         );
         let rows = assembled(pick).bind(self.tenant).bind(value).fetch_all(&mut *connection).await?;
         let ids: Vec<Uuid> = rows.iter().map(|row| sqlx::Row::get(row, 0)).collect();
-        erase(connection, &vec![self.tenant; ids.len()], &ids).await?;
+        erase(connection, self.tenant, &ids).await?;
         Ok(ids)
     }
 

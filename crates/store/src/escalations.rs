@@ -97,7 +97,7 @@ impl TenantStore {
         let of_conversation = if conversation.is_some() { "conversation = $5" } else { "$5::uuid IS NULL" };
         let query = assembled(format!(
             "SELECT {COLUMNS}, {} FROM unnest($4) wanted (status), LATERAL (
-                SELECT * FROM escalations WHERE tenant = $1 AND {of_conversation} AND {of_status}
+                SELECT * FROM escalations WHERE tenant = $1 AND {of_conversation} AND {of_status} LIMIT $3
             ) e ORDER BY id {direction} LIMIT $3",
             payload("details", "octet_length(details)", &format!("id {direction}"))
         ));
@@ -132,6 +132,12 @@ impl TenantStore {
 }
 
 impl Store {
+    /// How many deliveries are owed, and how many of those have been tried more than once. Counted up to a bound.
+    pub async fn owed_deliveries(&self) -> Result<(i64, i64)> {
+        let statement = "SELECT count(*), count(*) FILTER (WHERE attempts > 1) FROM (SELECT attempts FROM webhooks LIMIT 100000) owed";
+        Ok(sqlx::query_as(statement).fetch_one(&self.pool).await?)
+    }
+
     /// Takes the deliveries that are due. One that is never settled comes due again in a minute.
     pub async fn claim_deliveries(&self, most: usize, except: &[TenantId]) -> Result<Vec<Delivery>> {
         let statement = "UPDATE webhooks SET attempts = attempts + 1, due_at = now() + interval '1 minute'

@@ -8,9 +8,9 @@ use sqlx::{PgExecutor, Row};
 use uuid::Uuid;
 
 use crate::batch::{Batched, by_place, column};
-use crate::pool::{Pool, patiently};
+use crate::pool::{Pool, with_timeout};
 
-use crate::{FORMAT, NewConversation, Result, Store, TenantId, TenantStore};
+use crate::{FORMAT, NewConversation, Result, Store, TenantId, TenantStore, assembled};
 
 /// How long a router keeps a conversation without renewing its hold.
 pub const LEASE: Duration = Duration::from_secs(10);
@@ -30,6 +30,8 @@ pub enum Accepted {
     New {
         turn: i32,
         epoch: Option<i32>,
+        /// The conversation's `head`, for the holder of the lease to check its cached state against.
+        head: Option<i64>,
     },
     /// The idempotency key belongs to this earlier turn.
     Known {
@@ -45,6 +47,8 @@ pub enum Accepted {
 pub struct Waiting {
     pub lease: Lease,
     pub turn: i32,
+    /// As in [`Accepted::New`].
+    pub head: Option<i64>,
     pub attempts: i32,
     pub cancelled: bool,
     pub claim: Option<Claim>,
@@ -76,7 +80,9 @@ pub(crate) struct Arrival {
 
 /// `None` for a conversation that is locked or gone.
 async fn accept(connection: impl PgExecutor<'_>, arrivals: &[Arc<Arrival>]) -> Result<Vec<Option<Accepted>>> {
-    let query = sqlx::query("SELECT * FROM accept_turns($1, $2, $3, $4, $5, $6, $7, $8, $9)")
+    let statement = "SELECT *, CASE WHEN epoch IS NOT NULL THEN (SELECT head FROM conversations WHERE tenant = ($1)[place] AND id = ($2)[place]) END AS head
+        FROM accept_turns($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+    let query = sqlx::query(statement)
         .bind(column(arrivals, |arrival| arrival.tenant))
         .bind(column(arrivals, |arrival| arrival.conversation))
         .bind(column(arrivals, |arrival| arrival.claim.as_ref().map(|claim| claim.key.as_slice())))
@@ -88,7 +94,7 @@ async fn accept(connection: impl PgExecutor<'_>, arrivals: &[Arc<Arrival>]) -> R
         (None, _) => Accepted::Full,
         (Some(-1), _) => Accepted::NewerFormat,
         (Some(turn), Some(digest)) => Accepted::Known { turn, digest },
-        (Some(turn), None) => Accepted::New { turn, epoch: row.get("epoch") },
+        (Some(turn), None) => Accepted::New { turn, epoch: row.get("epoch"), head: row.get("head") },
     };
     Ok(by_place(arrivals.len(), &rows, accepted).into_iter().map(|mut found| found.pop()).collect())
 }
@@ -101,7 +107,11 @@ impl Batched for Arc<Arrival> {
     }
 }
 
-fn waiting(row: &PgRow) -> Waiting {
+/// The columns of a `begun_turn` that is named `begun`, and its conversation's head.
+pub(crate) const BEGUN: &str =
+    "begun.*, (SELECT head FROM conversations c WHERE (c.tenant, c.id) = (begun.tenant, begun.conversation)) AS head";
+
+pub(crate) fn waiting(row: &PgRow) -> Waiting {
     let calls: Vec<String> = row.get("calls");
     Waiting {
         lease: Lease {
@@ -110,6 +120,7 @@ fn waiting(row: &PgRow) -> Waiting {
             epoch: row.get("epoch"),
         },
         turn: row.get("turn"),
+        head: row.get("head"),
         attempts: row.get("attempts"),
         cancelled: row.get("cancelled"),
         claim: Option::zip(row.get("idempotency_key"), row.get("request_digest"))
@@ -131,7 +142,7 @@ impl TenantStore {
         if let Some(accepted) = self.batches.arrivals.ask(arrival.clone()).await? {
             return Ok(accepted);
         }
-        patiently(async {
+        with_timeout(async {
             let mut transaction = self.pool.holding(self.tenant, conversation).await?;
             let accepted = accept(&mut *transaction, &[arrival]).await?.pop().flatten();
             transaction.commit().await?;
@@ -181,7 +192,7 @@ impl TenantStore {
 
     /// The next turn of a conversation that the caller holds, with its journal so far. Counts as an attempt at it.
     pub async fn begin_waiting(&self, lease: Lease) -> Result<Option<Waiting>> {
-        let query = sqlx::query("SELECT * FROM begin_turns(ARRAY[$1], ARRAY[$2], ARRAY[$3])");
+        let query = assembled(format!("SELECT {BEGUN} FROM begin_turns(ARRAY[$1], ARRAY[$2], ARRAY[$3]) begun"));
         let query = query.bind(self.tenant).bind(lease.conversation).bind(lease.epoch);
         Ok(query.fetch_optional(&self.pool).await?.as_ref().map(waiting))
     }
@@ -217,19 +228,12 @@ impl TenantStore {
 }
 
 impl Store {
-    /// Takes up to `most` conversations that have waiting turns and no live lease: of those named, or else of all.
+    /// Takes up to `most` of these conversations that have waiting turns and no live lease.
     pub async fn claim_waiting(&self, named: &[(TenantId, Uuid)], most: usize) -> Result<Vec<Waiting>> {
-        let query = sqlx::query("SELECT * FROM claim_turns($1, $2, $3, $4, $5)")
+        let query = assembled(format!("SELECT {BEGUN} FROM claim_turns($1, $2, $3, $4, $5) begun"))
             .bind(column(named, |(tenant, _)| tenant.0))
             .bind(column(named, |(_, id)| *id));
         Ok(query.bind(most as i64).bind(LEASE).bind(FORMAT).fetch_all(&self.pool).await?.iter().map(waiting).collect())
-    }
-
-    /// How many turns wait, counted up to a bound.
-    pub async fn waiting_turns(&self) -> Result<i64> {
-        Ok(sqlx::query_scalar("SELECT count(*) FROM (SELECT FROM inbox LIMIT 100000) waiting")
-            .fetch_one(&self.pool)
-            .await?)
     }
 
     /// Holds the leases for `term` from now. A zero term gives them up. Tells of those that need attention.

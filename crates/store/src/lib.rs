@@ -4,19 +4,25 @@
 
 mod access;
 mod audit;
+mod backlog;
 mod batch;
 mod commit;
 mod conversations;
+mod era;
 mod erasure;
 mod escalations;
+mod fair;
 mod inbox;
 mod master_keys;
 mod memory;
 mod migrate;
+mod near;
 mod notify;
 mod part;
 mod pool;
 mod projects;
+mod readiness;
+mod retention;
 mod sealed;
 mod sweeps;
 mod tenants;
@@ -27,10 +33,11 @@ mod usage;
 use std::sync::Arc;
 
 use self::batch::Batches;
-use self::pool::Pool;
+pub use self::pool::PoolStatus;
+use self::pool::{Lane, Pool};
 pub use self::{
-    access::*, audit::*, commit::*, conversations::*, escalations::*, inbox::*, master_keys::*, memory::*, notify::*,
-    part::*, projects::*, sealed::*, sweeps::*, tenants::*, traces::*, turns::*, usage::*,
+    access::*, audit::*, backlog::*, commit::*, conversations::*, era::*, escalations::*, inbox::*, master_keys::*,
+    memory::*, notify::*, part::*, projects::*, retention::*, sealed::*, tenants::*, traces::*, turns::*, usage::*,
 };
 
 /// The format of a conversation's state, inbox and journal. A replica refuses a conversation in a newer one.
@@ -44,34 +51,66 @@ pub enum StoreError {
     /// Postgres is away or overloaded. Whether a write happened is unknown.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
+    #[error("the database's disk is full: {0}")]
+    DiskFull(String),
+    #[error("this database cannot be used: {0}")]
+    Unsuitable(String),
     #[error("the database refused a statement: {0}")]
     Failed(String),
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
+impl StoreError {
+    /// Whether the same work may succeed later.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, StoreError::Unavailable(_) | StoreError::DiskFull(_))
+    }
+}
+
+/// What a standby answers to a write, and to a read of an unlogged table.
+const READ_ONLY: [&str; 2] = ["25006", "0A000"];
+
+/// The SQLSTATEs, and classes of them, that are no fault of the statement.
+const OUTAGES: [&str; 12] = [
+    "08",    // the connection failed
+    "53",    // Postgres is out of some resource
+    "57",    // a timeout, or a shutdown
+    "58",    // its disk failed
+    "25P03", // this replica stalled inside a transaction
+    "40P01", // a deadlock
+    "55P03", // a lock was not had in time
+    "42501", // writes were revoked, as some hosts do over a quota
+    // The database, a table, a column or a function is missing, as during a restore.
+    "3D000", "42P01", "42703", "42883",
+];
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> StoreError {
         use sqlx::Error::*;
-        // Classes: connection exception, insufficient resources, operator intervention. 25006: now a read-only standby.
-        // 25P03: this replica stalled inside a transaction. 55P03: a lock was not had in time.
-        let is_outage =
-            |code: &str| ["08", "53", "57", "25006", "25P03", "55P03"].iter().any(|class| code.starts_with(class));
         match &error {
             Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => {
                 StoreError::Unavailable(error.to_string())
             }
-            Database(database) if database.code().is_some_and(|code| is_outage(&code)) => {
-                StoreError::Unavailable(database.message().into())
+            Configuration(why) => StoreError::Unsuitable(why.to_string()),
+            Database(database) => {
+                let (code, message) = (database.code().unwrap_or_default(), database.message().into());
+                if code == "53100" {
+                    StoreError::DiskFull(message)
+                } else if OUTAGES.iter().chain(&READ_ONLY).any(|class| code.starts_with(class)) {
+                    StoreError::Unavailable(message)
+                } else {
+                    StoreError::Failed(message)
+                }
             }
-            Database(database) => StoreError::Failed(database.message().into()),
             _ => StoreError::Failed(error.to_string()),
         }
     }
 }
 
-/// The statements that a stored turn needs on its way in and out.
+/// The statements that a request needs on its way in and out.
 struct SharedBatches {
+    credentials: Batches<access::Lookup>,
     arrivals: Batches<Arc<inbox::Arrival>>,
     rows: Batches<conversations::RowRead>,
     turns: Batches<turns::TurnsRead>,
@@ -104,12 +143,12 @@ impl<C> Page<C> {
         if self.descending { ("<", "DESC") } else { (">", "ASC") }
     }
 
-    /// Ends a query for up to `$3` rows beyond `$2` that have `wanted.status`. Asked for by `=`, Postgres would take
+    /// Picks and orders the rows beyond `$2` that have `wanted.status`. Asked for by `=`, Postgres would take
     /// the primary key whenever nearly all rows have one status, and then read them all to find none with another.
     fn of_wanted_status(&self) -> String {
         let (beyond, direction) = self.sql();
         format!(
-            "status BETWEEN wanted.status AND wanted.status AND id {beyond} $2 ORDER BY status {direction}, id {direction} LIMIT $3"
+            "status BETWEEN wanted.status AND wanted.status AND id {beyond} $2 ORDER BY status {direction}, id {direction}"
         )
     }
 }
@@ -124,6 +163,7 @@ impl Store {
     pub async fn connect(url: &str, connections: u32) -> Result<Store> {
         let pool = Pool::connect(url, connections).await?;
         let batches = SharedBatches {
+            credentials: Batches::start(pool.clone()),
             arrivals: Batches::start(pool.clone()),
             rows: Batches::start(pool.clone()),
             turns: Batches::start(pool.clone()),
@@ -136,19 +176,22 @@ impl Store {
         self.pool.is_behind_pooler()
     }
 
-    /// With one more connection of its own, for work that must not wait behind requests.
-    pub fn reserved(&self) -> Store {
-        Store { pool: self.pool.reserved(), ..self.clone() }
+    /// With a connection of its own, for leases and the tenants' poll, which must not wait behind requests.
+    pub fn upkeep(&self) -> Store {
+        Store { pool: self.pool.in_lane(Lane::Upkeep), ..self.clone() }
     }
 
     pub fn tenant(&self, tenant: TenantId) -> TenantStore {
-        TenantStore { pool: self.pool.clone(), batches: self.batches.clone(), tenant: tenant.0 }
+        TenantStore { pool: self.pool.in_lane(Lane::Tenant(tenant.0)), batches: self.batches.clone(), tenant: tenant.0 }
     }
 
-    /// Fails on a standby too, which takes no turns.
-    pub async fn ping(&self) -> Result<()> {
-        sqlx::query("SELECT FROM position_offset WHERE false FOR SHARE").execute(&self.pool).await?;
-        Ok(())
+    pub fn pool_status(&self) -> PoolStatus {
+        self.pool.status()
+    }
+
+    /// Closes the connections that a burst has left behind, so that other replicas can have them.
+    pub fn trim_pool(&self) {
+        self.pool.close_idle(std::time::Duration::from_secs(30), 2);
     }
 }
 

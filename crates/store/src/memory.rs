@@ -4,7 +4,7 @@ use sqlx::{PgConnection, Row};
 
 use crate::{Result, Sealed, StoreError, TenantId, TenantStore};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MemoryPlace {
     /// A user's id, or empty for the project's own memory.
     pub owner: String,

@@ -1,6 +1,6 @@
 //! Hints between replicas. A lost one only delays work, since everyone also polls.
 
-use sqlx::postgres::PgListener;
+use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use crate::{Result, Store};
 
@@ -13,7 +13,9 @@ pub struct Listener(PgListener);
 impl Listener {
     /// `url` must reach Postgres directly: `LISTEN` does not work through a transaction pooler.
     pub async fn connect(url: &str) -> Result<Listener> {
-        let mut listener = PgListener::connect(url).await?;
+        let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+        let pool = pool.connect_with(crate::pool::options::parse(url)?).await?;
+        let mut listener = PgListener::connect_with(&pool).await?;
         listener.listen(CHANNEL).await?;
         Ok(Listener(listener))
     }

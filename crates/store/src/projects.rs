@@ -7,7 +7,7 @@ use serde_json::json;
 use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
 
-use crate::{Actor, Page, Result, TenantStore, assembled};
+use crate::{Actor, AtRisk, Page, Result, TenantStore, assembled};
 
 #[derive(Clone, Debug)]
 pub struct VersionRow {
@@ -25,6 +25,16 @@ pub struct NewVersion<'a> {
     pub source: &'a str,
     pub idle_after: Option<Duration>,
     pub keep_for: Option<Duration>,
+    /// Whether `keep_for` may be shorter than the period that stored conversations have now.
+    pub allows_erasure: bool,
+}
+
+pub enum Added {
+    New(VersionRow),
+    /// The source is that of the current version.
+    Same(VersionRow),
+    /// Nothing was changed.
+    WouldErase(AtRisk),
 }
 
 const VERSIONS: &str =
@@ -43,18 +53,40 @@ fn version(row: &PgRow) -> VersionRow {
 }
 
 impl TenantStore {
-    /// Makes the source the current version. The same source again adds none, and gives false.
-    pub async fn add_version(&self, actor: Actor<'_>, new: NewVersion<'_>) -> Result<(VersionRow, bool)> {
+    /// Makes the source the current version. Its retention then applies to all of the project's conversations.
+    pub async fn add_version(&self, actor: Actor<'_>, new: NewVersion<'_>) -> Result<Added> {
         let mut transaction = self.pool.begin().await?;
         let lock = "INSERT INTO projects (tenant, name) VALUES ($1, $2) ON CONFLICT (tenant, name) DO UPDATE SET name = excluded.name";
         sqlx::query(lock).bind(self.tenant).bind(new.project).execute(&mut *transaction).await?;
+        let at_risk = match self.at_risk(&mut transaction, new.project, new.keep_for).await? {
+            Some(at_risk) if !new.allows_erasure => {
+                transaction.roll_back().await?;
+                return Ok(Added::WouldErase(at_risk));
+            }
+            at_risk => at_risk,
+        };
+        let deployed = |version: &VersionRow| {
+            let mut details = json!({"version": version.number});
+            if let Some(at_risk) = &at_risk {
+                details["shortens_retention_of"] = at_risk.conversations.into();
+            }
+            actor.did("project.deployed", new.project).with(details)
+        };
+        let forget_rollback = "UPDATE projects SET idle_version_id = NULL, keep_version_id = NULL
+            WHERE tenant = $1 AND name = $2 AND coalesce(idle_version_id, keep_version_id) IS NOT NULL";
+        let forgotten =
+            sqlx::query(forget_rollback).bind(self.tenant).bind(new.project).execute(&mut *transaction).await?;
         let same =
             assembled(format!("SELECT {VERSIONS} AND p.name = $2 AND v.id = p.version_id AND v.source::text = $3"));
         if let Some(row) =
             same.bind(self.tenant).bind(new.project).bind(new.source).fetch_optional(&mut *transaction).await?
         {
-            transaction.roll_back().await?;
-            return Ok((version(&row), false));
+            let same = version(&row);
+            match forgotten.rows_affected() {
+                0 => transaction.roll_back().await?,
+                _ => self.commit_audited(transaction, deployed(&same)).await?,
+            }
+            return Ok(Added::Same(same));
         }
         let insert = "WITH added AS (
                 INSERT INTO project_versions (tenant, project, number, source, idle_after, keep_for)
@@ -65,12 +97,8 @@ impl TenantStore {
             RETURNING added.*, true AS current, false AS retired";
         let query = sqlx::query(insert).bind(self.tenant).bind(new.project).bind(new.source);
         let added = version(&query.bind(new.idle_after).bind(new.keep_for).fetch_one(&mut *transaction).await?);
-        self.commit_audited(
-            transaction,
-            actor.did("project.deployed", new.project).with(json!({"version": added.number})),
-        )
-        .await?;
-        Ok((added, true))
+        self.commit_audited(transaction, deployed(&added)).await?;
+        Ok(Added::New(added))
     }
 
     /// The current version of one project, or of each in name order.
@@ -113,13 +141,21 @@ impl TenantStore {
     }
 
     /// Makes an earlier version the current one, unless it is retired. Gives it as it then is.
+    /// Where its retention is shorter than what applies now, the longer period stays.
     pub async fn roll_back(&self, actor: Actor<'_>, project: &str, number: i32) -> Result<Option<VersionRow>> {
         let mut transaction = self.pool.begin().await?;
         let found = self.locked_version(&mut transaction, project, number).await?;
         let Some(version) = found.clone().filter(|version| !version.is_retired && !version.is_current) else {
             return Ok(transaction.roll_back().await.map(|()| found)?);
         };
-        let update = sqlx::query("UPDATE projects SET version_id = $3 WHERE tenant = $1 AND name = $2");
+        // A null period is `never`.
+        let update = sqlx::query(
+            "UPDATE projects p SET version_id = v.id,
+                idle_version_id = CASE WHEN v.idle_after IS NOT NULL AND coalesce(v.idle_after < r.idle_after, true) THEN r.idle_version_id END,
+                keep_version_id = CASE WHEN v.keep_for IS NOT NULL AND coalesce(v.keep_for < r.keep_for, true) THEN r.keep_version_id END
+            FROM project_versions v, retention r
+            WHERE (p.tenant, p.name) = ($1, $2) AND (v.tenant, v.id) = ($1, $3) AND (r.tenant, r.project) = ($1, $2)",
+        );
         update.bind(self.tenant).bind(project).bind(version.id).execute(&mut *transaction).await?;
         self.commit_audited(transaction, actor.did("project.rolled_back", project).with(json!({"version": number})))
             .await?;

@@ -1,5 +1,6 @@
 //! Tenants, their limits, and the end of one.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::postgres::PgRow;
@@ -32,11 +33,12 @@ pub struct TenantRow {
     pub erasures: i32,
     /// Since midnight UTC. Counted only when there is a limit.
     pub tokens_today: i64,
+    pub read_at: DateTime<Utc>,
     /// Each retired version's id, and whether its conversations escalate.
     pub retired: Vec<(i32, bool)>,
 }
 
-const TENANTS: &str = "SELECT t.*,
+const TENANTS: &str = "SELECT t.*, now() AS read_at,
         CASE WHEN tokens_per_day IS NULL THEN 0 ELSE (
             SELECT coalesce(sum(tokens), 0)::bigint FROM usage
             WHERE tenant = t.id AND seconds = 3600 AND start >= date_trunc('day', now(), 'UTC')
@@ -61,6 +63,7 @@ fn tenant(row: &PgRow) -> TenantRow {
         revision: row.get("revision"),
         erasures: row.get("erasures"),
         tokens_today: row.get("tokens_today"),
+        read_at: row.get("read_at"),
         retired: row.get::<Vec<i32>, _>("retired").into_iter().map(|id| (id.abs(), id < 0)).collect(),
     }
 }
@@ -113,7 +116,7 @@ impl TenantStore {
         self.change_terms(actor, |terms| terms.suspended = true).await?;
         // With no project, no conversation can start. One that was starting commits before the horizon moves.
         sqlx::query("DELETE FROM projects WHERE tenant = $1").bind(self.tenant).execute(&self.pool).await?;
-        self.horizon().await?;
+        self.pool.settled_horizon().await?;
         while self.erase_any().await? {}
         for table in ["memory", "usage", "trace_shapes", "audit"] {
             while crate::sweeps::delete_batch(&self.pool, table, &format!("tenant = {}", self.tenant)).await? {}

@@ -7,7 +7,8 @@ use sqlx::Row;
 use uuid::Uuid;
 
 use crate::part::{part, payload};
-use crate::{Page, Part, Result, Store, TenantStore, assembled};
+use crate::pool::Pool;
+use crate::{Page, Part, Result, Store, TenantStore, assembled, near};
 
 /// What a filter can ask of one trace event. A part that it lacks is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,6 +17,13 @@ pub struct Facets<'a> {
     pub agent: &'a str,
     pub target: &'a str,
     pub outcome: &'a str,
+}
+
+/// A turn's distinct trace events, and the hash that names them.
+pub struct Shape<'a> {
+    pub id: i64,
+    pub version_id: i32,
+    pub events: Vec<Facets<'a>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,15 +64,69 @@ pub struct TraceRow {
     pub trace: String,
 }
 
+/// What a reader should know of a page of traces.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TraceNotices {
+    /// Turns that have committed may be waiting behind an open transaction.
+    pub held_back: bool,
+    /// The cursor's own turn was lost in a restore or a failover.
+    pub rewound: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Horizon {
+    /// No turn can still commit below this position.
+    pub settled: i64,
+    /// Every turn that has been acknowledged is below this one.
+    pub acknowledged: i64,
+}
+
+impl Pool {
+    /// Only a transaction that is changing conversations can add a turn, and it has locked that table before it gets an id.
+    async fn horizon(&self) -> Result<Horizon> {
+        let statement = "WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+            SELECT current_era(), position_of(pg_snapshot_xmax(snapshot)), position_of(coalesce((
+                SELECT min(open) FROM pg_snapshot_xip(snapshot) open WHERE open::xid IN (
+                    SELECT transactionid FROM locks WHERE virtualtransaction IN (
+                        SELECT virtualtransaction FROM locks
+                        WHERE relation = 'conversations'::regclass AND mode IN ('RowShareLock', 'RowExclusiveLock')
+                            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+                    )
+                )
+            ), pg_snapshot_xmax(snapshot))) FROM pg_current_snapshot() snapshot";
+        loop {
+            let (era, acknowledged, settled): (_, Option<_>, Option<_>) =
+                sqlx::query_as(statement).fetch_one(self).await?;
+            if self.confirm_era(era).await? {
+                return Ok(Horizon { settled: settled.unwrap_or(0), acknowledged: acknowledged.unwrap_or(0) });
+            }
+        }
+    }
+
+    /// Waits briefly for it to pass the turns that are already acknowledged.
+    pub(crate) async fn settled_horizon(&self) -> Result<Horizon> {
+        const LOOKS: u32 = 8;
+        let mut horizon = self.horizon().await?;
+        for look in 0..LOOKS {
+            if horizon.settled >= horizon.acknowledged {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(1 << look)).await;
+            horizon.settled = self.horizon().await?.settled;
+        }
+        Ok(horizon)
+    }
+}
+
 impl TenantStore {
-    pub async fn add_shape(&self, shape: i64, version_id: i32, events: &[Facets<'_>]) -> Result<()> {
+    pub(crate) async fn add_shape(&self, Shape { id, version_id, events }: &Shape<'_>) -> Result<()> {
         let (kinds, agents, targets, outcomes): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
             events.iter().map(|event| (event.kind, event.agent, event.target, event.outcome)).collect();
         let statement =
             "INSERT INTO trace_shapes SELECT $1, $2, $3, * FROM unnest($4, $5, $6, $7) ON CONFLICT DO NOTHING";
         sqlx::query(statement)
             .bind(self.tenant)
-            .bind(shape)
+            .bind(id)
             .bind(version_id)
             .bind(kinds)
             .bind(agents)
@@ -75,81 +137,105 @@ impl TenantStore {
         Ok(())
     }
 
-    /// The position below which no turn can still commit. Waits briefly for it to pass those already acknowledged.
-    pub(crate) async fn horizon(&self) -> Result<i64> {
-        const LOOKS: u32 = 8;
-        let statement = "SELECT position_of(pg_snapshot_xmax(snapshot)), position_of(coalesce((
-                SELECT min(open) FROM pg_snapshot_xip(snapshot) open
-                WHERE NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_xid = open::xid AND datname <> current_database())
-            ), pg_snapshot_xmax(snapshot))) FROM pg_current_snapshot() snapshot";
-        let (acknowledged, mut horizon): (i64, i64) = sqlx::query_as(statement).fetch_one(&self.pool).await?;
-        for look in 0..LOOKS {
-            if horizon >= acknowledged {
-                break;
-            }
-            tokio::time::sleep(Duration::from_millis(1 << look)).await;
-            (_, horizon) = sqlx::query_as::<_, (i64, i64)>(statement).fetch_one(&self.pool).await?;
-        }
-        Ok(horizon)
+    async fn was_lost(&self, position: i64) -> Result<bool> {
+        let statement = "SELECT last_kept < $1 FROM position_gaps WHERE resumed_at > $1 ORDER BY resumed_at LIMIT 1";
+        Ok(sqlx::query_scalar(statement).bind(position).fetch_optional(&self.pool).await?.unwrap_or(false))
     }
 
     /// Turns with a matching event, by position. The cursor is a position and its turn number, and its own turn is included.
-    pub async fn traces(&self, filter: &TraceFilter, page: Page<(i64, i32)>) -> Result<Part<TraceRow>> {
-        let ((beyond, direction), limit) = (page.sql(), page.limit as i64);
-        let (start, start_turn) = page.after.unwrap_or(if page.descending { (i64::MAX, i32::MAX) } else { (0, 0) });
+    pub async fn traces(&self, filter: &TraceFilter, page: Page<(i64, i32)>) -> Result<(Part<TraceRow>, TraceNotices)> {
+        let (beyond, direction) = page.sql();
+        let mut notices = TraceNotices::default();
+        let mut end = i64::MAX;
         // One conversation's turns commit in order, so none of them needs to be held back.
-        let horizon = if filter.conversation.is_some() || page.descending { i64::MAX } else { self.horizon().await? };
+        if filter.conversation.is_none() && !page.descending {
+            let horizon = self.pool.settled_horizon().await?;
+            end = horizon.settled;
+            notices.held_back = horizon.settled < horizon.acknowledged;
+        }
+        let outermost = if page.descending { (i64::MAX, i32::MAX) } else { (0, 0) };
+        let (start, mut start_turn) = page.after.unwrap_or(outermost);
+        if start > 0 && page.after.is_some() && self.was_lost(start).await? {
+            notices.rewound = true;
+            // Its turn's number may have been given to a later turn.
+            start_turn = outermost.1;
+        }
+
         let in_range = format!(
             "t.tenant = $1 AND t.position {beyond}= $2 AND t.position >= (SELECT low FROM bounds) AND t.position < (SELECT high FROM bounds)
-             AND t.at >= coalesce($11, '-infinity') AND t.at < coalesce($12, 'infinity')"
+             AND t.at >= coalesce($11, '-infinity') AND t.at < coalesce($12, 'infinity') AND t.shape IS NOT NULL"
         );
-        let narrowed = "t.shape IS NOT NULL AND t.shape + 0 IN (SELECT shape FROM shapes) AND ($15::uuid IS NULL OR t.trace_id = $15)
-            AND ($14::text IS NULL OR $14 = (SELECT user_id FROM conversations WHERE (tenant, id) = ($1, t.conversation)))";
-        let in_order = format!("ORDER BY t.position {direction} LIMIT $4");
-        let select = match filter {
-            TraceFilter { conversation: Some(_), .. } => {
-                format!("SELECT t.* FROM turns t WHERE t.conversation = $13 AND t.turn {beyond}= $16 AND {in_range} AND {narrowed} ORDER BY t.turn {direction} LIMIT $4")
-            }
-            TraceFilter { trace_id: Some(_), .. } => format!("SELECT t.* FROM turns t WHERE t.trace_id = $15 AND {in_range} AND {narrowed} {in_order}"),
-            TraceFilter { user_id: Some(_), .. } => format!(
-                "SELECT t.* FROM conversations c, LATERAL (SELECT * FROM turns t WHERE t.conversation = c.id AND {in_range} AND {narrowed} ORDER BY t.turn {direction} LIMIT $4) t
-                 WHERE c.tenant = $1 AND c.user_id = $14 {in_order}"
-            ),
-            // Each shape is one ordered range of an index. Only the shapes that come first can be on the page.
-            _ => format!(
-                "SELECT t.* FROM (
-                    SELECT shapes.shape FROM shapes, LATERAL (SELECT position FROM turns t WHERE t.shape = shapes.shape AND {in_range} ORDER BY t.position {direction} LIMIT 1) t {in_order}
-                ) first, LATERAL (SELECT * FROM turns t WHERE t.shape = first.shape AND {in_range} {in_order}) t {in_order}"
-            ),
+        let wanted_shapes = "trace_shapes s JOIN project_versions v ON (v.tenant, v.id) = (s.tenant, s.version_id)
+            WHERE s.tenant = $1 AND coalesce(v.project = $5, true) AND coalesce(v.number = $6, true)
+                AND coalesce(type = $7, true) AND coalesce(s.agent = $8, true) AND coalesce(target = $9, true) AND coalesce(outcome = $10, true)";
+        let matches = format!(
+            "($15::uuid IS NULL OR trace_id = $15)
+            AND ($14::text IS NULL OR $14 = (SELECT user_id FROM conversations WHERE (tenant, id) = ($1, conversation)))
+            AND (SELECT true FROM {wanted_shapes} AND s.shape = own_shape LIMIT 1)"
+        );
+        let turns = "SELECT position, conversation, turn, at, trace_id, first_trace_event, trace, shape AS own_shape FROM turns t";
+        let in_order = format!("ORDER BY position {direction}");
+        let read = async |select: String| {
+            let query = assembled(format!(
+                "WITH bounds AS MATERIALIZED (
+                    SELECT coalesce((SELECT lowest_open FROM clock_marks WHERE at < $11 ORDER BY at DESC LIMIT 1), 0) AS low,
+                        least($3, (SELECT next_unused FROM clock_marks WHERE at > $12 + interval '1 second' ORDER BY at LIMIT 1)) AS high
+                ) SELECT position, conversation, turn, at, trace_id, first_trace_event, matches, {} FROM ({select}) t {in_order}",
+                payload("trace", "octet_length(trace)", &format!("position {direction}"))
+            ));
+            let query = query.bind(self.tenant).bind(start).bind(end).bind(page.limit as i64);
+            let query = query.bind(&filter.project).bind(filter.version).bind(&filter.kind).bind(&filter.agent);
+            let query = query.bind(&filter.target).bind(&filter.outcome).bind(filter.since).bind(filter.until);
+            let query = query.bind(filter.conversation).bind(&filter.user_id).bind(filter.trace_id).bind(start_turn);
+            query.fetch_all(&self.pool).await
         };
-        let query = assembled(format!(
-            "WITH shapes AS MATERIALIZED (
-                SELECT DISTINCT shape FROM trace_shapes s JOIN project_versions v ON (v.tenant, v.id) = (s.tenant, s.version_id)
-                WHERE s.tenant = $1 AND coalesce(v.project = $5, true) AND coalesce(v.number = $6, true)
-                    AND coalesce(type = $7, true) AND coalesce(agent = $8, true) AND coalesce(target = $9, true) AND coalesce(outcome = $10, true)
-            ), bounds AS MATERIALIZED (
-                SELECT coalesce((SELECT lowest_open FROM clock_marks WHERE at < $11 ORDER BY at DESC LIMIT 1), 0) AS low,
-                    least($3, (SELECT next_unused FROM clock_marks WHERE at > $12 + interval '1 second' ORDER BY at LIMIT 1)) AS high
-            ) SELECT position, conversation, turn, at, trace_id, first_trace_event, {} FROM ({select}) t {in_order}",
-            payload("trace", "octet_length(trace)", &format!("position {direction}"))
-        ));
-        let query =
-            query.bind(self.tenant).bind(start).bind(horizon).bind(limit).bind(&filter.project).bind(filter.version);
-        let query = query
-            .bind(&filter.kind)
-            .bind(&filter.agent)
-            .bind(&filter.target)
-            .bind(&filter.outcome)
-            .bind(filter.since)
-            .bind(filter.until);
-        let rows = query
-            .bind(filter.conversation)
-            .bind(&filter.user_id)
-            .bind(filter.trace_id)
-            .bind(start_turn)
-            .fetch_all(&self.pool)
+        // With `+ 0`, Postgres cannot take the index by position where a narrower one is meant.
+        let off_index = in_range.replace("t.position", "t.position + 0");
+        let of_conversation = |id: &str, first_turn: &str, most: &str| {
+            format!(
+                "SELECT * FROM ({turns} WHERE conversation = {id} AND {first_turn} AND {off_index} ORDER BY turn {direction} OFFSET 0) own
+                WHERE {matches} LIMIT {most}"
+            )
+        };
+        let found = |select: String| format!("SELECT *, true AS matches FROM ({select}) found {in_order} LIMIT $4");
+
+        let mut rows = read(match filter {
+            TraceFilter { conversation: Some(_), .. } => {
+                found(of_conversation("$13", &format!("turn {beyond}= $16"), "$4"))
+            }
+            TraceFilter { trace_id: Some(_), .. } => found(format!(
+                "SELECT * FROM ({turns} WHERE trace_id = $15 AND {off_index} OFFSET 0) own WHERE {matches}"
+            )),
+            _ => near::query(&format!("{turns} WHERE {in_range}"), &matches, &in_order, "$4"),
+        })
+        .await?;
+        if !near::is_whole(&rows) {
+            // Each conversation or shape is one ordered range of an index. Only those that come first can be on the page.
+            rows = read(found(match filter.user_id {
+                Some(_) => format!(
+                    "SELECT t.* FROM (
+                        SELECT c.id FROM conversations c, LATERAL ({}) t WHERE c.tenant = $1 AND c.user_id = $14 {in_order} LIMIT $4
+                    ) first, LATERAL ({}) t",
+                    of_conversation("c.id", "true", "1"),
+                    of_conversation("first.id", "true", "$4")
+                ),
+                None => {
+                    // Only the index by shape gives the order by shape, so no shape is sought along the whole order.
+                    let of_shape = |most: &str| {
+                        format!("{turns} WHERE shape BETWEEN wanted AND wanted AND {in_range} ORDER BY shape {direction}, position {direction} LIMIT {most}")
+                    };
+                    format!(
+                        "SELECT t.* FROM (
+                            SELECT wanted FROM (SELECT DISTINCT shape AS wanted FROM {wanted_shapes}) shapes, LATERAL ({}) t {in_order} LIMIT $4
+                        ) first, LATERAL ({}) t",
+                        of_shape("1"),
+                        of_shape("$4")
+                    )
+                }
+            }))
             .await?;
-        Ok(part(&rows, |row, trace| TraceRow {
+        }
+        let turns = part(&rows, |row, trace| TraceRow {
             position: row.get("position"),
             conversation: row.get("conversation"),
             turn: row.get("turn"),
@@ -157,15 +243,20 @@ impl TenantStore {
             trace_id: row.get("trace_id"),
             first_trace_event: row.get("first_trace_event"),
             trace,
-        }))
+        });
+        Ok((turns, notices))
     }
 }
 
 impl Store {
+    pub async fn horizon(&self) -> Result<Horizon> {
+        self.pool.horizon().await
+    }
+
     /// Notes which positions are open now, unless another replica just has.
     pub async fn mark_clock(&self) -> Result<()> {
         let statement = "INSERT INTO clock_marks SELECT clock_timestamp(), position_of(pg_snapshot_xmin(pg_current_snapshot())), position_of(pg_current_xact_id())
-            WHERE NOT EXISTS (SELECT FROM clock_marks WHERE at > now() - interval '1 second') ON CONFLICT DO NOTHING";
+            WHERE current_era() IS NOT NULL AND NOT EXISTS (SELECT FROM clock_marks WHERE at > now() - interval '1 second') ON CONFLICT DO NOTHING";
         sqlx::query(statement).execute(&self.pool).await?;
         Ok(())
     }

@@ -18,10 +18,12 @@ pub struct TurnRow {
     pub first_message: i32,
     pub status: String,
     pub agent: String,
+    /// No other turn ever has it, whatever a restore takes away.
+    pub position: i64,
     pub events: String,
 }
 
-const COLUMNS: &str = "turn, at, first_event, first_message, status, agent";
+const COLUMNS: &str = "turn, at, first_event, first_message, status, agent, position";
 
 fn turn(row: &PgRow, events: String) -> TurnRow {
     TurnRow {
@@ -31,6 +33,7 @@ fn turn(row: &PgRow, events: String) -> TurnRow {
         first_message: row.get(3),
         status: row.get(4),
         agent: row.get(5),
+        position: row.get(6),
         events,
     }
 }
@@ -56,13 +59,16 @@ impl Batched for TurnsRead {
 
     async fn run(pool: &Pool, reads: &[Self]) -> Result<Vec<Self::Answer>> {
         let query = assembled(format!(
-            "SELECT found.*, place FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY wanted (own, id, first, place), LATERAL (
+            "SELECT found.*, place, (SELECT current_era()) AS era FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY wanted (own, id, first, place), LATERAL (
                 SELECT {COLUMNS}, CASE WHEN sum(octet_length(events)) OVER (ORDER BY turn ROWS UNBOUNDED PRECEDING) <= {LARGEST_SHARED} THEN events END AS payload
                 FROM turns WHERE (tenant, conversation) = (own, id) AND turn >= first ORDER BY turn LIMIT {FOLLOWED_TURNS}
             ) found ORDER BY place, turn"
         ));
         let query = query.bind(column(reads, |read| read.tenant)).bind(column(reads, |read| read.conversation));
         let rows = query.bind(column(reads, |read| read.first)).fetch_all(pool).await?;
+        if let Some(row) = rows.first() {
+            pool.confirm_era(row.get("era")).await?;
+        }
         Ok(by_place(reads.len(), &rows, |row| Some(turn(row, row.get::<Option<_>, _>("payload")?))))
     }
 }

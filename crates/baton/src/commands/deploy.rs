@@ -16,6 +16,9 @@ pub struct Arguments {
     /// Overrides an entry of [config] in baton.toml
     #[arg(long, value_name = "NAME=VALUE", value_parser = super::named_value)]
     config: Vec<(String, Value)>,
+    /// Let a shorter `keep` under [retention] erase stored conversations
+    #[arg(long)]
+    allow_erasure: bool,
     #[command(flatten)]
     client: Client,
 }
@@ -23,7 +26,11 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> Result<()> {
     let folder = Folder::read(&arguments.folder)?;
     let name = folder.name(&folder.compile()?)?;
-    let upload = json!({"files": folder.sources, "config": Map::from_iter(arguments.config)});
+    let mut upload = json!({"files": folder.sources, "config": Map::from_iter(arguments.config)});
+    // An older server refuses the field.
+    if arguments.allow_erasure {
+        upload["allow_erasure"] = true.into();
+    }
     let deployed = arguments.client.send(Method::POST, &["projects", &name, "versions"], &[], Some(upload)).await?;
     let needing_model = &deployed["agents_needing_model"];
     if needing_model.as_array().is_some_and(|agents| !agents.is_empty()) {

@@ -159,7 +159,7 @@ async fn deploy(router: &Router, tenant: TenantId, Checked { name, sources, .. }
             Actor::CLI,
             name,
             ProjectSource { files: sources.clone(), ..ProjectSource::default() },
-            false,
+            baton_router::DeployChecks { allows_unbound: true, allows_erasure: true },
         )
         .await?;
     tracing::info!("serving {name}, version {}", deployment.deployed.version.number);

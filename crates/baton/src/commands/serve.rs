@@ -5,6 +5,7 @@ use baton_privacy::MasterKey;
 use baton_router::telemetry::Telemetry;
 use baton_router::{Options, Role};
 
+use crate::listener::DEFAULT_IDLE_SECONDS;
 use crate::server::{Server, stop_signal};
 use crate::settings::{Database, Outside};
 
@@ -25,6 +26,9 @@ pub struct Arguments {
     /// After SIGTERM, the most time to wait for running turns. Stopping takes up to 4 seconds more
     #[arg(long, env = "BATON_GRACE_SECONDS", default_value_t = 25)]
     grace_seconds: u16,
+    /// How long an idle connection is kept. It must outlast the load balancer's own: Google's need over 600
+    #[arg(long, env = "BATON_IDLE_SECONDS", default_value_t = DEFAULT_IDLE_SECONDS, value_parser = clap::value_parser!(u16).range(1..))]
+    idle_seconds: u16,
     /// The MiB that one tenant may hold on this replica: half in loaded projects, and half in requests and turns
     #[arg(long, env = "BATON_TENANT_MEMORY", default_value_t = DEFAULT_TENANT_MIB, value_parser = clap::value_parser!(u32).range(16..))]
     tenant_memory: u32,
@@ -85,6 +89,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         metrics_listen,
         drain_seconds,
         grace_seconds,
+        idle_seconds,
         master_key,
         notify_url,
         database,
@@ -93,6 +98,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let (stop, role) = (stop_signal()?, [Role::All, Role::Gateway, Role::Router][role as usize]);
     let options = options(role, &database, notify_url, &master_key, &outside).await?;
     let mut server = Server::start(Options { tenant_memory: (tenant_memory as usize) << 20, ..options }).await?;
+    server.keep_idle_connections(Duration::from_secs(idle_seconds.into()));
     if let Some(address) = metrics_listen.filter(|address| !address.is_empty()) {
         let address = server.listen_for_metrics(&address).await?;
         tracing::info!(%address, "serving metrics");

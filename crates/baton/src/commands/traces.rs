@@ -90,6 +90,7 @@ pub async fn run(Arguments { filters, limit, follow, format, client }: Arguments
     let is_text = format.map_or(std::io::stdout().is_terminal(), |format| format == Format::Text);
     let show = |event: &Value| print(if is_text { line(event) } else { event.to_string() });
     let filters = serde_json::to_value(filters)?;
+    let was_held_back = std::cell::Cell::new(false);
     let page = async |order: &str, size: usize, after: Option<&Value>| -> Result<Vec<Value>> {
         let size = size.to_string();
         let set = filters
@@ -99,7 +100,15 @@ pub async fn run(Arguments { filters, limit, follow, format, client }: Arguments
             .filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)));
         let cursor = after.and_then(|event| Some(("cursor", event["cursor"].as_str()?)));
         let query: Vec<(&str, &str)> = set.chain([("order", order), ("limit", &size)]).chain(cursor).collect();
-        Ok(serde_json::from_value(client.send(Method::GET, &["traces"], &query, None).await?["data"].take())?)
+        let mut page = client.send(Method::GET, &["traces"], &query, None).await?;
+        let is_held_back = page["held_back"] == true;
+        if !was_held_back.replace(is_held_back) && is_held_back {
+            tracing::warn!("newer events may be held back by an open transaction in the database");
+        }
+        if page["rewound"] == true && page["data"][0].is_object() {
+            tracing::warn!("the database was restored or failed over, and has lost some of the events shown so far");
+        }
+        Ok(serde_json::from_value(page["data"].take())?)
     };
 
     // One more than is shown marks the place from which to read forwards, which skips nothing that commits late.

@@ -12,7 +12,7 @@ use super::print;
 pub enum Version {
     /// Print a project's versions, oldest first
     List { project: String },
-    /// Make an earlier version the one that new conversations start on
+    /// Make an earlier version the one that new conversations start on. Retention is never shortened
     Rollback { project: String, version: u32 },
     /// Stop a version's agents for good, and end its open conversations
     Retire {

@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use self::run::Run;
 use crate::App;
 use crate::access::{ChatKey, Participant};
-use crate::credentials::hash;
+use crate::credentials::{Caller, hash};
 use crate::extract::{Body, Path, Query, TurnHeaders, checked_message, checked_name};
 use crate::messages::taken;
 use crate::problem::{Answer, Problem};
@@ -61,7 +61,7 @@ impl RunAgentInput {
     }
 
     /// The message to run. Its id is its idempotency key.
-    fn newest(&self, parent: Option<TraceParent>) -> Answer<Option<Submission>> {
+    fn newest(&self, caller: &Caller, parent: Option<TraceParent>) -> Answer<Option<Submission>> {
         let is_new = |last: &&ClientMessage| last.role == "user" && !run::is_stored_id(&last.id);
         let Some(ClientMessage { id, content, .. }) = self.messages.last().filter(is_new) else {
             return Ok(None);
@@ -74,6 +74,7 @@ impl RunAgentInput {
         Ok(Some(Submission {
             input: Input::Message { text: checked_message(text)? },
             answers_turn: self.answers_turn()?,
+            by_token: caller.holds_token(),
             idempotency_key: Some(checked_name("id", id.clone())?),
             parent,
         }))
@@ -90,7 +91,8 @@ pub(crate) async fn run_conversation(
     headers: TurnHeaders,
     Body(input): Body<RunAgentInput, INPUT_BYTES>,
 ) -> Answer<Response> {
-    Run::new(app, participant, &input).start(input.newest(headers.parent)?, None).await
+    let newest = input.newest(&participant.caller, headers.parent)?;
+    Run::new(app, participant, &input).start(newest, None).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -111,7 +113,8 @@ pub(crate) async fn run_thread(
     headers: TurnHeaders,
     Body(input): Body<RunAgentInput, INPUT_BYTES>,
 ) -> Answer<Response> {
-    let (caller, newest) = (key.0, input.newest(headers.parent)?);
+    let caller = key.0;
+    let newest = input.newest(&caller, headers.parent)?;
     let user_id = owner.user_id.map(|id| checked_name("user_id", id)).transpose()?;
     let thread =
         hash(&serde_json::json!([project, user_id, checked_name("threadId", input.thread_id.clone())?]).to_string());

@@ -1,5 +1,6 @@
 //! The engine's view of the outside, for one attempt at one turn.
 
+mod budget;
 mod outside;
 
 use std::sync::Arc;
@@ -278,6 +279,7 @@ impl World for TurnWorld<'_> {
     }
 
     async fn model(&self, id: &str, request: &ModelRequest, on_text: OnText<'_>) -> Halting<Timed<ModelReply>> {
+        self.refuse_if_over_budget()?;
         let (leased, about) = (self.leased()?, About::Model { agent: request.agent.clone() });
         let Some(target) = self.models.find(request.model.as_deref()) else {
             return self
@@ -288,6 +290,9 @@ impl World for TurnWorld<'_> {
         };
         let outbound = self.or_halt(self.router.outbound(&self.account).await)?;
         let call = async {
+            if let Err(declined) = self.within_budget() {
+                return declined;
+            }
             self.account.count(&self.session.deployed.version.project, |counts| counts.model_calls += 1);
             let reply = outbound.model(target, request, on_text).await;
             reply.result.iter().for_each(|reply| self.count_tokens(request, reply));

@@ -120,6 +120,7 @@ impl TurnWorld<'_> {
             counts.input_tokens += input;
             counts.output_tokens += output;
         });
+        self.spend(input + output);
         for (direction, tokens) in [("input", input), ("output", output)] {
             self.router.metrics.tokens.get_or_create(&[("direction", direction)]).inc_by(tokens);
         }

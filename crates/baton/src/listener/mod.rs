@@ -1,11 +1,14 @@
 //! Accepting connections, and dropping those of clients that stall.
 
+mod heads;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::serve::Listener;
+use futures::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -16,15 +19,27 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::heads::{HEAD_BYTES, Head, LargeHeads};
+
 /// Not counting WebSockets, which are held to their tenant's limit.
 const MOST_CONNECTIONS: usize = 50_000;
-/// For the next request's headers. It outlasts the 60 seconds for which load balancers keep an idle connection.
-const IDLE: Duration = Duration::from_secs(75);
+/// It outlasts the 60 seconds for which most load balancers keep an idle connection.
+pub const DEFAULT_IDLE_SECONDS: u16 = 75;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Listeners {
+    /// How long to wait for the next request.
+    pub idle: Duration,
     closing: CancellationToken,
     connections: TaskTracker,
+    large_heads: LargeHeads,
+}
+
+impl Default for Listeners {
+    fn default() -> Listeners {
+        let (closing, connections, large_heads) = Default::default();
+        Listeners { idle: Duration::from_secs(DEFAULT_IDLE_SECONDS.into()), closing, connections, large_heads }
+    }
 }
 
 fn tune(stream: &TcpStream) {
@@ -56,22 +71,29 @@ impl Listeners {
     async fn serve_connection(self, stream: TcpStream, app: axum::Router) {
         tune(&stream);
         let (inflow, service) = (baton_gateway::Inflow::default(), TowerToHyperService::new(app));
-        let told = inflow.clone();
-        let stream = InspectReader::new(stream, move |bytes: &[u8]| told.received(bytes.len()));
+        let head = Arc::new(Head::default());
+        let (told, counted, served) = (inflow.clone(), head.clone(), head.clone());
+        let stream = InspectReader::new(stream, move |bytes: &[u8]| {
+            counted.received(bytes.len());
+            told.received(bytes.len());
+        });
         let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
             if request.headers().contains_key(hyper::header::UPGRADE) {
                 request.extensions_mut().insert(inflow.clone());
             }
-            service.call(request)
+            let serving = served.finished();
+            service.call(request).inspect(move |_| drop(serving))
         });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(IDLE)
+            .header_read_timeout(self.idle)
+            .max_buf_size(HEAD_BYTES)
             .serve_connection(TokioIo::new(stream), service)
             .with_upgrades();
         let mut connection = std::pin::pin!(connection);
         // A token of its own keeps connections from contending for one lock each time they wake.
-        if self.closing.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
+        let watched = self.large_heads.unless_stalled(&head, connection.as_mut());
+        if self.closing.child_token().run_until_cancelled(watched).await.is_none() {
             connection.as_mut().graceful_shutdown();
             _ = connection.await;
         }
