@@ -14,16 +14,26 @@ use crate::transcript::replies;
 pub struct Recorder {
     live: Live,
     model: Mutex<Vec<ModelAnswer>>,
+    calls: Mutex<Vec<(ModelRequest, Result<ModelReply, Failure>)>>,
     tools: Mutex<IndexMap<String, Vec<Value>>>,
 }
 
 impl Recorder {
     pub fn new(live: Live) -> Recorder {
-        Recorder { live, model: Mutex::default(), tools: Mutex::default() }
+        Recorder { live, model: Mutex::default(), calls: Mutex::default(), tools: Mutex::default() }
+    }
+
+    /// The model calls since this was last asked.
+    pub fn take_calls(&self) -> Vec<(ModelRequest, Result<ModelReply, Failure>)> {
+        std::mem::take(&mut self.calls.lock())
     }
 
     fn keep<T>(&self, name: &str, reply: &Timed<T>, write: impl Fn(&T) -> Value) {
-        let answer = reply.result.as_ref().map_or_else(|failure| json!({"$fail": failure.kind}), write);
+        let failed = |failure: &Failure| match failure.said.is_empty() {
+            true => json!({"$fail": failure.kind}),
+            false => json!({"$fail": failure.kind, "status": failure.status(), "body": failure.said}),
+        };
+        let answer = reply.result.as_ref().map_or_else(failed, write);
         self.tools.lock().entry(name.into()).or_default().push(answer);
     }
 
@@ -43,7 +53,13 @@ impl Recorder {
         let in_turn = |(name, mut answers): (String, Vec<Value>)| {
             (name, if answers.len() == 1 { answers.remove(0) } else { json!({"$each": answers}) })
         };
-        let model = Some(std::mem::take(&mut *self.model.lock()));
+        let mut answers = std::mem::take(&mut *self.model.lock());
+        let is_failed_control = |event: &TraceEvent| event.data["decision"] == "model_failed_control";
+        // A scripted model passes every control question, so a verdict that did not count is saved as none.
+        if let Some(verdict) = answers.first_mut().filter(|_| outcome.trace.iter().any(is_failed_control)) {
+            verdict.say = "UNSURE".into();
+        }
+        let model = Some(answers);
         // An empty list at the start says that the conversation has a model.
         let model = model.filter(|answers| !answers.is_empty() || (say.is_none() && self.live.model.is_some()));
         Step { say, model, tools: self.tools.lock().drain(..).map(in_turn).collect(), expect, ..Step::default() }
@@ -66,12 +82,17 @@ impl Outside for Recorder {
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
         let reply = self.live.model(request).await?;
+        if request.known_answer.is_some() {
+            return Ok(reply);
+        }
         let call = |call: &ModelCall| ModelAnswer {
             call: Some(call.name.clone()),
             with: call.arguments.as_object().cloned().unwrap_or_default(),
             ..Default::default()
         };
+        self.calls.lock().push((request.clone(), reply.result.clone()));
         self.model.lock().push(match &reply.result {
+            Ok(ModelReply { unfinished: Some(why), .. }) => ModelAnswer { fail: Some(why.kind), ..Default::default() },
             Ok(ModelReply { text, calls, .. }) => ModelAnswer {
                 say: text.clone(),
                 also: calls.iter().skip(1).map(call).collect(),

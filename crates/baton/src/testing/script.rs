@@ -49,8 +49,8 @@ pub fn texts(value: &Value, found: &mut Vec<String>) {
     }
 }
 
-fn at_once<T>(result: Result<T, FailureKind>) -> Timed<T> {
-    Timed { result: result.map_err(|kind| Failure::new(kind, "the test made this call fail")), elapsed_ms: 0 }
+fn at_once<T>(result: Result<T, Failure>) -> Timed<T> {
+    Timed { result, elapsed_ms: 0 }
 }
 
 impl Observed {
@@ -134,9 +134,11 @@ impl Outside for Script<'_> {
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
         self.observed.lock().show_model(request);
-        let reply = match self.real {
-            Some(live) => live.model(request).await?,
-            None => {
+        let reply = match (self.real, request.known_answer) {
+            (Some(live), _) => live.model(request).await?,
+            // A script stands for a capable model, so its author need not write out the control questions.
+            (None, Some(answer)) => at_once(Ok(ModelReply { text: answer.into(), ..ModelReply::default() })),
+            (None, None) => {
                 let (agent, offered) =
                     (&request.agent, json!(request.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>()));
                 let answer = self.observed.lock().model_answers.pop_front();
@@ -153,7 +155,8 @@ impl Outside for Script<'_> {
                     })
                 };
                 let calls = [&answer].into_iter().chain(&answer.also).filter_map(call).collect();
-                at_once(answer.fail.map_or(Ok(ModelReply { text: answer.say, calls, ..ModelReply::default() }), Err))
+                let failure = answer.fail.map(|kind| Failure::new(kind, "the test made this call fail"));
+                at_once(failure.map_or(Ok(ModelReply { text: answer.say, calls, ..ModelReply::default() }), Err))
             }
         };
         let described = |call: &ModelCall| {
@@ -182,7 +185,7 @@ impl Outside for Script<'_> {
         let reply = match self.answer(&request.name, remote_arguments(request))? {
             Ok(result) => remote_reply(&result)
                 .map_err(|problem| self.halt(format!("the answer of `{}`: {problem}", request.name)))?,
-            Err(kind) => return Ok(at_once(Err(kind))),
+            Err(failure) => return Ok(at_once(Err(failure))),
         };
         Ok(at_once(Ok(reply)))
     }

@@ -2,6 +2,7 @@
 
 mod budget;
 mod outside;
+mod reasoning;
 
 use std::sync::Arc;
 
@@ -294,8 +295,10 @@ impl World for TurnWorld<'_> {
                 return declined;
             }
             self.account.count(&self.session.deployed.version.project, |counts| counts.model_calls += 1);
-            let reply = outbound.model(target, request, on_text).await;
-            reply.result.iter().for_each(|reply| self.count_tokens(request, reply));
+            let opened = reasoning::opened(request, &self.session.key);
+            let mut reply = outbound.model(&self.account.name, target, &opened, on_text).await;
+            self.count_tokens(target, request, reply.result.as_ref().ok());
+            reply.result.iter_mut().for_each(|reply| reasoning::seal(reply, &self.session.key));
             reply
         };
         let reply = self.call_outside(id, about, request, None, Box::pin(call)).await?;
