@@ -4,8 +4,7 @@
 -- Replicas of 0.1.0 go on working during an upgrade, so the functions that they call keep their signatures.
 
 -- All at once, so that no work is done and then undone because a later lock was not had.
-LOCK conversations, inbox, projects, project_versions, tenants, position_offset IN ACCESS EXCLUSIVE MODE;
-LOCK turns IN SHARE MODE;
+LOCK conversations, turns, inbox, projects, project_versions, tenants, position_offset IN ACCESS EXCLUSIVE MODE;
 
 -- A table with no key cannot be updated while a publication covers it.
 ALTER TABLE position_offset REPLICA IDENTITY FULL;
@@ -49,8 +48,14 @@ FROM projects p
 JOIN project_versions idle ON (idle.tenant, idle.id) = (p.tenant, coalesce(p.idle_version_id, p.version_id))
 JOIN project_versions keep ON (keep.tenant, keep.id) = (p.tenant, coalesce(p.keep_version_id, p.version_id));
 
--- On a large database, build it beforehand with CONCURRENTLY.
+-- These let a trace query read turns in order, whatever the number of versions or of a user's conversations.
+-- On a large database, run them beforehand with CONCURRENTLY, as the changelog shows.
+ALTER TABLE turns ADD IF NOT EXISTS user_id text COLLATE "C";
+-- The turns that 0.1.0 wrote have no `user_id`, and are found through their conversations.
+ALTER TABLE conversations ADD IF NOT EXISTS has_old_turns boolean NOT NULL DEFAULT true;
 CREATE INDEX IF NOT EXISTS turns_by_position ON turns (tenant, position) WHERE shape IS NOT NULL;
+CREATE INDEX IF NOT EXISTS turns_by_user ON turns (tenant, user_id, position) WHERE shape IS NOT NULL AND user_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS old_conversations_by_user ON conversations (tenant, user_id) WHERE has_old_turns AND user_id IS NOT NULL;
 
 -- An era is a stretch of time in which the database cannot have gone back. The table is unlogged, so a crash or a
 -- promotion empties it. A restart or a restored dump leaves a row that names another instance.
@@ -107,7 +112,7 @@ CREATE FUNCTION commit_turns(
     tenants int[], ids uuid[], numbers int[], epochs int[], statuses text[], agents text[], states text[],
     event_ranges int[], message_ranges int[], trace_ranges int[], shapes bigint[], trace_ids uuid[],
     keys bytea[], digests bytea[], event_lists text[], trace_lists text[],
-    new_projects text[], new_versions int[], new_users text[], new_keys bytea[], new_names bytea[],
+    new_projects text[], new_versions int[], users text[], new_keys bytea[], new_names bytea[],
     vault_places int[], vault_ids int[], vault_sealed bytea[],
     journal_places int[], journal_calls text[], journal_sealed bytea[],
     state_format smallint, lease interval, own_era int, heads bigint[], spent bigint[],
@@ -160,9 +165,9 @@ BEGIN
 
     IF starts > 0 THEN
         WITH inserted AS (
-            INSERT INTO conversations (tenant, id, version_id, user_id, name, wrapped_key, accepted, done, events, trace_events, format, status, state, head)
-            SELECT tenants[n], ids[n], new_versions[n], new_users[n], new_names[n], new_keys[n], 1, 1,
-                event_ranges[size + n], trace_ranges[size + n], state_format, statuses[n], states[n],
+            INSERT INTO conversations (tenant, id, version_id, user_id, name, wrapped_key, accepted, done, events, trace_events, format, status, state, has_old_turns, head)
+            SELECT tenants[n], ids[n], new_versions[n], users[n], new_names[n], new_keys[n], 1, 1,
+                event_ranges[size + n], trace_ranges[size + n], state_format, statuses[n], states[n], false,
                 (pg_current_xact_id()::text::bigint + shift) * 1024 + n
             FROM generate_series(1, size) n
             WHERE new_versions[n] IS NOT NULL AND new_versions[n] = (SELECT version_id FROM projects WHERE tenant = tenants[n] AND name = new_projects[n])
@@ -176,10 +181,10 @@ BEGIN
     -- The transaction takes its id only after its lock on `conversations`, which is how readers of traces know of it.
     base := (pg_current_xact_id()::text::bigint + shift) * 1024;
     INSERT INTO turns (tenant, conversation, turn, position, at, shape, trace_id, first_event, first_trace_event, first_message, end_message,
-                       idempotency_key, request_digest, status, agent, events, trace)
+                       idempotency_key, request_digest, status, agent, events, trace, user_id)
     SELECT tenants[n], ids[n], numbers[n], base + n, clock_timestamp(), shapes[n], trace_ids[n],
            event_ranges[n] + 1, trace_ranges[n] + 1, message_ranges[n], message_ranges[size + n],
-           keys[n], digests[n], statuses[n], agents[n], event_lists[n], trace_lists[n]
+           keys[n], digests[n], statuses[n], agents[n], event_lists[n], trace_lists[n], users[n]
     FROM (SELECT abs(unnest(committed)) AS n) written;
 
     IF cardinality(vault_ids) > 0 THEN

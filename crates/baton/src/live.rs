@@ -24,7 +24,7 @@ fn secrets(auth: &Auth) -> Secrets {
 }
 
 fn caller<'a>(idempotency_key: &'a str, secrets: &'a Secrets) -> Caller<'a> {
-    Caller { tenant: TENANT, project: PROJECT, idempotency_key, traceparent: None, secrets }
+    Caller { tenant: TENANT, project: PROJECT, idempotency_key, traceparent: None, secrets, intake: &drop }
 }
 
 #[async_trait]
@@ -43,7 +43,7 @@ impl Outside for Live {
     }
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
-        Ok(self.outbound.model(TENANT, self.model.as_ref().ok_or(Halt)?, request, &mut |_| {}).await)
+        Ok(self.outbound.model(TENANT, self.model.as_ref().ok_or(Halt)?, request, &mut |_| {}, &drop).await)
     }
 
     async fn tool(&self, key: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt> {

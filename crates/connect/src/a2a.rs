@@ -98,7 +98,7 @@ impl Outbound {
             .post(&request.url)
             .headers(headers)
             .json(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        let body = send(call).await.map_err(|Attempt { failure, .. }| {
+        let body = send(call, caller.intake).await.map_err(|Attempt { failure, .. }| {
             if failure.status() == Some(401) {
                 self.drop_access_token(&request.auth, caller);
             }

@@ -67,13 +67,13 @@ impl Attempt {
     }
 
     /// Keeps the error's body too, unless it is a web page, is too long, or is slow to come.
-    pub async fn of_response(response: reqwest::Response) -> Attempt {
+    pub async fn of_response(response: reqwest::Response, intake: Intake<'_>) -> Attempt {
         const LONGEST_WAIT: Duration = Duration::from_secs(1);
         const LONGEST_BODY: usize = 64 << 10;
         let mut attempt = Attempt::of_status(response.status(), Some(response.headers()));
         let is_page =
             response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
-        if let Ok(Ok(body)) = tokio::time::timeout(LONGEST_WAIT, body_of(response, intake::current())).await
+        if let Ok(Ok(body)) = tokio::time::timeout(LONGEST_WAIT, body_of(response, intake)).await
             && !is_page
             && body.len() <= LONGEST_BODY
         {
@@ -92,15 +92,15 @@ pub(crate) fn too_large() -> Failure {
 }
 
 /// The body of a successful reply.
-pub(crate) async fn send(request: RequestBuilder) -> Result<Vec<u8>, Attempt> {
+pub(crate) async fn send(request: RequestBuilder, intake: Intake<'_>) -> Result<Vec<u8>, Attempt> {
     let response = request.send().await?;
     if !response.status().is_success() {
-        return Err(Attempt::of_response(response).await);
+        return Err(Attempt::of_response(response, intake).await);
     }
-    body_of(response, intake::current()).await
+    body_of(response, intake).await
 }
 
-pub(crate) async fn body_of(mut response: reqwest::Response, intake: Intake) -> Result<Vec<u8>, Attempt> {
+pub(crate) async fn body_of(mut response: reqwest::Response, intake: Intake<'_>) -> Result<Vec<u8>, Attempt> {
     const UNCHECKED_BYTES: usize = 4 << 10;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
@@ -159,6 +159,6 @@ impl Outbound {
         let request =
             self.pinned.post(self.guard.url(url).await?).header("content-type", "application/json").body(body);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        within(LIMIT_MS, async { send(request).await.map(drop).map_err(|attempt| attempt.failure) }).await
+        within(LIMIT_MS, async { send(request, &drop).await.map(drop).map_err(|attempt| attempt.failure) }).await
     }
 }

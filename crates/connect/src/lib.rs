@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use baton_engine::{Failure, FailureKind, Timed};
-pub use intake::{Intake, counting};
+pub use intake::Intake;
 pub use ipnet::IpNet;
 pub use model::{Finding, ModelTarget, Owner, Prices, Protocol, Provider, read_stream, write_follow_up};
 use moka::sync::Cache;
@@ -42,6 +42,7 @@ pub struct Caller<'a> {
     pub idempotency_key: &'a str,
     pub traceparent: Option<&'a str>,
     pub secrets: &'a Secrets,
+    pub intake: Intake<'a>,
 }
 
 pub struct Outbound {

@@ -43,7 +43,7 @@ impl Outbound {
         let request = self.pinned.post(self.guard.url(&client.token_url).await?).form(&form);
         let request = request.basic_auth(encoded(&client.client_id), Some(encoded(&grant.secret)));
         let given: serde_json::Value =
-            serde_json::from_slice(&send(request).await.map_err(|attempt| attempt.failure)?).unwrap_or_default();
+            serde_json::from_slice(&send(request, &drop).await.map_err(|attempt| attempt.failure)?).unwrap_or_default();
         let token =
             given["access_token"].as_str().ok_or_else(|| malformed("the token endpoint gave no access token"))?;
         let lifetime = Duration::from_secs(given["expires_in"].as_u64().unwrap_or(0).min(LONGEST_LIFE));

@@ -134,7 +134,7 @@ impl Outbound {
         if let Some((content_type, body)) = body {
             builder = builder.header("content-type", *content_type).body(body.clone());
         }
-        Ok(parse_result(&String::from_utf8_lossy(&send(builder.headers(headers)).await?))?)
+        Ok(parse_result(&String::from_utf8_lossy(&send(builder.headers(headers), caller.intake).await?))?)
     }
 }
 

@@ -11,7 +11,7 @@
    * @typedef {{ type: "agent_changed", to: string }} AgentChanged
    * @typedef {{ type: "turn_completed", turn: number, agent: string, status: string }} TurnCompleted
    * @typedef {{ type: "error", code: string, message: string }} Failure
-   * @typedef {{ seq?: number, id?: string } & (Message | Delta | AgentChanged | TurnCompleted | Failure)} ServerEvent
+   * @typedef {{ seq?: number, cursor?: string, id?: string } & (Message | Delta | AgentChanged | TurnCompleted | Failure)} ServerEvent
    * @typedef {{ answers_turn: number } & ({ text: string } | { action: { id: string, value?: string } })} Answer
    * @typedef {{ id: string, answer: Answer, typed: string, bubble: HTMLElement, masked: boolean, refusals: number }} Outgoing
    */
@@ -25,7 +25,7 @@
   const STALE_ANSWER = "stale_answer";
   const MASK = "\u2022".repeat(6);
   const PASSING_REFUSAL = /_exceeded$|^(conversation_busy|overloaded|unavailable|internal)$/;
-  const FINAL_REFUSAL = /^(not_found|origin_not_allowed|tenant_suspended)$/;
+  const FINAL_REFUSAL = /^(not_found|origin_not_allowed|tenant_suspended|history_rewound)$/;
 
   const styles = new CSSStyleSheet();
   styles.replaceSync(`
@@ -149,7 +149,7 @@
     #socket;
     #listening = new AbortController();
     #token = "";
-    #lastSeq = 0;
+    #resume = "after=0";
     #failures = 0;
     #timer = 0;
 
@@ -208,7 +208,7 @@
       const { signal } = (this.#listening = new AbortController());
       this.#expectAnswer();
       try {
-        const url = `${this.url.replace(/^http/, "ws")}/ws?after=${this.#lastSeq}`;
+        const url = `${this.url.replace(/^http/, "ws")}/ws?${this.#resume}`;
         this.#socket = new WebSocket(url, ["baton", this.#token]);
       } catch {
         return void this.#diagnose(signal);
@@ -254,7 +254,7 @@
       const refused = event.type === "error" && !event.seq;
       // A stale answer that waited for its turn is refused by a stored event.
       const isStale = event.type === "error" && event.code === STALE_ANSWER;
-      this.#lastSeq = event.seq ?? this.#lastSeq;
+      if (event.seq) this.#resume = event.cursor ? `cursor=${event.cursor}` : `after=${event.seq}`;
       if (refused && !event.id) return this.#lose(event);
       if (!first || event.id !== first.id) {
         if (first) this.#expectAnswer();
@@ -307,10 +307,11 @@
     /** Set while what is on the screen is too new to have been read. @type {number | undefined} */
     #readingTimer;
 
-    /** @param {ShadowRoot} root @param {string} url */
-    constructor(root, url) {
+    /** @param {ShadowRoot} root @param {string} url @param {() => void} onRewound */
+    constructor(root, url, onRewound) {
       this.root = root;
       this.link = new Link(url, (event, answered) => {
+        if (event?.type === "error" && event.code === "history_rewound") return onRewound();
         if (event) this.#apply(event, answered);
         this.render();
       });
@@ -353,6 +354,10 @@
       this.#setAlert("");
       this.link.start(token);
       this.render();
+    }
+
+    tellOfRewind() {
+      this.#setAlert("The latest messages were lost. Check the conversation before you go on.");
     }
 
     /** @param {string} text @param {"gentle" | "error"} tone */
@@ -602,6 +607,12 @@
     /** @type {Chat | undefined} */
     #chat;
     #cameOnline = () => this.#chat?.link.reconnectNow();
+    /** The server has lost turns that are on the screen, so the chat is drawn again from what it has. */
+    #startOver = () => {
+      this.#chat = new Chat(this.#root, this.#chat?.link.url ?? "", this.#startOver);
+      this.attributeChangedCallback();
+      this.#chat.tellOfRewind();
+    };
 
     connectedCallback() {
       this.#root.adoptedStyleSheets = [styles];
@@ -620,7 +631,7 @@
       const base = new URL(server || SCRIPT_ORIGIN, location.href).href.replace(/\/$/, "");
       const url = `${base}/v1/conversations/${encodeURIComponent(conversation ?? "")}`;
       this.#chat?.link.stop();
-      if (this.#chat?.link.url !== url) this.#chat = new Chat(this.#root, url);
+      if (this.#chat?.link.url !== url) this.#chat = new Chat(this.#root, url, this.#startOver);
       if (conversation && token) this.#chat.start(token);
       else this.#chat.render();
     }

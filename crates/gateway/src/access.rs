@@ -8,6 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
+use baton_router::Task;
 use uuid::Uuid;
 
 use crate::credentials::{Caller, Kind, Role, TOKEN_PREFIX, hash, unauthorized};
@@ -40,17 +41,21 @@ impl App {
         if has_large_body(&parts.headers) {
             parts.extensions.insert(caller.clone());
         }
-        caller.tenant.take_place().await;
+        if let Some(task) = parts.extensions.get::<Arc<Task>>() {
+            task.wait_for_slot(&caller.tenant.quota).await;
+        }
         Ok(caller)
     }
 }
 
-/// Reads can be long. A request that changes something is paced by the router, which knows when it only waits.
-pub(crate) async fn pace_reads(request: Request, next: Next) -> Response {
-    match *request.method() {
-        Method::GET => baton_router::paced(std::pin::pin!(next.run(request))).await,
-        _ => next.run(request).await,
+/// Reads can be long. A request that changes something is metered by the router, which knows when it only waits.
+pub(crate) async fn meter_reads(mut request: Request, next: Next) -> Response {
+    if request.method() != Method::GET {
+        return next.run(request).await;
     }
+    let task = Arc::new(Task::default());
+    request.extensions_mut().insert(task.clone());
+    task.run(std::pin::pin!(next.run(request))).await
 }
 
 /// An API key with at least the role whose rank is `LEAST`.
@@ -89,7 +94,7 @@ impl FromRequestParts<App> for Uploader {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
         let Key(caller) = AdminKey::from_request_parts(parts, app).await?;
-        Ok(Uploader { _turn: caller.tenant.turn_to_upload().await, caller })
+        Ok(Uploader { _turn: caller.tenant.quota.lock_uploads().await, caller })
     }
 }
 

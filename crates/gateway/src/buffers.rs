@@ -1,9 +1,10 @@
 //! A WebSocket's buffers stay as large as its largest frames made them, so that counts against its tenant's memory.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use baton_router::{Account, Error, Router, Share};
-use parking_lot::Mutex;
+use baton_router::{Account, Error, Reservation, Router};
 use tokio::sync::Notify;
 
 /// About what a socket takes anyway.
@@ -16,10 +17,7 @@ pub struct Inflow(Arc<OnceLock<Arc<Buffers>>>);
 impl Inflow {
     pub fn received(&self, bytes: usize) {
         if let Some(buffers) = self.0.get() {
-            let mut sizes = buffers.sizes.lock();
-            sizes.unread += bytes;
-            let unread = sizes.unread;
-            buffers.reach(&mut sizes, unread);
+            buffers.grow_to(buffers.unread.fetch_add(bytes, Relaxed) + bytes);
         }
     }
 }
@@ -27,49 +25,33 @@ impl Inflow {
 pub(crate) struct Buffers {
     router: Arc<Router>,
     tenant: Arc<Account>,
-    sizes: Mutex<Sizes>,
+    unread: AtomicUsize,
+    memory: Reservation,
     refused: Notify,
-}
-
-#[derive(Default)]
-struct Sizes {
-    unread: usize,
-    largest: usize,
-    share: Option<Share>,
-    refusal: Option<Error>,
 }
 
 impl Buffers {
     pub fn watch(inflow: &Inflow, router: Arc<Router>, tenant: Arc<Account>) -> Arc<Buffers> {
-        inflow
-            .0
-            .get_or_init(|| Arc::new(Buffers { router, tenant, sizes: Mutex::default(), refused: Notify::new() }))
-            .clone()
+        let memory = tenant.quota.reserve();
+        let buffers = Buffers { router, tenant, unread: AtomicUsize::new(0), memory, refused: Notify::new() };
+        inflow.0.get_or_init(|| buffers.into()).clone()
     }
 
-    /// Completes when the buffers have grown and the tenant has no room.
-    pub async fn refusal(&self) -> Option<Error> {
+    /// Completes when the buffers have grown and the tenant has no memory left.
+    pub async fn refusal(&self) -> Error {
         self.refused.notified().await;
-        self.sizes.lock().refusal.take()
+        self.router.memory_exceeded()
     }
 
     pub fn message_taken(&self) {
-        self.sizes.lock().unread = 0;
+        self.unread.store(0, Relaxed);
     }
 
-    pub fn sending(&self, bytes: usize) {
-        self.reach(&mut self.sizes.lock(), bytes);
-    }
-
-    fn reach(&self, sizes: &mut Sizes, bytes: usize) {
-        let growth = bytes.saturating_sub(sizes.largest.max(UNCOUNTED_BYTES));
-        if growth > 0 {
-            sizes.largest = bytes;
-            // One buffer for reading, and one for writing.
-            if let Err(full) = self.router.admit_more(&self.tenant, &mut sizes.share, 2 * growth) {
-                sizes.refusal = Some(full);
-                self.refused.notify_one();
-            }
+    pub fn grow_to(&self, bytes: usize) {
+        // One buffer for reading, and one for writing.
+        let growth = (2 * bytes.saturating_sub(UNCOUNTED_BYTES)).saturating_sub(self.memory.bytes());
+        if growth > 0 && self.router.admit_bytes(&self.tenant, &self.memory, growth).is_err() {
+            self.refused.notify_one();
         }
     }
 }

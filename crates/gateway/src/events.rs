@@ -9,7 +9,7 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use baton_engine::{Event, Role};
 use baton_privacy::Text;
-use baton_router::{Follower, HISTORY_REWOUND, Live, Permit, Submitted};
+use baton_router::{EventCursor, Follower, HISTORY_REWOUND, Live, Permit, Submitted};
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -111,6 +111,9 @@ pub struct ClientEvent {
     /// Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<i32>,
+    /// Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
     #[serde(flatten)]
     pub kind: Kind,
 }
@@ -148,8 +151,12 @@ pub enum Kind {
 }
 
 impl ClientEvent {
+    pub(crate) fn unstored(kind: Kind) -> ClientEvent {
+        ClientEvent { seq: None, cursor: None, kind }
+    }
+
     pub(crate) fn problem(problem: Problem, id: Option<String>) -> ClientEvent {
-        ClientEvent { seq: None, kind: Kind::Error { code: problem.code, message: problem.detail, id } }
+        ClientEvent::unstored(Kind::Error { code: problem.code, message: problem.detail, id })
     }
 
     /// The events after `after`. Deltas hold the user's own values, so only the user gets them.
@@ -163,7 +170,7 @@ impl ClientEvent {
                     agent: delta.agent.clone(),
                     text: delta.text.clone(),
                 };
-                return for_user.then_some(ClientEvent { seq: None, kind }).into_iter().collect();
+                return for_user.then_some(ClientEvent::unstored(kind)).into_iter().collect();
             }
         };
         let kind = |event: &Event| match event.clone() {
@@ -180,7 +187,8 @@ impl ClientEvent {
             id: id.cloned(),
         };
         let events = turn.events().map(|(seq, event)| (seq, kind(event))).chain([(turn.last_seq(), completed)]);
-        events.filter(|(seq, _)| *seq > after).map(|(seq, kind)| ClientEvent { seq: Some(seq), kind }).collect()
+        let stored = |(seq, kind)| ClientEvent { seq: Some(seq), cursor: Some(turn.cursor(seq).to_string()), kind };
+        events.filter(|(seq, _)| *seq > after).map(stored).collect()
     }
 }
 
@@ -224,18 +232,26 @@ pub(crate) fn one_turn(turn: Submitted, for_user: bool) -> Response {
 pub(crate) struct Resume {
     /// Sends the stored events after this `seq` first. 0 is the beginning. Without it, only new events come.
     #[param(minimum = 0)]
-    pub after: Option<i32>,
+    after: Option<i32>,
+    /// An event's `cursor`, in place of `after`. One that the database has lost gets `history_rewound`.
+    cursor: Option<String>,
 }
 
 /// A follower that starts after the cursor, the last event not to send, and the stream's place in its tenant's limit.
 pub(crate) async fn resume(
     app: &App,
     participant: &Participant,
-    after: Option<i32>,
+    Resume { after, cursor }: Resume,
 ) -> Answer<(Follower, i32, Permit)> {
+    let unreadable = || Problem::bad_request("invalid_cursor", "resume from an event's `cursor`, or after its `seq`");
+    let cursor = cursor.map(|cursor| EventCursor::parse(&cursor).ok_or_else(unreadable)).transpose()?;
+    let after = cursor.map(|cursor| cursor.seq).or(after);
     let permit = app.router.admit_connection(&participant.caller.tenant, participant.caller.conversation)?;
     let (follower, last) =
         app.router.follow_after(participant.caller.tenant.id, participant.conversation, after).await?;
+    if let Some(cursor) = cursor {
+        app.router.check_cursor(participant.caller.tenant.id, participant.conversation, cursor).await?;
+    }
     match after {
         Some(after) if !(0..=last).contains(&after) => {
             Err(Problem::bad_request("invalid_cursor", format!("this conversation's last event is {last}")))
@@ -263,7 +279,7 @@ pub(crate) async fn ending(app: &App, caller: &Caller) -> Problem {
 /// Follow a conversation's events over SSE
 #[utoipa::path(
     get, path = "/v1/conversations/{id}/events", operation_id = "follow_events", security(("key" = ["chat"]), ("token" = [])),
-    params(("id" = String, Path), Resume, ("Last-Event-ID" = Option<i32>, Header, description = "As `after`, which it overrides.")),
+    params(("id" = String, Path), Resume, ("Last-Event-ID" = Option<String>, Header, description = "An event's `seq` or its `cursor`. It overrides the query.")),
     responses((status = 200, description = "Each `data` line is a ClientEvent.", body = crate::events::ServerSentEvent, content_type = "text/event-stream"))
 )]
 pub(crate) async fn follow(
@@ -272,10 +288,11 @@ pub(crate) async fn follow(
     headers: HeaderMap,
     Query(query): Query<Resume>,
 ) -> Answer<Response> {
-    let last_seen = header(&headers, "last-event-id").map(|id| {
-        id.parse().map_err(|_| Problem::bad_request("invalid_cursor", "`Last-Event-ID` must be an event's `seq`"))
-    });
-    let (follower, after, permit) = resume(&app, &participant, last_seen.transpose()?.or(query.after)).await?;
+    let start = match header(&headers, "last-event-id") {
+        Some(id) => Resume { after: id.parse().ok(), cursor: id.parse::<i32>().is_err().then(|| id.into()) },
+        None => query,
+    };
+    let (follower, after, permit) = resume(&app, &participant, start).await?;
     let for_user = participant.caller.is_user();
     let events = stream::unfold(Some((follower, permit)), move |open| async move {
         let (mut follower, permit) = open?;

@@ -114,7 +114,7 @@ impl Writer {
     async fn conversation(&mut self, conversation: baton_router::Conversation) -> Answer<()> {
         let (router, tenant, id) = (&self.router.clone(), self.account.id, conversation.row.id);
         let mut head = json!(Conversation::from(conversation));
-        head["values"] = self.account.paced(router.values(tenant, id)).await?;
+        head["values"] = self.account.quota.run(router.values(tenant, id)).await?;
         self.open(head).await?;
 
         self.list("messages", |page| async move {
@@ -141,7 +141,7 @@ impl Writer {
         self.write(format!(r#","{name}":["#)).await?;
         let mut page = Page { after: None, limit: PAGE_ITEMS, descending: false };
         loop {
-            let Part { items, is_cut } = self.account.paced(read(page)).await?;
+            let Part { items, is_cut } = self.account.quota.run(read(page)).await?;
             let (has_more, mut text) = (is_cut || items.len() >= PAGE_ITEMS, String::new());
             for (cursor, item) in items {
                 text.extend(page.after.replace(cursor).map(|_| ','));

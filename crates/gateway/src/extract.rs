@@ -66,7 +66,9 @@ impl<T: DeserializeOwned, const MOST_BYTES: usize> FromRequest<App> for Body<T, 
 
     async fn from_request(request: Request, app: &App) -> Answer<Self> {
         let (head, body) = request.into_parts();
-        let (mut pieces, mut body, mut share) = (body.into_data_stream(), Vec::new(), None);
+        let (mut pieces, mut body) = (body.into_data_stream(), Vec::new());
+        let counted =
+            head.extensions.get::<Arc<Caller>>().map(|caller| (&caller.tenant, caller.tenant.quota.reserve()));
         let read = async {
             while let Some(piece) = pieces.next().await {
                 let piece = piece.map_err(|_| Problem::bad_request("malformed_json", "the body broke off"))?;
@@ -74,8 +76,8 @@ impl<T: DeserializeOwned, const MOST_BYTES: usize> FromRequest<App> for Body<T, 
                     let detail = format!("the body may have at most {} KiB", MOST_BYTES >> 10);
                     return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", detail));
                 }
-                if let Some(caller) = head.extensions.get::<Arc<Caller>>() {
-                    app.router.admit_more(&caller.tenant, &mut share, piece.len())?;
+                if let Some((tenant, memory)) = &counted {
+                    app.router.admit_bytes(tenant, memory, piece.len())?;
                 }
                 body.extend_from_slice(&piece);
             }

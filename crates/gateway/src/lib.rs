@@ -181,7 +181,7 @@ impl App {
                     "this endpoint does not take this method",
                 )
             })
-            .layer(axum::middleware::from_fn(access::pace_reads))
+            .layer(axum::middleware::from_fn(access::meter_reads))
             .layer(axum::middleware::from_fn(origins::answer_cors))
             .layer(axum::middleware::from_fn_with_state(self.clone(), metrics::observe))
             .with_state(self.clone())

@@ -183,8 +183,8 @@ pub(crate) async fn get_flows(
     Path(project): Path<String>,
 ) -> Answer<Json<Flows>> {
     let deployed = app.router.current_version(key.0.tenant.id, &project).await?;
-    let alone = key.0.tenant.alone().await;
-    Ok(Json(key.0.tenant.compute(move || (Flows::of(&deployed.project.program, None), alone).0).await?))
+    let alone = key.0.tenant.quota.lock_project_work().await;
+    Ok(Json(key.0.tenant.quota.compute(move || (Flows::of(&deployed.project.program, None), alone).0).await?))
 }
 
 /// Read the JSON Schema of the handoff object that an agent takes

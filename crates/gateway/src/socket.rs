@@ -11,7 +11,7 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_
 use axum::http::HeaderMap;
 use axum::response::Response;
 use baton_router::telemetry::TraceParent;
-use baton_router::{Follower, Live, STALE_ANSWER};
+use baton_router::{Follower, HISTORY_REWOUND, Live, STALE_ANSWER};
 use futures::SinkExt;
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -65,7 +65,10 @@ pub(crate) async fn open(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Answer<Response> {
     const READ_BUFFER_BYTES: usize = 2 << 10;
-    let (follower, after, permit) = resume(&app, &participant, query.after).await?;
+    let resumed = match resume(&app, &participant, query).await {
+        Err(problem) if problem.code != HISTORY_REWOUND => return Err(problem),
+        resumed => resumed,
+    };
     let upgrade = upgrade.map_err(|rejection| Problem::bad_request("not_a_websocket", rejection.body_text()))?;
     // A browser closes a socket unless one of the protocols that it offered is chosen.
     let protocols =
@@ -75,6 +78,13 @@ pub(crate) async fn open(
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_message_size(BODY_BYTES)
         .max_frame_size(BODY_BYTES);
+    let (follower, after, permit) = match resumed {
+        Ok(resumed) => resumed,
+        // A browser hides why a handshake failed, so this is told on the socket.
+        Err(rewound) => {
+            return Ok(upgrade.on_upgrade(async |mut socket| _ = send(&mut socket, closing(rewound)).await));
+        }
+    };
     let parent = turn_headers.parent;
     let buffers = Buffers::watch(&inflow.unwrap_or_default(), app.router.clone(), participant.caller.tenant.clone());
     Ok(upgrade.on_upgrade(move |socket| {
@@ -115,7 +125,7 @@ impl Connection {
         let problem = loop {
             let events = tokio::select! {
                 problem = &mut ending => break problem,
-                Some(full) = self.buffers.refusal() => break full.into(),
+                full = self.buffers.refusal() => break full.into(),
                 live = follower.next() => match live {
                     Ok(live) => self.events_of(&live),
                     Err(error) => break error.into(),
@@ -141,20 +151,13 @@ impl Connection {
                 return;
             }
         };
-        let code = match problem.code.as_str() {
-            "restarting" => close_code::RESTART,
-            "unavailable" | "internal" | "memory_mib_exceeded" => close_code::AGAIN,
-            _ => close_code::POLICY,
-        };
-        let close = Message::Close(Some(CloseFrame { code, reason: problem.code.clone().into() }));
-        self.send(vec![frame(&ClientEvent::problem(problem, None)), close]).await;
+        self.send(closing(problem)).await;
     }
 
     async fn send(&mut self, frames: Vec<Message>) -> bool {
         self.buffers
-            .sending(frames.iter().map(|frame| if let Message::Text(text) = frame { text.len() } else { 0 }).sum());
-        let mut frames = futures::stream::iter(frames.into_iter().map(Ok));
-        tokio::time::timeout(SEND_PATIENCE, self.socket.send_all(&mut frames)).await.is_ok_and(|sent| sent.is_ok())
+            .grow_to(frames.iter().map(|frame| if let Message::Text(text) = frame { text.len() } else { 0 }).sum());
+        send(&mut self.socket, frames).await
     }
 
     /// The reply to this socket's own message has the user's values restored, whatever the key's role.
@@ -200,11 +203,25 @@ impl Connection {
         if let Some(refusal) = done.refusal().filter(|refusal| refusal.code == STALE_ANSWER) {
             return Err(refusal.clone().into());
         }
-        Ok(vec![ClientEvent {
-            seq: None,
-            kind: Kind::TurnCompleted { turn, agent: done.agent().into(), status: done.status().into(), id },
-        }])
+        let completed = Kind::TurnCompleted { turn, agent: done.agent().into(), status: done.status().into(), id };
+        Ok(vec![ClientEvent::unstored(completed)])
     }
+}
+
+async fn send(socket: &mut WebSocket, frames: Vec<Message>) -> bool {
+    let mut frames = futures::stream::iter(frames.into_iter().map(Ok));
+    tokio::time::timeout(SEND_PATIENCE, socket.send_all(&mut frames)).await.is_ok_and(|sent| sent.is_ok())
+}
+
+/// A socket's last frames.
+fn closing(problem: Problem) -> Vec<Message> {
+    let code = match problem.code.as_str() {
+        "restarting" => close_code::RESTART,
+        "unavailable" | "internal" | "memory_mib_exceeded" => close_code::AGAIN,
+        _ => close_code::POLICY,
+    };
+    let close = Message::Close(Some(CloseFrame { code, reason: problem.code.clone().into() }));
+    vec![frame(&ClientEvent::problem(problem, None)), close]
 }
 
 fn frame(event: &ClientEvent) -> Message {

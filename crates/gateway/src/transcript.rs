@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use baton_router::Router;
+use baton_router::{EventCursor, Router};
 use baton_store::{Page, Part, TenantId};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -14,13 +14,15 @@ use crate::access::Participant;
 use crate::events::Message;
 use crate::extract::Query;
 use crate::paging::{List, Paging};
-use crate::problem::{Answer, Problem};
+use crate::problem::Answer;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct TranscriptItem {
     pub seq: i32,
     pub turn: i32,
     at: DateTime<Utc>,
+    #[serde(skip)]
+    cursor: EventCursor,
     #[serde(flatten)]
     message: Message,
 }
@@ -35,14 +37,20 @@ pub(crate) async fn list_messages(
     Query(query): Query<Paging>,
 ) -> Answer<Json<List<TranscriptItem>>> {
     let page = query.page(|cursor| {
-        cursor.split_once('.').and_then(|(turn, seq)| Some((turn.parse::<i32>().ok()?, seq.parse::<i32>().ok()?)))
+        let (turn, event) = cursor.split_once('.')?;
+        Some((turn.parse::<i32>().ok()?, EventCursor::parse(event)?))
     })?;
-    let last = app.router.conversation(caller.tenant.id, conversation).await?.row.events;
-    if page.after.is_some_and(|(_, seq)| seq > last) && !page.descending {
-        return Err(Problem::bad_request("invalid_cursor", format!("this conversation's last event is {last}")));
+    app.router.conversation(caller.tenant.id, conversation).await?;
+    if let Some((_, cursor)) = page.after {
+        app.router.check_cursor(caller.tenant.id, conversation, cursor).await?;
     }
+    let page = Page {
+        after: page.after.map(|(turn, cursor)| (turn, cursor.seq)),
+        limit: page.limit,
+        descending: page.descending,
+    };
     let items = read_transcript(&app.router, caller.tenant.id, conversation, &page, caller.is_user()).await?;
-    Ok(List::of_part(items, &page, |item| format!("{}.{}", item.turn, item.seq)))
+    Ok(List::of_part(items, &page, |item| format!("{}.{}", item.turn, item.cursor)))
 }
 
 /// At least a page of messages, if there are that many and they fit one read.
@@ -74,6 +82,7 @@ pub(crate) async fn read_transcript(
                 seq,
                 turn: turn.turn(),
                 at: turn.at(),
+                cursor: turn.cursor(seq),
                 message: shown(message),
             }));
             if page.descending {

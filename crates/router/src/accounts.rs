@@ -8,15 +8,13 @@ use std::time::{Duration, Instant};
 use baton_connect::Outbound;
 use baton_store::{TenantId, TenantRow};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
+use tokio::sync::OnceCell;
 
 use crate::budget::DailyTokens;
 use crate::limits::{Load, Meter};
-use crate::pace::Pace;
-use crate::room::Room;
 use crate::shelves::Models;
 use crate::usage::Counts;
-use crate::{Address, Error, Result, Router};
+use crate::{Address, Error, Quota, Result, Router};
 
 /// Settings older than this are read again before they are used, so a replica that was cut off trusts nothing.
 const TRUSTED_FOR: Duration = Duration::from_secs(3);
@@ -33,14 +31,7 @@ pub struct Account {
     pub(crate) counts: Mutex<HashMap<String, Counts>>,
     /// By all replicas, as of their last reports, and by this one since.
     pub(crate) spent: Mutex<DailyTokens>,
-    cores: Arc<Semaphore>,
-    pace: Arc<Pace>,
-    pub(crate) room: Arc<Room>,
-    /// Held through work that takes as much memory as a project does.
-    project_work: Arc<tokio::sync::Mutex<()>>,
-    upload: Arc<tokio::sync::Mutex<()>>,
-    /// Their replies cannot be counted as they come in.
-    pub(crate) mcp_calls: Semaphore,
+    pub quota: Arc<Quota>,
 }
 
 struct Known {
@@ -69,37 +60,6 @@ impl Account {
     /// For a retired version, whether its conversations escalate.
     pub(crate) fn retirement(&self, version: i32) -> Option<bool> {
         self.known.read().row.retired.iter().find(|(id, _)| *id == version).map(|(_, escalates)| *escalates)
-    }
-
-    /// Names this tenant as the one that a [`paced`](crate::paced) task works for, and waits if it is heavy.
-    pub async fn take_place(&self) {
-        crate::pace::take_place(&self.pace).await
-    }
-
-    /// Runs a read that may be long at this tenant's pace.
-    pub async fn paced<T>(&self, read: impl Future<Output = T>) -> T {
-        crate::paced(Box::pin(async {
-            self.take_place().await;
-            read.await
-        }))
-        .await
-    }
-
-    /// Waits until the tenant is compiling and analysing nothing else.
-    pub async fn alone(&self) -> OwnedMutexGuard<()> {
-        crate::pace::leave_place();
-        self.project_work.clone().lock_owned().await
-    }
-
-    /// Waits for the tenant's earlier deploys and replays.
-    pub async fn turn_to_upload(&self) -> OwnedMutexGuard<()> {
-        self.upload.clone().lock_owned().await
-    }
-
-    /// Runs work that keeps a core busy. A tenant's own jobs queue, so another's never wait behind them.
-    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        let core = self.cores.clone().acquire_owned().await;
-        Ok(tokio::task::spawn_blocking(move || (work(), core).0).await?)
     }
 }
 
@@ -135,14 +95,17 @@ impl Router {
             meter: Mutex::default(),
             counts: Mutex::default(),
             spent: Mutex::default(),
-            cores: Semaphore::new(cores).into(),
-            pace: Pace::new(cores).into(),
-            room: Room::new(self.room_bytes),
-            project_work: Arc::default(),
-            upload: Arc::default(),
-            mcp_calls: Semaphore::new((self.room_bytes / baton_connect::REPLY_BYTES).max(1)),
+            quota: Quota::new(cores, self.half_tenant_memory),
         };
-        let account = self.accounts.write().entry(row.id).or_insert_with(|| new().into()).clone();
+        let account = {
+            let mut accounts = self.accounts.write();
+            let account = accounts.entry(row.id).or_insert_with(|| new().into());
+            // Only another database gives a tenant's id to another name.
+            if account.name != row.name {
+                *account = new().into();
+            }
+            account.clone()
+        };
         let reported = DailyTokens::new(row.read_at, row.tokens_today + account.unwritten_tokens());
         let mut spent = account.spent.lock();
         *spent = reported.max(*spent);
@@ -171,7 +134,7 @@ impl Router {
         let (shared, ranges) =
             (self.outbound.clone(), row.terms.allow_outbound.iter().filter_map(|range| range.parse().ok()).collect());
         let widen = || async {
-            let widened = account.compute(move || shared.also_allowing(ranges)).await?;
+            let widened = account.quota.compute(move || shared.also_allowing(ranges)).await?;
             widened.map(Arc::new).map_err(|error| Error::Internal(error.to_string()))
         };
         derived.outbound.get_or_try_init(widen).await.cloned()

@@ -12,8 +12,33 @@ use uuid::Uuid;
 use crate::hub::{DELTA, Signal};
 use crate::{Address, Delta, Error, Result, Router, Submitted, TurnView};
 
-/// The code that ends a stream whose turns the database has lost.
+/// The code for a stream or a cursor whose turns the database has lost.
 pub const HISTORY_REWOUND: &str = "history_rewound";
+
+fn history_rewound() -> Error {
+    let why = "the database has lost events that you have read; read the conversation again from its start";
+    Error::Refused(Refusal::new(HISTORY_REWOUND, why))
+}
+
+/// Names a stored event. A `seq` alone does not, since it is given out again once a failover has lost its event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct EventCursor {
+    pub seq: i32,
+    pub(crate) position: i64,
+}
+
+impl EventCursor {
+    pub fn parse(text: &str) -> Option<EventCursor> {
+        let (seq, position) = text.split_once('.')?;
+        Some(EventCursor { seq: seq.parse().ok()?, position: position.parse().ok()? })
+    }
+}
+
+impl std::fmt::Display for EventCursor {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}.{}", self.seq, self.position)
+    }
+}
 
 pub enum Live {
     Turn(TurnView),
@@ -60,6 +85,12 @@ impl Router {
             last_position: None,
             own_turn: None,
         }
+    }
+
+    /// Refuses a cursor whose event the database no longer has.
+    pub async fn check_cursor(&self, tenant: TenantId, id: Uuid, cursor: EventCursor) -> Result<()> {
+        let stored = self.store.tenant(tenant).position_of_event(id, cursor.seq).await?;
+        if stored == Some(cursor.position) { Ok(()) } else { Err(history_rewound()) }
     }
 
     /// Starts at the turn that holds the event after `seq`, or with none at the next turn. Gives how many events there are.
@@ -134,7 +165,7 @@ impl Follower {
         let (router, (tenant, id)) = (&self.router, self.address);
         let read =
             async { router.views(tenant, id, router.store.tenant(tenant).turns_from(id, self.next_turn).await?).await };
-        router.account(tenant).await?.paced(read).await
+        router.account(tenant).await?.quota.run(read).await
     }
 
     /// The database may have gone back in time, and given the same numbers to other turns.
@@ -144,9 +175,7 @@ impl Follower {
         if let Some(position) = self.last_position {
             let stored = store.tenant(tenant).turns_from(id, self.next_turn - 1).await?;
             if stored.items.first().map(|row| row.position) != Some(position) {
-                let why =
-                    "the database has lost turns that this stream has sent; read the conversation again from its start";
-                return Err(Error::Refused(Refusal::new(HISTORY_REWOUND, why)));
+                return Err(history_rewound());
             }
         }
         if self.own_turn >= Some(self.next_turn) {

@@ -41,14 +41,23 @@ impl Router {
         let era = self.store.era();
         if std::mem::replace(&mut *last_era.lock(), era) != era {
             tracing::warn!(
-                "the database has restarted, failed over or been restored; caches and streams are checked against it"
+                "the database has restarted, failed over or been restored; caches are dropped, and streams checked against it"
             );
             self.metrics.database_changes.inc();
+            self.forget_cached();
             self.hub.start_over();
         }
         self.store.trim_pool();
         self.metrics.show_pool(&self.store.pool_status());
         Ok(checked?)
+    }
+
+    /// This may be another database altogether, in which the ids that 0.1.0 counted out name other things.
+    fn forget_cached(&self) {
+        self.sessions.invalidate_all();
+        self.keys.invalidate_all();
+        self.current_versions.invalidate_all();
+        self.forget_versions();
     }
 
     pub(crate) async fn measure_backlogs(&self, held_back: &HeldBack) -> Result<()> {

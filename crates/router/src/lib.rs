@@ -20,12 +20,11 @@ mod memory;
 pub mod metrics;
 mod model_usage;
 mod open;
-mod pace;
 mod projects;
+mod quota;
 mod read;
 mod record;
 mod replay;
-mod room;
 mod rotation;
 mod session;
 mod shelves;
@@ -59,16 +58,15 @@ pub use self::budget::BUDGET_SPENT;
 pub use self::desk::{Case, DeskAction};
 pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
-pub use self::follow::{Follower, HISTORY_REWOUND, Live};
+pub use self::follow::{EventCursor, Follower, HISTORY_REWOUND, Live};
 pub use self::hub::Delta;
 pub use self::limits::{Limit, Permit};
 pub use self::model_usage::{ModelUsage, Tally};
 pub use self::open::Opening;
-pub use self::pace::paced;
 pub use self::projects::{DeployChecks, Deployment, ProjectSource};
+pub use self::quota::{Quota, Reservation, Task};
 pub use self::read::{Conversation, TurnView};
 pub use self::replay::{Aspect, Difference, RecordedCall, Replayed};
-pub use self::room::Share;
 pub use self::rotation::{check_master_key, rotate_master_key};
 pub use self::submit::{Submission, Submitted};
 pub use self::traces::{TraceCursor, TraceRecord};
@@ -125,9 +123,9 @@ pub struct Router {
     /// All that a gateway needs of a conversation to seal its messages.
     keys: Cache<Address, Arc<DataKey>>,
     /// The bytes that are left for caching large sessions.
-    session_room: Arc<tokio::sync::Semaphore>,
-    /// Half of a tenant's memory.
-    room_bytes: usize,
+    session_cache_bytes: Arc<tokio::sync::Semaphore>,
+    /// What a tenant's loaded projects may take, and as much again its requests and turns.
+    half_tenant_memory: usize,
     versions: versions::Versions,
     /// So that a version with no room is refused without being compiled again.
     version_bytes: Cache<(TenantId, i32), usize>,
@@ -179,8 +177,8 @@ impl Router {
             usage: Default::default(),
             sessions: of_recent_conversations(),
             keys: of_recent_conversations(),
-            session_room: tokio::sync::Semaphore::new(32 << 20).into(),
-            room_bytes: tenant_memory / 2,
+            session_cache_bytes: tokio::sync::Semaphore::new(32 << 20).into(),
+            half_tenant_memory: tenant_memory / 2,
             versions: RwLock::default(),
             version_bytes: Cache::new(10_000),
             current_versions: Cache::new(10_000),

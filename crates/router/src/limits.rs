@@ -12,7 +12,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Account, Error, Result, Router, Share};
+use crate::{Account, Error, Reservation, Result, Router};
 
 /// Unfinished turns on one replica, of all tenants. Past this it sheds new ones.
 pub(crate) const MOST_TURNS: usize = 20_000;
@@ -57,10 +57,14 @@ impl<'a> std::iter::Sum<&'a Load> for Load {
 
 /// What one conversation's tokens may have of a tenant's limit on requests or connections.
 fn part_of(tenants: i64) -> i64 {
-    (tenants / 100).max(5).min(tenants)
+    (tenants / 100).max(5).min(tenants / 2).max(1)
 }
 
-/// Holds one second's requests.
+/// How many requests they may make at once, as a page does that loads or reconnects.
+fn burst_of(tenants: i64) -> i64 {
+    (5 * part_of(tenants)).min(tenants / 2).max(1)
+}
+
 struct Bucket {
     drawn: f64,
     as_of: Instant,
@@ -73,10 +77,10 @@ impl Default for Bucket {
 }
 
 impl Bucket {
-    fn admits(&mut self, rate: f64, now: Instant) -> bool {
+    fn admits(&mut self, rate: f64, burst: f64, now: Instant) -> bool {
         let refilled = rate * (now - self.as_of).as_secs_f64();
-        let drawn = (self.drawn - refilled).clamp(0.0, rate.max(1.0));
-        let admits = drawn + 1.0 <= rate.max(1.0);
+        let drawn = (self.drawn - refilled).clamp(0.0, burst);
+        let admits = drawn + 1.0 <= burst;
         *self = Bucket { drawn: drawn + f64::from(admits), as_of: now };
         admits
     }
@@ -112,7 +116,7 @@ impl Meter {
             self.here.requests = self.asked.0 as f64 / seconds;
             self.asked = (0, Instant::now());
         }
-        self.tokens.retain(|_, load| load.connections > 0 || load.requests.as_of.elapsed().as_secs() < 1);
+        self.tokens.retain(|_, load| load.connections > 0 || load.requests.as_of.elapsed().as_secs() < 5);
         self.here
     }
 
@@ -121,7 +125,8 @@ impl Meter {
         self.asked.0 += 1;
         let Some(limit) = limit.map(|limit| limit as f64) else { return true };
         let (own, others) = (self.here.requests.max(self.asked.0 as f64), self.elsewhere.requests);
-        self.requests.admits((limit - others).max(limit * own / (own + others)), Instant::now())
+        let rate = (limit - others).max(limit * own / (own + others));
+        self.requests.admits(rate, rate.max(1.0), Instant::now())
     }
 
     fn of_token(&mut self, conversation: Uuid) -> &mut TokenLoad {
@@ -144,7 +149,7 @@ pub struct Permit {
     /// The conversation whose token opened the connection.
     token: Option<Uuid>,
     /// The turn's input.
-    share: Option<Share>,
+    input: Option<Reservation>,
 }
 
 impl Drop for Permit {
@@ -182,17 +187,18 @@ impl Router {
         Error::OverTokenLimit(limit, most)
     }
 
-    pub(crate) fn refuse_for_memory(&self, account: &Account) -> Error {
-        self.refuse(account, Limit::Memory, (2 * self.room_bytes as i64) >> 20)
+    pub fn memory_exceeded(&self) -> Error {
+        Error::OverLimit(Limit::Memory, (2 * self.half_tenant_memory as i64) >> 20)
     }
 
-    /// For more of a body or a frame. `share` is what it has taken so far.
-    pub fn admit_more(&self, account: &Account, share: &mut Option<Share>, bytes: usize) -> Result<()> {
-        if account.room.is_full() {
-            return Err(self.refuse_for_memory(account));
-        }
-        share.get_or_insert_with(|| account.room.take(0)).grow(bytes);
-        Ok(())
+    pub(crate) fn refuse_for_memory(&self, account: &Account) -> Error {
+        self.count_refusal(account, Limit::Memory);
+        self.memory_exceeded()
+    }
+
+    /// For more of a body or a frame.
+    pub fn admit_bytes(&self, account: &Account, memory: &Reservation, bytes: usize) -> Result<()> {
+        if memory.try_grow(bytes) { Ok(()) } else { Err(self.refuse_for_memory(account)) }
     }
 
     /// `token` names the conversation, for a caller who holds its token.
@@ -200,10 +206,11 @@ impl Router {
         let most = account.row().terms.limits.requests_per_second;
         account.count("", |counts| counts.requests += 1);
         let mut meter = account.meter.lock();
-        if let Some((conversation, part)) = token.zip(most.map(part_of))
-            && !meter.of_token(conversation).requests.admits(part as f64, Instant::now())
-        {
-            return Err(self.refuse_token(account, Limit::Requests, part));
+        if let Some((conversation, most)) = token.zip(most) {
+            let bucket = &mut meter.of_token(conversation).requests;
+            if !bucket.admits(part_of(most) as f64, burst_of(most) as f64, Instant::now()) {
+                return Err(self.refuse_token(account, Limit::Requests, part_of(most)));
+            }
         }
         let admits = meter.admits_request(most);
         if admits { Ok(()) } else { Err(self.refuse(account, Limit::Requests, most.unwrap_or_default())) }
@@ -217,7 +224,7 @@ impl Router {
         }
         *here += 1;
         gauge.inc();
-        Ok(Permit { account: account.clone(), limit, gauge: gauge.clone(), token: None, share: None })
+        Ok(Permit { account: account.clone(), limit, gauge: gauge.clone(), token: None, input: None })
     }
 
     /// For a WebSocket or an event stream.
@@ -244,12 +251,12 @@ impl Router {
             return Err(Error::Overloaded);
         }
         let limits = Some(account.row().terms.limits).filter(|_| is_customers).unwrap_or_default();
-        let mut share = None;
+        let memory = account.quota.reserve();
         if is_customers || matches!(input, Input::Update(_)) {
-            self.admit_more(account, &mut share, input.footprint())?;
+            self.admit_bytes(account, &memory, input.footprint())?;
         }
         let mut permit = self.permit(account, Limit::Turns, limits.concurrent_turns, &self.metrics.unfinished_turns)?;
-        permit.share = share;
+        permit.input = Some(memory);
         Ok(permit)
     }
 }
@@ -262,14 +269,16 @@ mod tests {
 
     #[test]
     fn a_conversation_gets_a_small_part_of_its_tenants_limit() {
-        assert_eq!([10_000, 2_000, 100, 3].map(part_of), [100, 20, 5, 3]);
+        assert_eq!([10_000, 2_000, 100, 4, 1].map(part_of), [100, 20, 5, 2, 1]);
+        assert_eq!([10_000, 2_000, 100, 4, 1].map(burst_of), [500, 100, 25, 2, 1]);
     }
 
     #[test]
-    fn a_bucket_gives_a_seconds_requests_at_once_and_then_refills_evenly() {
+    fn a_bucket_gives_its_burst_at_once_and_then_refills_evenly() {
         let mut bucket = Bucket::default();
         let start = bucket.as_of;
-        let mut admitted = |ms| (0..100).filter(|_| bucket.admits(20.0, start + Duration::from_millis(ms))).count();
-        assert_eq!([0, 10, 260, 60_000].map(&mut admitted), [20, 0, 5, 20]);
+        let mut admitted =
+            |ms| (0..100).filter(|_| bucket.admits(20.0, 40.0, start + Duration::from_millis(ms))).count();
+        assert_eq!([0, 10, 260, 60_000].map(&mut admitted), [40, 0, 5, 40]);
     }
 }

@@ -14,7 +14,7 @@ use crate::submit::Queued;
 use crate::telemetry::{TraceContext, TraceParent};
 use crate::worker::AtHand;
 use crate::world::Ran;
-use crate::{Account, Error, Result, Role, Router, Submitted, paced};
+use crate::{Account, Error, Result, Role, Router, Submitted, Task};
 
 /// The idempotency key of a named conversation's start. No client can send it.
 const START: &str = "\0start";
@@ -30,10 +30,11 @@ pub struct Opening {
 
 impl Router {
     pub async fn create(self: &Arc<Self>, tenant: &Arc<Account>, opening: Opening) -> Result<Submitted> {
-        paced(pin!(self.open(tenant, opening))).await
+        let task = Task::default();
+        task.run(pin!(self.open(&task, tenant, opening))).await
     }
 
-    async fn open(self: &Arc<Self>, tenant: &Arc<Account>, opening: Opening) -> Result<Submitted> {
+    async fn open(self: &Arc<Self>, task: &Task, tenant: &Arc<Account>, opening: Opening) -> Result<Submitted> {
         let Opening { project, user_id, name, start, parent } = opening;
         let trace = TraceContext::within(parent, self.telemetry.as_ref());
         let queued = Queued { input: Input::Start(start), answers_turn: None, by_token: false, trace };
@@ -83,12 +84,13 @@ impl Router {
                 trace_events: 0,
                 head: 0,
                 spent: Default::default(),
-                room: None,
+                cached_bytes: None,
             };
             let attempt = Attempt { creates: Some(new.clone()), ..Attempt::new(queued.trace, claim.clone()) };
-            match self.run(&session, &queued, None).await? {
+            match self.run(task, &session, &queued, None).await? {
                 Ran::Done(outcome, journal) => {
-                    let Some(recorded) = self.record(&mut session, *outcome, Attempt { journal, ..attempt }).await?
+                    let Some(recorded) =
+                        self.record(task, &mut session, *outcome, Attempt { journal, ..attempt }).await?
                     else {
                         continue;
                     };

@@ -76,7 +76,7 @@ impl Router {
             running => Some(Some(running?)),
         };
         let Built { project, diagnostics, missing_model, bytes, alone } =
-            self.build(tenant, tenant.alone().await, source, without_errors).await?;
+            self.build(tenant, tenant.quota.lock_project_work().await, source, without_errors).await?;
         // A model that was set a moment ago, on another replica, counts.
         let models = self.models(&*self.refresh(tenant.id).await?).await?;
         let (agents, settings) = (|| project.program.agents.values(), &project.program.settings);
@@ -154,7 +154,7 @@ impl Router {
                 alone,
             )
         };
-        let (new_flows, _alone) = tenant.compute(compare).await?;
+        let (new_flows, _alone) = tenant.quota.compute(compare).await?;
         // With no room now, it is loaded when it is first used.
         self.keep(tenant.id, &deployed, bytes);
         Ok(Deployment { deployed, is_new, new_flows, needing_model, unbound })

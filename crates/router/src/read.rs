@@ -9,7 +9,7 @@ use baton_store::{ConversationFilter, ConversationRow, Page, Part, READ_BYTES, T
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-use crate::{Error, Result, Router};
+use crate::{Error, EventCursor, Result, Router};
 
 /// How a conversation is named to users, in spans and in ABL.
 pub(crate) fn conversation_name(id: Uuid) -> String {
@@ -81,6 +81,11 @@ impl TurnView {
     /// The sequence number of `turn_completed`, which follows them.
     pub fn last_seq(&self) -> i32 {
         self.record.first_event + self.events().count() as i32
+    }
+
+    /// For one of this turn's events.
+    pub fn cursor(&self, seq: i32) -> EventCursor {
+        EventCursor { seq, position: self.record.position }
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {

@@ -13,7 +13,7 @@ use crate::hub::Signal;
 use crate::read::TurnRecord;
 use crate::session::{Session, vault_place};
 use crate::telemetry::TraceContext;
-use crate::{Account, BUDGET_SPENT, Result, Router, STALE_ANSWER, TurnView, answers};
+use crate::{Account, BUDGET_SPENT, Result, Router, STALE_ANSWER, Task, TurnView, answers};
 
 /// What is known of a turn apart from its outcome.
 pub(crate) struct Attempt {
@@ -139,6 +139,7 @@ impl Router {
     /// Commits the turn and advances the session. `None` when the conversation had moved on, which leaves the session stale.
     pub(crate) async fn record(
         &self,
+        task: &Task,
         session: &mut Session,
         mut outcome: Outcome,
         attempt: Attempt,
@@ -160,6 +161,7 @@ impl Router {
             conversation: session.id,
             turn: session.done,
             epoch: attempt.epoch,
+            user_id: session.user_id.clone(),
             creates: attempt.creates,
             head: session.head,
             spent: attempt.spent,
@@ -182,7 +184,7 @@ impl Router {
         });
         let (owes_webhook, state_bytes) = (commit.escalations.iter().any(|change| change.notifies), commit.state.len());
         if !commit.is_large() {
-            crate::pace::leave_place();
+            task.release_slot();
         }
         let committed = match self.committer.commit(&commit, shape.as_ref()).await {
             Err(away) if away.is_outage() => Box::pin(self.settle_commit(&commit, shape.as_ref(), away)).await?,
@@ -223,7 +225,7 @@ impl Router {
             view,
             more_waiting,
             worth_caching: session.state.status != baton_engine::Status::Completed
-                && self.find_room(session, state_bytes),
+                && self.fits_cache(session, state_bytes),
         }))
     }
 

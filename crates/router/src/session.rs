@@ -9,7 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use uuid::Uuid;
 
 use crate::budget::DailyTokens;
-use crate::{Deployed, Error, Result, Router};
+use crate::{Deployed, Error, Result, Router, Task};
 
 pub(crate) struct Session {
     pub tenant: TenantId,
@@ -27,8 +27,8 @@ pub(crate) struct Session {
     pub head: i64,
     /// The model tokens that its conversation tokens have spent.
     pub spent: DailyTokens,
-    /// Its share of the room for large sessions.
-    pub room: Option<OwnedSemaphorePermit>,
+    /// Its part of the bytes for caching large sessions.
+    pub cached_bytes: Option<OwnedSemaphorePermit>,
 }
 
 pub(crate) fn vault_place(id: i32) -> Vec<u8> {
@@ -97,8 +97,8 @@ impl Router {
         Ok(Vault::restore(sealed.into_iter().map(open).collect::<Result<Vec<_>>>()?, last_id).into())
     }
 
-    pub(crate) async fn load_session(&self, tenant: TenantId, row: ConversationRow) -> Result<Session> {
-        self.account(tenant).await?.take_place().await;
+    pub(crate) async fn load_session(&self, task: &Task, tenant: TenantId, row: ConversationRow) -> Result<Session> {
+        task.wait_for_slot(&self.account(tenant).await?.quota).await;
         let (row, state) = self.with_state(tenant, row).await?;
         let key = self.key_of(tenant, &row)?;
         let vault = self.load_vault(tenant, row.id, &key, state.vault).await?;
@@ -116,19 +116,19 @@ impl Router {
             trace_events,
             head,
             spent: DailyTokens::new(row.updated_at, row.tokens_today),
-            room: None,
+            cached_bytes: None,
         })
     }
 
     /// Whether the session may be cached. Small ones are bounded by their number, and larger ones by their bytes.
-    pub(crate) fn find_room(&self, session: &mut Session, state_bytes: usize) -> bool {
+    pub(crate) fn fits_cache(&self, session: &mut Session, state_bytes: usize) -> bool {
         const SMALL: usize = 4 << 10;
         const LARGEST: usize = 8 << 20;
         let bytes = state_bytes + session.vault.footprint();
-        session.room = None;
+        session.cached_bytes = None;
         if (SMALL..=LARGEST).contains(&bytes) {
-            session.room = self.session_room.clone().try_acquire_many_owned(bytes as u32).ok();
+            session.cached_bytes = self.session_cache_bytes.clone().try_acquire_many_owned(bytes as u32).ok();
         }
-        bytes < SMALL || session.room.is_some()
+        bytes < SMALL || session.cached_bytes.is_some()
     }
 }

@@ -14,7 +14,7 @@ use crate::session::{Session, newer_format};
 use crate::telemetry::{TraceContext, TraceParent};
 use crate::worker::{AtHand, Next};
 use crate::world::Ran;
-use crate::{Account, Address, Error, Follower, Permit, Result, Role, Router, TurnView, paced};
+use crate::{Account, Address, Error, Follower, Permit, Result, Role, Router, Task, TurnView};
 
 pub(crate) const INBOX: &[u8] = b"inbox";
 
@@ -103,7 +103,8 @@ impl Router {
         let slot = self.sessions.get_with((tenant, id), Arc::default);
         let mut held = slot.lock_owned().await;
         let work = async move {
-            let submitted = paced(pin!(router.take_in((tenant, id), submission, &mut held, permit))).await;
+            let task = Task::default();
+            let submitted = task.run(pin!(router.take_in(&task, (tenant, id), submission, &mut held, permit))).await;
             if held.is_none() && Arc::strong_count(tokio::sync::OwnedMutexGuard::mutex(&held)) <= 2 {
                 router.sessions.invalidate(&(tenant, id));
             }
@@ -115,6 +116,7 @@ impl Router {
 
     async fn take_in(
         self: &Arc<Self>,
+        task: &Task,
         (tenant, id): Address,
         submission: Submission,
         cache: &mut Option<Session>,
@@ -133,13 +135,15 @@ impl Router {
                     if row.accepted > row.done {
                         break (self.key_of(tenant, &row)?, None);
                     }
-                    Box::pin(self.load_session(tenant, row)).await?
+                    Box::pin(self.load_session(task, tenant, row)).await?
                 }
             };
             let attempt = Attempt::new(queued.trace, queued.claim(&session.key, idempotency_key.as_ref())?);
-            match self.run(&session, &queued, None).await? {
+            match self.run(task, &session, &queued, None).await? {
                 Ran::Done(outcome, journal) => {
-                    if let Some(recorded) = self.record(&mut session, *outcome, Attempt { journal, ..attempt }).await? {
+                    if let Some(recorded) =
+                        self.record(task, &mut session, *outcome, Attempt { journal, ..attempt }).await?
+                    {
                         *cache = recorded.worth_caching.then_some(session);
                         return Ok(Submitted::Done(recorded.view));
                     }

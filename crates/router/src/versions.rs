@@ -54,13 +54,13 @@ impl Router {
         source: ProjectSource,
         adjust: impl FnOnce(&mut Compilation) -> Result<()> + Send + 'static,
     ) -> Result<Built> {
-        let room = self.room_bytes;
+        let room = self.half_tenant_memory;
         let compile = move || {
             let mut compilation = source.compile_within(room / MEMORY_PER_BYTE);
             adjust(&mut compilation)?;
             Ok::<_, Error>((compilation, alone))
         };
-        let (Compilation { program, diagnostics }, alone) = tenant.compute(compile).await??;
+        let (Compilation { program, diagnostics }, alone) = tenant.quota.compute(compile).await??;
         let (embedder, missing_model) = match self.embedders.as_ref().zip(embedding_model(&program)) {
             Some((embedders, model)) => match embedders.get(model).await {
                 Some(embedder) => (Some(embedder), None),
@@ -83,7 +83,7 @@ impl Router {
             }
             Ok(Built { project: Project::new(program, embedder.as_ref()), diagnostics, missing_model, bytes, alone })
         };
-        tenant.compute(build).await?
+        tenant.quota.compute(build).await?
     }
 
     fn loaded(&self, key: Key) -> Option<Arc<Deployed>> {
@@ -100,7 +100,7 @@ impl Router {
         }
         Box::pin(async {
             let account = self.account(tenant).await?;
-            let alone = account.alone().await;
+            let alone = account.quota.lock_project_work().await;
             if let Some(deployed) = self.loaded((tenant, id)) {
                 return Ok(deployed);
             }
@@ -135,8 +135,8 @@ impl Router {
     }
 
     fn make_room(&self, tenant: TenantId, bytes: usize) -> bool {
-        self.unload(None, TENANTS_IN_FULL * self.room_bytes - bytes);
-        self.unload(Some(tenant), self.room_bytes - bytes)
+        self.unload(None, TENANTS_IN_FULL * self.half_tenant_memory - bytes);
+        self.unload(Some(tenant), self.half_tenant_memory - bytes)
     }
 
     /// Unloads the least recently used until the rest take at most `most` bytes, and says whether they then do.
@@ -177,6 +177,14 @@ impl Router {
         if !going.is_empty() {
             self.unload_if_idle(&going);
         }
+    }
+
+    /// Even those that running turns hold, which go uncounted until those turns end.
+    pub(crate) fn forget_versions(&self) {
+        self.version_bytes.invalidate_all();
+        let forgotten = std::mem::take(&mut *self.versions.write());
+        self.metrics.project_bytes.dec_by(forgotten.values().map(|loaded| loaded.bytes as i64).sum());
+        tokio::task::spawn_blocking(|| drop(forgotten));
     }
 
     /// Gives the bytes freed.

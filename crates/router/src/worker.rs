@@ -14,7 +14,7 @@ use crate::record::Attempt;
 use crate::session::Session;
 use crate::submit::{INBOX, Queued};
 use crate::world::Ran;
-use crate::{Error, Result, Router, paced};
+use crate::{Error, Result, Router, Task};
 
 /// The first run of a turn, and three resumptions.
 const MOST_ATTEMPTS: i32 = 4;
@@ -75,7 +75,8 @@ impl Router {
         let held = Held(self.clone(), lease);
         self.turns.spawn(async move {
             let Held(router, lease) = &held;
-            let work = paced(Box::pin(router.work(*lease, &controls, session, first)));
+            let task = Task::default();
+            let work = task.run(Box::pin(router.work(&task, *lease, &controls, session, first)));
             let drained = router.stopped.run_until_cancelled(work).await;
             if let Some(Err(error)) = drained.filter(|drained| !matches!(drained, Err(Error::NotFound(_)))) {
                 tracing::warn!(conversation = %lease.conversation, %error, "a turn was left for a later attempt");
@@ -96,7 +97,14 @@ impl Router {
         Ok(())
     }
 
-    async fn work(&self, lease: Lease, controls: &Controls, mut cached: Option<Session>, mut next: Next) -> Result<()> {
+    async fn work(
+        &self,
+        task: &Task,
+        lease: Lease,
+        controls: &Controls,
+        mut cached: Option<Session>,
+        mut next: Next,
+    ) -> Result<()> {
         let (store, address) = (self.store.tenant(lease.tenant), (lease.tenant, lease.conversation));
         loop {
             let (turn, head) = next.place();
@@ -104,7 +112,9 @@ impl Router {
             let kept = || self.sessions.get(&address)?.try_lock().ok()?.take();
             let mut session = match cached.take().or_else(kept).filter(is_current) {
                 Some(session) => session,
-                None => self.load_session(lease.tenant, self.row(lease.tenant, lease.conversation).await?).await?,
+                None => {
+                    self.load_session(task, lease.tenant, self.row(lease.tenant, lease.conversation).await?).await?
+                }
             };
             let (queued, claim, attempts, entries) = match next {
                 Next::AtHand(accepted) => (accepted.queued, accepted.claim, 1, Vec::new()),
@@ -122,7 +132,7 @@ impl Router {
             let journal = Journal::open(store.clone(), lease, turn, session.key.clone(), entries)?;
             let leased = Leased::new(journal, turn, attempts, controls.cancelled.subscribe());
             let Some(outcome) =
-                controls.lost.run_until_cancelled(self.run_leased(&mut session, &queued, &leased)).await
+                controls.lost.run_until_cancelled(self.run_leased(task, &mut session, &queued, &leased)).await
             else {
                 return Ok(());
             };
@@ -138,7 +148,7 @@ impl Router {
             journal.extend(leased.journal.unwritten().await);
             let (epoch, spent) = (Some(lease.epoch), leased.spent());
             let attempt = Attempt { epoch, journal, calls, spent, ..Attempt::new(queued.trace, claim) };
-            let Some(recorded) = self.record(&mut session, outcome, attempt).await? else { return Ok(()) };
+            let Some(recorded) = self.record(task, &mut session, outcome, attempt).await? else { return Ok(()) };
 
             if recorded.more_waiting && self.takes_work() {
                 let Some(waiting) = store.begin_waiting(lease).await? else { return Ok(()) };
@@ -160,12 +170,13 @@ impl Router {
     /// An accepted turn always has an outcome, if only an error.
     async fn run_leased(
         &self,
+        task: &Task,
         session: &mut Session,
         queued: &Queued,
         leased: &Leased,
     ) -> Result<(Outcome, SealedEntries)> {
         let ran = match leased.attempt {
-            ..=MOST_ATTEMPTS => self.run(session, queued, Some(leased)).await?,
+            ..=MOST_ATTEMPTS => self.run(task, session, queued, Some(leased)).await?,
             _ => Ran::Refused(Refusal::new("turn_failed", "the turn could not be finished after several attempts")),
         };
         let refusal = match ran {
@@ -182,7 +193,7 @@ impl Router {
         }
         // Should even reading the message be what brings routers down, it is given up in the end.
         let mut outcome = match refusal.code == "turn_failed" && leased.attempt <= 3 * MOST_ATTEMPTS {
-            true => self.keep_message(session, queued).await?,
+            true => self.keep_message(task, session, queued).await?,
             false => Outcome { state: session.state.clone(), ..Outcome::default() },
         };
         // The turn is undone, but what it has sent is not.

@@ -28,6 +28,7 @@ pub struct NewConversation {
 pub struct TurnCommit {
     pub tenant: TenantId,
     pub conversation: Uuid,
+    pub user_id: Option<String>,
     pub turn: i32,
     /// The conversation's `head` when the turn was computed.
     pub head: i64,
@@ -263,7 +264,7 @@ async fn write(connection: impl PgExecutor<'_>, era: Era, turns: &[&TurnCommit])
         .bind(column(turns, |turn| turn.trace_json.as_str()))
         .bind(column(turns, |turn| turn.creates.as_ref().map(|new| new.project.as_str())))
         .bind(column(turns, |turn| turn.creates.as_ref().map(|new| new.version_id)))
-        .bind(column(turns, |turn| turn.creates.as_ref().and_then(|new| new.user_id.as_deref())))
+        .bind(column(turns, |turn| turn.user_id.as_deref()))
         .bind(column(turns, |turn| turn.creates.as_ref().map(|new| new.wrapped_key.as_slice())))
         .bind(column(turns, |turn| turn.creates.as_ref().and_then(|new| new.name)))
         .bind(vault_places)

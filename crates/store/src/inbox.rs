@@ -162,8 +162,8 @@ impl TenantStore {
         take_lease: bool,
     ) -> Result<bool> {
         let statement = "WITH created AS (
-                INSERT INTO conversations (tenant, id, version_id, user_id, wrapped_key, accepted, done, lease_epoch, lease_until, format, status, state, name)
-                SELECT $1, $2, version_id, $5, $6, 1, 0, ($10 IS NOT NULL)::int, now() + $10, $7, 'active', $8, $11 FROM projects WHERE (tenant, name, version_id) = ($1, $3, $4)
+                INSERT INTO conversations (tenant, id, version_id, user_id, wrapped_key, accepted, done, lease_epoch, lease_until, format, status, state, name, has_old_turns)
+                SELECT $1, $2, version_id, $5, $6, 1, 0, ($10 IS NOT NULL)::int, now() + $10, $7, 'active', $8, $11, false FROM projects WHERE (tenant, name, version_id) = ($1, $3, $4)
                     AND EXISTS (SELECT FROM master_keys WHERE fingerprint = substr($6, 1, 4))
                 ON CONFLICT DO NOTHING RETURNING tenant, id, lease_epoch
             )

@@ -137,9 +137,15 @@ impl TenantStore {
         Ok(())
     }
 
-    async fn was_lost(&self, position: i64) -> Result<bool> {
-        let statement = "SELECT last_kept < $1 FROM position_gaps WHERE resumed_at > $1 ORDER BY resumed_at LIMIT 1";
-        Ok(sqlx::query_scalar(statement).bind(position).fetch_optional(&self.pool).await?.unwrap_or(false))
+    /// Whether the turn at a cursor was lost in a restore or a failover.
+    async fn was_lost(&self, conversation: Option<Uuid>, (position, turn): (i64, i32)) -> Result<bool> {
+        let statement = "SELECT coalesce(
+            (SELECT position > $1 FROM turns WHERE (tenant, conversation, turn) = ($2, $3, $4) AND position >= $1),
+            (SELECT last_kept < $1 FROM position_gaps WHERE resumed_at > $1 ORDER BY resumed_at LIMIT 1),
+            false
+        )";
+        let query = sqlx::query_scalar(statement).bind(position).bind(self.tenant).bind(conversation).bind(turn);
+        Ok(query.fetch_one(&self.pool).await?)
     }
 
     /// Turns with a matching event, by position. The cursor is a position and its turn number, and its own turn is included.
@@ -155,7 +161,7 @@ impl TenantStore {
         }
         let outermost = if page.descending { (i64::MAX, i32::MAX) } else { (0, 0) };
         let (start, mut start_turn) = page.after.unwrap_or(outermost);
-        if start > 0 && page.after.is_some() && self.was_lost(start).await? {
+        if start > 0 && page.after.is_some() && self.was_lost(filter.conversation, (start, start_turn)).await? {
             notices.rewound = true;
             // Its turn's number may have been given to a later turn.
             start_turn = outermost.1;
@@ -170,10 +176,10 @@ impl TenantStore {
                 AND coalesce(type = $7, true) AND coalesce(s.agent = $8, true) AND coalesce(target = $9, true) AND coalesce(outcome = $10, true)";
         let matches = format!(
             "($15::uuid IS NULL OR trace_id = $15)
-            AND ($14::text IS NULL OR $14 = (SELECT user_id FROM conversations WHERE (tenant, id) = ($1, conversation)))
+            AND ($14::text IS NULL OR $14 = coalesce(own_user, (SELECT user_id FROM conversations WHERE (tenant, id) = ($1, conversation) AND has_old_turns)))
             AND (SELECT true FROM {wanted_shapes} AND s.shape = own_shape LIMIT 1)"
         );
-        let turns = "SELECT position, conversation, turn, at, trace_id, first_trace_event, trace, shape AS own_shape FROM turns t";
+        let turns = "SELECT position, conversation, turn, at, trace_id, first_trace_event, trace, shape AS own_shape, user_id AS own_user FROM turns t";
         let in_order = format!("ORDER BY position {direction}");
         let read = async |select: String| {
             let query = assembled(format!(
@@ -210,14 +216,17 @@ impl TenantStore {
         })
         .await?;
         if !near::is_whole(&rows) {
-            // Each conversation or shape is one ordered range of an index. Only those that come first can be on the page.
+            // Each user, old conversation or shape is one ordered range of an index. Only those that come first can be on the page.
             rows = read(found(match filter.user_id {
                 Some(_) => format!(
-                    "SELECT t.* FROM (
-                        SELECT c.id FROM conversations c, LATERAL ({}) t WHERE c.tenant = $1 AND c.user_id = $14 {in_order} LIMIT $4
+                    "(SELECT * FROM (
+                        {turns} WHERE user_id BETWEEN $14 AND $14 AND {in_range} ORDER BY user_id {direction}, position {direction} OFFSET 0
+                    ) own WHERE {matches} LIMIT $4)
+                    UNION ALL SELECT t.* FROM (
+                        SELECT c.id FROM conversations c, LATERAL ({}) t WHERE c.tenant = $1 AND c.user_id = $14 AND has_old_turns {in_order} LIMIT $4
                     ) first, LATERAL ({}) t",
-                    of_conversation("c.id", "true", "1"),
-                    of_conversation("first.id", "true", "$4")
+                    of_conversation("c.id", "t.user_id IS NULL", "1"),
+                    of_conversation("first.id", "t.user_id IS NULL", "$4")
                 ),
                 None => {
                     // Only the index by shape gives the order by shape, so no shape is sought along the whole order.

@@ -128,6 +128,16 @@ impl TenantStore {
         Ok(query.bind(self.tenant).bind(conversation).bind(seq).fetch_one(&self.pool).await?.get(0))
     }
 
+    /// The position of that turn.
+    pub async fn position_of_event(&self, conversation: Uuid, seq: i32) -> Result<Option<i64>> {
+        let query = assembled(format!(
+            "SELECT position FROM turns WHERE tenant = $1 AND conversation = $2 AND turn = {}",
+            last_turn_within("first_event")
+        ));
+        let row = query.bind(self.tenant).bind(conversation).bind(seq).fetch_optional(&self.pool).await?;
+        Ok(row.map(|row| row.get(0)))
+    }
+
     /// The turns that hold any message in these half-open ranges.
     pub async fn turns_with_messages(
         &self,

@@ -114,7 +114,7 @@ fn aws<'a>(chunks: impl Stream<Item = Result<Bytes, BodyError>> + Send + 'a) -> 
 pub(super) async fn read(
     chunks: impl Stream<Item = Result<Bytes, BodyError>> + Send,
     (protocol, framing): (Protocol, Framing),
-    intake: Intake,
+    intake: Intake<'_>,
     mut progress: impl FnMut(&Draft),
 ) -> Result<Draft, Attempt> {
     /// An event that is over this size is counted as held while it comes in.

@@ -184,8 +184,7 @@ impl HttpSend for Sender {
         let mut reply = http::Response::new(Bytes::new());
         *reply.status_mut() = response.status();
         *reply.headers_mut() = response.headers().clone();
-        *reply.body_mut() =
-            body_of(response, Arc::new(drop)).await.map_err(|attempt| failed(attempt.failure.detail))?.into();
+        *reply.body_mut() = body_of(response, &drop).await.map_err(|attempt| failed(attempt.failure.detail))?.into();
         Ok(reply)
     }
 }

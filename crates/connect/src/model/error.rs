@@ -44,11 +44,11 @@ fn explain(attempt: &mut Attempt, body: &Value, named_in_header: Option<&str>) {
     attempt.retry_after = attempt.retry_after.or(pause.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()));
 }
 
-pub(super) async fn of_response(response: reqwest::Response) -> Attempt {
+pub(super) async fn of_response(response: reqwest::Response, intake: crate::Intake<'_>) -> Attempt {
     // Bedrock's header holds the type, and then a URL.
     let header = response.headers().get("x-amzn-errortype").and_then(|value| value.to_str().ok());
     let error_type = header.and_then(|header| header.split(':').next()).map(String::from);
-    let mut attempt = Attempt::of_response(response).await;
+    let mut attempt = Attempt::of_response(response, intake).await;
     let body = serde_json::from_str(&attempt.failure.said).unwrap_or_default();
     explain(&mut attempt, &body, error_type.as_deref());
     attempt

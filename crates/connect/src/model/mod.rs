@@ -33,7 +33,7 @@ use self::prompt::Prompt;
 pub use self::protocol::Protocol;
 pub use self::target::{ModelTarget, Owner, Prices, Provider};
 use crate::http::Attempt;
-use crate::{CACHED, Outbound, intake, timed};
+use crate::{CACHED, Intake, Outbound, timed};
 
 /// A model's failures of one kind are logged once in this time, for each tenant.
 const LOG_EVERY: Duration = Duration::from_secs(60);
@@ -69,11 +69,12 @@ impl Outbound {
         target: &ModelTarget,
         request: &ModelRequest,
         on_text: OnText<'_>,
+        intake: Intake<'_>,
     ) -> Timed<ModelReply> {
         let call = async {
             let endpoint = Endpoint::of(target, request.streams).map_err(misconfigured)?;
             let source = Source::of(target, &endpoint).map_err(misconfigured)?;
-            Call { outbound: self, tenant, target, request, endpoint, source, on_text, shown: 0 }.make().await
+            Call { outbound: self, tenant, target, request, endpoint, source, on_text, intake, shown: 0 }.make().await
         };
         let mut reply = timed(request.timeout_ms, call).await;
         if let Err(failure) = &mut reply.result {
@@ -102,6 +103,7 @@ struct Call<'a, 't> {
     endpoint: Endpoint,
     source: Source,
     on_text: OnText<'t>,
+    intake: Intake<'a>,
     /// The bytes of text that `on_text` has had.
     shown: usize,
 }
@@ -167,12 +169,13 @@ impl<'a> Call<'a, '_> {
         let habits = &self.outbound.models.habits;
         let is_safe_to_stream = protocol != Protocol::Chat || habits.marks_its_reasoning(self.tenant, self.target);
         let chunks = response.bytes_stream().map_err(BodyError::from);
+        let intake = self.intake;
         let show = |draft: &Draft| {
             if (is_safe_to_stream || !draft.reasoning.is_empty()) && !draft.words.began_inside {
                 self.show(&draft.words.text);
             }
         };
-        let draft = body::read(chunks, (protocol, framing), intake::current(), show).await?;
+        let draft = body::read(chunks, (protocol, framing), intake, show).await?;
         let began_inside = draft.words.began_inside;
         let reply = draft.finish(self.target, protocol, &renamed)?;
         if reply.unfinished.is_none() {
@@ -218,7 +221,7 @@ impl<'a> Call<'a, '_> {
         if response.status().is_success() {
             return Ok(response);
         }
-        let mut failed = error::of_response(response).await;
+        let mut failed = error::of_response(response, self.intake).await;
         if let (Source::Cloud(cloud), Some(401 | 403)) = (&self.source, failed.failure.status()) {
             // The credentials may have been revoked before their time.
             outbound.models.signers.invalidate(&signer_key(cloud));
@@ -233,7 +236,7 @@ pub async fn read_stream(protocol: Protocol, chunks: Vec<Vec<u8>>) -> Result<Mod
     let framing = if protocol == Protocol::Converse { Framing::Aws } else { Framing::ServerSent };
     let chunks = futures::stream::iter(chunks.into_iter().map(|chunk| Ok(chunk.into())));
     let target = ModelTarget::parse("openai/m", None, None, Owner::Tenant).map_err(misconfigured)?;
-    let draft = body::read(chunks, (protocol, framing), intake::current(), |_| {}).await;
+    let draft = body::read(chunks, (protocol, framing), &drop, |_| {}).await;
     draft.and_then(|draft| draft.finish(&target, protocol, &Default::default())).map_err(|attempt| attempt.failure)
 }
 

@@ -77,7 +77,7 @@ impl Outbound {
         let (protocol, url) = target.describe()?;
         passed.push(format!("{} is called over {protocol}, at {url}", target.full_name()));
         let ask = async |step: &str, request: &ModelRequest| -> Result<(ModelReply, u64), String> {
-            let Timed { result, elapsed_ms } = self.model(tenant, target, request, &mut |_| {}).await;
+            let Timed { result, elapsed_ms } = self.model(tenant, target, request, &mut |_| {}, &drop).await;
             let reply = result.map_err(|failure| explain(step, &failure))?;
             reply.unfinished.as_ref().map_or(Ok(()), |failure| Err(explain(step, failure)))?;
             Ok((reply, elapsed_ms))

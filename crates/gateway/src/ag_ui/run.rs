@@ -185,7 +185,8 @@ impl Run {
     async fn snapshot(&self) -> Answer<Vec<Value>> {
         let Participant { caller, conversation } = &self.participant;
         let newest = Page { after: None, limit: SNAPSHOT_TURNS, descending: true };
-        let turns = caller.tenant.paced(self.app.router.turns(caller.tenant.id, *conversation, newest)).await?.items;
+        let turns =
+            caller.tenant.quota.run(self.app.router.turns(caller.tenant.id, *conversation, newest)).await?.items;
         let mut messages = Vec::new();
         for turn in turns.iter().rev() {
             let mut replies = 0..;

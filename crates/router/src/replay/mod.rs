@@ -53,20 +53,21 @@ impl Router {
             crate::projects::without_errors(compilation)
         };
         let crate::versions::Built { project, alone, .. } =
-            self.build(account, account.alone().await, source, with_config).await?;
+            self.build(account, account.quota.lock_project_work().await, source, with_config).await?;
         drop(alone);
         let (project, models) = (Arc::new(project), self.models(account).await?);
         self.store.tenant(account.id).note_replay(actor, name, conversations.len()).await?;
         let mut results = Vec::new();
         for row in conversations {
             let (recording, project, models, tenant) = (
-                account.paced(self.recording(account, row)).await?,
+                account.quota.run(self.recording(account, row)).await?,
                 project.clone(),
                 models.clone(),
                 account.name.clone(),
             );
             results.push(
                 account
+                    .quota
                     .compute(move || futures::executor::block_on(recording.replay(&project, &models, &tenant)))
                     .await?,
             );

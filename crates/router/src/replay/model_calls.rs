@@ -39,10 +39,10 @@ impl Router {
     ) -> Result<Part<RecordedCall>> {
         let row = self.row(account.id, conversation).await?;
         let (deployed, models) = (self.version(account.id, row.version_id).await?, self.models(account).await?);
-        let _alone = account.alone().await;
-        let (recording, tenant) = (account.paced(self.recording(account, row)).await?, account.name.clone());
+        let _alone = account.quota.lock_project_work().await;
+        let (recording, tenant) = (self.recording(account, row).await?, account.name.clone());
         let derive = async move { recording.model_calls(&deployed.project, &models, &tenant, turn, page).await };
-        account.compute(move || futures::executor::block_on(derive)).await
+        account.quota.compute(move || futures::executor::block_on(derive)).await
     }
 }
 

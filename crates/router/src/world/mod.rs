@@ -20,11 +20,11 @@ use serde_json::Value;
 
 use crate::calls::{Callee, Leased};
 use crate::journal::{About, Entry, Found, SealedEntries, hash};
-use crate::room::TurnShare;
+use crate::quota::TurnMemory;
 use crate::session::Session;
 use crate::shelves::Models;
 use crate::submit::Queued;
-use crate::{Account, Delta, Error, Result, Router, answers};
+use crate::{Account, Delta, Error, Result, Router, Task, answers};
 
 pub(crate) enum Ran {
     /// With what a replay will need, and a lease's journal does not hold already.
@@ -45,6 +45,7 @@ pub(crate) fn about_tool(key: &DataKey, request: &ToolRequest) -> Result<About> 
 
 struct TurnWorld<'a> {
     router: &'a Router,
+    task: &'a Task,
     account: Arc<Account>,
     session: &'a Session,
     conversation: String,
@@ -54,7 +55,7 @@ struct TurnWorld<'a> {
     now: DateTime<Utc>,
     for_replay: Mutex<SealedEntries>,
     /// Only a turn under a lease waits for long.
-    share: Option<Arc<TurnShare>>,
+    memory: Option<TurnMemory>,
     /// Why the attempt was halted.
     halted: Mutex<Option<Result<Ran>>>,
 }
@@ -62,15 +63,17 @@ struct TurnWorld<'a> {
 impl Router {
     async fn world<'a>(
         &'a self,
+        task: &'a Task,
         session: &'a Session,
         queued: &'a Queued,
         leased: Option<&'a Leased>,
     ) -> Result<TurnWorld<'a>> {
         let account = self.account(session.tenant).await?;
         let models = self.models(&account).await?;
-        account.take_place().await;
+        task.wait_for_slot(&account.quota).await;
         Ok(TurnWorld {
             router: self,
+            task,
             models,
             account,
             session,
@@ -79,27 +82,30 @@ impl Router {
             leased,
             now: Utc::now(),
             for_replay: Mutex::default(),
-            share: None,
+            memory: None,
             halted: Mutex::default(),
         })
     }
 
-    pub(crate) async fn run(&self, session: &Session, queued: &Queued, leased: Option<&Leased>) -> Result<Ran> {
+    pub(crate) async fn run(
+        &self,
+        task: &Task,
+        session: &Session,
+        queued: &Queued,
+        leased: Option<&Leased>,
+    ) -> Result<Ran> {
         if let Err(refusal) = answers::check(queued.answers_turn, &session.state, session.done) {
             return Ok(Ran::Refused(refusal));
         }
-        let mut world = self.world(session, queued, leased).await?;
+        let mut world = self.world(task, session, queued, leased).await?;
         let (now, state) = (world.now, session.state.clone());
-        let (share, stopped) = leased.map(|_| TurnShare::new(&world.account.room)).unzip();
-        // The session has one copy of the state, and the turn another.
-        share.iter().for_each(|share| {
-            share.grow(
-                2 * state.held().map(footprint).sum::<usize>()
-                    + session.vault.footprint()
-                    + leased.map_or(0, |leased| leased.journal.footprint()),
-            )
-        });
-        world.share = share;
+        let (memory, stopped) = leased.map(|_| world.account.quota.reserve_for_turn()).unzip();
+        if let Some((memory, leased)) = memory.as_ref().zip(leased) {
+            // The session has one copy of the state, and the turn another.
+            let state_bytes = 2 * state.held().map(footprint).sum::<usize>();
+            memory.grow(state_bytes + session.vault.footprint() + leased.journal.footprint());
+        }
+        world.memory = memory;
         match &queued.input {
             Input::Message { .. } | Input::Expire { .. } => {}
             Input::Start(start) if *start == Start::default() => {}
@@ -130,16 +136,22 @@ impl Router {
         }
     }
 
-    pub(crate) async fn keep_message(&self, session: &Session, queued: &Queued) -> Result<Outcome> {
+    pub(crate) async fn keep_message(&self, task: &Task, session: &Session, queued: &Queued) -> Result<Outcome> {
         // A PIN that was sent twice would be kept as the plain answer to the next question.
         if answers::check(queued.answers_turn, &session.state, session.done).is_err() {
             return Ok(Outcome { state: session.state.clone(), ..Outcome::default() });
         }
-        Ok(keep_message(self.world(session, queued, None).await?.context(), session.state.clone(), &queued.input))
+        Ok(keep_message(self.world(task, session, queued, None).await?.context(), session.state.clone(), &queued.input))
     }
 }
 
 type Halting<T> = std::result::Result<T, Halt>;
+
+/// After a failover a turn's number can come round again. So that the other side drops only a true repeat, the key
+/// that it gets also names what is asked.
+fn sent_key(effect: &EffectId, fingerprint: &str) -> String {
+    format!("{}-{fingerprint:.12}", effect.key)
+}
 
 fn failed<T>(kind: FailureKind, detail: &str) -> Timed<T> {
     Timed { result: Err(Failure::new(kind, detail)), elapsed_ms: 0 }
@@ -163,7 +175,7 @@ impl TurnWorld<'_> {
 
     /// The lease lapses, and the turn is resumed from its journal.
     async fn put_off(&self) -> Result<Ran> {
-        if self.share.as_ref().is_some_and(|share| share.fills_the_room()) {
+        if self.memory.as_ref().is_some_and(TurnMemory::is_over_the_limit_alone) {
             return Ok(Ran::Refused(Refusal::new("turn_too_large", "the turn holds more than its tenant's memory")));
         }
         if let Some(leased) = self.leased {
@@ -207,7 +219,7 @@ impl TurnWorld<'_> {
     /// The tenant may have become heavy meanwhile.
     async fn wait_for<T>(&self, call: impl Future<Output = T>) -> T {
         let result = call.await;
-        self.account.take_place().await;
+        self.task.wait_for_slot(&self.account.quota).await;
         result
     }
 
@@ -274,7 +286,7 @@ impl World for TurnWorld<'_> {
                 return Ok(verdict);
             }
             let (classifier, text) = (classifier.clone(), text.to_owned());
-            self.account.compute(move || classifier.classify(&text)).await
+            self.account.quota.compute(move || classifier.classify(&text)).await
         };
         self.read(id, About::Intent, &text, classify).await
     }
@@ -296,7 +308,8 @@ impl World for TurnWorld<'_> {
             }
             self.account.count(&self.session.deployed.version.project, |counts| counts.model_calls += 1);
             let opened = reasoning::opened(request, &self.session.key);
-            let mut reply = outbound.model(&self.account.name, target, &opened, on_text).await;
+            let mut reply =
+                outbound.model(&self.account.name, target, &opened, on_text, &|bytes| self.count_reply(bytes)).await;
             self.count_tokens(target, request, reply.result.as_ref().ok());
             reply.result.iter_mut().for_each(|reply| reasoning::seal(reply, &self.session.key));
             reply
@@ -313,12 +326,14 @@ impl World for TurnWorld<'_> {
     }
 
     async fn tool(&self, id: &str, request: &ToolRequest) -> Halting<Timed<Value>> {
-        let credentials = self.credentials(id, &request.auth, request.effect.as_ref()).await?;
-        let caller = self.caller(&credentials);
+        let key = request.effect.as_ref().map(|effect| sent_key(effect, &effect.fingerprint));
+        let credentials = self.credentials(id, &request.auth, key.unwrap_or_default()).await?;
+        let intake = |bytes| self.count_reply(bytes);
+        let caller = self.caller(&credentials, &intake);
         let about = self.or_halt(about_tool(&self.session.key, request))?;
         let call = Box::pin(async {
             let is_mcp = matches!(request.transport, baton_engine::Transport::Mcp { .. });
-            let _place = if is_mcp { self.account.mcp_calls.acquire().await.ok() } else { None };
+            let _slot = if is_mcp { self.account.quota.wait_for_mcp_call().await } else { None };
             let reply = credentials.outbound.tool(request, &caller).await;
             reply.result.iter().filter(|_| is_mcp).for_each(|value| self.keeps(&|| footprint(value)));
             reply
@@ -329,8 +344,10 @@ impl World for TurnWorld<'_> {
     }
 
     async fn remote(&self, id: &str, request: &RemoteRequest) -> Halting<Timed<RemoteReply>> {
-        let credentials = self.credentials(id, &request.auth, Some(&request.effect)).await?;
-        let caller = self.caller(&credentials);
+        let key = sent_key(&request.effect, &self.or_halt(hash(&self.session.key, request))?);
+        let credentials = self.credentials(id, &request.auth, key).await?;
+        let intake = |bytes| self.count_reply(bytes);
+        let caller = self.caller(&credentials, &intake);
         let call = Box::pin(credentials.outbound.remote(request, &caller));
         let reply = self
             .call_outside(id, About::Remote { name: request.name.clone() }, request, Some(&request.effect), call)
@@ -340,11 +357,11 @@ impl World for TurnWorld<'_> {
     }
 
     fn runs_long(&self) {
-        crate::pace::step_aside()
+        self.task.expect_long_step()
     }
 
     fn keeps(&self, bytes: &dyn Fn() -> usize) {
-        self.share.iter().for_each(|share| share.grow(bytes()));
+        self.memory.iter().for_each(|memory| memory.grow(bytes()));
     }
 
     fn delta(&self, agent: &str, attempt: u32, text: &str) {

@@ -37,7 +37,7 @@ impl TurnWorld<'_> {
         let (leased, has_effects) = (self.leased()?, effect.is_some());
         let (journal, (hash, length)) = (&leased.journal, self.or_halt(hash_and_length(&self.session.key, request))?);
         let bytes = CONNECTION_BYTES + 2 * length;
-        let _open = OptionFuture::from(self.share.as_ref().map(|share| share.open_call(bytes, has_effects))).await;
+        let _open = OptionFuture::from(self.memory.as_ref().map(|memory| memory.open_call(bytes, has_effects))).await;
         let entry = |result: Option<&Timed<T>>| {
             let mut entry = Entry::new(about.clone(), &hash, result)?;
             entry.effect = effect.cloned();
@@ -64,8 +64,7 @@ impl TurnWorld<'_> {
                         return Err(self.halt(Ok(Ran::NeedsLease)));
                     }
                 }
-                let call = baton_connect::counting(self.intake(), leased.unless_cancelled(call));
-                let result = self.wait_for(crate::pace::away(call)).await;
+                let result = self.wait_for(self.task.call_outside(leased.unless_cancelled(call))).await;
                 let kind = match about {
                     About::Model { .. } => "model",
                     About::Tool { .. } => "tool",
@@ -85,22 +84,21 @@ impl TurnWorld<'_> {
     }
 
     /// A reply is copied while it is checked and protected.
-    fn intake(&self) -> Intake {
-        let share = self.share.clone();
-        Arc::new(move |bytes| share.iter().for_each(|share| share.grow(2 * bytes)))
+    pub(super) fn count_reply(&self, bytes: usize) {
+        self.memory.iter().for_each(|memory| memory.grow(2 * bytes));
     }
 
-    pub(super) async fn credentials(&self, id: &str, auth: &Auth, effect: Option<&EffectId>) -> Halting<Credentials> {
+    pub(super) async fn credentials(&self, id: &str, auth: &Auth, idempotency_key: String) -> Halting<Credentials> {
         self.leased()?;
         Ok(Credentials {
             outbound: self.or_halt(self.router.outbound(&self.account).await)?,
             secrets: self.or_halt(self.router.secrets(self.session.tenant, &auth.secrets()).await)?,
-            idempotency_key: effect.map(|effect| effect.key.clone()).unwrap_or_default(),
+            idempotency_key,
             traceparent: self.queued.trace.traceparent_of(id),
         })
     }
 
-    pub(super) fn caller<'c>(&'c self, credentials: &'c Credentials) -> Caller<'c> {
+    pub(super) fn caller<'c>(&'c self, credentials: &'c Credentials, intake: Intake<'c>) -> Caller<'c> {
         let Credentials { secrets, idempotency_key, traceparent, .. } = credentials;
         Caller {
             tenant: &self.account.name,
@@ -108,6 +106,7 @@ impl TurnWorld<'_> {
             idempotency_key,
             traceparent: Some(traceparent),
             secrets,
+            intake,
         }
     }
 
