@@ -63,6 +63,7 @@ type Decider = "classifier" | "condition" | "model" | "fallback" | "author";
 
 /** The data of each variant of the engine's `TraceKind`, as far as the pages read it. A test compares the names. */
 interface TraceData {
+  agent_error_handled: object;
   conversation_closed: object;
   delegate_complete: CallResult;
   delegate_start: Receipt;

@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 
 use crate::{Result, Router};
 
+pub(crate) const RETRY_IN_OUTAGE: Duration = Duration::from_millis(500);
+
 /// The position that has been holding traces back, and since when.
 pub(crate) type HeldBack = Mutex<Option<(i64, Instant)>>;
 
@@ -26,7 +28,7 @@ impl Router {
 
     pub(crate) async fn until_ready(&self) {
         loop {
-            tokio::time::sleep(Duration::from_millis(500)).await;
+            tokio::time::sleep(RETRY_IN_OUTAGE).await;
             if self.committer.check().await.is_ok() {
                 return;
             }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Result;
+use crate::health::RETRY_IN_OUTAGE;
 
 /// What a result answers, in terms that hold for a changed project too.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -178,13 +179,17 @@ impl Journal {
         Ok(())
     }
 
-    /// False when the lease has been lost.
+    /// False when the lease has been lost. It outlasts an outage, since giving up would use one of the turn's attempts.
     pub async fn write(&self) -> Result<bool> {
         let mut unwritten = self.unwritten.lock().await;
-        let written = unwritten.is_empty()
-            || self.store.write_journal(self.lease, self.turn, unwritten.clone().into_iter().collect()).await?;
-        unwritten.retain(|_, _| !written);
-        Ok(written)
+        while !unwritten.is_empty() {
+            match self.store.write_journal(self.lease, self.turn, unwritten.clone().into_iter().collect()).await {
+                Ok(true) => unwritten.clear(),
+                Err(error) if error.is_outage() => tokio::time::sleep(RETRY_IN_OUTAGE).await,
+                refused => return Ok(refused?),
+            }
+        }
+        Ok(true)
     }
 
     pub async fn unwritten(&self) -> SealedEntries {

@@ -251,7 +251,8 @@ impl Router {
                 return Ok(outcome?);
             }
             self.until_ready().await;
-            tries += 1;
+            // A full disk may have room for the test, and none for a turn.
+            tries += u32::from(!matches!(outcome, Err(StoreError::DiskFull(_))));
             outcome = self.committer.commit(commit, shape).await;
             if let Ok(committed @ Committed::Yes { .. }) = outcome {
                 return Ok(committed);

@@ -142,7 +142,8 @@ async fn idle_conversations_end_and_old_ones_are_erased_but_not_under_a_running_
     assert_eq!((expiry.len(), &expiry[0]["status"]), (1, &json!("completed")));
     assert_eq!(idle.events("conversation_closed").await, [json!({"reason": "idle"})]);
 
-    server.deploy(&project(&format!("{CONCIERGE}\n---\n[retention]\nkeep = \"2s\""))).await;
+    let files = project(&format!("{CONCIERGE}\n---\n[retention]\nkeep = \"2s\""));
+    server.post("/v1/projects/test/versions", json!({"files": files, "allow_erasure": true})).await;
     let left =
         eventually("the sweep", async || Some(server.list("/v1/conversations").await).filter(|left| left.len() == 2))
             .await;

@@ -6,20 +6,6 @@ use nix::sys::signal::Signal;
 use crate::support::process::Process;
 use crate::support::*;
 
-const COUNTER: &str = r#"
-AGENT: Counter
-GOAL: "Number each message"
-ON_START:
-  SET: count = 0
-FLOW:
-  listen:
-    REASONING: false
-    ON_INPUT:
-      - ELSE:
-        SET: count = count + 1
-        RESPOND: "{{count}}:{{input}}"
-"#;
-
 const UNCONFIRMED: &str = "Sorry, I got no confirmation, so this may have gone through or not: ship.";
 
 fn booking(tools: &Mock) -> baton_abl::Sources {

@@ -48,3 +48,66 @@ async fn listing_a_status_that_none_has_scans_no_others() {
     let extra = cost(READS).await - cost(0).await;
     assert!((READS..30 * READS).contains(&extra), "{extra} blocks");
 }
+
+/// The blocks of all of Baton's tables that one read of `path` takes, and what it gives.
+async fn cost_of(server: &Server, path: &str) -> (i64, Vec<Value>) {
+    let all_blocks = async || {
+        blocks_read(server).await;
+        let sum = "SELECT sum(heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read)::bigint FROM pg_statio_user_tables
+            WHERE relname IN ('conversations', 'turns')";
+        server.count(sum).await
+    };
+    let before = all_blocks().await;
+    let page = eventually("a new connection", async || server.get(path).await.body["data"].as_array().cloned()).await;
+    (all_blocks().await - before, page)
+}
+
+#[tokio::test]
+async fn a_page_costs_the_same_for_a_user_with_many_conversations_and_a_project_with_many_versions() {
+    let server = Server::prepared().await.replica(baton_router::Role::Gateway, None).await;
+    server.deploy(&library()).await;
+    server.chat_with(json!({"user_id": "regular"})).await;
+    // The user's turns come after 2,000 of other people's, and before as many.
+    let fill = "ALTER TABLE conversations SET (autovacuum_enabled = off); ALTER TABLE turns SET (autovacuum_enabled = off);
+        INSERT INTO project_versions (tenant, id, project, number, source)
+        SELECT tenant, -n, project, n + 1, '{}' FROM project_versions, generate_series(1, 3000) n;
+        CREATE TEMP TABLE made AS SELECT n, lpad(to_hex(n), 32, '0')::uuid AS own, CASE WHEN n BETWEEN 2001 AND 12000 THEN 'regular' END AS owner
+        FROM generate_series(1, 14000) n;
+        INSERT INTO conversations (tenant, version_id, id, user_id, has_old_turns, accepted, done, format, status, wrapped_key, state)
+        SELECT tenant, -1 - n % 3000, own, owner, false, 1, 1, format, status, wrapped_key, '' FROM conversations, made;
+        INSERT INTO turns SELECT tenant, turn, own, n, at, shape, trace_id, first_event, first_trace_event, first_message, end_message,
+            NULL, NULL, status, agent, '[]', trace, owner FROM turns, made;
+        DELETE FROM turns WHERE position > 14000; ANALYZE";
+    server.execute(fill).await;
+    for list in
+        ["traces?user_id=regular", "traces?project=test", "conversations?user_id=regular", "conversations?project=test"]
+    {
+        for order in ["asc", "desc"] {
+            let (blocks, page) = cost_of(&server, &format!("/v1/{list}&order={order}&limit=10")).await;
+            assert!(page.len() == 10 && blocks < 1_500, "{list}, {order}: {} items in {blocks} blocks", page.len());
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_inbox_poll_reads_no_dead_rows_while_a_dump_holds_its_snapshot() {
+    let server = Server::prepared().await;
+    let _dump = server.open_transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT FROM turns").await;
+    let pass_through = "INSERT INTO inbox (tenant, turn, conversation, sealed)
+        SELECT 1, 1, gen_random_uuid(), '' FROM generate_series(1, 50000); DELETE FROM inbox";
+    server.execute(pass_through).await;
+    let mut backlog = baton_store::Backlog::default();
+    let mut blocks_after = async |polls: i64| {
+        let store = baton_store::Store::connect(&server.database, 1).await.unwrap();
+        store.prepare().await.unwrap();
+        for _ in 0..polls {
+            store.poll_inbox(&mut backlog, 10).await.unwrap();
+        }
+        blocks_read(&server).await;
+        let inbox = "SELECT heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read FROM pg_statio_user_tables WHERE relname = 'inbox'";
+        server.count(inbox).await
+    };
+    let before = blocks_after(1).await;
+    let extra = blocks_after(READS).await - before;
+    assert!((READS..30 * READS).contains(&extra), "{extra} blocks");
+}

@@ -131,7 +131,7 @@ async fn a_token_opens_only_for_an_agent_that_holds_it_and_never_when_typed() {
     }
     assert!(model.seen_by("Adviser")[0].conversation().contains(&"[[pii:code:2]]"));
     let sent: Vec<Value> = tools.requests().iter().map(|request| request.json["to"].clone()).collect();
-    assert_eq!(sent, ["[REDACTED]", "[[ pii:email:1]]", "\u{FDD0}email:1\u{FDD0}"]);
+    assert_eq!(sent, ["[[ pii:email:1]]", "\u{FDD0}email:1\u{FDD0}"]);
 }
 
 #[tokio::test]

@@ -90,16 +90,22 @@ async fn reasoning_reaches_no_other_agent_and_no_other_model() {
 #[tokio::test]
 async fn reasoning_in_the_text_is_never_streamed_to_the_customer() {
     let server = Server::with(&project("AGENT: A\nGOAL: \"Talk\""), None).await;
-    for pieces in [
-        ["<thi", "nk>He may ", "be lying.</think>", "Which one?"],
-        ["He may ", "be lying.", "</think>\n", "Which one?"],
+    let unopened = ["He may ", "be lying.", "</think>\n", "Which one?"];
+    // The last model's name gives nothing away, so it is known only by its first reply.
+    for (name, pieces, known_from) in [
+        ("openai/m", ["<thi", "nk>He may ", "be lying.</think>", "Which one?"], 0),
+        ("openai/DeepSeek-R1", unopened, 0),
+        ("openai/m", unopened, 1),
     ] {
         let model = Mock::in_turn([chat_stream(&pieces.map(|piece| json!({"content": piece})), "stop")]).await;
-        server.put("/v1/models/default", json!({"model": "openai/m", "url": model.url})).await;
-        for _ in 0..2 {
+        server.put("/v1/models/default", json!({"model": name, "url": model.url})).await;
+        for reply in 0..2 {
             let events = server.chat().await.socket("").await.say("I want my money").await;
-            assert_eq!(streamed(&events), "Which one?");
-            assert!(!json!(events).to_string().contains("lying"));
+            assert_eq!(events[events.len() - 2]["text"], "Which one?");
+            if reply >= known_from {
+                assert_eq!(streamed(&events), "Which one?");
+                assert!(!json!(events).to_string().contains("lying"));
+            }
         }
     }
 }

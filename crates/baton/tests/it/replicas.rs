@@ -96,7 +96,7 @@ async fn while_postgres_is_away_it_answers_503_and_then_recovers() {
     }
     assert_eq!(server.get("/healthz").await.status, 200);
     cluster.recover().await;
-    eventually("readiness", async || (server.get("/readyz").await.status == 200).then_some(())).await;
+    server.until_readiness_is(200).await;
     model.release();
     assert_eq!(server::texts(&json!(socket.turn().await)).replace('\n', ""), "re slowslowre slow");
     assert_eq!(chat.say("back").await, "re back");
@@ -153,7 +153,7 @@ async fn a_conversation_in_a_newer_format_is_refused_and_left_as_it_is() {
     let (cached, waiting) = (server.chat().await, server.chat().await);
     server.execute("UPDATE conversations SET format = format + 1, state = '[\"from the future\"]'").await;
     let id = waiting.id.trim_start_matches("conv_");
-    server.execute(&format!("UPDATE conversations SET accepted = 2 WHERE id = '{id}'; INSERT INTO inbox (tenant, turn, conversation, sealed) VALUES (1, 1, '{id}', 'new')")).await;
+    server.execute(&format!("UPDATE conversations SET accepted = 2 WHERE id = '{id}'; INSERT INTO inbox (tenant, turn, conversation, sealed) SELECT id, 1, '{id}', 'new' FROM tenants")).await;
     let stored = async || server::rows_of(&server.database, &["conversations", "turns", "inbox", "journal"]).await;
     let before = stored().await;
 

@@ -98,6 +98,57 @@ async fn model_tokens_are_counted_and_limited_by_the_day() {
 }
 
 #[tokio::test]
+async fn one_conversations_token_has_limits_of_its_own_and_ends_with_the_conversation() {
+    let server = Server::with(&library(), None).await;
+    limit(&server, "connections", 10).await;
+    limit(&server, "requests_per_second", 200).await;
+    let (greedy, other) = (server.chat().await, server.chat().await);
+    let [visitor, neighbour] = [greedy.token().await, other.token().await].map(|token| server.using(&token));
+    let mut sockets = Vec::new();
+    for _ in 0..5 {
+        sockets.push(greedy.socket("").await);
+    }
+    assert_refused(&visitor.get(&greedy.path("/events")).await, "connections_exceeded");
+    sockets.push(other.socket("").await);
+
+    let path = greedy.path("");
+    let flood = futures::future::join_all([0; 300].map(|_| visitor.get(&path))).await;
+    let refused = flood.iter().find(|answer| answer.status != 200).unwrap();
+    assert_refused(refused, "requests_per_second_exceeded");
+    assert!(flood.iter().all(|answer| !answer.body.to_string().contains("the tenant")));
+    other.via(&neighbour).say("hello").await;
+
+    assert_eq!(server.delete(&path).await, 204);
+    assert_eq!(visitor.get(&path).await.status, 401);
+}
+
+#[tokio::test]
+async fn the_budget_is_checked_at_each_call_and_stops_no_turn_that_needs_no_model() {
+    let model = Mock::start(|_| say("Hello.").held()).await;
+    let server = Server::with(&project(COUNTER), Some(&model)).await;
+    let scripted = server.chat().await;
+    server.deploy(&project(TALKER)).await;
+    // Each call costs 18, so a conversation's tokens may make one, and the tenant six.
+    limit(&server, "tokens_per_day", 100).await;
+    let (by_token, by_key) = (server.chat().await, server.chat().await);
+    let visitor = by_token.via(&server.using(&by_token.token().await));
+    for _ in 0..4 {
+        visitor.leave("hello").await;
+    }
+    model.release();
+    let answer = Server::send(visitor.message("hello")).await;
+    assert_refused(&answer, "tokens_per_day_exceeded");
+    assert!(answer.body["detail"].as_str().unwrap().starts_with("this conversation"));
+    assert_eq!(model.requests().len(), 1);
+
+    for _ in 0..10 {
+        Server::send(by_key.message("hello").header("prefer", "respond-async")).await;
+    }
+    assert_refused(&Server::send(by_key.message("hello")).await, "tokens_per_day_exceeded");
+    assert_eq!((model.requests().len(), scripted.say("still here").await.as_str()), (6, "1:still here"));
+}
+
+#[tokio::test]
 async fn a_revoked_key_and_its_tokens_stop_on_every_replica_and_on_open_sockets() {
     let server = Server::with(&library(), None).await;
     let made = server.post("/v1/keys", json!({"role": "chat"})).await.body;
@@ -137,11 +188,12 @@ async fn tenants_are_created_suspended_and_deleted_and_each_step_can_be_repeated
     comes_to(403).await;
     tenant(&server, "resume acme").await;
     comes_to(200).await;
+    let id = server.count("SELECT id::bigint FROM tenants WHERE name = 'acme'").await;
     assert_eq!(tenant(&server, "delete acme --yes").await["deleted"], true);
     assert_eq!(tenant(&server, "delete acme --yes").await["deleted"], false);
     comes_to(401).await;
     let dump = server::dump(&server.database).await;
-    assert!(dump.lines().all(|row| !row.contains(" (2,") || row.starts_with("_sqlx")), "{dump}");
+    assert!(dump.lines().all(|row| !row.contains(&format!(" ({id},"))), "{dump}");
     assert_eq!(neighbour.transcript().await.len(), 1);
 }
 

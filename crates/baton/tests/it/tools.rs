@@ -313,5 +313,6 @@ async fn an_mcp_server_from_before_discovery_is_called_and_its_error_reaches_the
     let mut talk = Talk::new(&project(&format!("{abl}\n---\n[mcp.old]\nurl = \"{}\"", tools.url)), Some(&model)).await;
     talk.say("Monday, please").await;
     assert!(model.text_seen_by("A").contains("ask [[pii:email:1]] for a later date"));
-    assert!(!talk.event("tool_call").to_string().contains("later date"));
+    let traced = talk.event("tool_call").to_string();
+    assert!(traced.contains("later date") && !traced.contains("kim@"), "{traced}");
 }

@@ -5,7 +5,12 @@ mod fixture;
 mod outside;
 mod script;
 
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
 use futures::future::join_all;
+use nix::sys::signal::Signal;
 
 use self::fixture::{Opened, Restored};
 use self::outside::Outside;
@@ -123,6 +128,58 @@ async fn a_turn_running_on_a_released_replica_survives_a_message_to_a_current_on
     assert_eq!(transcript[0], *killed_in);
     assert!(transcript.iter().rev().take(3).any(|text| text == "hello?"), "{transcript:#?}");
     assert_eq!(outside.effects_of(&chat), script.sent);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_released_builds_database_migrates_under_load_with_nothing_lost() {
+    const CUSTOMERS: usize = 8;
+    let Some(released) = optional_path("BATON_RELEASED") else { return };
+    let outside = Outside::working().await;
+    let (mut old_process, old) = fixture::install(&released, &outside).await;
+    old.deploy(&project(COUNTER)).await;
+    let (address, answered, is_over) = (Mutex::new(old.clone()), AtomicUsize::new(0), AtomicBool::new(false));
+    let customer = async |_| {
+        let (chat, mut transcript) = (old.chat_with(json!({"user_id": "regular"})).await, Vec::new());
+        while !is_over.load(Relaxed) {
+            let (number, server) = (transcript.len() / 2 + 1, address.lock().unwrap().clone());
+            let text = format!("m{number}");
+            // A replica that is being stopped may drop the request, which is then sent again.
+            let Ok(answer) = chat.via(&server).message(&text).header("idempotency-key", &text).send().await else {
+                continue;
+            };
+            let Ok(answer) = answer.json::<Value>().await else { continue };
+            if answer["status"] != 503 {
+                assert_eq!(server::texts(&answer["messages"]), format!("{number}:{text}"), "{answer}");
+                transcript.extend([text.clone(), format!("{number}:{text}")]);
+                answered.fetch_add(1, Relaxed);
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        (chat, transcript)
+    };
+    let more_answers = async || {
+        let enough = answered.load(Relaxed) + 10 * CUSTOMERS;
+        eventually("answers", async || (answered.load(Relaxed) >= enough).then_some(())).await
+    };
+    let roll_out = async {
+        more_answers().await;
+        let (process, new) = upgrade(&old, &outside).await;
+        more_answers().await;
+        *address.lock().unwrap() = new.clone();
+        old_process.stop(Signal::SIGTERM).await;
+        more_answers().await;
+        is_over.store(true, Relaxed);
+        (process, new)
+    };
+    let (conversations, (_process, new)) = tokio::join!(join_all((0..CUSTOMERS).map(customer)), roll_out);
+
+    for (chat, transcript) in conversations {
+        let (stored, _) = new.pages(&chat.path("/messages?limit=1000")).await;
+        assert_eq!(server::texts(&json!(stored)), transcript.join("\n"));
+    }
+    let (traces, _) = new.pages("/v1/traces?limit=1000").await;
+    assert_eq!(traces.len() as i64, new.count("SELECT count(*) FROM trace_events").await);
+    assert_eq!(new.pages("/v1/traces?limit=1000&user_id=regular").await.0, traces);
 }
 
 /// Migrates the database under the running replica, and starts the current build beside it.

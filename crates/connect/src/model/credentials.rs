@@ -1,7 +1,5 @@
 //! How a call proves who makes it: with a key, or with a cloud's short-lived credentials.
 
-use std::sync::Arc;
-
 use baton_engine::{Failure, FailureKind};
 use bytes::Bytes;
 use http::HeaderValue;

@@ -36,7 +36,7 @@ fn explain(attempt: &mut Attempt, body: &Value, named_in_header: Option<&str>) {
     }
     failure.said.truncate(failure.said.floor_char_boundary(LONGEST_MESSAGE));
     // OpenAI gives 429 for an empty account too.
-    attempt.may_repeat &= !names.iter().any(|name| *name == "insufficient_quota");
+    attempt.may_repeat &= !names.contains(&"insufficient_quota");
     failure.codes = Some(ErrorCodes { status: failure.status(), error_type, code }.into());
 
     // Gemini asks for a pause in the body, and not in a header.

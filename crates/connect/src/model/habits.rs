@@ -12,6 +12,9 @@ use crate::CACHED;
 /// After this, a refused setting is tried again, since the model behind a name can change.
 const CONCESSIONS_LAST: Duration = Duration::from_secs(3_600);
 
+/// Families with a model whose chat template writes the opening `<think>` itself.
+const OPENED_BY_TEMPLATE: [&str; 9] = ["deepseek", "r1", "qwq", "qwen3", "think", "glm", "minimax", "nemotron", "kimi"];
+
 /// The tenant, the model's name and its URL.
 type Model = (String, String, Option<String>);
 /// A temperature's bits and a thinking budget. One agent's may be out of range, and another's not.
@@ -47,10 +50,14 @@ impl Habits {
         self.concessions.insert((model(tenant, target), settings(request)), conceded);
     }
 
-    /// Some models' text starts as reasoning, and only a `</think>` further on shows that. So a model's text is not
-    /// streamed until one whole reply has shown that it is no such model.
+    /// Some models' text starts as reasoning, and only a `</think>` further on shows that. Such text cannot be streamed.
+    /// The model's own replies decide, and before the first of them its name does.
     pub fn marks_its_reasoning(&self, tenant: &str, target: &ModelTarget) -> bool {
-        self.begins_inside.get(&model(tenant, target)) == Some(false)
+        let by_name = || {
+            let name = target.name.to_lowercase();
+            OPENED_BY_TEMPLATE.iter().any(|family| name.contains(family))
+        };
+        !self.begins_inside.get(&model(tenant, target)).unwrap_or_else(by_name)
     }
 
     pub fn note_reasoning(&self, tenant: &str, target: &ModelTarget, began_inside: bool) {

@@ -77,7 +77,7 @@ impl TurnWorld<'_> {
         };
         self.or_halt(journal.add(id, entry(Some(&result))).await)?;
         if has_effects {
-            // If this write fails, the entry goes out with the next one.
+            // If this write is refused, so is the commit.
             _ = journal.write().await;
         }
         Ok(result)

@@ -1,6 +1,6 @@
-//! A Postgres of one test's own, which it may crash, and PgBouncer.
+//! A Postgres of one test's own, which it may crash, fail over and restore, and PgBouncer.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::PathBuf;
 
 use baton::postgres::Embedded;
@@ -9,8 +9,8 @@ use nix::unistd::{Pid, Uid};
 use tempfile::TempDir;
 use url::Url;
 
-use super::eventually;
-use super::process::Process;
+use super::process::{Process, finished, piped};
+use super::{Server, eventually};
 
 fn open_folder() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -46,6 +46,53 @@ impl Cluster {
         let port = Url::parse(&self.url).unwrap().port();
         self.running = Some(Embedded::start_on(port, &self.folder.path().join("postgres"), false).await.unwrap());
     }
+
+    /// Runs one of the programs that came with this Postgres.
+    async fn run(&self, program: &str, arguments: &[&str], input: &str) -> String {
+        let mut connection = <sqlx::PgConnection as sqlx::Connection>::connect(&self.url).await.unwrap();
+        let find = sqlx::query_scalar("SELECT setting FROM pg_config WHERE name = 'BINDIR'");
+        let folder: String = find.fetch_one(&mut connection).await.unwrap();
+        let mut command = piped(PathBuf::from(folder).join(program));
+        let (code, output, log) = finished(command.args(["--dbname", &self.url]).args(arguments), input).await;
+        assert_eq!(code, 0, "{program}: {log}");
+        output
+    }
+
+    fn standby(&self) -> PathBuf {
+        self.data().with_file_name("standby")
+    }
+
+    /// Makes a standby that gets nothing after this.
+    pub async fn make_standby(&self) {
+        let standby = self.standby();
+        self.run("pg_basebackup", &["--no-sync", "--checkpoint=fast", "--pgdata", standby.to_str().unwrap()], "").await;
+        std::fs::write(standby.join("standby.signal"), "").unwrap();
+        let owner = std::fs::metadata(self.data()).unwrap();
+        for entry in walkdir::WalkDir::new(standby) {
+            chown(entry.unwrap().path(), Some(owner.uid()), Some(owner.gid())).unwrap();
+        }
+    }
+
+    /// The standby takes the primary's address, and is then promoted.
+    pub async fn fail_over(&mut self) {
+        self.crash();
+        std::fs::remove_dir_all(self.data()).unwrap();
+        std::fs::rename(self.standby(), self.data()).unwrap();
+        self.recover().await;
+        self.run("psql", &["-Xc", "SELECT pg_promote()"], "").await;
+    }
+
+    pub async fn dump(&self) -> String {
+        self.run("pg_dump", &[], "").await
+    }
+
+    /// In place of the database, under whatever is connected to it.
+    pub async fn restore(&self, dump: &str) {
+        let elsewhere = Server::at(String::new(), self.url.replace("/postgres", "/template1"), String::new());
+        elsewhere.execute("DROP DATABASE postgres WITH (FORCE)").await;
+        elsewhere.execute("CREATE DATABASE postgres TEMPLATE template0").await;
+        self.run("psql", &["-Xq1", "--set=ON_ERROR_STOP=1", "--file=-", "--output=/dev/null"], dump).await;
+    }
 }
 
 pub struct Pooler {
@@ -68,7 +115,7 @@ impl Pooler {
             url.password().unwrap_or("none"),
         );
         std::fs::write(folder.path().join("pgbouncer.ini"), settings).unwrap();
-        let mut command = super::process::piped(program);
+        let mut command = piped(program);
         command.args(Uid::effective().is_root().then_some("--user=nobody")).arg(folder.path().join("pgbouncer.ini"));
         let process = Process::spawn(&mut command);
         eventually("PgBouncer", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.ok()).await;

@@ -17,6 +17,21 @@ pub use mock::{Mock, Reply, call, say};
 pub use serde_json::{Value, json};
 pub use server::{Chat, Server};
 
+/// Needs no model, and its replies show how many messages its state has seen.
+pub const COUNTER: &str = r#"
+AGENT: Counter
+GOAL: "Number each message"
+ON_START:
+  SET: count = 0
+FLOW:
+  listen:
+    REASONING: false
+    ON_INPUT:
+      - ELSE:
+        SET: count = count + 1
+        RESPOND: "{{count}}:{{input}}"
+"#;
+
 pub fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..")
 }

@@ -201,6 +201,17 @@ impl Server {
         sqlx::Row::get(&sqlx::raw_sql(AssertSqlSafe(query)).fetch_one(&mut self.connection().await).await.unwrap(), 0)
     }
 
+    /// A session that has run `statements`, and keeps their transaction open until it is dropped.
+    pub async fn open_transaction(&self, statements: &str) -> PgConnection {
+        let mut connection = self.connection().await;
+        sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; {statements}"))).execute(&mut connection).await.unwrap();
+        connection
+    }
+
+    pub async fn until_readiness_is(&self, status: u16) {
+        super::eventually("readiness", async || (self.get("/readyz").await.status == status).then_some(())).await
+    }
+
     async fn connection(&self) -> PgConnection {
         let options = self.database.parse::<sqlx::postgres::PgConnectOptions>().unwrap();
         PgConnection::connect_with(&options.extra_float_digits(None)).await.unwrap()
