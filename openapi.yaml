@@ -77,7 +77,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
   /readyz:
     get:
-      summary: 'Readiness: Postgres answers, and the server is not shutting down'
+      summary: 'Readiness: a turn can commit, and the server is not shutting down'
       operationId: readiness
       responses:
         '200':
@@ -436,15 +436,20 @@ paths:
           type: integer
           format: int32
           minimum: 0
+      - name: cursor
+        in: query
+        description: An event's `cursor`, in place of `after`. One that the database has lost gets `history_rewound`.
+        required: false
+        schema:
+          type: string
       - name: Last-Event-ID
         in: header
-        description: As `after`, which it overrides.
+        description: An event's `seq` or its `cursor`. It overrides the query.
         required: false
         schema:
           type:
-          - integer
+          - string
           - 'null'
-          format: int32
       responses:
         '200':
           description: Each `data` line is a ClientEvent.
@@ -676,6 +681,12 @@ paths:
           type: integer
           format: int32
           minimum: 0
+      - name: cursor
+        in: query
+        description: An event's `cursor`, in place of `after`. One that the database has lost gets `history_rewound`.
+        required: false
+        schema:
+          type: string
       responses:
         '101':
           description: Open.
@@ -1476,7 +1487,7 @@ paths:
   /v1/projects/{project}/versions/{version}/rollback:
     post:
       summary: Roll back to a version
-      description: New conversations use it, and open ones stay on theirs.
+      description: New conversations use it, and open ones stay on theirs. Where its retention is shorter, the longer period stays.
       operationId: roll_back
       parameters:
       - name: project
@@ -1748,7 +1759,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/List_TraceEvent'
+                $ref: '#/components/schemas/TracePage'
         default:
           description: A problem document.
           content:
@@ -1949,7 +1960,7 @@ components:
           description: Such as `key.revoked`, `project.deployed`, `secret.set` or `user.erased`.
         actor:
           type: string
-          description: A key's id, or `cli` for a command that works directly in the database.
+          description: A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
         at:
           type: string
           format: date-time
@@ -2006,6 +2017,11 @@ components:
       - $ref: '#/components/schemas/ClientEventKind'
       - type: object
         properties:
+          cursor:
+            type:
+            - string
+            - 'null'
+            description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
           seq:
             type:
             - integer
@@ -2544,7 +2560,7 @@ components:
                 description: Such as `key.revoked`, `project.deployed`, `secret.set` or `user.erased`.
               actor:
                 type: string
-                description: A key's id, or `cli` for a command that works directly in the database.
+                description: A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
               at:
                 type: string
                 format: date-time
@@ -3783,6 +3799,19 @@ components:
           format: int32
         type:
           type: string
+    TracePage:
+      allOf:
+      - $ref: '#/components/schemas/List_TraceEvent'
+      - type: object
+        properties:
+          held_back:
+            type: boolean
+            description: Newer events may be waiting behind an open transaction in the database. Ask again from the last `cursor`.
+          rewound:
+            type: boolean
+            description: |-
+              The event at `cursor` was lost in a restore or a failover, and so may others that you have read. The page goes
+              on with the first event since, and skips none.
     TranscriptItem:
       allOf:
       - $ref: '#/components/schemas/Message'
@@ -3806,6 +3835,11 @@ components:
       required:
       - files
       properties:
+        allow_erasure:
+          type:
+          - boolean
+          - 'null'
+          description: Lets a shorter `keep` apply to stored conversations. Without it, such a deploy gets `version_would_erase`.
         config:
           type:
           - object

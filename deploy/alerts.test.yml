@@ -22,6 +22,13 @@ tests:
       - {series: 'baton_call_duration_seconds_count{job="baton", kind="tool", outcome="error"}', values: 0+1x20}
       - {series: 'baton_refusals_total{job="baton", limit="connections"}', values: 0+9x20}
       - {series: 'baton_job_failures_total{job="baton", task="sweep"}', values: 0x11 1x8}
+      - {series: 'baton_turn_duration_seconds_count{job="baton", outcome="model_failed"}', values: 0+1x20}
+      - {series: 'baton_database_changes_total{job="baton"}', values: 0 1x19}
+      - {series: 'baton_pool_timeouts_total{job="baton"}', values: 0x11 9x8}
+      - {series: 'baton_oldest_waiting_turn_seconds{job="baton"}', values: 90x20}
+      - {series: 'baton_trace_lag_seconds{job="baton"}', values: 5x20}
+      - {series: 'baton_retention_lag_seconds{job="baton"}', values: 10x20}
+      - {series: 'baton_failing_webhooks{job="baton"}', values: 3x9 0x10}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
 
@@ -77,3 +84,27 @@ tests:
           - {labels: '{alertname="BatonTurnsSlow"}', value: 1}
           - {labels: '{alertname="BatonCallsFailing", kind="model"}', value: 1}
           - {labels: '{alertname="BatonJobFailing", task="sweep"}', value: 1}
+
+  - name: what piles up, and models that fail
+    interval: 1m
+    input_series:
+      - {series: 'up{job="baton"}', values: 1x70}
+      - {series: 'baton_turn_duration_seconds_count{job="baton", outcome="ok"}', values: 0+90x70}
+      - {series: 'baton_turn_duration_seconds_count{job="baton", outcome="model_failed"}', values: 0+10x70}
+      - {series: 'baton_database_changes_total{job="baton"}', values: 0x60 1x9}
+      - {series: 'baton_pool_timeouts_total{job="baton"}', values: 0+9x70}
+      - {series: 'baton_oldest_waiting_turn_seconds{job="baton"}', values: 0+60x70}
+      - {series: 'baton_trace_lag_seconds{job="baton"}', values: 0+60x70}
+      - {series: 'baton_retention_lag_seconds{job="baton"}', values: 4000+60x70}
+      - {series: 'baton_failing_webhooks{job="baton"}', values: 2x70}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="BatonModelsFailing"}', value: 1}
+          - {labels: '{alertname="BatonDatabaseChanged"}', value: 1}
+          - {labels: '{alertname="BatonPoolExhausted"}', value: 1}
+          - {labels: '{alertname="BatonTurnWaiting"}', value: 1}
+          - {labels: '{alertname="BatonTracesHeldBack"}', value: 1}
+          - {labels: '{alertname="BatonRetentionBehind"}', value: 1}
+          - {labels: '{alertname="BatonWebhooksOwed"}', value: 1}

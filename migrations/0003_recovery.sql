@@ -48,7 +48,7 @@ FROM projects p
 JOIN project_versions idle ON (idle.tenant, idle.id) = (p.tenant, coalesce(p.idle_version_id, p.version_id))
 JOIN project_versions keep ON (keep.tenant, keep.id) = (p.tenant, coalesce(p.keep_version_id, p.version_id));
 
--- These let a trace query read turns in order, whatever the number of versions or of a user's conversations.
+-- These let a list or a trace query read rows in order, whatever the number of versions or of a user's conversations.
 -- On a large database, run them beforehand with CONCURRENTLY, as the changelog shows.
 ALTER TABLE turns ADD IF NOT EXISTS user_id text COLLATE "C";
 -- The turns that 0.1.0 wrote have no `user_id`, and are found through their conversations.
@@ -56,6 +56,8 @@ ALTER TABLE conversations ADD IF NOT EXISTS has_old_turns boolean NOT NULL DEFAU
 CREATE INDEX IF NOT EXISTS turns_by_position ON turns (tenant, position) WHERE shape IS NOT NULL;
 CREATE INDEX IF NOT EXISTS turns_by_user ON turns (tenant, user_id, position) WHERE shape IS NOT NULL AND user_id IS NOT NULL;
 CREATE INDEX IF NOT EXISTS old_conversations_by_user ON conversations (tenant, user_id) WHERE has_old_turns AND user_id IS NOT NULL;
+-- The condition always holds. It keeps the statements that ask for one version off this index.
+CREATE INDEX IF NOT EXISTS conversations_by_status ON conversations (tenant, status, id) WHERE format > 0;
 
 -- An era is a stretch of time in which the database cannot have gone back. The table is unlogged, so a crash or a
 -- promotion empties it. A restart or a restored dump leaves a row that names another instance.

@@ -159,10 +159,17 @@ impl TenantStore {
             "status = ANY ($7) AND ($4::text IS NULL AND $5::int IS NULL
                 OR (SELECT {of_version} FROM project_versions v WHERE (v.tenant, v.id) = ($1, version_id)))"
         );
-        let mut rows =
-            read(format!("SELECT id, matches FROM ({}) near", near::query(&all, &matches, &in_order, "$3"))).await?;
+        let of_status = page.of_wanted_status();
+        let mut rows = read(match filter {
+            ConversationFilter { project: None, version: None, user_id: None, .. } => format!(
+                "SELECT c.id, true AS matches FROM unnest($7) wanted (status), LATERAL (
+                    SELECT id FROM conversations WHERE tenant = $1 AND format > 0 AND {of_status} LIMIT $3
+                ) c {in_order} LIMIT $3"
+            ),
+            _ => format!("SELECT id, matches FROM ({}) near", near::query(&all, &matches, &in_order, "$3")),
+        })
+        .await?;
         if !near::is_whole(&rows) {
-            let of_status = page.of_wanted_status();
             rows = read(match filter.user_id {
                 Some(_) => format!("SELECT id, true AS matches FROM ({all}) own WHERE {matches} {in_order} LIMIT $3"),
                 // Each version and status is one ordered range of an index. Only the ranges that come first can be on the page.

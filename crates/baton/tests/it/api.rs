@@ -51,7 +51,7 @@ async fn a_socket_on_any_replica_resumes_with_every_event_once() {
     let seen = socket.say(APPEAL[0]).await;
     assert_eq!(
         seen[1],
-        json!({"seq": 4, "type": "message", "role": "assistant", "agent": "Front_Desk", "text": "What is your member number?"})
+        json!({"seq": 4, "cursor": seen[1]["cursor"], "type": "message", "role": "assistant", "agent": "Front_Desk", "text": "What is your member number?"})
     );
     drop(socket);
     chat.say(APPEAL[1]).await;
@@ -61,7 +61,10 @@ async fn a_socket_on_any_replica_resumes_with_every_event_once() {
     chat.say(APPEAL[2]).await;
     events.extend(socket.turn().await);
     assert_eq!(events.iter().map(|event| event["seq"].as_i64().unwrap()).collect::<Vec<_>>(), Vec::from_iter(5..=12));
-    assert_eq!(events[5], json!({"seq": 10, "type": "agent_changed", "from": "Front_Desk", "to": "Fines_Desk"}));
+    assert_eq!(
+        events[5],
+        json!({"seq": 10, "cursor": events[5]["cursor"], "type": "agent_changed", "from": "Front_Desk", "to": "Fines_Desk"})
+    );
 
     socket.send(json!({"type": "message", "text": " ", "id": "blank"})).await;
     let error = socket.next().await;

@@ -23,6 +23,22 @@ fn every_abl_example_compiles_without_a_warning() {
 }
 
 #[tokio::test]
+async fn each_alert_is_in_the_runbook_and_each_metric_that_deploy_names_exists() {
+    let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
+    let (alerts, runbook) = (read("deploy/helm/baton/files/alerts.yml"), read("docs/runbook.md"));
+    for alert in alerts.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")) {
+        assert!(runbook.contains(&format!("`{alert}`")), "{alert}");
+    }
+    let server = Server::start(None).await;
+    server.get("/healthz").await;
+    let served = server.request(reqwest::Method::GET, "/metrics").send().await.unwrap().text().await.unwrap();
+    let named = [alerts, runbook, read("deploy/grafana-dashboard.json")].concat();
+    for metric in regex::Regex::new(r"\b(baton_\w+?)(_total|_count|_bucket)?\b").unwrap().captures_iter(&named) {
+        assert!(served.contains(&metric[1]), "{}", &metric[0]);
+    }
+}
+
+#[tokio::test]
 async fn the_tutorial_runs_as_written() {
     let (page, home) =
         (std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap(), tempfile::tempdir().unwrap());

@@ -87,6 +87,8 @@ async fn a_page_costs_the_same_for_a_user_with_many_conversations_and_a_project_
             assert!(page.len() == 10 && blocks < 1_500, "{list}, {order}: {} items in {blocks} blocks", page.len());
         }
     }
+    let (blocks, page) = cost_of(&server, "/v1/conversations?status=escalated").await;
+    assert!(page.is_empty() && blocks < 100, "{blocks} blocks");
 }
 
 #[tokio::test]

@@ -112,7 +112,7 @@ async fn one_conversations_token_has_limits_of_its_own_and_ends_with_the_convers
     sockets.push(other.socket("").await);
 
     let path = greedy.path("");
-    let flood = futures::future::join_all([0; 300].map(|_| visitor.get(&path))).await;
+    let flood = futures::future::join_all((0..300).map(|_| visitor.get(&path))).await;
     let refused = flood.iter().find(|answer| answer.status != 200).unwrap();
     assert_refused(refused, "requests_per_second_exceeded");
     assert!(flood.iter().all(|answer| !answer.body.to_string().contains("the tenant")));

@@ -1,4 +1,5 @@
 # For a scrape job named `baton`. The chart puts its own job in each selector.
+# docs/runbook.md says what to do about each alert.
 groups:
   - name: baton
     rules:
@@ -12,7 +13,7 @@ groups:
         expr: baton_database_up{job="baton"} == 0
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.instance }} cannot reach Postgres."}
+        annotations: {summary: "{{ $labels.instance }} cannot commit to Postgres."}
 
       - alert: BatonTurnsStuck
         expr: |
@@ -51,6 +52,14 @@ groups:
         labels: {severity: warning}
         annotations: {summary: Over 5% of turns fail.}
 
+      - alert: BatonModelsFailing
+        expr: |
+          sum by (job, namespace) (rate(baton_turn_duration_seconds_count{job="baton", outcome="model_failed"}[5m]))
+          / sum by (job, namespace) (rate(baton_turn_duration_seconds_count{job="baton"}[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "In over 5% of turns a model fails, and the customer gets no answer."}
+
       - alert: BatonTurnsSlow
         expr: |
           histogram_quantile(0.95, sum by (job, namespace, le) (rate(baton_turn_duration_seconds_bucket{job="baton"}[5m]))) > 15
@@ -71,3 +80,39 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "The background job {{ $labels.task }} keeps failing. The log says why."}
+
+      - alert: BatonDatabaseChanged
+        expr: max by (job, namespace) (increase(baton_database_changes_total{job="baton"}[10m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Postgres has restarted, failed over or been restored. Check whether writes were lost."}
+
+      - alert: BatonPoolExhausted
+        expr: rate(baton_pool_timeouts_total{job="baton"}[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Statements on {{ $labels.instance }} get no database connection."}
+
+      # A call may have a timeout of up to 15 minutes, but few turns take a third of that.
+      - alert: BatonTurnWaiting
+        expr: max by (job, namespace) (baton_oldest_waiting_turn_seconds{job="baton"}) > 300
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "A message has waited {{ $value | humanizeDuration }} for its reply."}
+
+      - alert: BatonTracesHeldBack
+        expr: max by (job, namespace) (baton_trace_lag_seconds{job="baton"}) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: An open transaction holds new events back from trace queries.}
+
+      - alert: BatonRetentionBehind
+        expr: max by (job, namespace) (baton_retention_lag_seconds{job="baton"}) > 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: Conversations that are due have not been closed or erased.}
+
+      - alert: BatonWebhooksOwed
+        expr: max by (job, namespace) (baton_failing_webhooks{job="baton"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "A desk has not been told of {{ $value }} escalation events."}
