@@ -62,12 +62,12 @@ impl Readiness {
         if self.disk_full.lock().is_none() {
             return Ok(());
         }
-        // About a megabyte of new pages, which go again with the transaction.
-        let fill = "CREATE TEMPORARY TABLE disk_test AS SELECT repeat('x', 1000) FROM generate_series(1, 1000)";
+        // Spills about a megabyte to a temporary file. A table would leave dead rows in the catalogs each time.
+        let fill = "SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 80000)";
         let mut transaction = pool.begin().await?;
         let filled = sqlx::raw_sql(fill).execute(&mut *transaction).await.map_err(StoreError::from);
         transaction.roll_back().await?;
-        // Where temporary tables are forbidden, only the next commit can tell.
+        // Where temporary files are forbidden, only the next commit can tell.
         if let Err(full @ StoreError::DiskFull(_)) = filled {
             return Err(full);
         }
