@@ -5,11 +5,13 @@
 mod accounts;
 mod answers;
 mod background;
+mod budget;
 mod calls;
 mod desk;
 mod embedders;
 mod error;
 mod follow;
+mod health;
 mod hub;
 mod journal;
 mod lifecycle;
@@ -18,16 +20,16 @@ mod memory;
 pub mod metrics;
 mod model_usage;
 mod open;
-mod pace;
 mod projects;
+mod quota;
 mod read;
 mod record;
 mod replay;
-mod room;
 mod rotation;
 mod session;
 mod shelves;
 mod submit;
+mod sweep;
 pub mod telemetry;
 mod traces;
 mod usage;
@@ -43,7 +45,7 @@ use std::time::Duration;
 
 use baton_connect::{ModelTarget, Outbound};
 use baton_privacy::{DataKey, MasterKey};
-use baton_store::{Committer, Lease, Store, TenantId};
+use baton_store::{Backlog, Committer, Lease, Store, TenantId};
 use moka::sync::Cache;
 use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
@@ -52,26 +54,26 @@ use uuid::Uuid;
 
 pub use self::accounts::Account;
 pub use self::answers::STALE_ANSWER;
+pub use self::budget::BUDGET_SPENT;
 pub use self::desk::{Case, DeskAction};
 pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
-pub use self::follow::{Follower, Live};
+pub use self::follow::{EventCursor, Follower, HISTORY_REWOUND, Live};
 pub use self::hub::Delta;
 pub use self::limits::{Limit, Permit};
 pub use self::model_usage::{ModelUsage, Tally};
 pub use self::open::Opening;
-pub use self::pace::paced;
-pub use self::projects::{Deployment, ProjectSource};
+pub use self::projects::{DeployChecks, Deployment, ProjectSource};
+pub use self::quota::{Quota, Reservation, Task};
 pub use self::read::{Conversation, TurnView};
 pub use self::replay::{Aspect, Difference, RecordedCall, Replayed};
-pub use self::room::Share;
 pub use self::rotation::{check_master_key, rotate_master_key};
 pub use self::submit::{Submission, Submitted};
 pub use self::traces::{TraceCursor, TraceRecord};
 pub use self::usage::Counts;
 pub use self::versions::Deployed;
 pub use self::view::{Seen, View};
-use self::{hub::Hub, metrics::Metrics, session::Session, telemetry::Telemetry, worker::Reins};
+use self::{hub::Hub, metrics::Metrics, session::Session, telemetry::Telemetry, worker::Controls};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -103,7 +105,7 @@ pub struct Router {
     replica: i64,
     store: Store,
     /// For leases and the tenants' poll, which must go on however busy the pool is.
-    chores: Store,
+    upkeep: Store,
     committer: Committer,
     master_key: Arc<MasterKey>,
     outbound: Arc<Outbound>,
@@ -121,15 +123,15 @@ pub struct Router {
     /// All that a gateway needs of a conversation to seal its messages.
     keys: Cache<Address, Arc<DataKey>>,
     /// The bytes that are left for caching large sessions.
-    session_room: Arc<tokio::sync::Semaphore>,
-    /// Half of a tenant's memory.
-    room_bytes: usize,
+    session_cache_bytes: Arc<tokio::sync::Semaphore>,
+    /// What a tenant's loaded projects may take, and as much again its requests and turns.
+    half_tenant_memory: usize,
     versions: versions::Versions,
     /// So that a version with no room is refused without being compiled again.
     version_bytes: Cache<(TenantId, i32), usize>,
     current_versions: Cache<(TenantId, String), i32>,
-    shapes: Cache<(TenantId, i64), ()>,
-    leases: Mutex<HashMap<Lease, Reins>>,
+    backlog: tokio::sync::Mutex<Backlog>,
+    leases: Mutex<HashMap<Lease, Controls>>,
     /// How many of each tenant's webhooks are being delivered.
     deliveries: Mutex<HashMap<TenantId, usize>>,
     turns: TaskTracker,
@@ -160,7 +162,7 @@ impl Router {
         let router = Arc::new(Router {
             role,
             replica,
-            chores: store.reserved(),
+            upkeep: store.upkeep(),
             committer: Committer::start(&store),
             store,
             master_key: master_key.into(),
@@ -175,12 +177,12 @@ impl Router {
             usage: Default::default(),
             sessions: of_recent_conversations(),
             keys: of_recent_conversations(),
-            session_room: tokio::sync::Semaphore::new(32 << 20).into(),
-            room_bytes: tenant_memory / 2,
+            session_cache_bytes: tokio::sync::Semaphore::new(32 << 20).into(),
+            half_tenant_memory: tenant_memory / 2,
             versions: RwLock::default(),
             version_bytes: Cache::new(10_000),
             current_versions: Cache::new(10_000),
-            shapes: Cache::new(100_000),
+            backlog: Default::default(),
             leases: Mutex::default(),
             deliveries: Mutex::default(),
             turns: TaskTracker::new(),
@@ -219,7 +221,7 @@ impl Router {
         let held: Vec<Lease> = self.leases.lock().keys().copied().collect();
         self.stopped.cancel();
         if !held.is_empty() {
-            _ = self.store.renew(&held, Duration::ZERO).await;
+            _ = self.upkeep.renew(&held, Duration::ZERO).await;
             held.iter().for_each(|lease| self.hub.hint_work((lease.tenant, lease.conversation)));
         }
         let accounts: Vec<Arc<Account>> = self.accounts.read().values().cloned().collect();

@@ -1,4 +1,4 @@
-//! A conversation as a router holds it between turns. It is only a cache: every commit checks its version.
+//! A conversation as a router holds it between turns. It is only a cache: every commit checks its head.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use baton_store::{ConversationRow, FORMAT, Keyed, TenantId};
 use tokio::sync::OwnedSemaphorePermit;
 use uuid::Uuid;
 
-use crate::{Deployed, Error, Result, Router};
+use crate::budget::DailyTokens;
+use crate::{Deployed, Error, Result, Router, Task};
 
 pub(crate) struct Session {
     pub tenant: TenantId,
@@ -22,8 +23,12 @@ pub(crate) struct Session {
     pub done: i32,
     pub events: i32,
     pub trace_events: i32,
-    /// Its share of the room for large sessions.
-    pub room: Option<OwnedSemaphorePermit>,
+    /// Names its last turn, which a count does not once the database has gone back in time.
+    pub head: i64,
+    /// The model tokens that its conversation tokens have spent.
+    pub spent: DailyTokens,
+    /// Its part of the bytes for caching large sessions.
+    pub cached_bytes: Option<OwnedSemaphorePermit>,
 }
 
 pub(crate) fn vault_place(id: i32) -> Vec<u8> {
@@ -92,12 +97,12 @@ impl Router {
         Ok(Vault::restore(sealed.into_iter().map(open).collect::<Result<Vec<_>>>()?, last_id).into())
     }
 
-    pub(crate) async fn load_session(&self, tenant: TenantId, row: ConversationRow) -> Result<Session> {
-        self.account(tenant).await?.take_place().await;
+    pub(crate) async fn load_session(&self, task: &Task, tenant: TenantId, row: ConversationRow) -> Result<Session> {
+        task.wait_for_slot(&self.account(tenant).await?.quota).await;
         let (row, state) = self.with_state(tenant, row).await?;
         let key = self.key_of(tenant, &row)?;
         let vault = self.load_vault(tenant, row.id, &key, state.vault).await?;
-        let ConversationRow { id, user_id, done, events, trace_events, .. } = row;
+        let ConversationRow { id, user_id, done, events, trace_events, head, .. } = row;
         Ok(Session {
             tenant,
             id,
@@ -109,19 +114,21 @@ impl Router {
             done,
             events,
             trace_events,
-            room: None,
+            head,
+            spent: DailyTokens::new(row.updated_at, row.tokens_today),
+            cached_bytes: None,
         })
     }
 
     /// Whether the session may be cached. Small ones are bounded by their number, and larger ones by their bytes.
-    pub(crate) fn find_room(&self, session: &mut Session, state_bytes: usize) -> bool {
+    pub(crate) fn fits_cache(&self, session: &mut Session, state_bytes: usize) -> bool {
         const SMALL: usize = 4 << 10;
-        const LARGEST: usize = 256 << 10;
+        const LARGEST: usize = 8 << 20;
         let bytes = state_bytes + session.vault.footprint();
-        session.room = None;
+        session.cached_bytes = None;
         if (SMALL..=LARGEST).contains(&bytes) {
-            session.room = self.session_room.clone().try_acquire_many_owned(bytes as u32).ok();
+            session.cached_bytes = self.session_cache_bytes.clone().try_acquire_many_owned(bytes as u32).ok();
         }
-        bytes < SMALL || session.room.is_some()
+        bytes < SMALL || session.cached_bytes.is_some()
     }
 }
