@@ -14,6 +14,7 @@ mod follow;
 mod health;
 mod hub;
 mod journal;
+mod late_secrets;
 mod lifecycle;
 mod limits;
 mod memory;

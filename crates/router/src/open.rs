@@ -79,6 +79,7 @@ impl Router {
                 key: key.clone(),
                 state: State::default(),
                 vault: Arc::default(),
+                earlier_words: crate::late_secrets::EarlierWords::none_yet(),
                 done: 0,
                 events: 0,
                 trace_events: 0,

@@ -10,6 +10,7 @@ use baton_store::{
 
 use crate::calls::Call;
 use crate::hub::Signal;
+use crate::late_secrets::Concealing;
 use crate::read::TurnRecord;
 use crate::session::{Session, vault_place};
 use crate::telemetry::TraceContext;
@@ -145,7 +146,7 @@ impl Router {
         attempt: Attempt,
     ) -> Result<Option<Recorded>> {
         outcome.state.last_reply_turn = answers::last_reply_turn(&session.state, &outcome, session.done);
-        let Outcome { state, events, trace, memory, desk } = outcome;
+        let Outcome { state, events, trace, memory, desk, late_secrets } = outcome;
         let account = self.account(session.tenant).await?;
         let (added, erased) = session.vault.changes();
         let seal = |(id, entry): (u32, _)| {
@@ -181,6 +182,7 @@ impl Router {
             erased: erased.into_iter().map(|id| id as i32).collect(),
             memory: memory.into_iter().map(|write| self.memory_change(session, write)).collect(),
             escalations,
+            rewrite: late_secrets.map(|secrets| Box::new(Concealing(*secrets)) as _),
         });
         let (owes_webhook, state_bytes) = (commit.escalations.iter().any(|change| change.notifies), commit.state.len());
         if !commit.is_large() {
@@ -203,6 +205,7 @@ impl Router {
         };
 
         session.head = position;
+        session.earlier_words.add(&record.events);
         session.spent.add(record.at, attempt.spent);
         session.vault.commit();
         let before = std::mem::replace(&mut session.state, state);

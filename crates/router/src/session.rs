@@ -9,6 +9,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use uuid::Uuid;
 
 use crate::budget::DailyTokens;
+use crate::late_secrets::EarlierWords;
 use crate::{Deployed, Error, Result, Router, Task};
 
 pub(crate) struct Session {
@@ -19,6 +20,7 @@ pub(crate) struct Session {
     pub key: Arc<DataKey>,
     pub state: State,
     pub vault: Arc<Vault>,
+    pub earlier_words: EarlierWords,
     /// How many turns, client events and trace events are committed.
     pub done: i32,
     pub events: i32,
@@ -111,6 +113,7 @@ impl Router {
             key,
             state,
             vault,
+            earlier_words: EarlierWords::default(),
             done,
             events,
             trace_events,

@@ -55,9 +55,14 @@ pub struct TurnCommit {
     pub erased: Vec<i32>,
     pub memory: Vec<MemoryChange>,
     pub escalations: Vec<EscalationChange>,
+    pub rewrite: Option<Box<dyn crate::Rewrite>>,
 }
 
 impl TurnCommit {
+    fn needs_transaction(&self) -> bool {
+        !(self.erased.is_empty() && self.memory.is_empty() && self.escalations.is_empty()) || self.rewrite.is_some()
+    }
+
     /// A large turn commits alone, so that others do not wait for it.
     pub fn is_large(&self) -> bool {
         let sealed = self.vault.iter().map(|(_, sealed)| sealed).chain(self.journal.iter().map(|(_, sealed)| sealed));
@@ -127,7 +132,7 @@ impl Committer {
     }
 
     async fn try_to_commit(&self, turn: &Arc<TurnCommit>, shape: Option<&Shape<'_>>) -> Result<Committed> {
-        if turn.erased.is_empty() && turn.memory.is_empty() && turn.escalations.is_empty() && !turn.is_large() {
+        if !turn.needs_transaction() && !turn.is_large() {
             let era = self.store_shape(turn.tenant, shape).await?;
             match self.batches.ask((era, turn.clone())).await {
                 // Its row may only have been locked, and a batch may have failed on another turn.
@@ -181,6 +186,9 @@ impl Committer {
                 .bind(&turn.erased)
                 .execute(&mut *transaction)
                 .await?;
+        }
+        if let Some(rewrite) = &turn.rewrite {
+            crate::rewrite::apply(&mut transaction, turn, &**rewrite).await?;
         }
         crate::memory::apply(&mut transaction, turn.tenant, &turn.memory).await?;
         for change in &turn.escalations {

@@ -7,10 +7,11 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 
 use crate::{Result, Store, StoreError};
 
-const MIGRATIONS: [(&str, &str); 3] = [
+const MIGRATIONS: [(&str, &str); 4] = [
     ("schema", include_str!("../../../migrations/0001_schema.sql")),
     ("turns", include_str!("../../../migrations/0002_turns.sql")),
     ("recovery", include_str!("../../../migrations/0003_recovery.sql")),
+    ("spellings", include_str!("../../../migrations/0004_spellings.sql")),
 ];
 
 impl Store {

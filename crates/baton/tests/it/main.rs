@@ -50,6 +50,7 @@ mod support;
 mod telemetry;
 mod tenants;
 mod testing;
+mod tokens;
 mod tool_errors;
 mod tools;
 mod understanding;

@@ -8,6 +8,20 @@ use crate::support::*;
 const CARD: &str = "4111 1111 1111 1111";
 const EMAIL: &str = "robin.planted@example.org";
 const PASSCODE: &str = "917304";
+/// A sentence for each other kind, and the part of it that must not be found anywhere.
+const OTHER_KINDS: [(&str, &str); 11] = [
+    ("my name is Marisol Okonkwo", "Okonkwo"),
+    ("I live at 48 Larkspur Avenue", "Larkspur"),
+    ("I was born on 17 March 1974", "March 1974"),
+    ("my passport number is X4471902", "X4471902"),
+    ("my SSN is 219-09-9471", "219-09-9471"),
+    ("my bank account number is 73310482", "73310482"),
+    ("the routing number is 021000021", "021000021"),
+    ("my IBAN is DE89370400440532013000", "DE8937"),
+    ("call me on +44 20 7946 0958", "7946 0958"),
+    ("I connect from 203.0.113.77", "203.0.113.77"),
+    ("my access code is 604417", "604417"),
+];
 
 fn bank(tools: &str) -> baton_abl::Sources {
     project(&format!(
@@ -43,7 +57,7 @@ url = "{tools}/send"
 async fn planted_values_are_nowhere_at_rest_in_logs_spans_or_model_requests() {
     let collector = Mock::in_turn([Reply::Raw(200, Vec::new(), String::new())]).await;
     let tools = Mock::start(|request| {
-        if request.uri == "/send" { Reply::json(json!({"sent_to": EMAIL, "card": CARD})) } else { Reply::status(500) }
+        if request.uri == "/send" { Reply::json(json!({"sent_to": EMAIL, "card": CARD, "owner": {"surname": "Vasquez", "street": "Birkenweg 9", "dob": "1969-11-23"}})) } else { Reply::status(500) }
     })
     .await;
     let model = Mock::start(|request| match request.last_text() {
@@ -71,7 +85,7 @@ async fn planted_values_are_nowhere_at_rest_in_logs_spans_or_model_requests() {
     let in_flight = server::dump(&server.database).await;
     assert!(in_flight.lines().filter(|row| row.starts_with("inbox")).count() == 2 && in_flight.contains("journal"));
     model.release();
-    chat.say("done").await;
+    chat.say(&OTHER_KINDS.map(|(sentence, _)| sentence).join(". ")).await;
     let (as_user, as_operator) = (chat.via(&server.as_role("chat").await).transcript().await, chat.transcript().await);
     assert_eq!(
         (as_user[0].as_str(), as_user[3].as_str()),
@@ -94,7 +108,9 @@ async fn planted_values_are_nowhere_at_rest_in_logs_spans_or_model_requests() {
     ];
     for (place, text) in places.iter().enumerate() {
         assert!(text.len() > 100, "place {place} is empty");
-        for planted in [CARD, "4111-1111", "4111111111111111", "robin.planted", PASSCODE] {
+        let typed = [CARD, "4111-1111", "4111111111111111", "robin.planted", PASSCODE];
+        let from_tool = ["Vasquez", "Birkenweg", "1969-11-23"];
+        for planted in typed.into_iter().chain(from_tool).chain(OTHER_KINDS.map(|(_, part)| part)) {
             // Digits turn up by chance inside hashes, ids and times.
             let stands_alone =
                 |(at, _): (usize, &str)| !text[..at].ends_with(|c: char| c.is_ascii_hexdigit() || c == '.');

@@ -7,7 +7,8 @@ mod recording;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_engine::{Identity, LocalConversation, Project, Stop};
+use baton_engine::{Conceal, Identity, LocalConversation, Project, Stop};
+use baton_privacy::LateSecrets;
 use baton_store::{Actor, ConversationRow, Page, READ_BYTES};
 pub use compare::{Aspect, Difference};
 use uuid::Uuid;
@@ -114,14 +115,14 @@ impl Recording {
             uncovered: None,
             assumed: Vec::new(),
         };
-        let secrets = self.secrets();
+        let (secrets, late) = (self.secrets(), LateSecrets::of(&self.vault));
         for turn in self.replayable() {
             let (number, playback) = (turn.record.turn, Playback::new(&self, turn, models));
             let taken = match self.input(turn) {
                 Some(input) => conversation.take(&input, &playback).await,
                 None => Err(playback.give_out("its recording was erased with a transient value".into()).into()),
             };
-            let outcome = match taken {
+            let mut outcome = match taken {
                 Ok(outcome) => outcome,
                 Err(stop) => {
                     let why = if let Stop::Refused(refusal) = stop {
@@ -142,6 +143,9 @@ impl Recording {
                 result.differences.push(Difference { turn: number, aspect: Aspect::Protection, before, after });
                 break;
             }
+            // The stored turn has been rewritten for what later proved sensitive, so this one is too.
+            outcome.events.conceal(&late);
+            outcome.trace.conceal(&late);
             let before = Told::of(&turn.record.events, &turn.trace, &turn.record.agent, turn.record.status);
             let after = Told::of(&outcome.events, &outcome.trace, outcome.state.agent(), outcome.state.status);
             result.differences.extend(before.differences(&after, number, &secrets));

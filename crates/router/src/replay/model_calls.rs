@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use baton_engine::*;
+use baton_privacy::{LateSecrets, map_strings, show_tokens};
 use baton_store::{Page, Part, READ_BYTES};
 use serde_json::Value;
 use uuid::Uuid;
@@ -84,6 +85,14 @@ impl Recording {
 
         let entries = Vec::from_iter(wanted.iter().filter_map(|(_, (_, (_, entry, _)))| *entry));
         let requests = self.requests(project, models, tenant, &entries).await;
+        let late = LateSecrets::of(&self.vault);
+        let concealed = |mut request: Value| {
+            request["system"].conceal(&late);
+            for message in request["messages"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+                message.iter_mut().filter(|(key, _)| *key != "role").for_each(|(_, value)| value.conceal(&late));
+            }
+            map_strings(&request, &mut |text| show_tokens(text).into())
+        };
         let items = wanted.into_iter().map(|(number, (turn, (agent, entry, trace)))| {
             let request = requests.iter().find(|(own, _)| entry.is_some_and(|entry| std::ptr::eq(entry, *own)));
             let reply = entry.and_then(Entry::result::<Timed<ModelReply>>);
@@ -93,7 +102,7 @@ impl Recording {
                 agent: agent.into(),
                 is_exact: request
                     .is_some_and(|(entry, own)| hash(&self.key, own).is_ok_and(|own| own == entry.request)),
-                request: request.map(|(_, request)| shown_request(request)),
+                request: request.map(|(_, request)| concealed(shown_request(request))),
                 reply: reply.map(|reply| shown_reply(&reply.result, &self.vault, &project.detector)),
                 trace: trace.cloned(),
             }

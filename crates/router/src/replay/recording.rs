@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use baton_engine::*;
-use baton_privacy::{DataKey, Piece, Portable, Vault, pieces};
+use baton_privacy::{DataKey, Portable, Vault, tokens};
 use baton_store::ConversationRow;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
@@ -53,13 +53,12 @@ impl Turn {
     }
 
     fn tokens(&self) -> impl Iterator<Item = u32> {
-        pieces(self.users_words().unwrap_or_default())
-            .filter_map(|piece| if let Piece::Token(token) = piece { Some(token.id) } else { None })
+        tokens(self.users_words().unwrap_or_default()).map(|token| token.id)
     }
 
-    /// What was protected in the user's message.
+    /// What was protected in the user's message when it came.
     pub fn protected(&self, vault: &Vault) -> impl Iterator<Item = baton_privacy::Entry> {
-        self.tokens().filter_map(|id| vault.entry(id)).filter(|entry| !entry.transient)
+        self.tokens().filter_map(|id| vault.entry(id)).filter(|entry| !entry.transient && !entry.late)
     }
 }
 

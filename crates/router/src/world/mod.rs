@@ -272,6 +272,10 @@ impl World for TurnWorld<'_> {
         self.models.find(name).is_some()
     }
 
+    fn earlier_words(&self) -> Option<&str> {
+        self.session.earlier_words.get()
+    }
+
     async fn history(&self, numbers: &Ranges) -> Halting<Vec<(u32, Message)>> {
         self.or_halt(self.wait_for(self.router.newest_messages(self.session.tenant, self.session.id, numbers)).await)
     }
