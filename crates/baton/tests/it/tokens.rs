@@ -1,6 +1,6 @@
 //! Tokens do not get in a conversation's way: models can work with them, and customers never read one.
 
-use crate::support::process::baton;
+use crate::support::process::{baton, finished};
 use crate::support::*;
 
 /// Each token of this kind in the text, in order.
@@ -238,7 +238,7 @@ async fn a_value_typed_before_its_sensitive_question_is_protected_in_the_earlier
         }
     }
     let replayed = first.post("/v1/projects/test/replays", json!({"files": project(GATED)})).await.body;
-    let results = replayed["data"].as_array().unwrap();
+    let results = replayed["conversations"].as_array().unwrap();
     assert!(results.len() == 2 && results.iter().all(|own| own["turns"] == 4 && own["differences"] == json!([])), "{replayed}");
 }
 
@@ -249,12 +249,12 @@ async fn a_saved_chat_has_made_up_values_and_still_passes() {
     let said = "I'm Marisol Okonkwo, postcode 97205, phone (415) 555-0100\nPlease send it to 48 Larkspur Avenue\nyes\n";
     let mut chat = baton(&["chat", "--save", "tests/move.yaml"]);
     chat.envs([("BATON_MODEL", "openai/m"), ("BATON_MODEL_URL", &model.url)]).current_dir(folder.path());
-    process::run(&mut chat, said).await;
+    assert_eq!(finished(&mut chat, said).await.0, 0);
     let saved = std::fs::read_to_string(folder.path().join("tests/move.yaml")).unwrap().to_lowercase();
     assert!(saved.contains("it will go to") && saved.contains("97205"), "{saved}");
     for real in ["marisol", "okonkwo", "larkspur", "555-0100", "5550100", "4111111111111111"] {
         assert!(!saved.contains(real), "{real} in {saved}");
     }
-    let tested = baton(&["test"]).current_dir(folder.path()).output().await.unwrap();
-    assert!(tested.status.success(), "{}\n{saved}", String::from_utf8_lossy(&tested.stdout));
+    let (code, output, _) = finished(baton(&["test"]).arg(folder.path()), "").await;
+    assert_eq!(code, 0, "{output}\n{saved}");
 }

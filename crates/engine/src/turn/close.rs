@@ -48,11 +48,12 @@ pub async fn run_retired(
 }
 
 /// Puts the user's message in the transcript, and does nothing else.
-pub fn keep_message(context: TurnContext<'_>, state: State, input: &Input) -> Outcome {
+pub async fn keep_message(context: TurnContext<'_>, state: State, input: &Input) -> Result<Outcome> {
     let budget = Budget::default();
     let mut turn = Turn::new(context, &budget, state);
     turn.keep_message(input);
-    turn.into_outcome()
+    turn.conceal_late_secrets().await?;
+    Ok(turn.into_outcome())
 }
 
 impl Turn<'_> {

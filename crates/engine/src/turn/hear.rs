@@ -35,9 +35,7 @@ impl Turn<'_> {
         };
         let mut heard = read::read_message(&mut self.scope, &words, action);
         self.scope.thread.free_question = Text::default();
-        if self.scope.vault.has_new_secret() {
-            Box::pin(self.conceal_late_secrets()).await?;
-        }
+        self.conceal_late_secrets().await?;
         match guard_text(&mut self.scope, Subject::Input, heard.text.clone()).await? {
             Guarded::Passed(passed) if passed == heard.text => {}
             Guarded::Passed(fixed) => heard = read::read_stored(&mut self.scope, &fixed),
@@ -69,8 +67,11 @@ impl Turn<'_> {
     }
 
     /// "My code is 4821" was plain text until the same digits answered the question for the code.
-    async fn conceal_late_secrets(&mut self) -> Result<()> {
-        let Some(secrets) = self.scope.find_late_secrets().await? else { return Ok(()) };
+    pub(super) async fn conceal_late_secrets(&mut self) -> Result<()> {
+        if !self.scope.vault.has_new_secret() {
+            return Ok(());
+        }
+        let Some(secrets) = Box::pin(self.scope.find_late_secrets()).await? else { return Ok(()) };
         self.scope.thread.conceal(&secrets);
         self.scope.shared.conceal(&secrets);
         self.stack.conceal(&secrets);

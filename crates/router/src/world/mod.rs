@@ -141,7 +141,9 @@ impl Router {
         if answers::check(queued.answers_turn, &session.state, session.done).is_err() {
             return Ok(Outcome { state: session.state.clone(), ..Outcome::default() });
         }
-        Ok(keep_message(self.world(task, session, queued, None).await?.context(), session.state.clone(), &queued.input))
+        let world = self.world(task, session, queued, None).await?;
+        let kept = keep_message(world.context(), session.state.clone(), &queued.input).await;
+        kept.map_err(|_| Error::Unavailable("the conversation's earlier messages could not be read".into()))
     }
 }
 
