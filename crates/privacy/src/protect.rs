@@ -128,7 +128,7 @@ impl Walk<'_> {
             (_, KeyHint::Kind(kind), _) if !is_secret() => Entry::detected(kind, value.clone()),
             (_, KeyHint::Kind(_), Value::String(text)) => return self.around_secrets(text),
             (_, KeyHint::NotPersonal, Value::String(text)) => {
-                return vault.swap(text, &vault.with_copies(text, detector.find_answer(text, key, ""))).into();
+                return vault.swap(text, &vault.with_copies(text, detector.find_unmistakable(text))).into();
             }
             (_, _, Value::String(text)) => return vault.protect_text(text, detector).into(),
             (_, KeyHint::Unknown, Value::Number(number)) if detector.is_card_number(number) => {

@@ -48,7 +48,7 @@ pub async fn run_retired(
 }
 
 /// Puts the user's message in the transcript, and does nothing else.
-pub async fn keep_message(context: TurnContext<'_>, state: State, input: &Input) -> Result<Outcome> {
+pub async fn keep_message(context: TurnContext<'_>, state: State, input: &Input) -> Result<Outcome, Stop> {
     let budget = Budget::default();
     let mut turn = Turn::new(context, &budget, state);
     turn.keep_message(input);
