@@ -11,4 +11,4 @@ pub mod values;
 
 pub use intent::{Classifier, Embedder, EmbeddingModel, IntentText, Verdict};
 pub use language::detect_language;
-pub use text::{content_stems, has_phrase, name_as_words};
+pub use text::{UNSPACED, content_stems, fold, has_phrase, is_unspaced, name_as_words};

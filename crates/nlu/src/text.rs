@@ -39,8 +39,18 @@ pub(crate) fn is_accent(c: char) -> bool {
     !c.is_ascii() && is_combining_mark(c)
 }
 
+/// The letters and marks of Thai, Chinese, Japanese and Korean, whose words may touch a value with no space between.
+/// It is a class for patterns.
+pub const UNSPACED: &str = r"[\u{e00}-\u{e7f}\u{1100}-\u{11ff}\u{3001}-\u{9fff}\u{ac00}-\u{d7ff}\u{f900}-\u{faff}\u{ff61}-\u{ffdc}\u{20000}-\u{3ffff}，！？；（）]";
+
+/// Whether it is one of [`UNSPACED`].
+pub fn is_unspaced(c: char) -> bool {
+    static CLASS: LazyLock<Regex> = LazyLock::new(|| pattern(UNSPACED));
+    c >= '\u{e00}' && CLASS.is_match(c.encode_utf8(&mut [0; 4]))
+}
+
 /// Lower case, with no accents or compatibility forms.
-pub(crate) fn fold(text: &str) -> String {
+pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }

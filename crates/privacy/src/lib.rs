@@ -6,7 +6,7 @@ mod seal;
 mod text;
 mod vault;
 
-pub use detect::{Detector, Found};
+pub use detect::{CONTEXT_WORDS, Detector, Found, KINDS, KeyHint};
 pub use matches::matches;
 pub use seal::{DataKey, MasterKey, SealError};
 pub use text::{Piece, Text, Token, any_string, is_sensitive, map_strings, pieces, rewrite, show_tokens};

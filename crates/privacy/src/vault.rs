@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::text::{Piece, Text, Token, any_string, map_strings, pieces, rewrite};
-use crate::{Detector, Found};
+use crate::{Detector, Found, KeyHint};
 
 pub const REDACTED: &str = "[REDACTED]";
 /// A short text can name a long value many times. Past every other limit, its tokens are left closed.
@@ -209,11 +209,13 @@ impl Vault {
             Value::Array(items) => items.iter().map(|item| self.protect(item, detector)).collect(),
             Value::Object(entries) => {
                 let entry = |(key, value): (&String, &Value)| {
-                    let named = detector
-                        .kind_of_key(key, value)
-                        .map(|kind| Entry::detected(kind, value.clone()))
-                        .or_else(|| self.echoed(key, value))
-                        .map(|entry| self.keep(entry).into());
+                    let named = match detector.kind_of_key("", key, value) {
+                        KeyHint::Kind(kind) => Some(kind),
+                        KeyHint::NotPersonal | KeyHint::Unknown => None,
+                    }
+                    .map(|kind| Entry::detected(kind, value.clone()))
+                    .or_else(|| self.echoed(key, value))
+                    .map(|entry| self.keep(entry).into());
                     (
                         self.protect_text(key, detector).into_stored(),
                         named.unwrap_or_else(|| self.protect(value, detector)),

@@ -1,6 +1,8 @@
 //! Measures the intent classifier and the PII detector: `cargo run --release --example accuracy -- DATA`.
 //! The formats of the files in DATA are in docs/intents.md.
 
+mod pii;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +11,6 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use baton::embeddings::Embeddings;
 use baton_nlu::{Classifier, Embedder, EmbeddingModel, IntentText, Verdict};
-use baton_privacy::Detector;
 use clap::Parser;
 use rand::prelude::*;
 use serde::Deserialize;
@@ -39,19 +40,6 @@ struct Message {
     router: String,
     text: String,
     intent: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Labelled {
-    text: String,
-    spans: Vec<Span>,
-}
-
-#[derive(Deserialize)]
-struct Span {
-    r#type: String,
-    start: usize,
-    end: usize,
 }
 
 type Router = (Vec<Intent>, Vec<Message>);
@@ -147,34 +135,6 @@ fn measure_intents(name: &str, routers: &[Router], embedder: Option<&Arc<Embedde
     );
 }
 
-fn measure_pii(name: &str, texts: &[Labelled]) {
-    let detector = Detector::new(true, Vec::new());
-    let kinds = [
-        ("card", "CREDIT_CARD"),
-        ("phone", "PHONE_NUMBER"),
-        ("email", "EMAIL_ADDRESS"),
-        ("ssn", "US_SSN"),
-        ("iban", "IBAN_CODE"),
-        ("ip", "IP_ADDRESS"),
-    ];
-    println!("\n| {name} | Values | Precision | Recall |\n|---|---|---|---|");
-    for (kind, label) in kinds {
-        let (mut found, mut labelled, mut right) = (0, 0, 0);
-        for Labelled { text, spans } in texts {
-            let ours: Vec<_> = detector.find(text).into_iter().filter(|found| found.kind == kind).collect();
-            let theirs = || spans.iter().filter(|span| span.r#type == label);
-            right += theirs()
-                .filter(|span| ours.iter().any(|found| found.range.start <= span.start && span.end <= found.range.end))
-                .count();
-            (found, labelled) = (found + ours.len(), labelled + theirs().count());
-        }
-        println!("| {kind} | {labelled} | {} | {} |", percent(right, found), percent(right, labelled));
-    }
-    let (start, rounds) = (Instant::now(), 50);
-    (0..rounds).flat_map(|_| texts).for_each(|labelled| drop(std::hint::black_box(detector.find(&labelled.text))));
-    println!("\n{:.0} messages a second on one core", (rounds * texts.len()) as f64 / start.elapsed().as_secs_f64());
-}
-
 #[tokio::main]
 async fn main() -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
@@ -204,7 +164,7 @@ async fn main() -> Result<()> {
         measure_intents(&format!("{name}, by words alone"), &routers, None);
     }
     for name in data_sets(&pii, ".jsonl")? {
-        measure_pii(&name, &records(&pii.join(format!("{name}.jsonl")))?);
+        pii::measure(&name, &records(&pii.join(format!("{name}.jsonl")))?);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Rebuilds every file in `crates/nlu/weights`: `cargo run --release --example train -- DATA`.
 
 mod acts;
+mod personal;
 mod tagger;
 mod templates;
 
@@ -33,5 +34,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     tracing::info!("training the act and assent classifiers");
     acts::train(&data, &crate_dir)?;
     tracing::info!("training the tagger");
-    tagger::train(&data, &crate_dir)
+    tagger::train(&data, &crate_dir)?;
+    tracing::info!("training the tagger of names and addresses");
+    personal::train(&data, &crate_dir)
 }

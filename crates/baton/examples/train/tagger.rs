@@ -1,8 +1,8 @@
 //! Trains the tagger on sentences written from the templates in `training/tagger`, and on real messages.
 
-mod real;
-mod typist;
-mod writer;
+pub mod real;
+pub mod typist;
+pub mod writer;
 
 use std::error::Error;
 use std::fs;

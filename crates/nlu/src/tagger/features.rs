@@ -35,25 +35,25 @@ macro_rules! feature {
 }
 
 /// A small number as the value of a feature.
-fn number(value: usize) -> Feature {
+pub fn number(value: usize) -> Feature {
     feature!("number").with_number(value as u64)
 }
 
 impl Word {
-    fn cluster(&self) -> Feature {
+    pub fn cluster(&self) -> Feature {
         number(self.entry.cluster.into())
     }
 
     /// The first branches of the cluster's path, which are close to a part of speech.
-    fn class(&self) -> Feature {
+    pub fn class(&self) -> Feature {
         number((self.entry.cluster & 0x3f).into())
     }
 
-    fn tags(&self) -> Feature {
+    pub fn tags(&self) -> Feature {
         number(self.entry.tags.into())
     }
 
-    fn shape(&self) -> Feature {
+    pub fn shape(&self) -> Feature {
         number(self.shape as usize)
     }
 }

@@ -3,9 +3,10 @@
 //! The lists' sources are credited in `training/tagger/README.md`. A change to one needs the weights trained again.
 
 use std::collections::HashMap;
+use std::hash::BuildHasherDefault;
 use std::sync::LazyLock;
 
-use crate::learned::Feature;
+use crate::learned::{Feature, FeatureHasher};
 use crate::text::{fold, is_apostrophe};
 
 #[derive(Clone, Copy, Default)]
@@ -26,8 +27,10 @@ pub const PLACE: u8 = 16;
 pub const FOREIGN: u8 = 32;
 pub const THING: u8 = 64;
 
-static ENTRIES: LazyLock<HashMap<Feature, Entry>> = LazyLock::new(|| {
-    let mut entries: HashMap<Feature, Entry> = HashMap::new();
+type Entries = HashMap<Feature, Entry, BuildHasherDefault<FeatureHasher>>;
+
+static ENTRIES: LazyLock<Entries> = LazyLock::new(|| {
+    let mut entries = Entries::default();
     for line in include_str!("lexicon/clusters.txt").lines() {
         let mut words = line.split(' ');
         let cluster = words.next().and_then(|path| path.parse().ok()).unwrap_or_default();
@@ -57,6 +60,10 @@ static ENTRIES: LazyLock<HashMap<Feature, Entry>> = LazyLock::new(|| {
 
 /// The same for "I’m" and "im". The key of a phrase is that of its words, joined by [`Feature::with`].
 pub fn key(word: &str) -> Feature {
+    if word.is_ascii() {
+        let letters = word.bytes().filter(|byte| !is_apostrophe(char::from(*byte)));
+        return Feature::of_bytes(letters.map(|byte| byte.to_ascii_lowercase()));
+    }
     let mut folded = fold(word);
     folded.retain(|c| !is_apostrophe(c));
     Feature::of(&folded)

@@ -3,9 +3,11 @@
 //! It ranks every short run of words against the choice that the message holds no value. The sentences that it
 //! learns from are in `training/tagger`.
 
+#[macro_use]
 mod features;
 mod field;
 mod lexicon;
+pub mod personal;
 #[cfg(test)]
 mod tests;
 mod words;

@@ -84,6 +84,9 @@ impl Gap {
     }
 
     fn between(word: &str, gap: &str, next: &str) -> Gap {
+        if gap == " " {
+            return Gap::Space;
+        }
         let is_letter = |word: &str| word.chars().nth(1).is_none();
         let is_short_form = || is_letter(word) || ABBREVIATIONS.iter().any(|short| short.eq_ignore_ascii_case(word));
         match gap.trim_matches([' ', '\u{a0}', '\t']) {
@@ -104,7 +107,15 @@ impl Gap {
 
 /// The first `limit` words.
 pub fn split(text: &str, limit: usize) -> Vec<Word> {
-    let mut words: Vec<Word> = Vec::new();
+    let mut words = scan(text, limit);
+    discount_letter_case(text, &mut words);
+    mark_phrases(&mut words);
+    words
+}
+
+/// The first `limit` words, each as it would be in any message.
+pub fn scan(text: &str, limit: usize) -> Vec<Word> {
+    let mut words: Vec<Word> = Vec::with_capacity(limit.min(1 + text.len() / 4));
     let mut at = 0;
     while let Some(range) = next_word(text, at).filter(|_| words.len() < limit) {
         let (gap, spelling) = (&text[at..range.start], &text[range.clone()]);
@@ -119,8 +130,6 @@ pub fn split(text: &str, limit: usize) -> Vec<Word> {
     if let Some(last) = words.last_mut().filter(|_| text[at..].contains(['?', '？'])) {
         last.after = Gap::Question;
     }
-    discount_letter_case(text, &mut words);
-    mark_phrases(&mut words);
     words
 }
 
@@ -195,7 +204,7 @@ fn discount_letter_case(text: &str, words: &mut [Word]) {
 }
 
 /// Gives the words of a listed phrase its tags.
-fn mark_phrases(words: &mut [Word]) {
+pub fn mark_phrases(words: &mut [Word]) {
     for (start, length) in (0..words.len()).flat_map(|start| [(start, 2), (start, 3)]) {
         let Some(phrase) = words.get_mut(start..start + length) else { continue };
         let key = phrase[1..].iter().fold(phrase[0].key, |key, word| key.with(word.key));

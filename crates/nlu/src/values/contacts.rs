@@ -5,10 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Found, Locale};
-use crate::text::pattern;
+use crate::text::{UNSPACED, pattern};
 
-static EMAIL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"[\p{L}\p{N}_][\p{L}\p{N}._%+'-]*@[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)+"));
+/// Chinese and the like may touch an address, so no part of one mixes them with other letters.
+static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
+    let (sign, unspaced) = (format!(r"[\p{{L}}\p{{N}}--{UNSPACED}]"), format!(r"[\p{{L}}&&{UNSPACED}]"));
+    let label = format!("(?:[{sign}-]+|{unspaced}+)");
+    pattern(&format!(r"(?:[{sign}_][{sign}._%+'-]*|{unspaced}+)@{label}(?:(?:\.[{sign}-]+)+|\.{unspaced}+)"))
+});
 static PHONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\+? ?\(?[0-9](?:[ .()/-]{0,3}[0-9]){6,}"));
 
 pub(super) fn emails(text: &str) -> Vec<Found> {

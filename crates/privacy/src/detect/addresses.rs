@@ -1,4 +1,4 @@
-//! E-mail addresses, IP addresses and bank account numbers.
+//! E-mail addresses, IP addresses and IBANs.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::LazyLock;
@@ -6,10 +6,15 @@ use std::sync::LazyLock;
 use iban::Iban;
 use regex::Regex;
 
-use super::{Found, before, pattern};
+use super::{Found, UNSPACED, before, is_in_word, pattern};
 
+/// Each part is either wholly in Chinese and the like or has none, since their words touch an address with no space.
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"[\p{L}\p{N}_][\p{L}\p{N}._%+'-]*(?:[@＠]|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}")
+    let unspaced = format!(r"[\p{{L}}&&{UNSPACED}]");
+    let (letter, sign) = (format!(r"[\p{{L}}--{unspaced}]"), format!(r"[\p{{L}}\p{{N}}--{unspaced}]"));
+    let local = format!("(?:[{sign}_][{sign}._%+'-]*|{unspaced}+)");
+    let label = format!("(?:[{sign}-]+|{unspaced}+)");
+    pattern(&format!(r"{local}(?:[@＠]|%40){label}(?:(?:\.[{sign}-]+)*\.{letter}{{2,}}|\.{unspaced}{{2,}})"))
 });
 static IPV4: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+){3,}"));
 static IPV6: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)[0-9a-f]*(?::[0-9a-f]*){2,}(?:(?:\.[0-9]+){3})?"));
@@ -32,8 +37,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Found>) {
             // A colon at either end may be punctuation.
             let forms = [(0, 0), (0, 1), (1, 0)].map(|(start, end)| ip.start() + start..ip.end() - end);
             let alone = |range: &std::ops::Range<usize>| {
-                !text[..range.start].ends_with(char::is_alphanumeric)
-                    && !text[range.end..].starts_with(char::is_alphanumeric)
+                !text[..range.start].ends_with(is_in_word) && !text[range.end..].starts_with(is_in_word)
             };
             let valid = forms.into_iter().find(|range| text[range.clone()].parse::<Ipv6Addr>().is_ok() && alone(range));
             found.extend(valid.map(|range| Found::new("ip", range)));
@@ -51,10 +55,7 @@ fn iban_at(text: &str, start: usize) -> Option<Found> {
     for (at, c) in run.take(2 * LENGTHS.end()).filter(|(_, c)| c.is_ascii_alphanumeric()) {
         compact.push(c.to_ascii_uppercase());
         let end = start + at + 1;
-        if LENGTHS.contains(&compact.len())
-            && !text[end..].starts_with(char::is_alphanumeric)
-            && compact.parse::<Iban>().is_ok()
-        {
+        if LENGTHS.contains(&compact.len()) && !text[end..].starts_with(is_in_word) && compact.parse::<Iban>().is_ok() {
             return Some(Found::new("iban", start..end));
         }
     }

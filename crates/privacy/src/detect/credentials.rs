@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Found, pattern};
+use super::{Found, UNSPACED, pattern};
 
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -16,11 +16,11 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static CUED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?xi)
-        (?-u:\b)(?<cue>pass(?:word|code|phrase|wd)|pwd|pin|cv[vc]|otp|(?:security|verification|one.time)\ code|api.?key|token|secret|bearer)
-        (?:\ (?:code|number|key))? (?<link>["']?\s*[:=]\s*|\s+(?:is(?:\ now|\ actually)?|was|to|should\ be)\s*:?\s+|\s+) (?<value>"[^"\n]{1,200}"|\S+)"#,
-    )
+    let source = r#"(?xi)
+        (?<cue>(?-u:\b)(?:pass(?:word|code|phrase|wd)|pwd|pin|cv[vc]|otp|(?:security|verification|one.time)\ code|api.?key|token|secret|bearer
+            |contraseña|passwort|kennwort|mot\ de\ passe|senha|wachtwoord)|密[码碼]|パスワード|비밀번호)
+        (?:\ (?:code|number|key))? (?<link>["']?\s*[:=：是は는]\s*|\s+(?:is(?:\ now|\ actually)?|was|to|should\ be|es|ist|lautet|est|[èé])\s*:?\s+|\s+) (?<value>"[^"\n]{1,200}"|[UNSPACED&&\p{L}]{0,16}[^\sUNSPACED]+|[UNSPACED&&\p{L}]{1,16})"#;
+    pattern(&source.replace("UNSPACED", UNSPACED))
 });
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^\s/:@]+:([^\s/@]+)@"));
 

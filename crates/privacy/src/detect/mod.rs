@@ -1,15 +1,38 @@
-//! Recognisers for protected values. Each is a pattern, a check on what it matched, and the words around it.
+//! Recognisers for protected values. Each is a pattern, a check on what it matched, and the words around it,
+//! except for names and street addresses, which a learned tagger finds.
 
 mod addresses;
+mod births;
 mod credentials;
+mod cues;
+mod identifiers;
+mod keys;
+mod national;
 mod numbers;
+mod people;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use baton_nlu::tagger::personal::LOOKAHEAD;
+use baton_nlu::{UNSPACED, is_unspaced};
 use regex::Regex;
 use serde_json::Value;
+
+use self::cues::{Cue, Cues, OF_NUMBERS};
+pub use self::keys::KeyHint;
+
+/// The kinds that a project may leave plain. Credentials are always protected.
+pub const KINDS: &[&str] =
+    &["name", "address", "birth_date", "national_id", "bank_account", "card", "email", "phone", "ssn", "iban", "ip"];
+
+/// The most words after a word that can change whether it is protected. A word is what stands between spaces and has a
+/// letter or a digit, and the groups of one number count as one. Private keys, passwords in quotation marks and a
+/// project's own patterns may be longer.
+pub const CONTEXT_WORDS: usize = LOOKAHEAD + 1;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Found {
@@ -50,6 +73,7 @@ pub struct Detector {
     /// Credentials are looked for even when this is off.
     personal_data: bool,
     patterns: Vec<(String, Regex)>,
+    allowed: Vec<String>,
 }
 
 impl Default for Detector {
@@ -60,7 +84,17 @@ impl Default for Detector {
 
 impl Detector {
     pub fn new(personal_data: bool, patterns: Vec<(String, Regex)>) -> Detector {
-        Detector { personal_data, patterns }
+        Detector { personal_data, patterns, allowed: Vec::new() }
+    }
+
+    /// Leaves these of [`KINDS`] plain, except in [`Detector::find_all`].
+    pub fn allowing(self, mut kinds: Vec<String>) -> Detector {
+        kinds.retain(|kind| KINDS.contains(&kind.as_str()));
+        Detector { allowed: kinds, ..self }
+    }
+
+    pub fn protects(&self, kind: &str) -> bool {
+        kind == "credential" || (self.personal_data && !self.allowed.iter().any(|allowed| allowed == kind))
     }
 
     pub fn finds_personal_data(&self) -> bool {
@@ -72,17 +106,34 @@ impl Detector {
     }
 
     pub fn find(&self, text: &str) -> Vec<Found> {
-        self.search(text, self.personal_data)
+        self.search(text, Cues::default(), false, || people::find(text))
     }
 
     /// With personal data, even where the project does not protect it.
     pub fn find_all(&self, text: &str) -> Vec<Found> {
-        self.search(text, true)
+        self.search(text, Cues::default(), true, || people::find(text))
     }
 
-    fn search(&self, text: &str, personal_data: bool) -> Vec<Found> {
+    /// [`Detector::find`] in the value of a field, or in the reply to its question. Either may be empty.
+    pub fn find_answer(&self, text: &str, field: &str, question: &str) -> Vec<Found> {
+        let asked = keys::of_field(field, question);
+        if question.is_empty() && keys::is_not_personal(asked, text) {
+            return self.find_unmistakable(text);
+        }
+        self.search(text, asked, false, || people::find_answer(text, field, question, asked))
+    }
+
+    /// For a value that is said not to be personal: e-mail addresses, credentials and the like, but no look-alikes.
+    pub fn find_unmistakable(&self, text: &str) -> Vec<Found> {
+        self.search(text, Cue::Record.into(), false, Vec::new)
+    }
+
+    fn search(&self, text: &str, asked: Cues, finds_all: bool, people: impl FnOnce() -> Vec<Found>) -> Vec<Found> {
+        let is_sought = |kind: &str| finds_all || self.protects(kind);
+        let asked_number = asked.first_of(&OF_NUMBERS).filter(|cue| ![Cue::Calling, Cue::AnyId].contains(cue));
+        let has_digits = text.contains(char::is_numeric);
         let mut found = Vec::new();
-        if personal_data {
+        if finds_all || self.personal_data {
             for (kind, pattern) in &self.patterns {
                 let own = |range| Found { kind: kind.clone().into(), range, copy_of: None };
                 found.extend(crate::matches(pattern, text).map(own));
@@ -91,38 +142,33 @@ impl Detector {
                 }
             }
             addresses::find(text, &mut found);
-            numbers::find(text, &mut found);
+            if has_digits {
+                births::find(text, asked.has_any(&[Cue::Birth, Cue::Birthday]), &mut found);
+                numbers::find(text, asked_number, &mut found);
+            }
         }
         credentials::find(text, &mut found);
+        if has_digits {
+            identifiers::find(text, asked_number, &mut found);
+        }
+        found.retain(|found| is_sought(&found.kind));
+        let mut found = Found::without_overlaps(found);
+        if is_sought("name") || is_sought("address") {
+            let people = people::yielding_to(&found, text, people());
+            found.extend(people.into_iter().filter(|found| is_sought(&found.kind)));
+        }
         Found::without_overlaps(found)
     }
 
-    /// What an object's key says its value is.
-    pub(crate) fn kind_of_key(&self, key: &str, value: &Value) -> Option<&'static str> {
-        let digits = match value {
-            Value::String(text) if !text.is_empty() => text.matches(char::is_numeric).count(),
-            Value::Number(number) => number.to_string().len(),
-            _ => return None,
-        };
-        let key: String = key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
-        let names = |endings: &[&str]| endings.iter().any(|ending| key.ends_with(ending));
-        if names(&[
-            "password",
-            "passcode",
-            "secret",
-            "apikey",
-            "accesstoken",
-            "refreshtoken",
-            "privatekey",
-            "cvv",
-            "cvc",
-        ]) || key == "pin"
-        {
-            Some("credential")
-        } else if self.personal_data && digits >= 7 && names(&["phone", "phonenumber", "mobile", "fax"]) {
-            Some("phone")
-        } else {
-            (self.personal_data && digits == 9 && names(&["ssn"])).then_some("ssn")
+    /// What an object's key says its value is. `parent_key` is that of the object itself, or empty.
+    pub fn kind_of_key(&self, parent_key: &str, key: &str, value: &Value) -> KeyHint {
+        if let Value::Array(items) = value {
+            let is_plain = |item| keys::hint(parent_key, key, item) == KeyHint::NotPersonal;
+            return if items.iter().all(is_plain) { KeyHint::NotPersonal } else { KeyHint::Unknown };
+        }
+        match keys::hint(parent_key, key, value) {
+            KeyHint::Kind(kind) if !self.protects(kind) => KeyHint::Unknown,
+            hint => hint,
         }
     }
 
@@ -135,6 +181,11 @@ impl Detector {
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
+}
+
+/// A value that touches such a character is part of a longer word. Chinese and the like put no space before one.
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() && !is_unspaced(c)
 }
 
 /// The text just before a match, which holds its cue words.

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Found, before, pattern};
+use super::cues::{self, Lead, OF_NUMBERS};
+use super::{Found, pattern};
 
 static RUN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[+＋]?\(?\+?\d+(?:(?:[\p{Zs}\t]{1,2}| ?\r?\n|[-‐‑–－./]| - |\) ?-?| ?\()\d+)*"));
@@ -25,18 +26,6 @@ static MONEY_AFTER: LazyLock<Regex> =
 static NORTH_AMERICAN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:(?:00)?1[-. ]?)?(?:\(\d{3}\) ?-?|\d{3}[-–. ])\d{3}[-–. ]?\d{4}$"));
 static SSN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d{3}[-‑– ]\d{2}[-‑– ]\d{4}$"));
-static CUE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?xi-u)\b(?:
-          (?<card>card|cc|visa|mastercard|amex|credit|debit|maestro|pan)
-        | (?<ssn>ssn?|social(?:\ security)?)
-        | (?<phone>(?:tele|cell)?phone[sd]?|tel|ph|mob|mobile|cell|fax|call(?:s|ed|ing)?|dial|ring|text|sms|whatsapp|messages?|contact|reach(?:ed)?
-            |answering|desk|office|landline|(?:my|his|her|our|their|new|this)\ number)
-        | (?<other>order|invoice|tracking|ticket|case|ref(?:erence)?|account|acct|id|policy|serial|sku|isbn|imei|booking|confirmation|transaction
-            |licen[sc]e|parcel|shipment|zip|postcode|amount|bill|balance|total|claim|dispute|receipt|item|model|member(?:ship)?|customer|barcode)
-        )\b",
-    )
-});
 static PHONE_CUE_AFTER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?i-u)[ -]?\(?(?:office|fax|mobile|cell|home|work|is my (?:phone|number|mobile|cell))\b")
 });
@@ -51,23 +40,34 @@ enum Cue {
     None,
 }
 
-/// The nearest word before a number that says what it is.
-fn cue(text: &str, start: usize) -> Cue {
-    let lead = before(text, start, 48);
-    let Some(last) = CUE.captures_iter(lead).last() else { return Cue::None };
-    let between = &lead[last.get_match().end()..];
-    let kinds = [("card", Cue::Card), ("ssn", Cue::Ssn), ("phone", Cue::Phone)];
-    match kinds.into_iter().find(|(name, _)| last.name(name).is_some()) {
-        Some((_, cue)) => cue,
-        // It only vouches for a number that follows it directly.
-        None if between.split_whitespace().count() <= 3
-            && !between.contains([',', ';'])
-            && !between.contains(char::is_numeric) =>
-        {
-            Cue::Other
+impl Cue {
+    fn of(cue: cues::Cue) -> Cue {
+        match cue {
+            cues::Cue::Card => Cue::Card,
+            cues::Cue::Ssn => Cue::Ssn,
+            cues::Cue::Phone | cues::Cue::Calling => Cue::Phone,
+            _ => Cue::Other,
         }
-        None => Cue::None,
     }
+
+    /// The nearest word before a number that says what it is.
+    fn before(text: &str, start: usize) -> Option<Cue> {
+        let lead = Lead::of(text, start, &OF_NUMBERS)?;
+        let vouches = match lead.cue {
+            _ if Cue::of(lead.cue) != Cue::Other => true,
+            cues::Cue::Record | cues::Cue::AnyId | cues::Cue::BankAccount => lead.is_within(3),
+            _ => lead.introduces(),
+        };
+        vouches.then_some(Cue::of(lead.cue))
+    }
+}
+
+pub(super) fn is_date(run: &str) -> bool {
+    run.len() >= 8 && DATE.is_match(run)
+}
+
+pub(super) fn is_money(run: &str, rest: &str) -> bool {
+    AMOUNT.is_match(run) || MONEY_AFTER.is_match(rest)
 }
 
 fn digit(c: char) -> Option<u32> {
@@ -80,7 +80,8 @@ fn passes_luhn(digits: &[u32]) -> bool {
     digits.iter().rev().enumerate().map(weigh).sum::<u32>() % 10 == 0
 }
 
-pub(super) fn find(text: &str, found: &mut Vec<Found>) {
+/// `asked` is the cue of a number that has none of its own.
+pub(super) fn find(text: &str, asked: Option<cues::Cue>, found: &mut Vec<Found>) {
     const FEWEST_DIGITS: usize = 7;
     if text.chars().filter_map(digit).nth(FEWEST_DIGITS - 1).is_none() {
         return;
@@ -96,7 +97,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Found>) {
         if count < FEWEST_DIGITS || (in_identifier && count < 13 && !run.as_str().starts_with(['+', '('])) {
             continue;
         }
-        let cue = cue(text, run.start());
+        let cue = Cue::before(text, run.start()).or(asked.map(Cue::of)).unwrap_or(Cue::None);
         let before = found.len();
         if !run.as_str().starts_with('+') {
             cards(text, &groups, if in_identifier && cue != Cue::Card { Cue::Other } else { cue }, found);
@@ -134,7 +135,7 @@ fn kind_of(run: &str, digits: usize, groups: usize, cue: Cue) -> Option<&'static
     {
         return Some("ssn");
     }
-    if digits > 15 || DATE.is_match(run) || (AMOUNT.is_match(run) && cue != Cue::Phone) {
+    if digits > 15 || is_date(run) || (AMOUNT.is_match(run) && cue != Cue::Phone) {
         return None;
     }
     let is_phone = match cue {
@@ -186,9 +187,23 @@ fn is_card(written: &str, sizes: &[usize], cue: Cue, is_whole_run: bool) -> bool
     match (cue, passes_luhn(&digits)) {
         (Cue::Card, true) => true,
         (Cue::Other | Cue::Phone, true) => major_network,
-        (_, true) => major_network || (usual_grouping && (length > 12 || matches!(digits.first(), Some(5 | 6)))),
+        (_, true) => major_network || (usual_grouping && has_issuer(&digits)),
         // A mistyped card is still nearly the real one.
         (Cue::Card, false) => matches!(sizes, [15 | 16] | [4, 4, 4, 4] | [4, 6, 5]) && is_whole_run,
-        (_, false) => cue == Cue::None && is_whole_run && sizes == [4, 4, 4, 4],
+        (_, false) => cue == Cue::None && is_whole_run && sizes == [4, 4, 4, 4] && has_issuer(&digits),
     }
+}
+
+/// Whether some network issues numbers of this length that start so. One number in ten passes the checksum by chance.
+fn has_issuer(digits: &[u32]) -> bool {
+    let prefix = digits[..4].iter().fold(0, |prefix, digit| 10 * prefix + digit);
+    let is_maestro = matches!(prefix, 604 | 5018 | 5020 | 5038 | 5893 | 6304 | 6390 | 6759 | 6761..=6763);
+    is_maestro
+        || matches!(
+            (prefix, digits.len()),
+            // Visa; Diners Club; American Express and the old JCB.
+            (4000..=4999, 13 | 16 | 19) | (3000..=3059 | 3600..=3699 | 3800..=3999, 14 | 16) | (3400..=3499 | 3700..=3799 | 1800 | 2131, 15)
+            // Mir, Mastercard, RuPay and Troy; JCB, Maestro, Discover and UnionPay.
+            | (2200..=2720 | 8100..=8299 | 9792, 16) | (3500..=3599 | 5000..=6999, 16..=19)
+        )
 }

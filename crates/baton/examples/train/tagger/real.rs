@@ -17,39 +17,47 @@ pub struct RealMessages {
 
 impl RealMessages {
     pub fn read(data: &Path) -> Result<RealMessages, Box<dyn Error>> {
-        let rows = |file: &str| -> Result<Vec<Value>, Box<dyn Error>> {
-            let text = fs::read_to_string(data.join(file))?;
-            Ok(text.lines().skip(1).map(serde_json::from_str).collect::<Result<_, _>>()?)
-        };
-        let text = |row: &Value| row["text"].as_str().unwrap_or_default().replace(['[', ']'], " ");
         let mut real = RealMessages { with_name: Vec::new(), without_name: Vec::new(), requests: Vec::new() };
-        for row in rows("answers/restaurants.jsonl")? {
+        for row in rows(data, "answers/restaurants.jsonl")? {
             match row["accept"][0].as_str() {
                 Some(name) if row["field"] == "full_name" => {
-                    real.with_name.push(text(&row).replacen(name, &format!("[{name}]"), 1));
+                    real.with_name.push(text_of(&row).replacen(name, &format!("[{name}]"), 1));
                 }
-                _ if row["group"] == "no answer" => real.without_name.push(text(&row)),
+                _ if row["group"] == "no answer" => real.without_name.push(text_of(&row)),
                 _ => {}
             }
         }
-        for row in rows("pii/chat.jsonl")? {
+        for row in rows(data, "pii/chat.jsonl")? {
             match (row["spans"][0]["value"].as_str(), row["spans"][1]["value"].as_str()) {
                 (Some(given), Some(surname)) => {
                     let name = format!("{given} {surname}");
-                    real.with_name.push(text(&row).replacen(&name, &format!("[{name}]"), 1));
+                    real.with_name.push(text_of(&row).replacen(&name, &format!("[{name}]"), 1));
                 }
-                (None, _) => real.without_name.push(text(&row)),
+                (None, _) => real.without_name.push(text_of(&row)),
                 _ => {}
             }
         }
         real.with_name.retain(|marked| marked.contains('['));
-        for row in rows("intents/clinc150.messages.jsonl")?.iter().chain(&rows("intents/banking77.messages.jsonl")?) {
+        for row in rows(data, "intents/clinc150.messages.jsonl")?
+            .iter()
+            .chain(&rows(data, "intents/banking77.messages.jsonl")?)
+        {
             if !row["intent"].as_str().is_some_and(|intent| INTENTS_WITH_VALUES.contains(&intent)) {
-                real.requests.push(text(row));
+                real.requests.push(text_of(row));
             }
         }
         Ok(real)
     }
+}
+
+/// The first line of a file is its credit.
+pub fn rows(data: &Path, file: &str) -> Result<Vec<Value>, Box<dyn Error>> {
+    let text = fs::read_to_string(data.join(file))?;
+    Ok(text.lines().skip(1).map(serde_json::from_str).collect::<Result<_, _>>()?)
+}
+
+pub fn text_of(row: &Value) -> String {
+    row["text"].as_str().unwrap_or_default().replace(['[', ']'], " ")
 }
 
 /// Their messages could be answers, as "I need a hotel in Boston" is.

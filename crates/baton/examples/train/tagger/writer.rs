@@ -50,6 +50,29 @@ impl Topic {
     }
 }
 
+/// The lists of sentences and values that belong to no topic.
+pub fn shared_lists(crate_dir: &Path) -> Result<Lists, Box<dyn Error>> {
+    let folder = crate_dir.join("training/tagger");
+    let mut lists = Lists::new();
+    for file in ["sentences.txt", "languages.txt", "values.txt", "drawn.txt"] {
+        lists.extend(read_lists(&folder.join(file))?);
+    }
+    lists.extend(read_lists(&crate_dir.join("src/tagger/lexicon/things.txt"))?);
+    for (name, file) in [
+        ("listed given name", "given-names.txt"),
+        ("listed surname", "surnames.txt"),
+        ("listed place", "places.txt"),
+        ("foreign word", "foreign.txt"),
+    ] {
+        let text = fs::read_to_string(crate_dir.join("src/tagger/lexicon").join(file))?;
+        lists.insert(name.to_owned(), text.lines().map(str::to_owned).collect());
+    }
+    for name in ["common noun", "adjective"] {
+        lists.insert(title_case(name), lists[name].iter().map(|word| title_case(word)).collect());
+    }
+    Ok(lists)
+}
+
 /// Writes examples. In `lists`, those of the current topic replace those of the one before.
 pub struct Writer {
     rng: Rng,
@@ -63,25 +86,8 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(crate_dir: &Path) -> Result<Writer, Box<dyn Error>> {
-        let folder = crate_dir.join("training/tagger");
-        let mut lists = Lists::new();
-        for file in ["sentences.txt", "languages.txt", "values.txt", "drawn.txt"] {
-            lists.extend(read_lists(&folder.join(file))?);
-        }
-        lists.extend(read_lists(&crate_dir.join("src/tagger/lexicon/things.txt"))?);
-        for (name, file) in [
-            ("listed given name", "given-names.txt"),
-            ("listed surname", "surnames.txt"),
-            ("listed place", "places.txt"),
-            ("foreign word", "foreign.txt"),
-        ] {
-            let text = fs::read_to_string(crate_dir.join("src/tagger/lexicon").join(file))?;
-            lists.insert(name.to_owned(), text.lines().map(str::to_owned).collect());
-        }
-        for name in ["common noun", "adjective"] {
-            lists.insert(title_case(name), lists[name].iter().map(|word| title_case(word)).collect());
-        }
-        let sections = read_lists(&folder.join("topics.txt"))?;
+        let lists = shared_lists(crate_dir)?;
+        let sections = read_lists(&crate_dir.join("training/tagger/topics.txt"))?;
         let mut names = Vec::from_iter(sections.keys());
         names.sort();
         let (mut topics, mut shares) = (Vec::new(), Vec::new());
