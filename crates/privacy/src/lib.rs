@@ -1,13 +1,21 @@
 //! Finds protected values, swaps them for tokens, and seals what is stored. Knows nothing of ABL or I/O.
 
 mod detect;
+mod entry;
 mod matches;
+mod names;
+mod protect;
 mod seal;
+mod secrets;
+mod spellings;
 mod text;
 mod vault;
 
-pub use detect::{Detector, Found};
+pub use detect::{CONTEXT_WORDS, Detector, Found, KINDS, KeyHint, passes_luhn};
+pub use entry::{Entry, Portable, REDACTED};
 pub use matches::matches;
 pub use seal::{DataKey, MasterKey, SealError};
-pub use text::{Piece, Text, Token, any_string, is_sensitive, map_strings, pieces, rewrite, show_tokens};
-pub use vault::{Entry, Portable, REDACTED, Vault};
+pub use secrets::{LateSecrets, stands_alone};
+pub use spellings::{iso_date, likeness};
+pub use text::{Piece, Text, Token, any_string, is_sensitive, map_strings, pieces, rewrite, show_tokens, tokens};
+pub use vault::Vault;

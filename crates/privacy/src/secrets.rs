@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use crate::detect::is_in_word;
 use crate::text::{Piece, Text, pieces};
 use crate::{Entry, Found, Vault};
 
@@ -88,10 +89,8 @@ impl Secrets {
     }
 }
 
-/// Chinese and the like put no space around a value.
 pub fn stands_alone(text: &str, range: &Range<usize>) -> bool {
-    let joins = |c: char| c.is_alphanumeric() && !baton_nlu::is_unspaced(c);
-    !text[..range.start].ends_with(joins) && !text[range.end..].starts_with(joins)
+    !text[..range.start].ends_with(is_in_word) && !text[range.end..].starts_with(is_in_word)
 }
 
 /// Secrets that were typed before their question was asked, and the tokens that now take their place.
