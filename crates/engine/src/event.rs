@@ -4,8 +4,8 @@ use baton_privacy::Text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::conceal::{Conceal, conceals};
 use crate::Refusal;
+use crate::conceal::{Conceal, conceals};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -107,4 +107,3 @@ impl Conceal for Event {
         }
     }
 }
-

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::conceal::Conceal;
 use crate::Ranges;
+use crate::conceal::Conceal;
 
 /// Declares [`TraceKind`] from one list, so that a variant and its stored name cannot drift apart.
 macro_rules! trace_kinds {
@@ -367,8 +367,21 @@ impl Conceal for TraceEvent {
     fn conceal(&mut self, secrets: &baton_privacy::LateSecrets) {
         /// Queries and receipts rely on these, which hold the project's own names and Baton's own counts.
         const OWN: [&str; 15] = [
-            "from", "to", "target", "outcome", "type", "tool", "step", "variable", "fields", "model", "history",
-            "withheld", "durationMs", "status", "error",
+            "from",
+            "to",
+            "target",
+            "outcome",
+            "type",
+            "tool",
+            "step",
+            "variable",
+            "fields",
+            "model",
+            "history",
+            "withheld",
+            "durationMs",
+            "status",
+            "error",
         ];
         let entries = self.data.as_object_mut().into_iter().flatten();
         for (_, value) in entries.filter(|(key, _)| !OWN.contains(&key.as_str()) && !key.ends_with("Tokens")) {

@@ -70,4 +70,3 @@ pub struct Portable {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub entries: BTreeMap<u32, Entry>,
 }
-

@@ -9,8 +9,10 @@ use baton_nlu::{fold, is_unspaced};
 use crate::Found;
 
 /// These belong to the surname that follows them.
-const PARTICLES: [&str; 18] =
-    ["van", "von", "der", "den", "de", "del", "della", "di", "da", "do", "dos", "du", "la", "le", "ter", "ten", "al", "bin"];
+const PARTICLES: [&str; 18] = [
+    "van", "von", "der", "den", "de", "del", "della", "di", "da", "do", "dos", "du", "la", "le", "ter", "ten", "al",
+    "bin",
+];
 
 /// Each part has a token of its own, so that a model can pass a first or a last name alone.
 pub(crate) fn parts(name: &str) -> Vec<Range<usize>> {
@@ -92,7 +94,8 @@ impl Names {
                 || is_pair(*at)
                 || at.checked_sub(1).is_some_and(is_pair)
         };
-        let mut chunks = runs(text, |c| (c.is_alphanumeric() && !is_unspaced(c)) || "_-'’./:=?&%+#".contains(c)).peekable();
+        let mut chunks =
+            runs(text, |c| (c.is_alphanumeric() && !is_unspaced(c)) || "_-'’./:=?&%+#".contains(c)).peekable();
         let mut found: Vec<Found> = Vec::new();
         for (_, range) in known.iter().enumerate().filter(is_name) {
             if found.last().is_some_and(|last| last.range.end >= range.end) {

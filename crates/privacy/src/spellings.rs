@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use baton_nlu::values::{Cues, Kind, Locale, Message, Wanted};
 use baton_nlu::fold;
+use baton_nlu::values::{Cues, Kind, Locale, Message, Wanted};
 
 use crate::Entry;
 
@@ -20,8 +20,9 @@ pub fn likeness(entry: &Entry) -> Option<String> {
     Some(match entry.kind()? {
         "email" | "ip" => text.to_lowercase(),
         "name" => fold(&text).replace('’', "'"),
-        "address" => Vec::from_iter(fold(&text).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()))
-            .join(" "),
+        "address" => {
+            Vec::from_iter(fold(&text).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())).join(" ")
+        }
         "card" | "ssn" | "iban" | "national_id" | "bank_account" => {
             fold(&text).chars().filter(|c| c.is_alphanumeric()).collect()
         }
@@ -59,10 +60,12 @@ fn is_same_phone(a: &str, b: &str) -> bool {
     let read = |text: &str| {
         let text = fold(text).replace("(0)", "");
         let digits = String::from_iter(text.chars().filter(char::is_ascii_digit));
-        let has_country = text.contains('+') || digits.starts_with("00") || (digits.starts_with('1') && digits.len() == 11);
+        let has_country =
+            text.contains('+') || digits.starts_with("00") || (digits.starts_with('1') && digits.len() == 11);
         (digits.trim_start_matches('0').to_owned(), has_country)
     };
-    let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|prefix| prefix.len() <= PREFIX_DIGITS);
+    let extends =
+        |long: &str, short: &str| long.strip_suffix(short).is_some_and(|prefix| prefix.len() <= PREFIX_DIGITS);
     match (read(a), read(b)) {
         ((long, true), (short, false)) | ((short, false), (long, true)) => {
             short.len() > LOCAL_DIGITS && extends(&long, &short) || long == short
@@ -102,7 +105,8 @@ impl Spellings {
 
     pub fn remove(&mut self, id: u32, entry: &Entry) {
         self.numbers.remove(&id);
-        if let Some(group) = likeness(entry).and_then(|likeness| self.groups.get_mut(&(entry.label.clone(), likeness))) {
+        if let Some(group) = likeness(entry).and_then(|likeness| self.groups.get_mut(&(entry.label.clone(), likeness)))
+        {
             group.retain(|(own, _, _)| *own != id);
         }
     }
@@ -126,7 +130,11 @@ mod tests {
             ("name", &["José", "JOSE", "Josie"], &[1, 1, 3]),
             ("address", &["12 Elm St.", "12 elm st", "1 2 Elm St"], &[1, 1, 3]),
             ("iban", &["DE89 3704 0044 0532 0130 00", "de89370400440532013000"], &[1, 1]),
-            ("birth_date", &["3 May 1980", "1980-05-03", "3. Mai 1980", "03/05/1980", "5 March 1980"], &[1, 1, 1, 4, 5]),
+            (
+                "birth_date",
+                &["3 May 1980", "1980-05-03", "3. Mai 1980", "03/05/1980", "5 March 1980"],
+                &[1, 1, 1, 4, 5],
+            ),
             ("credential", &["Hunter2", "hunter2"], &[1, 2]),
         ];
         for (kind, texts, expected) in cases {

@@ -51,7 +51,9 @@ impl Vault {
 
     /// One value has one token. A name has one for each of its parts.
     pub fn keep(&self, entry: Entry) -> Text {
-        let Some(name) = entry.value.as_str().filter(|_| entry.kind() == Some("name")) else { return self.keep_whole(entry) };
+        let Some(name) = entry.value.as_str().filter(|_| entry.kind() == Some("name")) else {
+            return self.keep_whole(entry);
+        };
         let (mut stored, mut copied) = (Text::default(), 0);
         for part in names::parts(name) {
             stored.push_literal(&name[copied..part.start]);

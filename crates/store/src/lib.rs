@@ -38,7 +38,8 @@ pub use self::pool::PoolStatus;
 use self::pool::{Lane, Pool};
 pub use self::{
     access::*, audit::*, backlog::*, commit::*, conversations::*, era::*, escalations::*, inbox::*, master_keys::*,
-    memory::*, notify::*, part::*, projects::*, retention::*, rewrite::Rewrite, sealed::*, tenants::*, traces::*, turns::*, usage::*,
+    memory::*, notify::*, part::*, projects::*, retention::*, rewrite::Rewrite, sealed::*, tenants::*, traces::*,
+    turns::*, usage::*,
 };
 
 /// The format of a conversation's state, inbox and journal. A replica refuses a conversation in a newer one.

@@ -22,7 +22,8 @@ pub(crate) async fn apply(connection: &mut PgConnection, commit: &TurnCommit, re
                 OVER (ORDER BY turn ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
             FROM turns WHERE tenant = $1 AND conversation = $2 AND turn >= $3 AND turn < $4 ORDER BY turn LIMIT 1000
         ) sized WHERE coalesce(before, 0) < $5 ORDER BY turn";
-    let write = "UPDATE turns SET events = new.events, trace = new.trace FROM unnest($3, $4, $5) new (turn, events, trace)
+    let write =
+        "UPDATE turns SET events = new.events, trace = new.trace FROM unnest($3, $4, $5) new (turn, events, trace)
         WHERE tenant = $1 AND conversation = $2 AND turns.turn = new.turn";
     let mut next = 0;
     while next < commit.turn {

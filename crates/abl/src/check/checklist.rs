@@ -67,7 +67,8 @@ pub(super) fn project(program: &Program, settings_file: usize, report: &mut Diag
             )
             .help("remove `detect = false` under [pii]");
     }
-    let tools = HashSet::<&str>::from_iter(program.agents.values().flat_map(|agent| agent.tools.keys()).map(|name| &**name));
+    let tools =
+        HashSet::<&str>::from_iter(program.agents.values().flat_map(|agent| agent.tools.keys()).map(|name| &**name));
     for field in &program.settings.pii.not_personal {
         let place = Span { file: settings_file, start: field.span().start, end: field.span().end };
         let message = match field.get_ref().split_once('.') {
@@ -75,7 +76,9 @@ pub(super) fn project(program: &Program, settings_file: usize, report: &mut Diag
             Some((_, key)) if !key.is_empty() && !key.contains('.') => continue,
             _ => "this is not a tool's name and one key".into(),
         };
-        report.error("INVALID_SETTINGS", place, message).help("write `TOOL.KEY`; the key may be at any depth in the result");
+        report
+            .error("INVALID_SETTINGS", place, message)
+            .help("write `TOOL.KEY`; the key may be at any depth in the result");
     }
     let sensitive =
         program.agents.values().flat_map(Agent::fields).find(|field| field.secrecy.is_some() && !field.transient);

@@ -76,7 +76,8 @@ fn with_made_up_values(case: &Case, conversation: &LocalConversation) -> Result<
     let kept = conversation.vault.entries().into_iter().map(|(_, entry)| entry);
     let entries = Vec::from_iter(kept.chain(conversation.erased.iter().cloned()));
     let mut random = rand::make_rng();
-    let mut saved = made_up::replace(&serde_json::to_value(case)?, &entries, &conversation.project.detector, &mut random);
+    let mut saved =
+        made_up::replace(&serde_json::to_value(case)?, &entries, &conversation.project.detector, &mut random);
     // The clock is nobody's data, even if its year is someone's PIN.
     saved["now"] = serde_json::to_value(case.now)?;
     Ok(saved)

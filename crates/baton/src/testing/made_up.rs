@@ -23,7 +23,11 @@ pub fn replace(case: &Value, entries: &[Entry], detector: &Detector, random: &mu
         for real in real_parts(entry, entries) {
             let fake = maker.fake(entry, &real);
             let mask = entry.shown.as_ref().filter(|shown| !shown.starts_with('['));
-            swaps.extend(mask.map(|mask| Swap { real: mask.clone(), fake: remask(mask, &real, &fake), any_case: false }));
+            swaps.extend(mask.map(|mask| Swap {
+                real: mask.clone(),
+                fake: remask(mask, &real, &fake),
+                any_case: false,
+            }));
             swaps.push(Swap { real, fake, any_case: entry.sensitive });
         }
     }
@@ -40,7 +44,8 @@ struct Swap {
 /// A sensitive message, or a value worked out from protected ones, has ordinary words around the part that matters.
 fn real_parts(entry: &Entry, all: &[Entry]) -> Vec<String> {
     let text = entry.text();
-    let holds_another = || all.iter().map(Entry::text).any(|other| other != text && other.len() > 2 && text.contains(&*other));
+    let holds_another =
+        || all.iter().map(Entry::text).any(|other| other != text && other.len() > 2 && text.contains(&*other));
     if entry.label.starts_with('_') || (entry.label == "value" && holds_another()) {
         let words = text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
         let codes = words.filter(|word| word.len() > 2 && word.contains(|c: char| c.is_numeric() || c == '@'));
@@ -85,7 +90,10 @@ impl Maker<'_> {
             "name" => {
                 let is_real = |name: &str| self.entries.iter().any(|entry| entry.text().eq_ignore_ascii_case(name));
                 let names = (0..).map(|at| NAMES[at % NAMES.len()].to_owned() + &"a".repeat(at / NAMES.len()));
-                names.filter(|name| !is_real(name)).find(|name| self.made.values().all(|own| own != name)).unwrap_or_default()
+                names
+                    .filter(|name| !is_real(name))
+                    .find(|name| self.made.values().all(|own| own != name))
+                    .unwrap_or_default()
             }
             // Trying until the detector agrees gives a card, an IBAN or an id its check digits.
             _ => {
@@ -95,7 +103,9 @@ impl Maker<'_> {
                 };
                 let wanted = detected(real);
                 let is_valid = |fake: &String| {
-                    fake != real && detected(fake) == wanted && (kind != "card" || passes_luhn(fake) == passes_luhn(real))
+                    fake != real
+                        && detected(fake) == wanted
+                        && (kind != "card" || passes_luhn(fake) == passes_luhn(real))
                 };
                 let tries = std::iter::repeat_with(|| scramble(kind, real, self.random));
                 tries.take(MOST_TRIES).find(is_valid).unwrap_or_else(|| scramble(kind, real, self.random))

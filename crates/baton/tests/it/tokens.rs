@@ -42,7 +42,9 @@ async fn shop_model() -> Mock {
             ([first, ..], _) if request.follows_tool() => say(&format!("Found you, {first}.")),
             _ if request.follows_tool() => say(&format!("It will go to {}.", tokens(&request.text(), "address")[0])),
             ([first, last], _) => call("find", json!({"first_name": first, "last_name": last, "postcode": "97205"})),
-            (_, [street]) => call("ship_to", json!({"customer": tokens(&request.text(), "value")[0], "street": street})),
+            (_, [street]) => {
+                call("ship_to", json!({"customer": tokens(&request.text(), "value")[0], "street": street}))
+            }
             _ => say("Use voucher 5555555555554444."),
         }
     })
@@ -67,7 +69,10 @@ async fn a_model_that_sees_only_tokens_finds_an_order_and_changes_its_address() 
     assert_eq!(sent[0], json!({"first_name": "Marisol", "last_name": "Okonkwo", "postcode": "97205"}));
     assert_eq!(sent[1], json!({"customer": "marisol_okonkwo_31", "street": "48 Larkspur Avenue"}));
     let seen = model.text_seen_by("Shop").to_lowercase();
-    assert!(["marisol", "okonkwo", "larkspur", "555-0100", "ending"].iter().all(|plain| !seen.contains(plain)), "{seen}");
+    assert!(
+        ["marisol", "okonkwo", "larkspur", "555-0100", "ending"].iter().all(|plain| !seen.contains(plain)),
+        "{seen}"
+    );
     let with_record = model.requests()[1].json["messages"].as_array().unwrap()[1..].to_vec();
     for kind in ["email", "phone"] {
         let found = tokens(&json!(with_record).to_string(), kind);
@@ -126,11 +131,19 @@ FLOW:
     }
     assert_eq!(talk.say("Jordan").await, "brightwater 1980-05-03 Jordan true");
     let stored = json!([talk.messages(), talk.trace()]).to_string();
-    assert!(answers.iter().chain(&["1980-05"]).all(|plain| !stored.contains(plain)) && stored.contains("Jordan"), "{stored}");
+    assert!(
+        answers.iter().chain(&["1980-05"]).all(|plain| !stored.contains(plain)) && stored.contains("Jordan"),
+        "{stored}"
+    );
 
     let model = Mock::in_turn([say("Of course. What is your last name?"), say("Thanks.")]).await;
     let mut talk = Talk::new(&project("AGENT: A\nGOAL: \"Talk\""), Some(&model)).await;
-    talk.expect(&[("I need a table", "last name"), ("brightwater", "Thanks."), ("put it under brightwater", "Thanks.")]).await;
+    talk.expect(&[
+        ("I need a table", "last name"),
+        ("brightwater", "Thanks."),
+        ("put it under brightwater", "Thanks."),
+    ])
+    .await;
     assert!(!model.text_seen_by("A").contains("brightwater"));
 }
 
@@ -148,7 +161,9 @@ async fn a_token_that_a_remote_agent_a_person_or_a_tool_writes_back_is_opened() 
     talk.expect(&[("a claim", "Which address?"), ("kim@example.org", "Which address?")]).await;
     assert_eq!(talk.say("also lee@example.org").await, "kim@example.org, lee@example.org, [REDACTED]");
 
-    let echo = Mock::start(|request| Reply::json(json!({"line": format!("Noted {}", request.json["to"].as_str().unwrap())}))).await;
+    let echo =
+        Mock::start(|request| Reply::json(json!({"line": format!("Noted {}", request.json["to"].as_str().unwrap())})))
+            .await;
     let abl = r#"
 AGENT: Notes
 GOAL: "Note an address"
@@ -218,7 +233,8 @@ GOAL: "Advise"
 
 #[tokio::test]
 async fn a_value_typed_before_its_sensitive_question_is_protected_in_the_earlier_turn() {
-    let model = Mock::start(|request| say(if request.is_for("Front") { "Quillfeather it is." } else { "Go on." })).await;
+    let model =
+        Mock::start(|request| say(if request.is_for("Front") { "Quillfeather it is." } else { "Go on." })).await;
     let first = Server::with(&project(GATED), Some(&model)).await;
     // The second replica has not seen the earlier message, and has to read it.
     for answering in [first.clone(), first.replica(baton_router::Role::All, Some(&model)).await] {
@@ -239,7 +255,10 @@ async fn a_value_typed_before_its_sensitive_question_is_protected_in_the_earlier
     }
     let replayed = first.post("/v1/projects/test/replays", json!({"files": project(GATED)})).await.body;
     let results = replayed["conversations"].as_array().unwrap();
-    assert!(results.len() == 2 && results.iter().all(|own| own["turns"] == 4 && own["differences"] == json!([])), "{replayed}");
+    assert!(
+        results.len() == 2 && results.iter().all(|own| own["turns"] == 4 && own["differences"] == json!([])),
+        "{replayed}"
+    );
 }
 
 #[tokio::test]

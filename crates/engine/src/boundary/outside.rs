@@ -167,4 +167,3 @@ fn add_routing(scope: &mut Scope, route: &DeskRoute, crossing: &mut Crossing, ca
 }
 
 conceals!(DeskCase: reason, context, queue, metadata, user_info);
-

@@ -261,4 +261,3 @@ fn replace_value(scope: &Scope, thread: &mut Thread, name: String, slot: Slot) {
 }
 
 conceals!(Stack: parents, paused, dormant);
-

@@ -1,20 +1,17 @@
 //! How one reader is shown protected values, and which of the tokens that it writes back open.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use baton_privacy::{
-    Detector, Found, Piece, REDACTED, Text, Token, Vault, any_string, map_strings, pieces, tokens,
-};
+use baton_privacy::{Detector, Found, Piece, REDACTED, Text, Token, Vault, any_string, map_strings, pieces, tokens};
 use regex::Regex;
 use serde_json::Value;
 
 use crate::scope::Scope;
 
-static EXACT_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\[\[pii:(?<label>[^\[\]:\s]*):(?<number>[0-9]{1,9})\]\]").expect("a valid pattern")
-});
+static EXACT_TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[\[pii:(?<label>[^\[\]:\s]*):(?<number>[0-9]{1,9})\]\]").expect("a valid pattern"));
 
 /// A token in a reply, whole or not. The first form is typed text that only looks like one.
 pub(super) static WRITTEN_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,7 +50,7 @@ pub(crate) struct Numbering {
     card_endings: HashMap<u32, String>,
     /// What the reader was shown in plain form, with a NUL around each piece.
     plain: String,
-    searched_bytes: Cell<usize>,
+    searched_bytes: AtomicUsize,
 }
 
 impl Numbering {
@@ -158,9 +155,8 @@ impl Numbering {
     pub fn find(&self, text: &str, vault: &Vault, detector: &Detector) -> Vec<Found> {
         const MOST_SEARCHED_BYTES: usize = 32 << 20;
         let was_given = |found: &Found| {
-            self.searched_bytes.update(|bytes| bytes + self.plain.len());
             let words = &text[found.range.clone()];
-            self.searched_bytes.get() < MOST_SEARCHED_BYTES
+            self.searched_bytes.fetch_add(self.plain.len(), Relaxed) < MOST_SEARCHED_BYTES
                 && match &*found.kind {
                     "credential" => self.plain.contains(&format!("\0{words}\0")),
                     _ => self.plain.contains(words),
@@ -240,7 +236,9 @@ mod tests {
         let (vault, detector, mut numbering) = (Vault::default(), Detector::default(), Numbering::default());
         numbering.write(vault.protect_text("ann@example.com", &detector).as_stored());
         let shown = |text: &str| vault.show(numbering.read(text, &vault, &detector).as_stored()).into_owned();
-        for token in r"[[pii:email:1]] [pii:email:1] [[PII:EMAIL:1]] pii:email:1 [[pii_email_1]] \[\[pii:email:1\]\]".split(' ') {
+        for token in
+            r"[[pii:email:1]] [pii:email:1] [[PII:EMAIL:1]] pii:email:1 [[pii_email_1]] \[\[pii:email:1\]\]".split(' ')
+        {
             assert_eq!(shown(&format!("To {token}.")), "To ann@example.com.");
         }
         for token in ["[[pii:email]]", "[[pii:email:2]]", "[[pii:name:1]]", "[pii:name]"] {

@@ -149,8 +149,10 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             Shape::Single if reader.kind == Kind::FreeText && field.pattern.is_none() => return,
             Shape::Single => {
                 // What the user calls a secret never answers an ordinary question.
-                let secrets =
-                    self.protected.iter().filter(|found| found.kind == "credential" && field.secrecy.is_none() && !reader.takes_code);
+                let secrets = self
+                    .protected
+                    .iter()
+                    .filter(|found| found.kind == "credential" && field.secrecy.is_none() && !reader.takes_code);
                 self.message.answer(
                     &wanted,
                     &self.locale,

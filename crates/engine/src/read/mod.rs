@@ -47,7 +47,9 @@ pub(crate) use self::subject::{
     Bar, bar_for_new_subject, bar_in_gate, digression, is_about_goal, open_unless_only_an_answer, parents_verdict,
     route_of,
 };
-use self::suspects::{find_protected, lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values};
+use self::suspects::{
+    find_protected, lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values,
+};
 pub(crate) use self::words::{
     Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back,
 };

@@ -16,7 +16,8 @@ use crate::scope::Scope;
 pub(super) fn find_protected(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
     const MOST_FIELDS: usize = 8;
     let detector = &scope.project.detector;
-    let asked = Vec::from_iter(scope.thread.asked().iter().take(MOST_FIELDS).filter_map(|name| scope.field_named(name)));
+    let asked =
+        Vec::from_iter(scope.thread.asked().iter().take(MOST_FIELDS).filter_map(|name| scope.field_named(name)));
     let as_answer = |field: &Cow<Field>| match field.options.is_empty() {
         true => detector.find_answer(text, &field.name, field.prompt.as_ref().map_or("", |prompt| &prompt.source)),
         false => detector.find(text),

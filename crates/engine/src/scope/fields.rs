@@ -94,7 +94,9 @@ impl<'a> Scope<'a> {
                 self.vault.keep(Entry { transient: true, ..Entry::detected(&field.name, plain) }).into()
             }
             (None, Some((_, kind))) if !plain.is_array() => self.vault.keep(Entry::detected(kind, plain)).into(),
-            (None, _) if field.options.is_empty() => self.vault.protect_field(&field.name, &plain, &self.project.detector),
+            (None, _) if field.options.is_empty() => {
+                self.vault.protect_field(&field.name, &plain, &self.project.detector)
+            }
             (None, _) => self.vault.protect(&plain, &self.project.detector),
         }
     }

@@ -287,4 +287,3 @@ impl<'a> Scope<'a> {
 
 conceals!(Shared: session, tree);
 conceals!(Session: metadata, values);
-

@@ -205,6 +205,8 @@ impl Object {
             requests,
             run,
             offers: data.offers,
+            free_question: Default::default(),
+            tokens_sent: Vec::new(),
             counts,
             recalled: data.recalled,
             remembered: data

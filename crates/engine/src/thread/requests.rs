@@ -82,4 +82,3 @@ pub(crate) enum Decider {
 
 conceals!(Requests: intent, at_gate, queue);
 conceals!(HeldIntent: request, supplied);
-

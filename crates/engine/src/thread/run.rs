@@ -158,4 +158,3 @@ impl Run {
 
 conceals!(Run: wait, trail, exemptions, early);
 conceals!(EarlyAnswer: value);
-

@@ -76,4 +76,3 @@ pub(crate) fn put(whole: &mut Value, path: &str, value: Value) {
 }
 
 conceals!(Slot: value, declared);
-

@@ -135,7 +135,14 @@ impl<'a> Turn<'a> {
             format: Default::default(),
             last_reply_turn: None,
         };
-        Outcome { state, events: out.events, trace: out.trace, memory: memory.writes, desk, late_secrets: out.late_secrets }
+        Outcome {
+            state,
+            events: out.events,
+            trace: out.trace,
+            memory: memory.writes,
+            desk,
+            late_secrets: out.late_secrets,
+        }
     }
 
     async fn drive(&mut self, first: Move) -> Result<()> {
