@@ -1,5 +1,6 @@
 //! Swaps a conversation's protected values for made-up ones, so that a saved test can be committed.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use baton_privacy::{Detector, Entry, iso_date, likeness, stands_alone};
@@ -18,9 +19,10 @@ const MOST_TRIES: usize = 3_000;
 /// `entries` are all that the conversation has protected.
 pub fn replace(case: &Value, entries: &[Entry], detector: &Detector, random: &mut StdRng) -> Value {
     let mut maker = Maker { entries, detector, random, made: HashMap::new() };
+    let (derived, own): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| is_derived(entry, entries));
     let mut swaps = Vec::new();
-    for entry in entries {
-        for real in real_parts(entry, entries) {
+    for entry in own {
+        for real in real_parts(entry) {
             let fake = maker.fake(entry, &real);
             let mask = entry.shown.as_ref().filter(|shown| !shown.starts_with('['));
             swaps.extend(mask.map(|mask| Swap {
@@ -31,22 +33,33 @@ pub fn replace(case: &Value, entries: &[Entry], detector: &Detector, random: &mu
             swaps.push(Swap { real, fake, any_case: entry.sensitive });
         }
     }
-    swaps.sort_by_key(|swap| std::cmp::Reverse(swap.real.len()));
+    swaps.sort_by_key(|swap| Reverse(swap.real.len()));
+    let loose = Vec::from_iter(swaps.iter().map(|swap| Swap { any_case: true, ..swap.clone() }));
+    for real in derived.into_iter().map(Entry::text) {
+        swaps.push(Swap { fake: swap_in_text(&real, &loose), real: real.into(), any_case: false });
+    }
+    swaps.sort_by_key(|swap| Reverse(swap.real.len()));
     swap_in_value(case, &swaps)
 }
 
+#[derive(Clone)]
 struct Swap {
     real: String,
     fake: String,
     any_case: bool,
 }
 
-/// A sensitive message, or a value worked out from protected ones, has ordinary words around the part that matters.
-fn real_parts(entry: &Entry, all: &[Entry]) -> Vec<String> {
+/// Such as an id with a name in it, which must have the made-up name.
+fn is_derived(entry: &Entry, all: &[Entry]) -> bool {
+    let text = entry.text().to_lowercase();
+    let mut others = all.iter().map(|other| other.text().to_lowercase());
+    entry.label == "value" && others.any(|other| other != text && other.len() > 1 && text.contains(&other))
+}
+
+fn real_parts(entry: &Entry) -> Vec<String> {
     let text = entry.text();
-    let holds_another =
-        || all.iter().map(Entry::text).any(|other| other != text && other.len() > 2 && text.contains(&*other));
-    if entry.label.starts_with('_') || (entry.label == "value" && holds_another()) {
+    // A whole message at a sensitive question has ordinary words around the part that matters.
+    if entry.label.starts_with('_') {
         let words = text.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
         let codes = words.filter(|word| word.len() > 2 && word.contains(|c: char| c.is_numeric() || c == '@'));
         return codes.map(String::from).collect();
@@ -75,9 +88,7 @@ impl Maker<'_> {
         self.made.insert(key, made.clone());
         match kind {
             "birth_date" | "address" => made,
-            "name" if real.chars().all(|c| !c.is_uppercase()) => made.to_lowercase(),
-            "name" if real.chars().all(|c| !c.is_lowercase()) => made.to_uppercase(),
-            "name" => made,
+            "name" => in_case_of(real, &made),
             _ => in_shape_of(real, &made),
         }
     }
@@ -142,6 +153,14 @@ fn scramble(kind: &str, real: &str, random: &mut StdRng) -> String {
     String::from_iter(scrambled) + suffix
 }
 
+fn in_case_of(real: &str, made: &str) -> String {
+    match (real.contains(char::is_uppercase), real.contains(char::is_lowercase)) {
+        (false, _) => made.to_lowercase(),
+        (true, false) => made.to_uppercase(),
+        (true, true) => made.into(),
+    }
+}
+
 /// `made`'s letters and digits, from the end, with the case and the separators that `real` has.
 fn in_shape_of(real: &str, made: &str) -> String {
     let mut made = made.chars().rev().filter(|c| c.is_alphanumeric());
@@ -189,7 +208,8 @@ fn swap_in_text(text: &str, swaps: &[Swap]) -> String {
         };
         match swaps.iter().find(is_here) {
             Some(swap) => {
-                swapped += &swap.fake;
+                let found = &text[at..at + swap.real.len()];
+                swapped += &if found == swap.real { swap.fake.clone() } else { in_case_of(found, &swap.fake) };
                 at += swap.real.len();
             }
             None => {

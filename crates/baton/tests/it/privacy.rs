@@ -121,13 +121,15 @@ async fn planted_values_are_nowhere_at_rest_in_logs_spans_or_model_requests() {
 
 #[tokio::test]
 async fn a_streamed_reply_is_protected_like_a_whole_one() {
-    let reply = "Card [[pii:card:1]] and 5555 5555 5555 4444 belong to [[pii:email:2]], whose password is hunter22 as of today.";
+    let reply = "Card [[pii:card:1]] and 5555 5555 5555 4444 belong to [[pii:email:2]], whose password is hunter22 as of today. That is all that I have on record for you.";
     let model = Mock::in_turn([say(reply)]).await;
     let chat = Server::with(&project("AGENT: A\nGOAL: \"Talk\""), Some(&model)).await.chat().await;
     let events = chat.socket("").await.say(&format!("{CARD} {EMAIL}")).await;
     let deltas: Vec<&str> =
         events.iter().filter(|event| event["type"] == "delta").map(|event| event["text"].as_str().unwrap()).collect();
-    let expected = format!("Card ****1111 and ****4444 belong to {EMAIL}, whose password is [REDACTED] as of today.");
+    let expected = format!(
+        "Card ****1111 and ****4444 belong to {EMAIL}, whose password is [REDACTED] as of today. That is all that I have on record for you."
+    );
     assert!(deltas.len() > 2);
     assert_eq!((deltas.concat(), &events[events.len() - 2]["text"]), (expected.clone(), &json!(expected)));
 }

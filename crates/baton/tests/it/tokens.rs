@@ -106,20 +106,32 @@ async fn the_question_says_what_a_bare_answer_is() {
 AGENT: Form
 GOAL: "Check in"
 FLOW:
-  one:
+  who:
     REASONING: false
     GATHER:
       - surname:
         prompt: "What is your surname?"
+    THEN: born
+  born:
+    REASONING: false
+    GATHER:
       - dob:
         prompt: "When were you born?"
         type: date
+    THEN: check
+  check:
+    REASONING: false
+    GATHER:
       - code:
         prompt: "What is the verification code that we sent you?"
+    THEN: where
+  where:
+    REASONING: false
+    GATHER:
       - destination:
         prompt: "Where are you flying to?"
-    THEN: two
-  two:
+    THEN: done
+  done:
     REASONING: false
     RESPOND: "{{surname}} {{dob}} {{destination}} {{code == '482913'}}"
     THEN: COMPLETE
@@ -234,15 +246,15 @@ GOAL: "Advise"
 #[tokio::test]
 async fn a_value_typed_before_its_sensitive_question_is_protected_in_the_earlier_turn() {
     let model =
-        Mock::start(|request| say(if request.is_for("Front") { "Quillfeather it is." } else { "Go on." })).await;
+        Mock::start(|request| say(if request.is_for("Front") { "So it is blueberry." } else { "Go on." })).await;
     let first = Server::with(&project(GATED), Some(&model)).await;
     // The second replica has not seen the earlier message, and has to read it.
     for answering in [first.clone(), first.replica(baton_router::Role::All, Some(&model)).await] {
         let chat = first.chat().await;
-        chat.say("Refund please, it is under QUILLFEATHER").await;
-        assert!(server::dump(&first.database).await.contains("QUILLFEATHER"));
+        chat.say("Refund please, and you will ask for BLUEBERRY").await;
+        assert!(server::dump(&first.database).await.contains("BLUEBERRY"));
         let asked = model.requests().len();
-        chat.via(&answering).say("quillfeather").await;
+        chat.via(&answering).say("blueberry").await;
         chat.say("well?").await;
 
         let calls = first.list(&chat.path("/model-calls")).await;
@@ -250,7 +262,7 @@ async fn a_value_typed_before_its_sensitive_question_is_protected_in_the_earlier
         let later = String::from_iter(model.requests()[asked..].iter().map(mock::Request::text));
         assert!(later.contains("Refund please"));
         for place in [server::dump(&first.database).await, later, json!(calls).to_string()] {
-            assert!(!place.to_lowercase().contains("quillfeather"), "{place}");
+            assert!(!place.to_lowercase().contains("blueberry"), "{place}");
         }
     }
     let replayed = first.post("/v1/projects/test/replays", json!({"files": project(GATED)})).await.body;
