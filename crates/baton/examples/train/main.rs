@@ -26,9 +26,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let Arguments { data, embeddings } = Arguments::parse();
     let crate_dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../nlu");
     for (model, name) in [(EmbeddingModel::English, "english"), (EmbeddingModel::Multilingual, "multilingual")] {
-        tracing::info!("training the action probe of the {name} model");
+        tracing::info!("training the action and object probes of the {name} model");
         let embedder = embeddings.load(model).await?.ok_or("training needs the embedding models")?;
         fs::write(crate_dir.join(format!("weights/actions-{name}.bin")), embedder.train_actions())?;
+        fs::write(crate_dir.join(format!("weights/objects-{name}.bin")), embedder.train_objects())?;
     }
     tracing::info!("training the act and assent classifiers");
     acts::train(&data, &crate_dir)?;

@@ -6,6 +6,7 @@
 use nalgebra::{DMatrix, DVector, SVector};
 
 use super::embedder::{DIMENSIONS, EmbeddingModel};
+use super::ridge::{fit, from_bytes};
 
 /// A line for each action: its name, then its sentences, with `{}` for the object.
 const SENTENCES: &str = include_str!("actions.txt");
@@ -40,8 +41,7 @@ impl Probe {
             EmbeddingModel::English => include_bytes!("../../weights/actions-english.bin"),
             EmbeddingModel::Multilingual => include_bytes!("../../weights/actions-multilingual.bin"),
         };
-        let weights = bytes.as_chunks().0.iter().map(|weight| f32::from_le_bytes(*weight));
-        Probe(DMatrix::from_iterator(DIMENSIONS, ACTIONS, weights))
+        Probe(DMatrix::from_iterator(DIMENSIONS, ACTIONS, from_bytes(bytes)))
     }
 
     pub fn read(&self, vector: &DVector<f32>) -> Strengths {
@@ -49,46 +49,57 @@ impl Probe {
     }
 }
 
-/// Ridge regression. Gives the weights as little-endian `f32`, one action after another.
+/// Each sentence, after the index of its action.
+pub(super) fn sentences() -> impl Iterator<Item = (usize, &'static str)> {
+    SENTENCES.lines().enumerate().flat_map(|(action, line)| {
+        let (_, sentences) = line.split_once(": ").expect("a line starts with its action's name");
+        sentences.split('|').map(move |sentence| (action, sentence))
+    })
+}
+
 pub(super) fn train(embed: impl Fn(&str) -> DVector<f32>) -> Vec<u8> {
     let mut vectors = Vec::new();
     let mut labels = Vec::new();
     for object in OBJECTS.split(' ') {
-        for (action, line) in SENTENCES.lines().enumerate() {
-            let (_, sentences) = line.split_once(": ").expect("a line starts with its action's name");
-            vectors.extend(sentences.split('|').map(|sentence| embed(&sentence.replace("{}", object))));
-            labels.resize(vectors.len(), Some(action));
+        for (action, sentence) in sentences() {
+            vectors.push(embed(&sentence.replace("{}", object)));
+            labels.push(Some(action));
         }
         vectors.extend(std::iter::repeat_n(embed(object), BARE_OBJECT_WEIGHT));
         labels.resize(vectors.len(), None);
     }
-    let inputs = DMatrix::from_columns(&vectors);
     let targets = DMatrix::from_fn(labels.len(), ACTIONS, |text, action| f32::from(labels[text] == Some(action)));
-    let gram = &inputs * inputs.transpose() + DMatrix::identity(DIMENSIONS, DIMENSIONS) * RIDGE;
-    let weights = gram.cholesky().expect("a Gram matrix plus a ridge is positive definite").solve(&(inputs * targets));
-    weights.iter().flat_map(|weight| weight.to_le_bytes()).collect()
+    fit(&vectors, &targets, RIDGE)
 }
 
-/// The actions that an intent is for.
-pub(super) struct Purpose(Strengths);
+/// The actions that an intent's wordings ask for.
+pub(super) struct Purpose {
+    covered: Strengths,
+    /// False for an intent such as "Questions about deliveries", which takes any action on its topic.
+    is_for_an_action: bool,
+}
 
 impl Purpose {
     /// `headings` are the intent's name and description, and `wordings` has its examples too.
-    /// None for an intent such as "Questions about deliveries", which takes any action on its topic.
-    pub fn of(headings: &[Strengths], wordings: &[Strengths]) -> Option<Purpose> {
+    pub fn of(headings: &[Strengths], wordings: &[Strengths]) -> Purpose {
         let mean = wordings.iter().sum::<Strengths>() / wordings.len() as f32;
         let stated = headings.iter().fold(mean, |most, heading| most.sup(heading));
         let covered = wordings.iter().fold(Strengths::zeros(), |most, wording| most.sup(wording));
-        (stated.rows(0, PURPOSES).max() >= PURPOSE_STRENGTH).then_some(Purpose(covered))
+        Purpose { covered, is_for_an_action: stated.rows(0, PURPOSES).max() >= PURPOSE_STRENGTH }
+    }
+
+    /// The strength of the action that the message and the intent agree on most.
+    pub fn shared_with(&self, message: &Strengths) -> f32 {
+        message.inf(&self.covered).rows(0, PURPOSES).max()
     }
 
     /// Whether the message asks for something else. This averages two views of the lead that another request has:
     /// by how much the message exceeds the intent's strengths, and by which actions the intent covers at all.
     pub fn excludes(&self, message: &Strengths) -> bool {
-        let by_degree = (message - self.0).rows(0, REQUESTS).max() - message.inf(&self.0).max();
-        let covered = message.zip_map(&self.0, |asked, own| if own >= COVERED_STRENGTH { asked } else { 0.0 });
+        let by_degree = (message - self.covered).rows(0, REQUESTS).max() - message.inf(&self.covered).max();
+        let covered = message.zip_map(&self.covered, |asked, own| if own >= COVERED_STRENGTH { asked } else { 0.0 });
         let by_kind = (message - covered).rows(0, REQUESTS).max() - covered.max();
-        (by_degree + by_kind) / 2.0 > CONFLICT
+        self.is_for_an_action && (by_degree + by_kind) / 2.0 > CONFLICT
     }
 }
 
@@ -104,7 +115,7 @@ mod tests {
     #[test]
     fn an_intent_for_an_action_excludes_only_other_requests() {
         let wordings = [strengths(&[("cancel", 0.8)]), strengths(&[("return", 0.6)])];
-        let purpose = Purpose::of(&wordings[..1], &wordings).unwrap();
+        let purpose = Purpose::of(&wordings[..1], &wordings);
         let cases: [(&[(&str, f32)], bool); 6] = [
             (&[("status", 0.6)], true),
             (&[("change", 0.9), ("cancel", 0.2)], true),
@@ -119,8 +130,8 @@ mod tests {
     }
 
     #[test]
-    fn an_intent_for_a_topic_has_no_purpose() {
+    fn an_intent_for_a_topic_excludes_no_request() {
         let wordings = [strengths(&[("explain", 0.6)]), strengths(&[("status", 0.7)]), strengths(&[("pay", 0.7)])];
-        assert!(Purpose::of(&wordings[..1], &wordings).is_none());
+        assert!(!Purpose::of(&wordings[..1], &wordings).excludes(&strengths(&[("cancel", 0.9)])));
     }
 }

@@ -1,14 +1,15 @@
-//! Turns a text into a unit vector with a sentence-embedding model.
+//! Runs a sentence-embedding model over a text.
 
 use std::error::Error;
+use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 use rten::{Model, ModelOptions, NodeId};
 use rten_tensor::NdTensor;
-use tokenizers::Tokenizer;
+use tokenizers::{Encoding, Tokenizer};
 
-use super::actions;
 use super::onnx::make_weights_signed;
+use super::{actions, objects};
 use crate::language::primary_subtag;
 
 type Failure = Box<dyn Error + Send + Sync>;
@@ -32,6 +33,40 @@ impl EmbeddingModel {
         let is_english = |tag| primary_subtag(tag).eq_ignore_ascii_case("en");
         if tags.into_iter().all(is_english) { EmbeddingModel::English } else { EmbeddingModel::Multilingual }
     }
+
+    /// The names, in the ONNX graph, of the values that [`States`] holds besides the model's output.
+    fn inner_values(self) -> [&'static str; 2] {
+        match self {
+            EmbeddingModel::English => [
+                "/encoder/layer.3/output/LayerNorm/Add_1_output_0",
+                "/encoder/layer.3/attention/self/Reshape_3_output_0",
+            ],
+            EmbeddingModel::Multilingual => [
+                "/encoder/layer.8/output/LayerNorm/Add_1_output_0",
+                "/encoder/layer.7/attention/self/Reshape_3_output_0",
+            ],
+        }
+    }
+}
+
+/// What the model makes of a text, with a column for each token.
+pub(super) struct States {
+    pub last: DMatrix<f32>,
+    pub middle: DMatrix<f32>,
+    /// What the tokens attend to in a middle layer.
+    attended: DMatrix<f32>,
+}
+
+impl States {
+    /// The text's embedding, a unit vector.
+    pub fn meaning(&self) -> DVector<f32> {
+        self.last.column_sum().normalize()
+    }
+
+    /// A unit vector that keeps more of how the text is put, such as asking or telling, than its embedding does.
+    pub fn phrasing(&self) -> DVector<f32> {
+        self.attended.column_sum().normalize()
+    }
 }
 
 pub struct Embedder {
@@ -40,8 +75,11 @@ pub struct Embedder {
     tokenizer: Tokenizer,
     /// Token ids, attention mask and token types.
     inputs: [NodeId; 3],
+    /// In the order of the fields of [`States`].
+    outputs: [NodeId; 3],
     pub(super) actions: actions::Probe,
-    pub(super) background: Vec<(&'static str, DVector<f32>)>,
+    pub(super) objects: objects::Probe,
+    pub(super) background: Vec<(&'static str, States)>,
 }
 
 impl Embedder {
@@ -52,8 +90,11 @@ impl Embedder {
         let mut tokenizer = Tokenizer::from_bytes(tokenizer)?;
         tokenizer.with_padding(None);
         let inputs = [model.node_id("input_ids")?, model.node_id("attention_mask")?, model.node_id("token_type_ids")?];
-        let actions = actions::Probe::of(kind);
-        let mut embedder = Embedder { kind, model, tokenizer, inputs, actions, background: Vec::new() };
+        let [middle, attended] = kind.inner_values().map(|name| model.node_id(name));
+        let outputs = [model.output_ids()[0], middle?, attended?];
+        let (actions, objects) = (actions::Probe::of(kind), objects::Probe::of(kind));
+        let mut embedder =
+            Embedder { kind, model, tokenizer, inputs, outputs, actions, objects, background: Vec::new() };
         embedder.background =
             BACKGROUND.lines().map(|text| Ok((text, embedder.run(text)?))).collect::<Result<_, Failure>>()?;
         Ok(embedder)
@@ -64,23 +105,42 @@ impl Embedder {
         actions::train(|text| self.embed(text))
     }
 
+    /// The content of this model's `objects-*.bin`.
+    pub fn train_objects(&self) -> Vec<u8> {
+        objects::train(|text| {
+            let encoding = self.tokenizer.encode(text, true).expect("every text has tokens");
+            let offsets = &encoding.get_offsets()[word_tokens(&encoding)];
+            (self.states(text), offsets.iter().map(|(start, end)| *start..*end).collect())
+        })
+    }
+
     pub(super) fn embed(&self, text: &str) -> DVector<f32> {
+        self.states(text).meaning()
+    }
+
+    pub(super) fn states(&self, text: &str) -> States {
         self.run(text).expect("the model ran when it was loaded, and every text has tokens within its limit")
     }
 
-    fn run(&self, text: &str) -> Result<DVector<f32>, Failure> {
-        let ids: Vec<i32> = self.tokenizer.encode_fast(text, true)?.get_ids().iter().map(|id| *id as i32).collect();
-        let tokens = ids.len();
-        let shape = [1, tokens];
+    fn run(&self, text: &str) -> Result<States, Failure> {
+        let encoding = self.tokenizer.encode_fast(text, true)?;
+        let ids: Vec<i32> = encoding.get_ids().iter().map(|id| *id as i32).collect();
+        let shape = [1, encoding.len()];
         let tensors = [NdTensor::from_data(shape, ids), NdTensor::full(shape, 1), NdTensor::zeros(shape)];
         let inputs = self.inputs.into_iter().zip(tensors.map(Into::into)).collect();
-        let [states] = self.model.run_n(inputs, [self.model.output_ids()[0]], None)?;
-        let states: NdTensor<f32, 3> = states.try_into()?;
-        let states = DMatrix::from_vec(DIMENSIONS, tokens, states.into_data());
-        // The marks at the start and the end make all short texts look alike.
-        let words = if tokens > 2 { 1..tokens - 1 } else { 0..tokens };
-        Ok(states.columns_range(words).column_sum().normalize())
+        let [last, middle, attended] = self.model.run_n(inputs, self.outputs, None)?.map(|value| {
+            let tensor: NdTensor<f32, 3> = value.try_into()?;
+            let all = DMatrix::from_vec(DIMENSIONS, encoding.len(), tensor.into_data());
+            Ok::<_, Failure>(all.columns_range(word_tokens(&encoding)).into_owned())
+        });
+        Ok(States { last: last?, middle: middle?, attended: attended? })
     }
+}
+
+/// The marks at the start and the end make all short texts look alike, so they count only in an empty one.
+fn word_tokens(encoding: &Encoding) -> Range<usize> {
+    let tokens = encoding.len();
+    if tokens > 2 { 1..tokens - 1 } else { 0..tokens }
 }
 
 #[cfg(test)]

@@ -3,9 +3,11 @@
 mod actions;
 mod embedder;
 mod lexical;
+mod objects;
 mod onnx;
 mod options;
 mod refusals;
+mod ridge;
 mod semantic;
 mod spelling;
 mod wording;
