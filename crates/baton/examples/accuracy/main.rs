@@ -108,9 +108,13 @@ fn without_every_third(routers: &[Router]) -> Vec<Router> {
     routers.iter().map(|(intents, messages)| (kept(intents), messages.clone())).collect()
 }
 
+fn is_routed_or_offered(verdict: &Verdict, intent: usize) -> bool {
+    if verdict.clear { verdict.best == intent } else { verdict.likely.contains(&Some(intent as u16)) }
+}
+
 fn measure_intents(name: &str, routers: &[Router], embedder: Option<&Arc<Embedder>>) {
     let (mut results, mut in_scope) = (Vec::<(Verdict, bool)>::new(), 0);
-    let mut strays_routed = 0;
+    let (mut strays_routed, mut within_reach) = (0, 0);
     let (mut training, mut classifying) = (0.0_f64, 0.0);
     for (intents, messages) in routers {
         let text = |intent: &Intent| IntentText {
@@ -128,6 +132,7 @@ fn measure_intents(name: &str, routers: &[Router], embedder: Option<&Arc<Embedde
             let verdict = classifier.classify(&message.text);
             in_scope += usize::from(wanted.is_some());
             strays_routed += usize::from(wanted.is_none() && verdict.clear);
+            within_reach += usize::from(wanted.is_some_and(|wanted| is_routed_or_offered(&verdict, wanted)));
             results.push((verdict, wanted == Some(verdict.best)));
         }
         classifying += start.elapsed().as_secs_f64();
@@ -138,10 +143,11 @@ fn measure_intents(name: &str, routers: &[Router], embedder: Option<&Arc<Embedde
         format!("{} at {}", percent(right, in_scope), percent(right, taken.len()))
     };
     println!(
-        "| {name} | {} | {} | {} | {} | {:.2} | {training:.2} |",
+        "| {name} | {} | {} | {} | {} | {} | {:.2} | {training:.2} |",
         percent(results.iter().filter(|(_, right)| *right).count(), in_scope),
         taken(|verdict| verdict.sure),
         taken(|verdict| verdict.clear),
+        percent(within_reach, in_scope),
         percent(strays_routed, results.len() - in_scope),
         1000.0 * classifying / results.len() as f64,
     );
@@ -183,21 +189,20 @@ async fn main() -> Result<()> {
     let (embedder, intents, pii) = (embeddings.load(model).await?, data.join("intents"), data.join("pii"));
     let (embedder, own) = (embedder.as_ref(), Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/accuracy"));
     println!(
-        "| Routers | Accuracy | Sure, at precision | Routed with no model, at precision | Out of scope, routed \
-         | ms a message | s to train |"
+        "| Routers | Accuracy | Sure, at precision | Routed with no model, at precision | Routed or offered \
+         | Out of scope, routed | ms a message | s to train |"
     );
-    println!("|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|");
     for name in data_sets(&own, ".intents.jsonl")? {
         measure_intents(&name, &routers(&own, &name)?, embedder);
     }
     for name in data_sets(&intents, ".intents.jsonl")? {
         let routers = routers(&intents, &name)?;
         measure_intents(&name, &routers, embedder);
-        if multilingual {
-            for router in routers.chunks(1).filter(|_| routers.len() > 1) {
-                measure_intents(&format!("{name}, {}", router[0].0[0].router), router, embedder);
-            }
-        } else {
+        for router in routers.chunks(1).filter(|_| routers.len() > 1) {
+            measure_intents(&format!("{name}, {}", router[0].0[0].router), router, embedder);
+        }
+        if !multilingual {
             measure_intents(&format!("{name}, a third removed"), &without_every_third(&routers), embedder);
             measure_intents(&format!("{name}, small"), &small_routers(&routers), embedder);
         }

@@ -130,6 +130,15 @@ mod tests {
     }
 
     #[test]
+    fn a_shared_action_is_as_strong_as_its_weaker_side() {
+        let wordings = [strengths(&[("cancel", 0.8), ("explain", 0.9)]), strengths(&[("return", 0.6)])];
+        let purpose = Purpose::of(&wordings[..1], &wordings);
+        for (action, shared) in [("cancel", 0.7), ("return", 0.6), ("pay", 0.0), ("explain", 0.0)] {
+            assert_eq!(purpose.shared_with(&strengths(&[(action, 0.7)])), shared, "{action}");
+        }
+    }
+
+    #[test]
     fn an_intent_for_a_topic_excludes_no_request() {
         let wordings = [strengths(&[("explain", 0.6)]), strengths(&[("status", 0.7)]), strengths(&[("pay", 0.7)])];
         assert!(!Purpose::of(&wordings[..1], &wordings).excludes(&strengths(&[("cancel", 0.9)])));

@@ -34,38 +34,25 @@ impl EmbeddingModel {
         if tags.into_iter().all(is_english) { EmbeddingModel::English } else { EmbeddingModel::Multilingual }
     }
 
-    /// The names, in the ONNX graph, of the values that [`States`] holds besides the model's output.
-    fn inner_values(self) -> [&'static str; 2] {
+    /// The name of [`States::middle`] in the ONNX graph, which cannot change because the file is pinned.
+    fn middle_layer(self) -> &'static str {
         match self {
-            EmbeddingModel::English => [
-                "/encoder/layer.3/output/LayerNorm/Add_1_output_0",
-                "/encoder/layer.3/attention/self/Reshape_3_output_0",
-            ],
-            EmbeddingModel::Multilingual => [
-                "/encoder/layer.8/output/LayerNorm/Add_1_output_0",
-                "/encoder/layer.7/attention/self/Reshape_3_output_0",
-            ],
+            EmbeddingModel::English => "/encoder/layer.3/output/LayerNorm/Add_1_output_0",
+            EmbeddingModel::Multilingual => "/encoder/layer.8/output/LayerNorm/Add_1_output_0",
         }
     }
 }
 
-/// What the model makes of a text, with a column for each token.
+/// The output of two of the model's layers, with a column for each token.
 pub(super) struct States {
     pub last: DMatrix<f32>,
     pub middle: DMatrix<f32>,
-    /// What the tokens attend to in a middle layer.
-    attended: DMatrix<f32>,
 }
 
 impl States {
     /// The text's embedding, a unit vector.
     pub fn meaning(&self) -> DVector<f32> {
         self.last.column_sum().normalize()
-    }
-
-    /// A unit vector that keeps more of how the text is put, such as asking or telling, than its embedding does.
-    pub fn phrasing(&self) -> DVector<f32> {
-        self.attended.column_sum().normalize()
     }
 }
 
@@ -75,11 +62,11 @@ pub struct Embedder {
     tokenizer: Tokenizer,
     /// Token ids, attention mask and token types.
     inputs: [NodeId; 3],
-    /// In the order of the fields of [`States`].
-    outputs: [NodeId; 3],
+    /// The last layer and the middle one.
+    outputs: [NodeId; 2],
     pub(super) actions: actions::Probe,
     pub(super) objects: objects::Probe,
-    pub(super) background: Vec<(&'static str, States)>,
+    pub(super) background: Vec<(&'static str, DVector<f32>)>,
 }
 
 impl Embedder {
@@ -90,13 +77,12 @@ impl Embedder {
         let mut tokenizer = Tokenizer::from_bytes(tokenizer)?;
         tokenizer.with_padding(None);
         let inputs = [model.node_id("input_ids")?, model.node_id("attention_mask")?, model.node_id("token_type_ids")?];
-        let [middle, attended] = kind.inner_values().map(|name| model.node_id(name));
-        let outputs = [model.output_ids()[0], middle?, attended?];
+        let outputs = [model.output_ids()[0], model.node_id(kind.middle_layer())?];
         let (actions, objects) = (actions::Probe::of(kind), objects::Probe::of(kind));
         let mut embedder =
             Embedder { kind, model, tokenizer, inputs, outputs, actions, objects, background: Vec::new() };
         embedder.background =
-            BACKGROUND.lines().map(|text| Ok((text, embedder.run(text)?))).collect::<Result<_, Failure>>()?;
+            BACKGROUND.lines().map(|text| Ok((text, embedder.run(text)?.meaning()))).collect::<Result<_, Failure>>()?;
         Ok(embedder)
     }
 
@@ -128,12 +114,12 @@ impl Embedder {
         let shape = [1, encoding.len()];
         let tensors = [NdTensor::from_data(shape, ids), NdTensor::full(shape, 1), NdTensor::zeros(shape)];
         let inputs = self.inputs.into_iter().zip(tensors.map(Into::into)).collect();
-        let [last, middle, attended] = self.model.run_n(inputs, self.outputs, None)?.map(|value| {
+        let [last, middle] = self.model.run_n(inputs, self.outputs, None)?.map(|value| {
             let tensor: NdTensor<f32, 3> = value.try_into()?;
             let all = DMatrix::from_vec(DIMENSIONS, encoding.len(), tensor.into_data());
             Ok::<_, Failure>(all.columns_range(word_tokens(&encoding)).into_owned())
         });
-        Ok(States { last: last?, middle: middle?, attended: attended? })
+        Ok(States { last: last?, middle: middle? })
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) struct Probe(DVector<f32>);
 
 pub(super) struct Object {
     /// The mean state of the marked tokens, as a unit vector.
-    pub meaning: DVector<f32>,
+    meaning: DVector<f32>,
     is_named: bool,
 }
 
@@ -75,8 +75,8 @@ pub(super) fn train(read: impl Fn(&str) -> (States, Vec<Range<usize>>)) -> Vec<u
         for object in objects.by_ref().take(OBJECTS_PER_SENTENCE) {
             let (states, ranges) = read(&sentence.replace("{}", object));
             tokens.extend(inputs(&states).column_iter().map(|token| token.into_owned()));
-            targets
-                .extend(ranges.iter().map(|range| f32::from(range.end > start && range.start < start + object.len())));
+            let is_in_object = |token: &Range<usize>| token.end > start && token.start < start + object.len();
+            targets.extend(ranges.iter().map(is_in_object).map(f32::from));
         }
     }
     fit(&tokens, &DMatrix::from_vec(targets.len(), 1, targets), RIDGE)
@@ -108,6 +108,20 @@ mod tests {
     use nalgebra::dvector;
 
     use super::*;
+
+    #[test]
+    fn the_object_is_the_mean_of_the_marked_tokens_or_else_of_all() {
+        let axis = |index: usize, rows: usize| DVector::from_fn(rows, |row, _| f32::from(row == index));
+        let tokens = |axes: [usize; 2]| DMatrix::from_columns(&axes.map(|index| axis(index, DIMENSIONS)));
+        // It marks the tokens whose middle state lies along the first axis.
+        let probe = Probe(axis(0, WEIGHTS));
+        let half = f32::sqrt(0.5);
+        for (middle, is_named, expected) in [([1, 0], true, [0.0, 1.0]), ([1, 2], false, [half, half])] {
+            let object = probe.read(&States { last: tokens([0, 1]), middle: tokens(middle) });
+            assert_eq!(object.is_named, is_named, "{middle:?}");
+            assert!((object.meaning.rows(0, 2) - DVector::from_row_slice(&expected)).norm() < 1e-3, "{middle:?}");
+        }
+    }
 
     #[test]
     fn only_a_named_and_unlike_object_of_the_same_action_is_excluded() {

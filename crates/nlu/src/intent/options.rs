@@ -35,7 +35,7 @@ impl Options {
         let vector = self.embedder.embed(text);
         let likeness = DVector::from_vec(self.centroids.iter().map(|centroid| centroid.dot(&vector)).collect());
         let (best, score) = likeness.argmax();
-        let background = self.embedder.background.iter().map(|(_, own)| own.meaning().dot(&vector)).fold(0.0, f32::max);
+        let background = self.embedder.background.iter().map(|(_, own)| own.dot(&vector)).fold(0.0, f32::max);
         let least = least_likeness.max(background - BACKGROUND_HANDICAP);
 
         // The distance to the boundary with a rival, so that options which are alike can still be told apart.

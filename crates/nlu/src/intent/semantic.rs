@@ -1,12 +1,12 @@
 //! The embedding stage. An intent's score averages two estimates: the likeness to its centroid, which needs no
-//! examples, and a kernel ridge regression over meaning, phrasing and spelling, which tells close intents apart.
+//! examples, and a kernel ridge regression over meaning and spelling, which tells close intents apart.
 
 use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
 use super::actions::{ACTIONS, Purpose, Strengths};
-use super::embedder::{DIMENSIONS, States};
+use super::embedder::DIMENSIONS;
 use super::objects::{Object, Objects};
 use super::spelling::Spellings;
 use super::wording::{headings, wordings};
@@ -17,12 +17,10 @@ const ACTION_WEIGHT: f32 = 0.7;
 const FEATURES: usize = DIMENSIONS + ACTIONS;
 const KERNEL_SHARPNESS: f32 = 2.5;
 const SPELLING_SHARE: f32 = 0.2;
-const PHRASING_SHARE: f32 = 0.3;
 const RIDGE: f32 = 0.1;
 const WHITENING: f32 = 0.2;
-/// With fewer training texts, too little is known of how an intent's wordings vary, so there is no whitening and
-/// phrasing does not count.
-const MANY_TEXTS: usize = 100;
+/// With fewer training texts, too little is known of how an intent's wordings vary.
+const FEWEST_TEXTS_TO_WHITEN: usize = 100;
 /// Training is cubic in its texts. An intent's examples beyond its share of these shape only its centroid.
 pub(super) const MOST_TRAINING_TEXTS: usize = 1500;
 /// An intent's examples beyond its share of these count only by their words.
@@ -44,7 +42,6 @@ pub(super) struct Meanings {
     whitening: Option<Whitening>,
     /// A column for each training text, whitened.
     texts: DMatrix<f32>,
-    phrasings: Option<DMatrix<f32>>,
     /// These two have a column for each intent, and a last one for the background.
     weights: DMatrix<f32>,
     centroids: DMatrix<f32>,
@@ -55,63 +52,56 @@ pub(super) struct Meanings {
 struct Embedded {
     text: String,
     actions: Strengths,
-    object: Object,
     features: DVector<f32>,
-    phrasing: DVector<f32>,
 }
 
 impl Embedded {
-    fn new(text: &str, states: &States, embedder: &Embedder) -> Embedded {
-        let meaning = states.meaning();
-        let actions = embedder.actions.read(&meaning);
-        let features = meaning.iter().copied().chain(actions.iter().map(|strength| ACTION_WEIGHT * strength));
-        Embedded {
-            text: text.to_owned(),
-            actions,
-            object: embedder.objects.read(states),
-            features: DVector::from_iterator(FEATURES, features).normalize(),
-            phrasing: states.phrasing(),
-        }
+    fn new(text: &str, vector: &DVector<f32>, embedder: &Embedder) -> Embedded {
+        let actions = embedder.actions.read(vector);
+        let features = vector.iter().copied().chain(actions.iter().map(|strength| ACTION_WEIGHT * strength));
+        Embedded { text: text.to_owned(), actions, features: DVector::from_iterator(FEATURES, features).normalize() }
     }
 }
 
 impl Meanings {
     pub fn learn(intents: &[IntentText], embedder: &Arc<Embedder>) -> Meanings {
-        let mut classes: Vec<Vec<Embedded>> = intents
-            .iter()
-            .map(|intent| wordings(intent).into_iter().take(MOST_EMBEDDED_TEXTS / intents.len()))
-            .map(|texts| texts.map(|text| Embedded::new(&text, &embedder.states(&text), embedder)).collect())
-            .collect();
+        let training_share = MOST_TRAINING_TEXTS / intents.len();
+        let read = |text: String| {
+            let states = embedder.states(&text);
+            (Embedded::new(&text, &states.meaning(), embedder), embedder.objects.read(&states))
+        };
+        let (mut classes, mut objects) = (Vec::new(), Vec::new());
+        for intent in intents {
+            let texts = wordings(intent).into_iter().take(MOST_EMBEDDED_TEXTS / intents.len());
+            let (class, own_objects): (Vec<Embedded>, Vec<Object>) = texts.map(read).unzip();
+            classes.push(class);
+            objects.push(Objects::of(own_objects.iter().take(training_share)));
+        }
         let purpose = |(intent, class): (&IntentText, &Vec<Embedded>)| {
             let strengths: Vec<Strengths> = class.iter().map(|text| text.actions).collect();
             Purpose::of(&strengths[..headings(intent).len()], &strengths)
         };
         let purposes = intents.iter().zip(&classes).map(purpose).collect();
-        classes.push(embedder.background.iter().map(|(text, states)| Embedded::new(text, states, embedder)).collect());
+        classes.push(embedder.background.iter().map(|(text, vector)| Embedded::new(text, vector, embedder)).collect());
         let centroids: Vec<DVector<f32>> = classes.iter().map(|class| mean(class).normalize()).collect();
 
-        classes.iter_mut().take(intents.len()).for_each(|class| class.truncate(MOST_TRAINING_TEXTS / intents.len()));
+        classes.iter_mut().take(intents.len()).for_each(|class| class.truncate(training_share));
         let labels: Vec<usize> =
             classes.iter().enumerate().flat_map(|(label, class)| vec![label; class.len()]).collect();
-        let own_classes = &classes[..intents.len()];
-        let objects = own_classes.iter().map(|class| Objects::of(class.iter().map(|text| &text.object))).collect();
-        let has_many_texts = labels.len() >= MANY_TEXTS;
-        let whitening = has_many_texts.then(|| Whitening::of(own_classes));
-        let texts: Vec<Embedded> = classes.into_iter().flatten().collect();
-        let vectors = Vec::from_iter(texts.iter().map(|own| whiten(whitening.as_ref(), &own.features)));
-        let phrasings = Vec::from_iter(texts.iter().map(|own| own.phrasing.column(0)));
+        let whitening = (labels.len() >= FEWEST_TEXTS_TO_WHITEN).then(|| Whitening::of(&classes[..intents.len()]));
+        let (texts, vectors): (Vec<String>, Vec<DVector<f32>>) =
+            classes.into_iter().flatten().map(|own| (own.text, whiten(whitening.as_ref(), own.features))).unzip();
         let mut meanings = Meanings {
             embedder: embedder.clone(),
-            spellings: Spellings::of(&Vec::from_iter(texts.iter().map(|own| own.text.clone()))),
+            spellings: Spellings::of(&texts),
             whitening,
             texts: DMatrix::from_columns(&vectors),
-            phrasings: has_many_texts.then(|| DMatrix::from_columns(&phrasings)),
             weights: DMatrix::from_fn(labels.len(), centroids.len(), |text, class| f32::from(labels[text] == class)),
             centroids: DMatrix::from_columns(&centroids),
             purposes,
             objects,
         };
-        let columns: Vec<_> = texts.iter().map(|text| meanings.kernel(text)).collect();
+        let columns: Vec<_> = texts.iter().zip(&vectors).map(|(text, vector)| meanings.kernel(text, vector)).collect();
         let gram = DMatrix::from_columns(&columns) + DMatrix::identity(texts.len(), texts.len()) * RIDGE;
         gram.cholesky().expect("a kernel plus a ridge is positive definite").solve_mut(&mut meanings.weights);
         meanings
@@ -126,30 +116,27 @@ impl Meanings {
             .iter()
             .flat_map(|intent| wordings(intent).into_iter().take(MOST_TRAINING_TEXTS / intents.len()))
             .collect();
+        // A text has a vector for its meaning, and one for its object.
         let of_text = |text: &String| 2 * VECTOR_BYTES + 4 * intents.len() + SPELLING_BYTES_PER_LETTER * text.len();
-        let all_texts = texts.len() + MOST_BACKGROUND_TEXTS;
-        // The whitening and the phrasings.
-        let for_many_texts = if all_texts >= MANY_TEXTS { (FEATURES + all_texts) * VECTOR_BYTES } else { 0 };
+        let may_whiten = texts.len() + MOST_BACKGROUND_TEXTS >= FEWEST_TEXTS_TO_WHITEN;
+        let whitening = if may_whiten { FEATURES * VECTOR_BYTES } else { 0 };
         let of_intents = (VECTOR_BYTES + size_of::<Purpose>() + size_of::<Objects>()) * intents.len();
-        BACKGROUND_BYTES + for_many_texts + of_intents + texts.iter().map(of_text).sum::<usize>()
+        BACKGROUND_BYTES + whitening + of_intents + texts.iter().map(of_text).sum::<usize>()
     }
 
     /// The likeness of a text to each training text.
-    fn kernel(&self, text: &Embedded) -> DVector<f32> {
-        let sharpen = |cosine: f32| (KERNEL_SHARPNESS * cosine).exp_m1() / KERNEL_SHARPNESS.exp_m1();
-        let meaning = self.texts.tr_mul(&whiten(self.whitening.as_ref(), &text.features)).map(sharpen);
-        let likeness = meaning.lerp(&self.spellings.likeness(&text.text), SPELLING_SHARE);
-        match &self.phrasings {
-            Some(phrasings) => likeness.lerp(&phrasings.tr_mul(&text.phrasing).map(sharpen), PHRASING_SHARE),
-            None => likeness,
-        }
+    fn kernel(&self, text: &str, whitened: &DVector<f32>) -> DVector<f32> {
+        let meaning =
+            self.texts.tr_mul(whitened).map(|cosine| (KERNEL_SHARPNESS * cosine).exp_m1() / KERNEL_SHARPNESS.exp_m1());
+        meaning.lerp(&self.spellings.likeness(text), SPELLING_SHARE)
     }
 
     pub fn classify(&self, text: &str, by_words: Verdict) -> Verdict {
         let states = self.embedder.states(text);
-        let message = Embedded::new(text, &states, &self.embedder);
-        let by_centroid = self.centroids.tr_mul(&message.features);
-        let by_kernel = self.weights.tr_mul(&self.kernel(&message));
+        let vector = states.meaning();
+        let Embedded { actions, features, .. } = Embedded::new(text, &vector, &self.embedder);
+        let by_centroid = self.centroids.tr_mul(&features);
+        let by_kernel = self.weights.tr_mul(&self.kernel(text, &whiten(self.whitening.as_ref(), features)));
         let all = (by_kernel + by_centroid) / 2.0;
         let (scores, background) = (all.rows(0, self.purposes.len()), all[self.purposes.len()]);
         let (best, score) = scores.argmax();
@@ -174,20 +161,20 @@ impl Meanings {
             _ => 0.69 * lead / SURE_LEAD,
         };
         let least = LIKELY_SCORE.max(score / 2.0).max(background - LIKELY_HANDICAP);
-        let also_offered = if clear { Some(best) } else { self.on_the_same_topic(&states.meaning()) };
+        let also_offered = if clear { Some(best) } else { self.on_the_same_topic(&vector) };
         let raised =
             |(intent, score): (usize, &f32)| if Some(intent) == also_offered { least.max(*score) } else { *score };
         let likely = likeliest(scores.iter().enumerate().map(raised), least);
         let verdict = Verdict { best, confidence, clear, sure, likely };
-        if self.is_a_neighbour(&message, best) { verdict.doubted() } else { verdict }
+        let object = self.embedder.objects.read(&states);
+        if self.is_a_neighbour(&actions, &object, best) { verdict.doubted() } else { verdict }
     }
 
-    /// Whether the message asks for another action than the intent's, or for the same action on another thing.
-    fn is_a_neighbour(&self, message: &Embedded, intent: usize) -> bool {
+    /// Whether a message asks for another action than the intent's, or for the same action on another thing.
+    fn is_a_neighbour(&self, actions: &Strengths, object: &Object, intent: usize) -> bool {
         let purpose = &self.purposes[intent];
-        let shared_action = purpose.shared_with(&message.actions);
-        purpose.excludes(&message.actions)
-            || self.objects[intent].exclude(&message.object, shared_action, self.embedder.kind)
+        purpose.excludes(actions)
+            || self.objects[intent].exclude(object, purpose.shared_with(actions), self.embedder.kind)
     }
 
     /// A request for another action scores low, and the intent on its topic is still worth offering.
@@ -225,9 +212,9 @@ impl Whitening {
     }
 }
 
-fn whiten(whitening: Option<&Whitening>, features: &DVector<f32>) -> DVector<f32> {
+fn whiten(whitening: Option<&Whitening>, features: DVector<f32>) -> DVector<f32> {
     match whitening {
-        Some(Whitening(factor)) => factor.solve_lower_triangular_unchecked(features).normalize(),
-        None => features.clone(),
+        Some(Whitening(factor)) => factor.solve_lower_triangular_unchecked(&features).normalize(),
+        None => features,
     }
 }
