@@ -105,8 +105,6 @@ impl Objects {
 
 #[cfg(test)]
 mod tests {
-    use nalgebra::dvector;
-
     use super::*;
 
     #[test]
@@ -125,7 +123,8 @@ mod tests {
 
     #[test]
     fn only_a_named_and_unlike_object_of_the_same_action_is_excluded() {
-        let own = [dvector![1.0, 0.0, 0.0], dvector![0.0, 1.0, 0.0]].map(|meaning| Object { meaning, is_named: true });
+        let object = |meaning: [f32; 3], is_named| Object { meaning: DVector::from_row_slice(&meaning), is_named };
+        let own = [object([1.0, 0.0, 0.0], true), object([0.0, 1.0, 0.0], true)];
         let objects = Objects::of(own.iter());
         // The likeness to the second wording's object, whether one is named, and the shared action's strength.
         let cases = [
@@ -137,7 +136,7 @@ mod tests {
             (0.8, true, 0.9, false),
         ];
         for (likeness, is_named, shared_action, is_excluded) in cases {
-            let object = Object { meaning: dvector![0.0, likeness, f32::sqrt(1.0 - likeness * likeness)], is_named };
+            let object = object([0.0, likeness, f32::sqrt(1.0 - likeness * likeness)], is_named);
             let found = objects.exclude(&object, shared_action, EmbeddingModel::English);
             assert_eq!(found, is_excluded, "{likeness} {is_named} {shared_action}");
         }

@@ -16,14 +16,12 @@ pub(super) fn from_bytes(bytes: &[u8]) -> impl Iterator<Item = f32> {
 
 #[cfg(test)]
 mod tests {
-    use nalgebra::{dmatrix, dvector};
-
     use super::*;
 
     #[test]
     fn weights_are_shrunk_by_the_ridge_and_kept_target_by_target() {
-        let inputs = [dvector![1.0, 0.0], dvector![0.0, 1.0]];
-        let bytes = fit(&inputs, &dmatrix![4.0, 8.0; 12.0, 16.0], 3.0);
+        let inputs = [vec![1.0, 0.0], vec![0.0, 1.0]].map(DVector::from_vec);
+        let bytes = fit(&inputs, &DMatrix::from_row_slice(2, 2, &[4.0, 8.0, 12.0, 16.0]), 3.0);
         assert_eq!(Vec::from_iter(from_bytes(&bytes)), [1.0, 3.0, 2.0, 4.0]);
     }
 }
