@@ -88,9 +88,9 @@ impl Purpose {
         Purpose { covered, is_for_an_action: stated.rows(0, PURPOSES).max() >= PURPOSE_STRENGTH }
     }
 
-    /// The strength of the action that the message and the intent agree on most.
+    /// The strength of the request that the message and the intent agree on most.
     pub fn shared_with(&self, message: &Strengths) -> f32 {
-        message.inf(&self.covered).rows(0, PURPOSES).max()
+        message.inf(&self.covered).rows(0, REQUESTS).max()
     }
 
     /// Whether the message asks for something else. This averages two views of the lead that another request has:
@@ -130,10 +130,10 @@ mod tests {
     }
 
     #[test]
-    fn a_shared_action_is_as_strong_as_its_weaker_side() {
-        let wordings = [strengths(&[("cancel", 0.8), ("explain", 0.9)]), strengths(&[("return", 0.6)])];
+    fn a_shared_request_is_as_strong_as_its_weaker_side() {
+        let wordings = [strengths(&[("cancel", 0.8), ("lost", 0.9)]), strengths(&[("return", 0.6)])];
         let purpose = Purpose::of(&wordings[..1], &wordings);
-        for (action, shared) in [("cancel", 0.7), ("return", 0.6), ("pay", 0.0), ("explain", 0.0)] {
+        for (action, shared) in [("cancel", 0.7), ("return", 0.6), ("pay", 0.0), ("lost", 0.0)] {
             assert_eq!(purpose.shared_with(&strengths(&[(action, 0.7)])), shared, "{action}");
         }
     }
