@@ -1,4 +1,6 @@
 //! Rebuilds every file in `crates/nlu/weights`: `cargo run --release --example train -- DATA`.
+//!
+//! The action and object probes learn from the embedding models, so their files can differ between machines.
 
 mod acts;
 mod tagger;
