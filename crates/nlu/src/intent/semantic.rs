@@ -7,6 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::actions::{ACTIONS, Purpose, Strengths};
 use super::embedder::DIMENSIONS;
+use super::objects::{Object, Objects};
 use super::spelling::Spellings;
 use super::wording::{headings, wordings};
 use super::{Embedder, EmbeddingModel, IntentText, Verdict, likeliest};
@@ -44,7 +45,8 @@ pub(super) struct Meanings {
     /// These two have a column for each intent, and a last one for the background.
     weights: DMatrix<f32>,
     centroids: DMatrix<f32>,
-    purposes: Vec<Option<Purpose>>,
+    purposes: Vec<Purpose>,
+    objects: Vec<Objects>,
 }
 
 struct Embedded {
@@ -63,11 +65,18 @@ impl Embedded {
 
 impl Meanings {
     pub fn learn(intents: &[IntentText], embedder: &Arc<Embedder>) -> Meanings {
-        let mut classes: Vec<Vec<Embedded>> = intents
-            .iter()
-            .map(|intent| wordings(intent).into_iter().take(MOST_EMBEDDED_TEXTS / intents.len()))
-            .map(|texts| texts.map(|text| Embedded::new(&text, &embedder.embed(&text), embedder)).collect())
-            .collect();
+        let training_share = MOST_TRAINING_TEXTS / intents.len();
+        let read = |text: String| {
+            let states = embedder.states(&text);
+            (Embedded::new(&text, &states.meaning(), embedder), embedder.objects.read(&states))
+        };
+        let (mut classes, mut objects) = (Vec::new(), Vec::new());
+        for intent in intents {
+            let texts = wordings(intent).into_iter().take(MOST_EMBEDDED_TEXTS / intents.len());
+            let (class, own_objects): (Vec<Embedded>, Vec<Object>) = texts.map(read).unzip();
+            classes.push(class);
+            objects.push(Objects::of(own_objects.iter().take(training_share)));
+        }
         let purpose = |(intent, class): (&IntentText, &Vec<Embedded>)| {
             let strengths: Vec<Strengths> = class.iter().map(|text| text.actions).collect();
             Purpose::of(&strengths[..headings(intent).len()], &strengths)
@@ -76,7 +85,7 @@ impl Meanings {
         classes.push(embedder.background.iter().map(|(text, vector)| Embedded::new(text, vector, embedder)).collect());
         let centroids: Vec<DVector<f32>> = classes.iter().map(|class| mean(class).normalize()).collect();
 
-        classes.iter_mut().take(intents.len()).for_each(|class| class.truncate(MOST_TRAINING_TEXTS / intents.len()));
+        classes.iter_mut().take(intents.len()).for_each(|class| class.truncate(training_share));
         let labels: Vec<usize> =
             classes.iter().enumerate().flat_map(|(label, class)| vec![label; class.len()]).collect();
         let whitening = (labels.len() >= FEWEST_TEXTS_TO_WHITEN).then(|| Whitening::of(&classes[..intents.len()]));
@@ -90,6 +99,7 @@ impl Meanings {
             weights: DMatrix::from_fn(labels.len(), centroids.len(), |text, class| f32::from(labels[text] == class)),
             centroids: DMatrix::from_columns(&centroids),
             purposes,
+            objects,
         };
         let columns: Vec<_> = texts.iter().zip(&vectors).map(|(text, vector)| meanings.kernel(text, vector)).collect();
         let gram = DMatrix::from_columns(&columns) + DMatrix::identity(texts.len(), texts.len()) * RIDGE;
@@ -106,10 +116,11 @@ impl Meanings {
             .iter()
             .flat_map(|intent| wordings(intent).into_iter().take(MOST_TRAINING_TEXTS / intents.len()))
             .collect();
-        let of_text = |text: &String| VECTOR_BYTES + 4 * intents.len() + SPELLING_BYTES_PER_LETTER * text.len();
+        // A text has a vector for its meaning, and one for its object.
+        let of_text = |text: &String| 2 * VECTOR_BYTES + 4 * intents.len() + SPELLING_BYTES_PER_LETTER * text.len();
         let may_whiten = texts.len() + MOST_BACKGROUND_TEXTS >= FEWEST_TEXTS_TO_WHITEN;
         let whitening = if may_whiten { FEATURES * VECTOR_BYTES } else { 0 };
-        let of_intents = (VECTOR_BYTES + size_of::<Option<Purpose>>()) * intents.len();
+        let of_intents = (VECTOR_BYTES + size_of::<Purpose>() + size_of::<Objects>()) * intents.len();
         BACKGROUND_BYTES + whitening + of_intents + texts.iter().map(of_text).sum::<usize>()
     }
 
@@ -121,7 +132,8 @@ impl Meanings {
     }
 
     pub fn classify(&self, text: &str, by_words: Verdict) -> Verdict {
-        let vector = self.embedder.embed(text);
+        let states = self.embedder.states(text);
+        let vector = states.meaning();
         let Embedded { actions, features, .. } = Embedded::new(text, &vector, &self.embedder);
         let by_centroid = self.centroids.tr_mul(&features);
         let by_kernel = self.weights.tr_mul(&self.kernel(text, &whiten(self.whitening.as_ref(), features)));
@@ -154,8 +166,15 @@ impl Meanings {
             |(intent, score): (usize, &f32)| if Some(intent) == also_offered { least.max(*score) } else { *score };
         let likely = likeliest(scores.iter().enumerate().map(raised), least);
         let verdict = Verdict { best, confidence, clear, sure, likely };
-        let is_a_neighbour = self.purposes[best].as_ref().is_some_and(|purpose| purpose.excludes(&actions));
-        if is_a_neighbour { verdict.doubted() } else { verdict }
+        let object = self.embedder.objects.read(&states);
+        if self.is_a_neighbour(&actions, &object, best) { verdict.doubted() } else { verdict }
+    }
+
+    /// Whether a message asks for another action than the intent's, or for the same action on another thing.
+    fn is_a_neighbour(&self, actions: &Strengths, object: &Object, intent: usize) -> bool {
+        let purpose = &self.purposes[intent];
+        purpose.excludes(actions)
+            || self.objects[intent].exclude(object, purpose.shared_with(actions), self.embedder.kind)
     }
 
     /// A request for another action scores low, and the intent on its topic is still worth offering.
