@@ -15,7 +15,7 @@ use crate::tagger::typist::Typist;
 use crate::tagger::writer::shared_lists;
 use crate::templates::{Rng, expand, read_lists};
 
-const MESSAGES: usize = 700_000;
+const MESSAGES: usize = 1_500_000;
 /// One chat message in this many is kept from training, for the accuracy command to score.
 const HELD_OUT: usize = 4;
 /// What a template writes for the characters that are its own syntax.
@@ -40,7 +40,7 @@ pub fn train(data: &Path, crate_dir: &Path) -> Result<(), Box<dyn Error>> {
 
     let table = Lists::to_bytes(&listed);
     let (mut rng, mut typist) = (Rng::new(4), Typist::new(crate_dir)?);
-    let mut training = Training::new(18, 0.1, 1e-4);
+    let mut training = Training::new(19, 0.1, 1e-4);
     for _ in 0..MESSAGES {
         let marked = match rng.below(4) {
             0 => expand("{printed}", &templates, &mut rng),

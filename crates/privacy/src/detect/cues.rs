@@ -73,6 +73,10 @@ impl Cues {
         self.first_of(cues).is_some()
     }
 
+    pub fn without(self, cue: Cue) -> Cues {
+        Cues(self.0 & !Cues::from(cue).0)
+    }
+
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }

@@ -61,7 +61,9 @@ pub(super) fn of_field(field: &str, question: &str) -> Cues {
     }
     let question = ending(question);
     let asking = question.rsplit_once('?').map_or(question, |(asking, _)| asking);
-    Words::new(asking.trim_end_matches(['.', ' ']).rsplit(['.', '!', '?']).next().unwrap_or_default()).all()
+    let sentence = asking.trim_end_matches(['.', ' ']).rsplit(['.', '!', '?']).next().unwrap_or_default();
+    // "Who is the item for?" asks for no item.
+    Words::new(sentence).all().without(Cue::Thing).without(Cue::Place)
 }
 
 pub(super) fn hint(parent_key: &str, key: &str, value: &Value) -> KeyHint {

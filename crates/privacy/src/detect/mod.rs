@@ -120,6 +120,8 @@ impl Detector {
         if question.is_empty() && keys::is_not_personal(asked, text) {
             return self.find_unmistakable(text);
         }
+        // A long reply tells a story, and its numbers need not be the order's.
+        let asked = if text.split_whitespace().nth(8).is_some() { asked.without(Cue::Record) } else { asked };
         self.search(text, asked, false, || people::find_answer(text, field, question, asked))
     }
 

@@ -57,12 +57,16 @@ fn street_in(text: &str, address: Range<usize>) -> Option<Range<usize>> {
 /// Cuts out of each name and address what has a surer kind, as a phone number after a street does.
 pub(super) fn yielding_to(surer: &[Found], text: &str, people: Vec<Found>) -> Vec<Found> {
     let cut = |Found { kind, mut range, copy_of }| {
+        let length = range.len();
         let mut others = surer[surer.partition_point(|other| other.range.end <= range.start)..].iter().peekable();
         if let Some(first) = others.next_if(|other| other.range.start <= range.start) {
             range.start = first.range.end;
         }
         range.end = others.next().map_or(range.end, |next| next.range.start.min(range.end));
         let rest = text.get(range.clone()).filter(|rest| rest.contains(char::is_alphabetic))?;
+        if kind == "address" && !rest.contains(char::is_numeric) && rest.len() < length {
+            return None;
+        }
         let start = range.start + rest.find(char::is_alphanumeric)?;
         let end = range.start + rest.trim_end_matches(|c: char| c.is_whitespace() || c.is_ascii_punctuation()).len();
         Some(Found { kind, range: start..end, copy_of })

@@ -157,6 +157,8 @@ fn the_question_says_what_an_answer_is() {
         ("tracking_number", "", "400123456789"),
         ("order_id", "Which order? I can call you back.", "012-345-6789"),
         ("order_id", "Which order?", "no idea, I'm «name:Jane Doe», call «phone:415-555-0132»"),
+        ("dispute", "What happened?", "someone I do not know has been using «ssn:536-22-8174» since May"),
+        ("recipient", "Who is the item for?", "«name:Jane Doe»"),
         ("product_name", "", "Jane Austen mug from «email:ann@example.org»"),
         ("amount", "How much shall I move to the account?", "1000000"),
     ]);

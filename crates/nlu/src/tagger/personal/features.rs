@@ -23,12 +23,14 @@ enum Sort {
     NameOrPlace,
     Place,
     ProperNoun,
+    /// Unlisted, but an everyday word with a few more letters.
+    Inflected,
     Unknown,
     Letter,
     Street,
     Title,
     Digits,
-    /// Part of an identifier, a file's name, a link or a token.
+    /// Part of an identifier, a file's name, a link, a time or a token.
     Technical,
     Edge,
 }
@@ -51,10 +53,15 @@ impl<'a> Message<'a> {
         let mut words = words::scan(text, usize::MAX);
         let facts = Vec::from_iter(words.iter_mut().map(|word| {
             let mut own = lists_of(&text[word.range.clone()], word, lists);
-            if own & (WORD | FOREIGN | STREET | TITLE) == 0 && is_forgotten() {
+            let is_rare = own & (WORD | STREET | TITLE) == 0 && (own & FOREIGN == 0 || word.range.len() > 5);
+            if is_rare && is_forgotten() {
                 (own, word.entry) = (0, Entry::default());
             }
-            Facts { lists: own, sort: sort(text, word, own) }
+            let sort = match sort(text, word, own) {
+                Sort::Unknown if has_known_stem(&text[word.range.clone()], lists) => Sort::Inflected,
+                sort => sort,
+            };
+            Facts { lists: own, sort }
         }));
         let mut message = Message { text, words, facts };
         if (0..message.words.len()).any(|at| Personal::ALL.iter().any(|kind| message.can_open(*kind, at))) {
@@ -75,6 +82,11 @@ impl<'a> Message<'a> {
         }
     }
 
+    /// A word that is a name in one place is the same name in the next, which "Will" and "Rose" need not be.
+    pub fn is_distinctive(&self, at: usize) -> bool {
+        self.lists(at) & (WORD | FOREIGN | STREET | TITLE) == 0 && self.words[at].range.len() > 2
+    }
+
     pub fn is_title(&self, at: usize) -> bool {
         self.sort(at) == Sort::Title
     }
@@ -90,6 +102,10 @@ impl<'a> Message<'a> {
         match (kind, sort) {
             (_, Sort::Technical | Sort::Edge) | (Personal::Name, Sort::Digits) => false,
             (Personal::Name, _) => matches!(gap, Gap::Space | Gap::InPhrase | Gap::Abbreviation | Gap::Tight),
+            // "Avda. Mayor" has a stop, but a number before one ends its sentence.
+            (Personal::Address, _) if gap == Gap::Stop => {
+                self.word(at - 1).range.len() <= 4 && self.sort(at - 1) != Sort::Digits
+            }
             (Personal::Address, _) => !matches!(gap, Gap::Question | Gap::Quote),
         }
     }
@@ -108,13 +124,15 @@ impl<'a> Message<'a> {
     }
 
     fn itself(&self, at: usize, out: &mut Vec<Feature>) {
-        let (word, style) = (&self.words[at], self.style(at));
+        let (word, style, language) = (&self.words[at], self.style(at), self.language(at));
         let lists = number(self.facts[at].lists.into());
         out.extend([
             feature!("bias"),
             feature!("form", self.form(at)),
             feature!("form shape", self.form(at), word.shape(), style),
             feature!("outline", self.outline(at), style),
+            feature!("language", self.outline(at), language),
+            feature!("language before", self.outline(at), language, self.gap(at), self.outline(at + 1)),
             feature!("lists", lists, word.tags()),
             feature!("lists shape", lists, word.tags(), word.shape()),
             feature!("cluster", word.cluster()),
@@ -196,6 +214,20 @@ impl<'a> Message<'a> {
         }))
     }
 
+    /// How many words nearby are English, foreign and unlisted. An unlisted word says little in a language full of them.
+    fn language(&self, at: usize) -> Feature {
+        let mut counts = [0; 3];
+        for near in (at.saturating_sub(LOOKBACK)..=at + LOOKAHEAD).filter(|near| *near != at) {
+            match (self.lists(near) & (WORD | FOREIGN), self.sort(near)) {
+                (WORD, _) => counts[0] += 1,
+                (FOREIGN, _) => counts[1] += 1,
+                (_, Sort::Unknown | Sort::Inflected) if self.word(near).shape == Shape::Lower => counts[2] += 1,
+                _ => {}
+            }
+        }
+        counts.into_iter().fold(feature!("counts"), |all, count: u64| all.with_number(count.min(2)))
+    }
+
     /// An everyday word stands for itself, and any other for its sort.
     fn form(&self, at: usize) -> Feature {
         match self.sort(at) {
@@ -262,6 +294,12 @@ fn lists_of(spelling: &str, word: &Word, lists: Lists) -> u8 {
     own
 }
 
+fn has_known_stem(spelling: &str, lists: Lists) -> bool {
+    let folded = fold(spelling);
+    let mut stems = (folded.len().saturating_sub(4).max(5)..folded.len()).filter_map(|end| folded.get(..end));
+    stems.any(|stem| matches!(lists.of(Feature::of(stem)), WORD | FOREIGN))
+}
+
 fn sort(text: &str, word: &Word, lists: u8) -> Sort {
     let is_in = |any: u8| lists & any != 0;
     match word.shape {
@@ -289,6 +327,7 @@ fn is_technical(text: &str, word: &Word) -> bool {
     let is_small = rest[0].is_ascii_lowercase();
     let follows = match before {
         [.., b'@' | b'\\'] | [.., b'[', b'['] | [.., b'/', b'/'] => true,
+        [.., hour, b':'] if hour.is_ascii_digit() => rest[0].is_ascii_digit(),
         [.., joined, b'_'] => joined.is_ascii_alphanumeric(),
         [.., first, second, b'.' | b'/'] => is_small && first.is_ascii_alphanumeric() && second.is_ascii_alphanumeric(),
         _ => before.ends_with(b"[[pii:"),
@@ -296,6 +335,7 @@ fn is_technical(text: &str, word: &Word) -> bool {
     follows
         || match &rest[word.range.len()..] {
             [b'@', ..] | [b']', b']', ..] => true,
+            [b':', minute, ..] => minute.is_ascii_digit() && rest[0].is_ascii_digit(),
             [b'_', joined, ..] => joined.is_ascii_alphanumeric(),
             // An extension is short, and a sentence typed with no space after its stop seldom starts so.
             [b'.', after @ ..] if word.range.len() > 1 => {

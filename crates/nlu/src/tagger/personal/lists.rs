@@ -1,4 +1,4 @@
-//! Which lists a word is in. They hold 100,000 words, so they ship as a hash table that needs no loading.
+//! Which lists a word is in. They hold over 100,000 words, so they ship as a hash table that needs no loading.
 
 use crate::learned::Feature;
 use crate::tagger::lexicon;
@@ -12,7 +12,7 @@ pub const PROPER_NOUN: u8 = 32;
 pub const STREET: u8 = 64;
 pub const TITLE: u8 = 128;
 
-const SLOTS: usize = 1 << 17;
+const SLOTS: usize = 160_000;
 
 /// Each slot has two bytes of a word's hash, and a bit for each list. A word is in the first free slot from its own.
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ impl<'a> Lists<'a> {
 
     fn seek(&self, key: Feature) -> (usize, [u8; 2]) {
         let check = (key.with_number(1).slot(1 << 16) as u16).to_be_bytes();
-        let mut at = key.slot(SLOTS);
+        let mut at = key.slot(1 << 30) % SLOTS;
         while self.0[at][2] != 0 && self.0[at][..2] != check {
             at = (at + 1) % SLOTS;
         }

@@ -7,6 +7,7 @@ mod features;
 mod lists;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use self::features::Message;
@@ -39,9 +40,16 @@ impl Personal {
 /// In text order, as byte ranges.
 pub fn find(text: &str) -> Vec<(Personal, Range<usize>)> {
     let text = without_unspaced(text);
-    label(&Message::new(&text, LISTS, || false), |_, kinds, features| {
+    let message = Message::new(&text, LISTS, || false);
+    let mut names = HashSet::new();
+    label(&message, |at, kinds, features| {
         let scores = kinds.iter().map(|kind| (*kind, WEIGHTS.score(kind.marks(features))));
-        scores.filter(|(_, score)| *score > 0.0).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(kind, _)| kind)
+        let best = scores.filter(|(_, score)| *score > 0.0).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(kind, _)| kind);
+        let key = message.words[at].key;
+        if best == Some(Personal::Name) && message.is_distinctive(at) {
+            names.insert(key);
+        }
+        best.or(names.contains(&key).then_some(Personal::Name).filter(|name| kinds.contains(name)))
     })
 }
 
@@ -68,7 +76,7 @@ pub fn examples(
     mut chance: impl FnMut(f64) -> bool,
 ) -> Vec<Example> {
     /// The shares of rare words that are treated as unlisted, and of features that are hidden.
-    const FORGOTTEN: f64 = 0.12;
+    const FORGOTTEN: f64 = 0.15;
     const DROPOUT: f64 = 0.3;
     let text = without_unspaced(text);
     let message = Message::new(&text, lists, || chance(FORGOTTEN));
