@@ -390,6 +390,23 @@ test("doubles nothing when the connection drops while the model is replying", as
   await holds(["When do you open?", "At nine."]);
 });
 
+test("draws the chat again, and says why, when the server has lost the last event that it showed", async (t) => {
+  const sockets = [];
+  const route = (socket) => {
+    const isFirst = sockets.push(socket) === 1;
+    const fromALostFuture = (frame) => frame.replace(/"cursor":"(\d+)\.\d+"/, '"cursor":"$1.7"');
+    socket.connectToServer().onMessage((frame) => socket.send(isFirst ? fromALostFuture(frame) : frame));
+  };
+  const { page, say, sees, holds } = await openChat(t, "shop", { route });
+  await sees(REPAIR[0]);
+  await sockets[0].close();
+  await page.getByRole("alert").getByText("The latest messages were lost").waitFor();
+  await sees(REPAIR[0]);
+  await say(REPAIR[1]);
+  await sees(REPAIR[2]);
+  await holds(REPAIR);
+});
+
 const recoveries = {
   "the connection closes": (page, proxy) => proxy.cut(),
   "the connection stays silent": (page) => page.clock.fastForward(15_000),

@@ -137,6 +137,9 @@ impl Default for Metrics {
         {
             _ = metrics.refusals.get_or_create(&[("limit", limit)]);
         }
+        for direction in ["input", "output"] {
+            _ = metrics.tokens.get_or_create(&[("direction", direction)]);
+        }
         for outcome in baton_engine::HandoffOutcome::ALL {
             _ = metrics.handoffs.get_or_create(&[("outcome", outcome.name())]);
         }

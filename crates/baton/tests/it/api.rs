@@ -229,7 +229,7 @@ async fn a_cursor_never_passes_a_turn_that_has_yet_to_commit() {
     server.chat().await;
     let cursor = server.list("/v1/traces").await.pop().unwrap()["cursor"].as_str().unwrap().to_owned();
     let mut slow = <sqlx::PgConnection as sqlx::Connection>::connect(&server.database).await.unwrap();
-    sqlx::raw_sql("BEGIN; SELECT pg_current_xact_id()").execute(&mut slow).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT FROM conversations FOR NO KEY UPDATE").execute(&mut slow).await.unwrap();
     let later = server.chat().await;
     assert!(server.list(&format!("/v1/traces?cursor={cursor}")).await.is_empty());
     assert_eq!(later.events("dsl_set").await.len(), 1);

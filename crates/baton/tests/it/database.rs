@@ -189,3 +189,24 @@ async fn a_database_that_is_not_utf8_is_refused_by_name() {
     let (code, _, log) = finished(baton(&["migrate"]).env("DATABASE_URL", format!("{database}_latin")), "").await;
     assert!(code == 1 && log.contains("its encoding is LATIN1, and Baton needs UTF8"), "{log}");
 }
+
+#[tokio::test]
+async fn sslrootcert_system_trusts_the_systems_authorities_and_no_others() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+    let (cluster, issued) = (Cluster::start().await, rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    let (certificate, key) = (cluster.data().join("server.crt"), cluster.data().join("server.key"));
+    std::fs::write(&certificate, issued.cert.pem()).unwrap();
+    std::fs::write(&key, issued.signing_key.serialize_pem()).unwrap();
+    std::fs::set_permissions(&key, std::fs::Permissions::from_mode(0o600)).unwrap();
+    chown(&key, Some(cluster.data().metadata().unwrap().uid()), None).unwrap();
+    let admin = Server::at(String::new(), cluster.url.clone(), String::new());
+    admin.execute("ALTER SYSTEM SET ssl = on").await;
+    admin.execute("SELECT pg_reload_conf()").await;
+
+    let mut migrate = baton(&["migrate"]);
+    migrate.env("DATABASE_URL", format!("{}?sslrootcert=system", cluster.url));
+    let (code, _, log) = finished(&mut migrate, "").await;
+    assert!(code == 1 && log.contains("certificate"), "{log}");
+    let (code, _, log) = finished(migrate.env("SSL_CERT_FILE", certificate), "").await;
+    assert_eq!(code, 0, "{log}");
+}

@@ -113,3 +113,15 @@ async fn the_inbox_poll_reads_no_dead_rows_while_a_dump_holds_its_snapshot() {
     let extra = blocks_after(READS).await - before;
     assert!((READS..30 * READS).contains(&extra), "{extra} blocks");
 }
+
+#[tokio::test]
+async fn a_turn_does_not_read_a_large_vault_again() {
+    let chat = Server::with(&project(COUNTER), None).await.chat().await;
+    for turn in 0..12 {
+        let addresses = (0..200).map(|n| format!("{}{turn}x{n}@example.org ", "a".repeat(50)));
+        chat.say(&addresses.collect::<String>()).await;
+    }
+    assert!(chat.server.count("SELECT sum(length(sealed)) FROM vault").await > 256 << 10);
+    chat.server.execute("UPDATE vault SET sealed = 'unreadable'").await;
+    assert_eq!(chat.say("hello").await, "13:hello");
+}
