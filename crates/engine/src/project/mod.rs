@@ -22,6 +22,8 @@ use self::readers::{Reader, readers};
 pub struct Project {
     pub program: Program,
     pub detector: Detector,
+    /// For what an expression makes of values that have been searched already. Only its patterns can find more there.
+    pub(crate) pattern_detector: Detector,
     /// The most work that finding protected values takes, for each byte of text.
     pub(crate) detecting_cost: usize,
     understanding: HashMap<String, Understanding>,
@@ -65,6 +67,7 @@ impl Project {
             meanings: embedder.map(|embedder| options::classifiers(&program, embedder)).unwrap_or_default(),
             layouts: agents().map(|agent| (agent.name.clone(), Layout::of(agent))).collect(),
             detecting_cost: 24 + patterns.map(|(_, own)| 32 + places(own)).sum::<usize>(),
+            pattern_detector: detector.without_tagger(),
             detector,
             program,
         }

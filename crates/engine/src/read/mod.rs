@@ -48,7 +48,8 @@ pub(crate) use self::subject::{
     route_of,
 };
 use self::suspects::{
-    find_protected, lookalikes_of_erased, lookalikes_of_secrets, phones_given, restated_secret, without_values,
+    find_protected, lookalikes_of_erased, lookalikes_of_secrets, phones_given, possible_answers, restated_secret,
+    without_values,
 };
 pub(crate) use self::words::{
     Words, agrees, is_about_another, is_question, overlap_with_request, request_act, takes_back,
@@ -207,6 +208,7 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
         }
     }
     own.extend(phones_given(scope, text, &fields, &asked));
+    own.extend(possible_answers(scope, text));
     own.extend(lookalikes_of_secrets(scope, text, &elsewhere));
     let is_unread = reads.iter().all(|read| read.found.is_err());
     let is_loose = reads.iter().all(|read| read.found.is_err() || scope.takes_free_text(read.field));

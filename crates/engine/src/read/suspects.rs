@@ -14,19 +14,31 @@ use crate::scope::Scope;
 
 /// What is protected in a message, given the question that it answers. "Okafor" alone is a name after "Your surname?".
 pub(super) fn find_protected(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
-    const MOST_FIELDS: usize = 8;
     let detector = &scope.project.detector;
-    let asked =
-        Vec::from_iter(scope.thread.asked().iter().take(MOST_FIELDS).filter_map(|name| scope.field_named(name)));
-    let as_answer = |field: &Cow<Field>| match field.options.is_empty() {
-        true => detector.find_answer(text, &field.name, field.prompt.as_ref().map_or("", |prompt| &prompt.source)),
-        false => detector.find(text),
-    };
-    let detected = match asked.is_empty() {
-        true => detector.find_answer(text, "", scope.thread.free_question.as_stored()),
-        false => asked.iter().flat_map(as_answer).collect(),
+    let detected = match scope.thread.asked() {
+        [] => detector.find_answer(text, "", scope.thread.free_question.as_stored()),
+        [field] => find_in_answer(scope, text, field),
+        _ => detector.find(text),
     };
     scope.vault.with_copies(text, detected)
+}
+
+/// After several questions at once, what any of them would protect. It must not decide which one was answered.
+pub(super) fn possible_answers(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
+    const MOST_FIELDS: usize = 8;
+    let asked = scope.thread.asked();
+    let fields = asked.iter().take(if asked.len() > 1 { MOST_FIELDS } else { 0 });
+    fields.flat_map(|field| find_in_answer(scope, text, field)).collect()
+}
+
+fn find_in_answer(scope: &Scope, text: &str, field: &str) -> Vec<baton_privacy::Found> {
+    let detector = &scope.project.detector;
+    match scope.field_named(field).filter(|field| field.options.is_empty()) {
+        Some(field) => {
+            detector.find_answer(text, &field.name, field.prompt.as_ref().map_or("", |prompt| &prompt.source))
+        }
+        None => detector.find(text),
+    }
 }
 
 /// Words with the shape of an erased code, which may be that code typed again.

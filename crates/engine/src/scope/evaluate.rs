@@ -195,7 +195,7 @@ impl Scope<'_> {
             let is_masked = matches!(expr, Expr::Call(function, _) if function.name == "MASK");
             self.merge(plain, opaque, marks.sensitive, is_masked)
         } else {
-            self.vault.protect(&plain, &self.project.detector)
+            self.vault.protect(&plain, &self.project.pattern_detector)
         };
         afford(self.spend(if self.vault.bytes() > STATE_BYTES { STEPS * STEP } else { STEP }))?;
         let source = if marks.from_model {

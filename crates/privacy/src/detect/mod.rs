@@ -94,6 +94,12 @@ impl Detector {
         Detector { allowed: kinds, ..self }
     }
 
+    /// Finds no names or street addresses, and is several times as fast.
+    pub fn without_tagger(&self) -> Detector {
+        let allowed = self.allowed.iter().cloned().chain(["name".into(), "address".into()]).collect();
+        Detector { allowed, ..self.clone() }
+    }
+
     pub fn protects(&self, kind: &str) -> bool {
         kind == "credential" || (self.personal_data && !self.allowed.iter().any(|allowed| allowed == kind))
     }
@@ -110,9 +116,10 @@ impl Detector {
         self.search(text, Cues::default(), false, || people::find(text))
     }
 
-    /// With personal data, even where the project does not protect it.
+    /// For an author's guardrail, even where the project does not protect personal data. Names and street addresses
+    /// are left out, so that a rule against personal data does not turn away a customer who says who they are.
     pub fn find_all(&self, text: &str) -> Vec<Found> {
-        self.search(text, Cues::default(), true, || people::find(text))
+        self.search(text, Cues::default(), true, Vec::new)
     }
 
     /// [`Detector::find`] in the value of a field, or in the reply to its question. Either may be empty.
