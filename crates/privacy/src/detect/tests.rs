@@ -207,9 +207,9 @@ fn keys_say_what_their_values_are() {
 fn an_allowed_kind_stays_plain_and_a_credential_never_does() {
     let text = "I'm Jane Doe, ann@example.org, my access code is 482913";
     let kinds = |found: Vec<Found>| Vec::from_iter(found.into_iter().map(|found| found.kind));
-    let detector = Detector::default().allowing(vec!["name".into(), "credential".into()]);
-    assert_eq!(kinds(detector.find(text)), ["email", "credential"]);
-    assert_eq!(kinds(detector.find_all(text)), ["name", "email", "credential"]);
+    let detector = Detector::default().allowing(vec!["name".into(), "email".into(), "credential".into()]);
+    assert_eq!(kinds(detector.find(text)), ["credential"]);
+    assert_eq!(kinds(detector.find_all(text)), ["email", "credential"]);
     assert_eq!(detector.kind_of_key("", "surname", &json!("Doe")), KeyHint::Unknown);
     assert_eq!(kinds(Detector::new(false, Vec::new()).find(text)), ["credential"]);
 }
