@@ -52,6 +52,10 @@ impl<'a> Message<'a> {
     pub fn new(text: &'a str, lists: Lists, mut is_forgotten: impl FnMut() -> bool) -> Message<'a> {
         let mut words = words::scan(text, usize::MAX);
         let facts = Vec::from_iter(words.iter_mut().map(|word| {
+            // A line, a list's item and a quotation open with a capital, as a sentence does.
+            if word.shape == Shape::Capital && matches!(word.before, Gap::Break | Gap::Quote) {
+                word.shape = Shape::ForcedCapital;
+            }
             let mut own = lists_of(&text[word.range.clone()], word, lists);
             let is_rare = own & (WORD | STREET | TITLE) == 0 && (own & FOREIGN == 0 || word.range.len() > 5);
             if is_rare && is_forgotten() {
@@ -75,7 +79,10 @@ impl<'a> Message<'a> {
         let (sort, is_capital) = (self.sort(at), self.words[at].shape == Shape::Capital);
         match (kind, sort) {
             (_, Sort::Technical | Sort::Title) | (Personal::Name, Sort::Digits) => false,
-            (Personal::Name, Sort::Ordinary) => is_capital,
+            // As in "Mr van Dijk" and "Precious Okafor".
+            (Personal::Name, Sort::Ordinary) => {
+                self.is_title(at.wrapping_sub(1)) || (is_capital && self.lists(at + 1) & SURNAME != 0)
+            }
             (Personal::Name, _) => true,
             (Personal::Address, Sort::Ordinary) if !is_capital && self.sort(at + 1) != Sort::Street => false,
             (Personal::Address, _) => self.shortest_address(at).is_some(),
@@ -281,9 +288,12 @@ fn lists_of(spelling: &str, word: &Word, lists: Lists) -> u8 {
     if own == 0 && word.entry.is_keyword {
         return WORD;
     }
-    // "Anne-Marie" and "l'avenue" are known by their last part.
-    if let Some((_, last)) = spelling.rsplit_once(|c| c == '-' || is_apostrophe(c)).filter(|_| own == 0) {
+    // "Anne-Marie" and "l'avenue" are known by their last part, but "use-case" is no name.
+    if let Some((first, last)) = spelling.rsplit_once(|c| c == '-' || is_apostrophe(c)).filter(|_| own == 0) {
         own = lists.of(lexicon::key(last));
+        if own & (WORD | FOREIGN) != 0 && lists.of(lexicon::key(first)) & (GIVEN_NAME | SURNAME) == 0 && first != "O" {
+            own &= !(GIVEN_NAME | SURNAME);
+        }
     }
     // The list of streets has endings too, such as "-straat".
     if own & (WORD | FOREIGN | GIVEN_NAME | SURNAME | PLACE) == 0 && spelling.len() > 6 {
@@ -326,7 +336,7 @@ fn is_technical(text: &str, word: &Word) -> bool {
     let (before, rest) = (&text.as_bytes()[..word.range.start], &text.as_bytes()[word.range.start..]);
     let is_small = rest[0].is_ascii_lowercase();
     let follows = match before {
-        [.., b'@' | b'\\'] | [.., b'[', b'['] | [.., b'/', b'/'] => true,
+        [.., b'@' | b'\\'] | [.., b'[', b'['] | [.., b'{', b'{'] | [.., b'/', b'/'] => true,
         [.., hour, b':'] if hour.is_ascii_digit() => rest[0].is_ascii_digit(),
         [.., joined, b'_'] => joined.is_ascii_alphanumeric(),
         [.., first, second, b'.' | b'/'] => is_small && first.is_ascii_alphanumeric() && second.is_ascii_alphanumeric(),
