@@ -56,7 +56,7 @@ pub fn measure(name: &str, texts: &[Labelled]) {
                 covered += usize::from(ours.iter().any(|our| our.start <= span.start && span.end <= our.end));
             }
         }
-        if labelled + found > 0 {
+        if labelled > 0 {
             let (precision, recall) = (percent(right, found), percent(touched, labelled));
             println!("| {kind} | {labelled} | {precision} | {recall} | {} |", percent(covered, labelled));
         }
