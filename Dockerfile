@@ -2,9 +2,11 @@ FROM rust:1.95-bookworm AS model
 ARG HF_ENDPOINT=https://huggingface.co
 WORKDIR /model
 # The revisions and sums are those in crates/baton/src/embeddings.rs.
-RUN fetch() { curl -fsSL --retry 3 --create-dirs -o "$2/$3" "$HF_ENDPOINT/$1/$3"; } \
+# Some mirrors serve only the branch.
+RUN get() { curl -fsSL --retry 3 --create-dirs -o "$2/$3" "$HF_ENDPOINT/$1/$3"; } \
+ && fetch() { get "$@" || get "${1%/*}/main" "$2" "$3"; } \
  && english=Xenova/all-MiniLM-L6-v2/resolve/751bff37182d3f1213fa05d7196b954e230abad9 \
- && multilingual=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/main \
+ && multilingual=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2/resolve/e8f8c211226b894fcb81acc59f3b34ba3efd5f42 \
  && fetch $english . onnx/model_quantized.onnx \
  && fetch $english . tokenizer.json \
  && fetch $multilingual multilingual onnx/model_quint8_avx2.onnx \

@@ -1,11 +1,9 @@
 # Baton with the library example: the console at http://127.0.0.1:8080/console, traces at http://127.0.0.1:16686.
+# `docker compose logs tenant` shows the admin key.
 name: baton
 
-# FOR TRIALS ONLY: these defaults are public. Set the variables before the first start to use your own.
-x-trial-keys:
-  - &password ${POSTGRES_PASSWORD:-trial-only}
-  - &master-key ${BATON_MASTER_KEY:-dHJpYWwtb25seS1tYXN0ZXIta2V5LW5vdC1zZWNyZXQ=}
-  - &admin-key ${BATON_API_KEY:-trial-only-admin-key-not-secret}
+# Only this project's containers can reach Postgres. Set the variable before the first start to use your own.
+x-password: &password ${POSTGRES_PASSWORD:-trial-only}
 
 x-database: &database
   DATABASE_URL: postgres://baton@postgres/baton
@@ -16,8 +14,16 @@ x-baton: &baton
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  volumes: ["keys:/keys:ro"]
 
 services:
+  # Makes the keys at the first start, and keeps them. BATON_MASTER_KEY and BATON_API_KEY win over them when set.
+  keys:
+    image: postgres:17
+    entrypoint: [sh, /make-keys.sh, /keys]
+    network_mode: none
+    volumes: ["keys:/keys", "./deploy/compose/make-keys.sh:/make-keys.sh:ro"]
+
   postgres:
     image: postgres:17
     environment:
@@ -35,6 +41,7 @@ services:
     command: [migrate]
     environment: *database
     depends_on:
+      keys: {condition: service_completed_successfully}
       postgres: {condition: service_healthy}
 
   tenant:
@@ -42,7 +49,8 @@ services:
     command: [tenant, create, trial]
     environment:
       <<: *database
-      BATON_TENANT_KEY: *admin-key
+      BATON_TENANT_KEY: ${BATON_API_KEY:-}
+      BATON_TENANT_KEY_FILE: /keys/admin-key
     depends_on:
       migrate: {condition: service_completed_successfully}
 
@@ -50,7 +58,8 @@ services:
     <<: *baton
     environment:
       <<: *database
-      BATON_MASTER_KEY: *master-key
+      BATON_MASTER_KEY: ${BATON_MASTER_KEY:-}
+      BATON_MASTER_KEY_FILE: /keys/master-key
       BATON_MODEL: ${BATON_MODEL:-}
       BATON_MODEL_URL: ${BATON_MODEL_URL:-}
       BATON_MODEL_API_KEY: ${BATON_MODEL_API_KEY:-}
@@ -72,8 +81,9 @@ services:
     command: [deploy, /project]
     environment:
       BATON_URL: http://baton:8080
-      BATON_API_KEY: *admin-key
-    volumes: ["./examples/library:/project:ro"]
+      BATON_API_KEY: ${BATON_API_KEY:-}
+      BATON_API_KEY_FILE: /keys/admin-key
+    volumes: ["keys:/keys:ro", "./examples/library:/project:ro"]
     depends_on:
       baton: {condition: service_healthy}
 
@@ -82,4 +92,5 @@ services:
     ports: ["127.0.0.1:16686:16686"]
 
 volumes:
+  keys:
   postgres:

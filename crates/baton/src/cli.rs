@@ -2,19 +2,20 @@
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use baton_router::telemetry::Telemetry;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::*;
-use crate::logging::{self, LogFormat};
+use crate::logging::{LogFormat, Logging};
 
 #[derive(Parser)]
 #[command(name = "baton", version, about)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// JSON for `serve`, and text for the other commands, unless set
-    #[arg(long, env = "BATON_LOG_FORMAT", global = true)]
-    log_format: Option<LogFormat>,
+    #[command(flatten)]
+    logging: Logging,
 }
 
 #[derive(Subcommand)]
@@ -65,14 +66,24 @@ enum Command {
 }
 
 impl Cli {
+    pub fn from_arguments() -> Cli {
+        let matches = crate::secret_files::as_defaults(Cli::command()).get_matches();
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    async fn start(self) -> Result<()> {
+        let (format, telemetry) = match &self.command {
+            Command::Serve(arguments) => (LogFormat::Json, arguments.outside.telemetry()?),
+            Command::Dev(arguments) => (LogFormat::Text, arguments.outside.telemetry()?),
+            _ => (LogFormat::Text, None),
+        };
+        self.logging.start(format, telemetry.as_ref());
+        self.command.run(telemetry).await
+    }
+
     pub fn run(self) -> ExitCode {
-        logging::start(self.log_format.unwrap_or(if matches!(self.command, Command::Serve(_)) {
-            LogFormat::Json
-        } else {
-            LogFormat::Text
-        }));
         let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
-            let outcome = runtime.block_on(self.command.run());
+            let outcome = runtime.block_on(self.start());
             runtime.shutdown_background();
             outcome
         });
@@ -95,7 +106,7 @@ impl Cli {
 }
 
 impl Command {
-    async fn run(self) -> anyhow::Result<()> {
+    async fn run(self, telemetry: Option<Telemetry>) -> Result<()> {
         match self {
             Command::Init(arguments) => init::run(arguments),
             Command::Flows(arguments) => flows::run(arguments),
@@ -105,11 +116,11 @@ impl Command {
             Command::Ready(client) => client.ready().await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "baton", &mut script);
+                clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);
                 Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
             }
-            Command::Dev(arguments) => dev::run(arguments).await,
-            Command::Serve(arguments) => serve::run(arguments).await,
+            Command::Dev(arguments) => dev::run(arguments, telemetry).await,
+            Command::Serve(arguments) => serve::run(arguments, telemetry).await,
             Command::Migrate(database) => Ok(database.connect().await?.migrate().await?),
             Command::Tenant(command) => tenant::run(command).await,
             Command::Deploy(arguments) => deploy::run(arguments).await,

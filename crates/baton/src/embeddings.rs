@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use baton_engine::Project;
 use baton_nlu::{Embedder, EmbeddingModel};
 use baton_router::{Embedders, embedding_model};
-use indicatif::{ProgressBar, ProgressStyle};
-use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
+
+use crate::download::{check_sha256, download, is_not_found};
+use crate::settings::CaBundle;
 
 const HUB: &str = "https://huggingface.co";
 /// A server waits this long after a model fails to load, and twice as long after each further failure.
@@ -21,8 +22,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
 struct Repository {
     name: &'static str,
-    /// A commit, so that a later upload does not break the download. Otherwise a branch.
-    revision: &'static str,
+    /// So that a later upload does not break the download.
+    commit: &'static str,
     /// Where its files are within the folder that the user names.
     subfolder: &'static str,
     onnx: Pinned,
@@ -37,7 +38,7 @@ struct Pinned {
 
 const ENGLISH: Repository = Repository {
     name: "Xenova/all-MiniLM-L6-v2",
-    revision: "751bff37182d3f1213fa05d7196b954e230abad9",
+    commit: "751bff37182d3f1213fa05d7196b954e230abad9",
     subfolder: "",
     onnx: Pinned {
         path: "onnx/model_quantized.onnx",
@@ -52,8 +53,7 @@ const ENGLISH: Repository = Repository {
 };
 const MULTILINGUAL: Repository = Repository {
     name: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    // Some mirrors serve this ONNX file only from the branch.
-    revision: "main",
+    commit: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     subfolder: "multilingual",
     onnx: Pinned {
         path: "onnx/model_quint8_avx2.onnx",
@@ -72,6 +72,8 @@ pub struct Embeddings {
     /// A folder with the embedding models' files, or `off` to classify by words alone. Downloaded if unset
     #[arg(long = "embeddings", env = "BATON_EMBEDDINGS", value_name = "FOLDER")]
     source: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) ca_bundle: CaBundle,
 }
 
 impl Embeddings {
@@ -105,13 +107,14 @@ impl Embeddings {
             EmbeddingModel::Multilingual => &MULTILINGUAL,
         };
         let Repository { name, subfolder, onnx, tokenizer, .. } = repository;
+        let ca_bundle = &self.ca_bundle;
         let (onnx, tokenizer) = match &self.source {
             Some(folder) => {
                 let folder = folder.join(subfolder);
                 let lacking = || format!("BATON_EMBEDDINGS does not hold {name}");
                 (onnx.read(&folder).await.with_context(lacking)?, tokenizer.read(&folder).await.with_context(lacking)?)
             }
-            None => match tokio::try_join!(onnx.fetch(repository), tokenizer.fetch(repository)) {
+            None => match tokio::try_join!(onnx.fetch(repository, ca_bundle), tokenizer.fetch(repository, ca_bundle)) {
                 Ok(files) => files,
                 Err(error) => {
                     tracing::warn!(
@@ -187,8 +190,7 @@ impl Embedders for OnDemand {
 
 impl Pinned {
     fn checked(&self, content: Vec<u8>) -> Result<Vec<u8>> {
-        let is_pinned = hex::encode(Sha256::digest(&content)) == self.sha256;
-        ensure!(is_pinned, "{} does not have the SHA-256 {}", self.path, self.sha256);
+        check_sha256(self.path, &content, self.sha256)?;
         Ok(content)
     }
 
@@ -199,12 +201,12 @@ impl Pinned {
         tokio::task::spawn_blocking(read).await?
     }
 
-    async fn fetch(&'static self, repository: &Repository) -> Result<Vec<u8>> {
+    async fn fetch(&'static self, repository: &Repository, ca_bundle: &CaBundle) -> Result<Vec<u8>> {
         let cache = dirs::cache_dir().context("this user has no cache folder")?.join("baton").join(repository.name);
         if let Ok(content) = self.read(&cache).await {
             return Ok(content);
         }
-        let content = self.download(repository).await?;
+        let content = self.download(repository, ca_bundle).await?;
         let check_and_keep = move || {
             let content = self.checked(content)?;
             if let Err(error) = keep(&cache.join(self.path), &content) {
@@ -215,21 +217,14 @@ impl Pinned {
         tokio::task::spawn_blocking(check_and_keep).await?
     }
 
-    async fn download(&self, repository: &Repository) -> Result<Vec<u8>> {
+    async fn download(&self, Repository { name, commit, .. }: &Repository, ca_bundle: &CaBundle) -> Result<Vec<u8>> {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| HUB.into());
-        let client =
-            reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).read_timeout(Duration::from_secs(60));
-        let Repository { name, revision, .. } = repository;
-        let url = format!("{}/{name}/resolve/{revision}/{}", hub.trim_end_matches('/'), self.path);
-        let mut response = client.build()?.get(url).send().await?.error_for_status()?;
-        let style = ProgressStyle::with_template("Downloading {msg} {bar:30} {bytes}/{total_bytes}")?;
-        let bar = ProgressBar::new(self.bytes).with_style(style).with_message(self.path);
-        let mut content = Vec::new();
-        while let Some(chunk) = response.chunk().await?.filter(|_| bar.position() < self.bytes) {
-            bar.inc(chunk.len() as u64);
-            content.extend(chunk);
+        let url = |revision| format!("{}/{name}/resolve/{revision}/{}", hub.trim_end_matches('/'), self.path);
+        match download(&url(*commit), self.bytes, ca_bundle).await {
+            // Some mirrors serve only the branch. The checksum holds either way.
+            Err(error) if is_not_found(&error) => download(&url("main"), self.bytes, ca_bundle).await,
+            content => content,
         }
-        Ok(content)
     }
 }
 

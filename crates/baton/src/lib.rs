@@ -3,6 +3,7 @@
 mod cli;
 mod client;
 mod commands;
+mod download;
 pub mod embeddings;
 pub mod folder;
 mod listener;
@@ -12,6 +13,7 @@ mod mocks;
 mod model_call;
 pub mod postgres;
 mod sarif;
+mod secret_files;
 pub mod server;
 pub mod settings;
 pub mod testing;

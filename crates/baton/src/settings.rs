@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use baton_connect::{Certificate, IpNet, ModelTarget, Outbound, Owner};
+use baton_router::telemetry::Telemetry;
 use baton_store::Store;
 use clap::Args;
 
@@ -25,6 +26,24 @@ impl Database {
     }
 }
 
+#[derive(Args, Clone, Default)]
+pub struct CaBundle {
+    /// A PEM file of certificate authorities that outbound calls, downloads and telemetry trust, beside the system's
+    #[arg(long = "ca-bundle", env = "BATON_CA_BUNDLE", value_name = "FILE")]
+    pub ca_file: Option<std::path::PathBuf>,
+}
+
+impl CaBundle {
+    fn pem(&self) -> Result<Vec<u8>> {
+        let pem = self.ca_file.as_deref().map(baton_connect::read_authorities).transpose();
+        Ok(pem.map_err(|reason| anyhow!("BATON_CA_BUNDLE: {reason}"))?.unwrap_or_default())
+    }
+
+    pub fn certificates(&self) -> Result<Vec<Certificate>> {
+        Ok(Certificate::from_pem_bundle(&self.pem()?)?)
+    }
+}
+
 /// What agents can reach.
 #[derive(Args, Default)]
 pub struct Outside {
@@ -42,14 +61,20 @@ pub struct Outside {
     /// Private ranges that tools, tenants' models and remote agents may reach, as CIDRs
     #[arg(long, env = "BATON_ALLOW_OUTBOUND", value_delimiter = ',')]
     pub allow_outbound: Vec<String>,
-    /// A PEM file of certificate authorities that outbound calls trust, beside the system's
-    #[arg(long, env = "BATON_CA_BUNDLE", value_name = "FILE")]
-    pub ca_bundle: Option<std::path::PathBuf>,
     #[command(flatten)]
     pub embeddings: Embeddings,
 }
 
 impl Outside {
+    /// The flag is declared with the embeddings, since a command that calls nothing else may still download those.
+    pub fn ca_bundle(&self) -> &CaBundle {
+        &self.embeddings.ca_bundle
+    }
+
+    pub fn telemetry(&self) -> Result<Option<Telemetry>> {
+        Telemetry::from_environment(&self.ca_bundle().pem()?).map_err(|reason| anyhow!(reason))
+    }
+
     pub fn allowing_loopback(mut self) -> Outside {
         self.allow_outbound.extend(["127.0.0.0/8".into(), "::1/128".into()]);
         self
@@ -59,7 +84,7 @@ impl Outside {
     pub fn live(&self) -> Result<crate::live::Live> {
         let loopback = Outside {
             allow_outbound: self.allow_outbound.clone(),
-            ca_bundle: self.ca_bundle.clone(),
+            embeddings: self.embeddings.clone(),
             ..Outside::default()
         };
         Ok(crate::live::Live {
@@ -81,10 +106,9 @@ impl Outside {
 
     pub fn outbound(&self) -> Result<Outbound> {
         let ranges = self.allow_outbound.iter().flat_map(|ranges| ranges.split_whitespace()).map(private_range);
-        let authorities = self.ca_bundle.as_deref().map(read_authorities).transpose().context("BATON_CA_BUNDLE")?;
         Ok(Outbound::new(
             ranges.collect::<Result<_>>().context("BATON_ALLOW_OUTBOUND")?,
-            authorities.unwrap_or_default(),
+            self.ca_bundle().certificates()?,
         )?)
     }
 }
@@ -92,10 +116,4 @@ impl Outside {
 pub fn private_range(text: &str) -> Result<IpNet> {
     let range = text.trim().parse().or_else(|_| text.trim().parse::<std::net::IpAddr>().map(IpNet::from));
     range.map_err(|_| anyhow!("`{text}` is not a range such as 10.0.0.0/8"))
-}
-
-fn read_authorities(file: &std::path::Path) -> Result<Vec<Certificate>> {
-    let pem = std::fs::read(file).with_context(|| format!("could not read {}", file.display()))?;
-    let authorities = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
-    authorities.with_context(|| format!("{} holds no certificates in PEM form", file.display()))
 }

@@ -44,15 +44,31 @@ pub fn builder(authorities: &[reqwest::Certificate]) -> reqwest::ClientBuilder {
         .connect_timeout(Duration::from_secs(10))
 }
 
-fn may_follow(redirect: &Attempt, roams: bool) -> bool {
-    const MOST_REDIRECTS: usize = 5;
-    let stays = redirect.previous().first().is_some_and(|first| first.origin() == redirect.url().origin());
-    (roams || stays) && redirect.previous().len() <= MOST_REDIRECTS
+/// Which redirects a client follows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Redirects {
+    Anywhere,
+    SameOrigin,
+    /// Within the origin, and only a 307 or a 308. The others turn a POST into a GET with no body.
+    SameRequest,
+}
+
+impl Redirects {
+    fn allow(self, redirect: &Attempt) -> bool {
+        const MOST_REDIRECTS: usize = 5;
+        let stays = redirect.previous().first().is_some_and(|first| first.origin() == redirect.url().origin());
+        let is_allowed = match self {
+            Redirects::Anywhere => true,
+            Redirects::SameOrigin => stays,
+            Redirects::SameRequest => stays && matches!(redirect.status().as_u16(), 307 | 308),
+        };
+        is_allowed && redirect.previous().len() <= MOST_REDIRECTS
+    }
 }
 
 /// A key in a header of its own would follow a redirect to any other host.
 pub fn within_origin() -> Policy {
-    Policy::custom(|attempt| if may_follow(&attempt, false) { attempt.follow() } else { attempt.stop() })
+    Policy::custom(|attempt| if Redirects::SameOrigin.allow(&attempt) { attempt.follow() } else { attempt.stop() })
 }
 
 impl Guard {
@@ -119,14 +135,15 @@ impl Guard {
         addresses.map(|address| address.ip()).any(|address| self.allowed.iter().any(|range| range.contains(&address)))
     }
 
-    pub fn client(&self, roams: bool, authorities: &[reqwest::Certificate]) -> reqwest::Result<reqwest::Client> {
+    pub fn client(&self, follows: Redirects, authorities: &[reqwest::Certificate]) -> reqwest::Result<reqwest::Client> {
         let guard = self.clone();
         let redirects = Policy::custom(move |attempt| {
             // A redirect is judged at once, with no time to resolve a name that a proxy would hide.
-            let roams = roams && !guard.proxies.hides(attempt.url());
+            let is_hidden = follows == Redirects::Anywhere && guard.proxies.hides(attempt.url());
+            let follows = if is_hidden { Redirects::SameOrigin } else { follows };
             match guard.permits_host(attempt.url()) {
                 false => attempt.error(Refused),
-                true if may_follow(&attempt, roams) => attempt.follow(),
+                true if follows.allow(&attempt) => attempt.follow(),
                 true => attempt.stop(),
             }
         });

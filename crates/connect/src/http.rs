@@ -8,7 +8,7 @@ use baton_engine::{ErrorCodes, Failure, FailureKind};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{RequestBuilder, StatusCode};
 
-use crate::guard::Refused;
+use crate::guard::{Redirects, Refused};
 use crate::oauth::Grant;
 use crate::{Caller, Intake, Outbound, REPLY_BYTES, intake, within};
 
@@ -156,8 +156,10 @@ impl Outbound {
     /// Delivers a webhook once.
     pub async fn post(&self, url: &str, headers: &[(&str, String)], body: String) -> Result<(), Failure> {
         const LIMIT_MS: u64 = 15_000;
-        let request =
-            self.pinned.post(self.guard.url(url).await?).header("content-type", "application/json").body(body);
+        let client =
+            self.webhooks.get_or_try_init(async || self.guard.client(Redirects::SameRequest, &self.authorities));
+        let client = client.await.map_err(|error| Attempt::from(error).failure)?;
+        let request = client.post(self.guard.url(url).await?).header("content-type", "application/json").body(body);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         within(LIMIT_MS, async { send(request).await.map(drop).map_err(|attempt| attempt.failure) }).await
     }

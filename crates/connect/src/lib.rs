@@ -1,6 +1,7 @@
 //! Models, HTTP and MCP tools, and A2A agents, behind one guarded outbound client. Knows nothing of the store.
 
 mod a2a;
+mod authorities;
 mod guard;
 mod http;
 mod intake;
@@ -15,6 +16,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use authorities::read_authorities;
 use baton_engine::{Failure, FailureKind, Timed};
 pub use intake::{Intake, counting};
 pub use ipnet::IpNet;
@@ -23,7 +25,7 @@ use moka::sync::Cache;
 pub use reqwest::Certificate;
 pub use stand_in::StandIn;
 
-use self::guard::Guard;
+use self::guard::{Guard, Redirects};
 
 /// The most that is read of any reply.
 pub const REPLY_BYTES: usize = 1 << 20;
@@ -51,6 +53,8 @@ pub struct Outbound {
     roaming: reqwest::Client,
     /// For requests with credentials, which must not follow a redirect to another origin.
     pinned: reqwest::Client,
+    /// Made when the first webhook is sent, since most tenants have none.
+    webhooks: tokio::sync::OnceCell<reqwest::Client>,
     /// For the operator's own model, which may be at any address.
     unguarded: reqwest::Client,
     models: model::Models,
@@ -70,14 +74,15 @@ impl Outbound {
     pub fn new(allowed: Vec<IpNet>, authorities: Vec<Certificate>) -> Result<Outbound, SetupError> {
         let guard = Guard::new(allowed);
         let failed = |error: &dyn std::error::Error| SetupError(error.to_string());
-        let [roaming, pinned] =
-            [true, false].map(|roams| guard.client(roams, &authorities).map_err(|error| failed(&error)));
+        let [roaming, pinned] = [Redirects::Anywhere, Redirects::SameOrigin]
+            .map(|follows| guard.client(follows, &authorities).map_err(|error| failed(&error)));
         let unguarded = guard::builder(&authorities).redirect(guard::within_origin()).build();
         Ok(Outbound {
             unguarded: unguarded.map_err(|error| failed(&error))?,
             models: model::Models::default(),
             roaming: roaming?,
             pinned: pinned?,
+            webhooks: Default::default(),
             guard,
             breakers: Cache::new(CACHED),
             access_tokens: Cache::new(CACHED),

@@ -13,6 +13,7 @@ use uuid::Uuid;
 use crate::credentials::{Caller, Kind, Role, TOKEN_PREFIX, hash, unauthorized};
 use crate::extract::{Path, has_large_body};
 use crate::problem::{Answer, Problem};
+use crate::requests::RequestContext;
 use crate::{App, ids};
 
 /// The subprotocol in which a browser sends its token.
@@ -36,6 +37,7 @@ impl App {
             ),
         };
         let caller = self.identify((kind, hash(secret))).await?;
+        RequestContext::name_tenant(&parts.extensions, &caller.tenant.name);
         self.router.admit_request(&caller.tenant)?;
         if has_large_body(&parts.headers) {
             parts.extensions.insert(caller.clone());

@@ -71,11 +71,12 @@ pub(crate) async fn export_user(
 
     let (out, body) = mpsc::channel(0);
     let mut writer = Writer { router: app.router.clone(), account: key.0.tenant.clone(), out };
-    tokio::spawn(async move {
+    let write = async move {
         if let Err(problem) = writer.user(user_id, memory).await {
             _ = writer.out.send(Err(problem.detail)).await;
         }
-    });
+    };
+    tokio::spawn(tracing::Instrument::in_current_span(write));
     Ok(([(CONTENT_TYPE, "application/json")], Body::from_stream(body)).into_response())
 }
 

@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::App;
 use crate::credentials::Caller;
 use crate::problem::{Answer, Problem};
+use crate::requests::RequestContext;
 
 pub const MESSAGE_CHARS: usize = 32_000;
 /// Room for the longest message with every character escaped.
@@ -134,12 +135,12 @@ pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
 impl<S: Send + Sync> FromRequestParts<S> for TurnHeaders {
     type Rejection = Problem;
 
-    async fn from_request_parts(Parts { headers, .. }: &mut Parts, _: &S) -> Answer<Self> {
+    async fn from_request_parts(Parts { headers, extensions, .. }: &mut Parts, _: &S) -> Answer<Self> {
         let key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
         let mentions = |name, word| header(headers, name).is_some_and(|value| value.contains(word));
         Ok(TurnHeaders {
             idempotency_key: key.map(|key| checked_name("Idempotency-Key", key)).transpose()?,
-            parent: header(headers, "traceparent").and_then(TraceParent::parse),
+            parent: extensions.get::<RequestContext>().map(|request| request.trace),
             responds_async: mentions("prefer", "respond-async"),
             streams: mentions("accept", "text/event-stream"),
         })

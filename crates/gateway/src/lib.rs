@@ -22,6 +22,7 @@ mod paging;
 mod problem;
 mod projects;
 mod replays;
+mod requests;
 mod session;
 mod settings;
 mod socket;
@@ -38,6 +39,7 @@ use axum::http::StatusCode;
 use baton_router::Router;
 pub use credentials::{Role, add_key, new_key};
 pub use extract::MESSAGE_CHARS;
+pub use requests::ACCESS_LOG;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
@@ -172,7 +174,7 @@ impl App {
     }
 
     pub fn routes(&self, surface: Surface) -> axum::Router {
-        axum::Router::from(operations(surface))
+        let routes = axum::Router::from(operations(surface))
             .fallback(async || Problem::not_found("endpoint"))
             .method_not_allowed_fallback(async || {
                 Problem::new(
@@ -183,7 +185,7 @@ impl App {
             })
             .layer(axum::middleware::from_fn(access::pace_reads))
             .layer(axum::middleware::from_fn(origins::answer_cors))
-            .layer(axum::middleware::from_fn_with_state(self.clone(), metrics::observe))
-            .with_state(self.clone())
+            .layer(axum::middleware::from_fn_with_state(self.clone(), metrics::observe));
+        requests::observed(routes).with_state(self.clone())
     }
 }

@@ -46,7 +46,7 @@ pub(crate) async fn answer_cors(request: Request, next: Next) -> Response {
         return next.run(request).await;
     };
     let mut response = if request.method() == Method::OPTIONS {
-        let headers = "authorization, content-type, idempotency-key, last-event-id, prefer, traceparent";
+        let headers = "authorization, content-type, idempotency-key, last-event-id, prefer, traceparent, x-request-id";
         let allowed = [
             (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
             (ACCESS_CONTROL_ALLOW_HEADERS, headers),
@@ -58,7 +58,7 @@ pub(crate) async fn answer_cors(request: Request, next: Next) -> Response {
     };
     response.headers_mut().extend([
         (ACCESS_CONTROL_ALLOW_ORIGIN, origin),
-        (ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("retry-after")),
+        (ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("retry-after, x-request-id")),
         (VARY, HeaderValue::from_static("origin")),
     ]);
     response

@@ -1,5 +1,7 @@
 //! The one place where errors become responses. Internal detail goes to the log, never to the client.
 
+use std::sync::Arc;
+
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -9,6 +11,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::projects::Diagnostic;
+use crate::requests::REQUEST_ID;
 
 /// An RFC 9457 problem document.
 #[derive(Debug, Serialize, ToSchema)]
@@ -21,6 +24,9 @@ pub struct Problem {
     /// Names the cause, and never changes.
     pub code: String,
     pub detail: String,
+    /// The same as the `X-Request-Id` header. The server's log has it too.
+    #[schema(value_type = String)]
+    request_id: Box<str>,
     /// Each field at fault.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     #[schema(required = false, value_type = Vec<FieldError>)]
@@ -56,6 +62,7 @@ impl Problem {
             status: status.as_u16(),
             code: code.into(),
             detail: detail.into(),
+            request_id: Box::default(),
             errors: Box::default(),
             diagnostics: Box::default(),
             retry_after_seconds: 1,
@@ -140,11 +147,32 @@ impl From<baton_store::StoreError> for Problem {
     }
 }
 
+/// The `code` of the problem that a response holds.
+#[derive(Clone)]
+pub(crate) struct Code(pub String);
+
+/// Writes the body of a problem's response. Other responses pass unchanged.
+pub(crate) fn write_body(mut response: Response) -> Response {
+    let Some(mut problem) = response.extensions_mut().remove::<Arc<Problem>>().and_then(Arc::into_inner) else {
+        return response;
+    };
+    problem.request_id = crate::extract::header(response.headers(), REQUEST_ID).unwrap_or_default().into();
+    // An internal error was logged with its cause, where it became a problem.
+    if response.status() == StatusCode::INTERNAL_SERVER_ERROR && problem.code != "internal" {
+        tracing::error!(code = problem.code, "a request failed");
+    }
+    *response.body_mut() = axum::Json(&problem).into_response().into_body();
+    response.extensions_mut().insert(Code(problem.code));
+    response
+}
+
+/// The body is left to [`write_body`], which knows the request's id.
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let retry_after = HeaderValue::from(self.retry_after_seconds);
-        let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], axum::Json(self)).into_response();
+        let mut response = (status, [(CONTENT_TYPE, "application/problem+json")]).into_response();
+        response.extensions_mut().insert(Arc::new(self));
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, retry_after)),

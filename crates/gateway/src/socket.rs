@@ -14,15 +14,17 @@ use baton_router::telemetry::TraceParent;
 use baton_router::{Follower, Live, STALE_ANSWER};
 use futures::SinkExt;
 use serde::Deserialize;
+use tracing::Instrument;
 use utoipa::ToSchema;
 
 use crate::App;
 use crate::access::{Participant, token_protocol};
 use crate::buffers::{Buffers, Inflow};
 use crate::events::{ClientEvent, Kind, Resume, ending, resume};
-use crate::extract::{BODY_BYTES, Query, TurnHeaders, checked_name, parse_json};
+use crate::extract::{BODY_BYTES, Query, checked_name, parse_json};
 use crate::messages::{ChosenAction, NewMessage};
 use crate::problem::{Answer, Problem};
+use crate::requests::{RequestContext, callers_trace};
 
 const PING_EVERY: Duration = Duration::from_secs(25);
 /// A client that takes longer than this to accept a frame is dropped. It can resume.
@@ -60,7 +62,7 @@ pub(crate) async fn open(
     participant: Participant,
     Query(query): Query<Resume>,
     headers: HeaderMap,
-    turn_headers: TurnHeaders,
+    Extension(RequestContext { log, .. }): Extension<RequestContext>,
     inflow: Option<Extension<Inflow>>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Answer<Response> {
@@ -75,7 +77,8 @@ pub(crate) async fn open(
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_message_size(BODY_BYTES)
         .max_frame_size(BODY_BYTES);
-    let parent = turn_headers.parent;
+    // Each message is a trace of its own, unless the caller names one for them all.
+    let parent = callers_trace(&headers);
     let buffers = Buffers::watch(&inflow.unwrap_or_default(), app.router.clone(), participant.caller.tenant.clone());
     Ok(upgrade.on_upgrade(move |socket| {
         Connection {
@@ -90,6 +93,7 @@ pub(crate) async fn open(
             _permit: permit,
         }
         .serve(follower)
+        .instrument(log)
     }))
 }
 

@@ -54,6 +54,9 @@ impl Router {
                         tracing::warn!(job = name, %error, "a background job failed, and will be tried again");
                     }
                 }
+                if was_failing && result.is_ok() {
+                    tracing::info!(job = name, "a background job works again");
+                }
                 was_failing = result.is_err();
                 if !schedule.rest.is_zero() {
                     sleep(schedule.rest).await;

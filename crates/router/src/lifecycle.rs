@@ -66,7 +66,7 @@ impl Router {
             router.store.tenant(tenant).erase_user(Actor(&actor), &user_id).await?;
             router.announce(tenant).await
         };
-        self.turns.spawn(erase).await?
+        self.turns.spawn(tracing::Instrument::in_current_span(erase)).await?
     }
 
     /// One batch of each thing that is due. True if more may be left.

@@ -98,6 +98,10 @@ impl Router {
             counts.errors += u64::from(has_error && !matches!(outcome, "cancelled" | "refused"));
         });
         self.metrics.turns.get_or_create(&[("outcome", outcome)]).observe(seconds);
+        if outcome == "failed" {
+            let code = trace.iter().find_map(TraceEvent::turn_failure).map(|failure| failure.code);
+            tracing::warn!(tenant = account.name, project = session.deployed.version.project, code, "a turn failed");
+        }
     }
 
     /// Names the turn's set of trace events, and stores that set the first time it is seen.

@@ -7,6 +7,7 @@ use baton_engine::Input;
 use baton_privacy::DataKey;
 use baton_store::{Accepted, Claim, Lease};
 use serde::{Deserialize, Serialize};
+use tracing::Instrument;
 use uuid::Uuid;
 
 use crate::record::Attempt;
@@ -106,7 +107,7 @@ impl Router {
             submitted
         };
         // Spawning copies a future several times, and this one is large.
-        self.turns.spawn(Box::pin(work)).await?
+        self.turns.spawn(Box::pin(work).in_current_span()).await?
     }
 
     async fn take_in(

@@ -125,7 +125,8 @@ impl Router {
             };
             journal.extend(leased.journal.unwritten().await);
             let attempt = Attempt { epoch: Some(lease.epoch), journal, calls, ..Attempt::new(queued.trace, claim) };
-            let Some(recorded) = self.record(&mut session, outcome, attempt).await? else { return Ok(()) };
+            let recording = queued.trace.attach(session.id, self.record(&mut session, outcome, attempt));
+            let Some(recorded) = recording.await? else { return Ok(()) };
 
             if recorded.more_waiting && self.takes_work() {
                 let Some(waiting) = store.begin_waiting(lease).await? else { return Ok(()) };
@@ -152,7 +153,7 @@ impl Router {
         leased: &Leased,
     ) -> Result<(Outcome, SealedEntries)> {
         let ran = match leased.attempt {
-            ..=MOST_ATTEMPTS => self.run(session, queued, Some(leased)).await?,
+            ..=MOST_ATTEMPTS => queued.trace.attach(session.id, self.run(session, queued, Some(leased))).await?,
             _ => Ran::Refused(Refusal::new("turn_failed", "the turn could not be finished after several attempts")),
         };
         let refusal = match ran {

@@ -43,6 +43,7 @@ impl<Request: Batched> Batches<Request> {
     }
 
     pub async fn ask(&self, request: Request) -> Result<Request::Answer> {
+        let _span = crate::spans::batch();
         let (sender, answer) = oneshot::channel();
         let overloaded = || StoreError::Unavailable("too many statements are waiting".into());
         self.0.try_send((request, sender)).map_err(|_| overloaded())?;

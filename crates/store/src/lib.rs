@@ -18,6 +18,7 @@ mod part;
 mod pool;
 mod projects;
 mod sealed;
+mod spans;
 mod sweeps;
 mod tenants;
 mod traces;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 use self::batch::Batches;
 use self::pool::Pool;
+pub use self::spans::LIVE_SPANS;
 pub use self::{
     access::*, audit::*, commit::*, conversations::*, escalations::*, inbox::*, master_keys::*, memory::*, notify::*,
     part::*, projects::*, sealed::*, sweeps::*, tenants::*, traces::*, turns::*, usage::*,

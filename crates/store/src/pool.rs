@@ -40,6 +40,7 @@ pub(crate) struct Lent {
     connection: PgConnection,
     pool: Pool,
     _place: OwnedSemaphorePermit,
+    _span: tracing::Span,
 }
 
 pub(crate) async fn patiently<T>(work: impl Future<Output = crate::Result<T>>) -> crate::Result<T> {
@@ -82,6 +83,7 @@ impl Pool {
     }
 
     pub async fn lend(&self) -> Result<Lent, Error> {
+        let _span = crate::spans::acquire();
         let lend = async {
             let _place = self.places.clone().acquire_owned().await.map_err(|_| Error::PoolClosed)?;
             let connection = loop {
@@ -92,7 +94,7 @@ impl Pool {
                     break connection;
                 }
             };
-            Ok(Lent { connection, pool: self.clone(), _place })
+            Ok(Lent { connection, pool: self.clone(), _place, _span: crate::spans::connection() })
         };
         tokio::time::timeout(LONGEST_WAIT, lend).await.unwrap_or(Err(Error::PoolTimedOut))
     }

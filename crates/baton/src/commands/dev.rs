@@ -10,13 +10,14 @@ use anyhow::{Context, Result, bail};
 use baton_abl::Sources;
 use baton_gateway::{add_key, new_key};
 use baton_privacy::MasterKey;
+use baton_router::telemetry::Telemetry;
 use baton_router::{ProjectSource, Role, Router};
 use baton_store::{Actor, Limits, TenantId};
 
 use super::print;
 use crate::folder::Folder;
 use crate::mocks::{MockFlag, Mocks, with_every_tool_bound};
-use crate::postgres::Embedded;
+use crate::postgres::{Embedded, find_programs};
 use crate::server::{Server, stop_signal};
 use crate::settings::{DEFAULT_CONNECTIONS, Database, Outside};
 
@@ -42,7 +43,7 @@ pub struct Arguments {
     #[command(flatten)]
     mocks: MockFlag,
     #[command(flatten)]
-    outside: Outside,
+    pub outside: Outside,
 }
 
 /// The secret in `file`, which is made on first use.
@@ -62,7 +63,7 @@ fn default_data_dir() -> Option<PathBuf> {
     }
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
+pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<()> {
     let Arguments { folders, listen, data_dir, database_url, api_key, master_key, mocks, outside } = arguments;
     let stop = stop_signal()?;
     let folders: Vec<Folder> = folders.iter().map(|path| Folder::read(path)).collect::<Result<_>>()?;
@@ -85,7 +86,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             bail!("another `baton dev` is using {}; stop it, or set BATON_DATA_DIR", data_dir.display())
         }
         None => {
-            let embedded = Embedded::start(&data_dir.canonicalize()?.join("postgres"), false).await?;
+            let (programs, home) =
+                (find_programs(outside.ca_bundle()).await?, data_dir.canonicalize()?.join("postgres"));
+            let embedded = Embedded::start_with(&programs, None, &home, false).await?;
             (embedded.url.clone(), Some(embedded))
         }
     };
@@ -102,6 +105,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         None,
         &master_key,
         &outside,
+        telemetry,
     )
     .await?;
     if let Some(mocks) = &mocks {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use baton_privacy::MasterKey;
 use baton_router::telemetry::Telemetry;
 use baton_router::{Options, Role};
@@ -37,7 +37,7 @@ pub struct Arguments {
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
-    outside: Outside,
+    pub outside: Outside,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,6 +55,7 @@ pub async fn options(
     notify_url: Option<String>,
     master_key: &str,
     outside: &Outside,
+    telemetry: Option<Telemetry>,
 ) -> Result<Options> {
     let (master_key, store) = (MasterKey::parse(master_key).context("BATON_MASTER_KEY")?, database.connect().await?);
     let direct_url = Some(database.database_url.clone()).filter(|_| !store.is_behind_pooler());
@@ -70,14 +71,14 @@ pub async fn options(
         outbound: outside.outbound()?,
         default_model: outside.default_model()?,
         embedders: outside.embeddings.for_server().await?,
-        telemetry: Telemetry::from_environment().map_err(|reason| anyhow!(reason))?,
+        telemetry,
         tenant_memory: (DEFAULT_TENANT_MIB as usize) << 20,
         notify_url,
         store,
     })
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
+pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<()> {
     let Arguments {
         role,
         tenant_memory,
@@ -91,7 +92,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         outside,
     } = arguments;
     let (stop, role) = (stop_signal()?, [Role::All, Role::Gateway, Role::Router][role as usize]);
-    let options = options(role, &database, notify_url, &master_key, &outside).await?;
+    let options = options(role, &database, notify_url, &master_key, &outside, telemetry).await?;
     let mut server = Server::start(Options { tenant_memory: (tenant_memory as usize) << 20, ..options }).await?;
     if let Some(address) = metrics_listen.filter(|address| !address.is_empty()) {
         let address = server.listen_for_metrics(&address).await?;

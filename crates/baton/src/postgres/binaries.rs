@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use postgresql_archive::VersionReq;
-use postgresql_archive::configuration::theseus;
+
+use super::release;
+use crate::settings::CaBundle;
 
 const OLDEST_MAJOR: u32 = 15;
 
@@ -45,27 +46,15 @@ fn packaged() -> impl Iterator<Item = PathBuf> {
     })
 }
 
-pub async fn find() -> Result<PathBuf> {
-    let download = if nix::unistd::Uid::effective().is_root() { Some("/var/cache".into()) } else { dirs::cache_dir() };
-    let download = download.context("there is no home folder to download Postgres into")?.join("baton/postgresql-17");
+pub async fn find_programs(ca_bundle: &CaBundle) -> Result<PathBuf> {
     let on_path: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     let configured = std::iter::once_with(|| output(Path::new("pg_config"), "--bindir"))
         .flatten()
         .map(|folder| PathBuf::from(folder.trim()));
-    if let Some(folder) = on_path
-        .into_iter()
-        .chain(configured)
-        .chain(packaged())
-        .chain([download.join("bin")])
-        .find(|folder| is_usable(folder))
-    {
+    if let Some(folder) = on_path.into_iter().chain(configured).chain(packaged()).find(|folder| is_usable(folder)) {
         return Ok(folder);
     }
-    tracing::info!("downloading Postgres to {}", download.display());
-    let advice = "Postgres 15 or later is not installed and could not be downloaded; install it, or set DATABASE_URL";
-    let (_, archive) =
-        postgresql_archive::get_archive(theseus::URL, &VersionReq::parse("=17")?).await.context(advice)?;
-    download.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    postgresql_archive::extract(theseus::URL, &archive, &download).await.context(advice)?;
-    Ok(download.join("bin"))
+    let cache = if nix::unistd::Uid::effective().is_root() { Some("/var/cache".into()) } else { dirs::cache_dir() };
+    let cache = cache.context("there is no home folder to download Postgres into")?.join("baton");
+    release::install(release::RELEASES, &cache, ca_bundle).await
 }

@@ -1,6 +1,7 @@
 //! The embedded Postgres, for `baton dev` and the tests. It is the real thing, and it stops with its parent.
 
 mod binaries;
+pub mod release;
 
 use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -11,6 +12,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use nix::unistd::{Uid, User};
+
+pub use self::binaries::find_programs;
 
 /// Runs Postgres until its standard input closes, which happens however the parent ends.
 const KEEPER: &str = r#"exec 3<&0
@@ -72,7 +75,12 @@ impl Embedded {
 
     /// On a free port, unless given one.
     pub async fn start_on(port: Option<u16>, home: &Path, discard: bool) -> Result<Embedded> {
-        let (programs, user) = (binaries::find().await?, unprivileged_user()?);
+        Embedded::start_with(&find_programs(&Default::default()).await?, port, home, discard).await
+    }
+
+    /// With the programs in this folder.
+    pub async fn start_with(programs: &Path, port: Option<u16>, home: &Path, discard: bool) -> Result<Embedded> {
+        let user = unprivileged_user()?;
         let user = user.as_ref();
         if !home.exists() {
             make_home(home, user)?;

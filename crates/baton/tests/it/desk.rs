@@ -91,6 +91,53 @@ async fn a_repeated_answer_on_another_replica_changes_nothing() {
     assert_eq!(first.list(&format!("/v1/escalations?conversation_id={}", chat.id)).await.len(), 1);
 }
 
+/// A server whose desk has a webhook at `outside`, signed with the secret `signing`.
+async fn with_webhook(outside: &Mock) -> Server {
+    let server = Server::start(None).await;
+    server.put("/v1/secrets/signing", json!({"value": "shared-secret"})).await;
+    server.deploy(&refunds("", &format!("[desk]\nwebhook = \"{}/hook\"\nsecret = \"signing\"", outside.url))).await;
+    server
+}
+
+#[tokio::test]
+async fn a_webhook_follows_only_a_redirect_that_keeps_its_body() {
+    let check = async |status, next| {
+        let moved = Reply::Raw(status, vec![("location", "/moved".into())], String::new());
+        let outside = Mock::in_turn([moved, Reply::status(200)]).await;
+        let server = with_webhook(&outside).await;
+        escalated(&server).await;
+        let requests = outside.received(2).await;
+        assert_eq!((&*requests[1].uri, &requests[1].bytes), (next, &requests[0].bytes), "{status}");
+    };
+    let cases = [(301, "/hook"), (302, "/hook"), (303, "/hook"), (307, "/moved"), (308, "/moved")];
+    futures::future::join_all(cases.map(|(status, next)| check(status, next))).await;
+}
+
+#[tokio::test]
+async fn the_official_verifier_takes_a_secret_in_any_form() {
+    let Some(python) = optional_path("SDK_PYTHON") else { return };
+    let outside = Mock::in_turn([Reply::status(200)]).await;
+    let server = with_webhook(&outside).await;
+    let secrets = [
+        "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=",
+        "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8",
+        "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=",
+        "00112233445566778899aabbccddeeff",
+        "a-desk_signing secret",
+    ];
+    for (index, secret) in secrets.iter().enumerate() {
+        server.put("/v1/secrets/signing", json!({"value": secret})).await;
+        escalated(&server).await;
+        let sent = outside.received(index + 1).await.remove(index);
+        let headers = ["webhook-id", "webhook-timestamp", "webhook-signature"].map(|name| (name, sent.header(name)));
+        let delivery = json!({"secret": secret, "body": sent.text(), "headers": Value::from_iter(headers)});
+        let mut verifier = process::piped(&python);
+        verifier.arg(repository().join("crates/baton/tests/peers/verify_webhook.py"));
+        let (code, _, errors) = process::finished(&mut verifier, &delivery.to_string()).await;
+        assert_eq!(code, 0, "{secret}: {errors}");
+    }
+}
+
 #[tokio::test]
 async fn an_outside_desk_gets_a_signed_webhook_until_it_answers() {
     let outside = Mock::in_turn([Reply::status(500), Reply::status(200)]).await;
@@ -109,7 +156,8 @@ async fn an_outside_desk_gets_a_signed_webhook_until_it_answers() {
             .chain_update(signed)
             .finalize()
             .into_bytes();
-        assert_eq!(delivery.header("webhook-signature"), format!("v1,{}", BASE64_STANDARD.encode(expected)));
+        let first = delivery.header("webhook-signature").split(' ').next();
+        assert_eq!(first, Some(&*format!("v1,{}", BASE64_STANDARD.encode(expected))));
     }
     assert_eq!(deliveries[0].header("webhook-id"), deliveries[1].header("webhook-id"));
     let data = &deliveries[1].json["data"];

@@ -12,13 +12,13 @@ use crate::support::cluster::Cluster;
 use crate::support::process::{Process, baton, finished};
 use crate::support::*;
 
-struct Certified {
-    authority: tempfile::NamedTempFile,
+pub struct Certified {
+    pub authority: tempfile::NamedTempFile,
     certificate: rcgen::Certificate,
     key: KeyPair,
 }
 
-fn certified(host: &str) -> Certified {
+pub fn certified(host: &str) -> Certified {
     let mut own = CertificateParams::default();
     own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     own.distinguished_name.push(rcgen::DnType::CommonName, "A test's own authority");
@@ -33,16 +33,35 @@ fn certified(host: &str) -> Certified {
     }
 }
 
+impl Certified {
+    fn acceptor(&self, protocols: &[&str]) -> tokio_rustls::TlsAcceptor {
+        let key = PrivateKeyDer::try_from(self.key.serialize_der()).unwrap();
+        let provider = tokio_rustls::rustls::crypto::aws_lc_rs::default_provider();
+        let tls = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().unwrap();
+        let mut tls = tls.with_no_client_auth().with_single_cert(vec![self.certificate.der().clone()], key).unwrap();
+        tls.alpn_protocols = protocols.iter().map(|name| name.as_bytes().into()).collect();
+        Arc::new(tls).into()
+    }
+
+    /// Serves the plain server at `url` over TLS, and gives its URL at `localhost`.
+    pub async fn in_front_of(&self, url: &str) -> String {
+        let (tls, listener) = (self.acceptor(&["http/1.1", "h2"]), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let (port, behind) = (listener.local_addr().unwrap().port(), url.replace("http://", ""));
+        tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let (client, behind) = (tls.accept(client), behind.clone());
+                tokio::spawn(async move {
+                    tokio::io::copy_bidirectional(&mut client.await?, &mut TcpStream::connect(behind).await?).await
+                });
+            }
+        });
+        format!("https://localhost:{port}")
+    }
+}
+
 /// Takes each CONNECT, whatever its host, and plays that host over TLS with `behind`. Gives the hosts that were asked for.
 async fn proxy(certified: &Certified, behind: &Mock) -> (u16, Arc<Mutex<Vec<String>>>) {
-    let key = PrivateKeyDer::try_from(certified.key.serialize_der()).unwrap();
-    let tls = ServerConfig::builder_with_provider(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![certified.certificate.der().clone()], key);
-    let (tls, listener) =
-        (tokio_rustls::TlsAcceptor::from(Arc::new(tls.unwrap())), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (tls, listener) = (certified.acceptor(&[]), TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (port, asked, behind) = (
         listener.local_addr().unwrap().port(),
         Arc::<Mutex<Vec<String>>>::default(),

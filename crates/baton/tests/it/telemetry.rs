@@ -6,15 +6,17 @@ use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
 use tokio::sync::mpsc;
 
-use crate::support::process::Process;
+use crate::networks::certified;
+use crate::support::process::{Process, baton, finished};
 use crate::support::*;
 
 const TRACE_ID: &str = "0af7651916cd43dd8448eb211c80319c";
 const CALLER_SPAN: &str = "b7ad6b7169203331";
 
 /// Hands off inside a caller's trace that is not sampled, then stops the server, which flushes its spans.
-async fn hand_off(endpoint: &str, protocol: &str) -> (Chat, Value) {
-    let settings = [("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint), ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)];
+async fn hand_off(endpoint: &str, protocol: &str, more: &[(&str, &str)]) -> (Chat, Value) {
+    let settings =
+        [&[("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint), ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)], more].concat();
     let (mut process, server) = Process::serve(&Server::prepared().await, &settings).await;
     server.deploy(&library()).await;
     let chat = server.chat().await;
@@ -52,15 +54,22 @@ fn attribute(span: &Span, key: &str) -> Value {
     )
 }
 
-fn check(export: ExportTraceServiceRequest, chat: &Chat, event: &Value) {
-    assert!(!format!("{export:?}").contains("M-31337"));
-    let spans: Vec<Span> = export
-        .resource_spans
-        .into_iter()
-        .flat_map(|resource| resource.scope_spans)
-        .flat_map(|scope| scope.spans)
-        .filter(|span| hex::encode(&span.trace_id) == TRACE_ID)
-        .collect();
+fn spans_of(exports: impl IntoIterator<Item = ExportTraceServiceRequest>) -> Vec<Span> {
+    let resources = exports.into_iter().flat_map(|export| export.resource_spans);
+    resources.flat_map(|resource| resource.scope_spans).flat_map(|scope| scope.spans).collect()
+}
+
+fn exported_to(collector: &Mock) -> Vec<Span> {
+    spans_of(collector.requests().into_iter().map(|request| ExportTraceServiceRequest::decode(request.bytes).unwrap()))
+}
+
+async fn http_collector() -> Mock {
+    Mock::in_turn([Reply::Raw(200, Vec::new(), String::new())]).await
+}
+
+fn check(mut spans: Vec<Span>, chat: &Chat, event: &Value) {
+    assert!(!format!("{spans:?}").contains("M-31337"));
+    spans.retain(|span| hex::encode(&span.trace_id) == TRACE_ID);
     assert_eq!(spans.len(), 2, "an unsampled trace has only the handoff and its turn");
     let named = |name: &str| spans.iter().find(|span| span.name == name).unwrap();
     let (handoff, turn) = (named("handoff Renewals_Desk"), named("turn"));
@@ -82,11 +91,10 @@ fn check(export: ExportTraceServiceRequest, chat: &Chat, event: &Value) {
 
 #[tokio::test]
 async fn a_handoff_is_exported_over_http() {
-    let collector = Mock::in_turn([Reply::Raw(200, Vec::new(), String::new())]).await;
-    let (chat, event) = hand_off(&collector.url, "http/protobuf").await;
-    let request = collector.received(1).await.remove(0);
-    assert_eq!(request.uri, "/v1/traces");
-    check(ExportTraceServiceRequest::decode(request.bytes).unwrap(), &chat, &event);
+    let collector = http_collector().await;
+    let (chat, event) = hand_off(&collector.url, "http/protobuf", &[]).await;
+    assert_eq!(collector.received(1).await[0].uri, "/v1/traces");
+    check(exported_to(&collector), &chat, &event);
 }
 
 struct Collector(mpsc::UnboundedSender<ExportTraceServiceRequest>);
@@ -102,16 +110,99 @@ impl TraceService for Collector {
     }
 }
 
-#[tokio::test]
-async fn a_handoff_is_exported_over_grpc() {
+/// Its URL, and what takes the spans that it has been sent.
+fn grpc_collector() -> (String, impl FnMut() -> Vec<Span>) {
     let (sender, mut exports) = mpsc::unbounded_channel();
     let incoming = tonic::transport::server::TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let endpoint = format!("http://{}", incoming.local_addr().unwrap());
     tokio::spawn(
         tonic::transport::Server::builder().serve_with_incoming(TraceServiceServer::new(Collector(sender)), incoming),
     );
-    let (chat, event) = hand_off(&endpoint, "grpc").await;
-    check(exports.try_recv().unwrap(), &chat, &event);
+    (endpoint, move || spans_of(std::iter::from_fn(|| exports.try_recv().ok())))
+}
+
+#[tokio::test]
+async fn a_handoff_is_exported_over_grpc() {
+    let (endpoint, mut exported) = grpc_collector();
+    let (chat, event) = hand_off(&endpoint, "grpc", &[]).await;
+    check(exported(), &chat, &event);
+}
+
+#[tokio::test]
+async fn a_collector_with_a_private_certificate_is_trusted_by_either_setting() {
+    let certified = certified("localhost");
+    for setting in ["BATON_CA_BUNDLE", "OTEL_EXPORTER_OTLP_CERTIFICATE"] {
+        let trust = [(setting, certified.authority.path().to_str().unwrap())];
+        let (http, (grpc, mut exported)) = (http_collector().await, grpc_collector());
+        let (chat, event) = hand_off(&certified.in_front_of(&http.url).await, "http/protobuf", &trust).await;
+        check(exported_to(&http), &chat, &event);
+        let (chat, event) = hand_off(&certified.in_front_of(&grpc).await, "grpc", &trust).await;
+        check(exported(), &chat, &event);
+
+        let mut command = baton(&["dev"]);
+        command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &http.url).env(setting, repository().join("README.md"));
+        let (code, _, errors) = finished(&mut command, "").await;
+        assert!(code == 1 && errors.contains(setting) && errors.contains("holds no certificates"), "{errors}");
+    }
+}
+
+#[tokio::test]
+async fn a_collector_that_is_not_trusted_gets_nothing_and_the_log_says_so() {
+    let collector = http_collector().await;
+    let url = certified("localhost").in_front_of(&collector.url).await;
+    let settings = [("OTEL_EXPORTER_OTLP_ENDPOINT", url.as_str()), ("OTEL_BSP_SCHEDULE_DELAY", "10")];
+    let (process, server) = Process::serve(&Server::prepared().await, &settings).await;
+    server.get("/v1/conversations").await;
+    let line = process.line_with("spans are being dropped").await;
+    assert!(collector.requests().is_empty(), "{line}");
+    println!("{line}");
+}
+
+#[tokio::test]
+async fn always_off_leaves_only_handoffs_even_in_a_sampled_trace() {
+    let collector = http_collector().await;
+    let settings = [("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.as_str()), ("OTEL_TRACES_SAMPLER", "always_off")];
+    let (mut process, server) = Process::serve(&Server::prepared().await, &settings).await;
+    server.deploy(&library()).await;
+    let message = server.chat().await.message("I want to renew a loan, member M-1");
+    Server::send(message.header("traceparent", format!("00-{TRACE_ID}-{CALLER_SPAN}-01"))).await;
+    process.stop(Signal::SIGTERM).await;
+    let names: Vec<String> = exported_to(&collector).into_iter().map(|span| span.name).collect();
+    assert_eq!(names, ["handoff Renewals_Desk", "turn"]);
+}
+
+#[tokio::test]
+async fn a_ratio_keeps_some_requests_each_whole_with_its_turn_and_its_time_in_postgres() {
+    const REQUESTS: usize = 60;
+    let collector = http_collector().await;
+    let settings = [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.as_str()),
+        ("OTEL_TRACES_SAMPLER", "parentbased_traceidratio"),
+        ("OTEL_TRACES_SAMPLER_ARG", "0.5"),
+    ];
+    let (mut process, server) = Process::serve(&Server::prepared().await, &settings).await;
+    server.deploy(&library()).await;
+    for _ in 0..REQUESTS {
+        tokio::join!(server.chat(), server.get("/v1/keys?note=hush"), server.get("/healthz"));
+    }
+    process.stop(Signal::SIGTERM).await;
+
+    let spans = exported_to(&collector);
+    assert!(!format!("{spans:?}").contains("hush"));
+    let named = |name: &str| -> Vec<&Span> { spans.iter().filter(|span| span.name == name).collect() };
+    let children = |parent: &Span| -> Vec<&str> {
+        spans.iter().filter(|span| span.parent_span_id == parent.span_id).map(|span| &*span.name).collect()
+    };
+    let (starts, lists) = (named("POST /v1/conversations"), named("GET /v1/keys"));
+    assert!([&starts, &lists].iter().all(|kept| (1..REQUESTS).contains(&kept.len())));
+    assert_eq!(named("turn").len(), starts.len());
+    assert!(starts.iter().all(|span| ["turn", "postgres batch"].iter().all(|name| children(span).contains(name))));
+    assert!(lists.iter().all(|span| ["postgres acquire", "postgres"].iter().all(|name| children(span).contains(name))));
+    assert!(spans.iter().all(|span| !span.parent_span_id.is_empty() || span.name.contains(" /v1/")));
+    assert_eq!(
+        json!(["http.route", "http.response.status_code", "baton.tenant"].map(|key| attribute(starts[0], key))),
+        json!(["/v1/conversations", 201, "first"])
+    );
 }
 
 #[tokio::test]
@@ -130,13 +221,13 @@ async fn turns_go_on_while_the_collector_never_answers() {
             server.chat().await.say("I want to renew a loan, member M-1").await,
             "Which book would you like to renew?"
         );
-        assert_eq!(collector.received(1).await.len(), 1);
+        assert_eq!(collector.received(2).await.len(), 2, "one for turns, and one for requests");
     }
 }
 
 #[tokio::test]
 async fn a_refused_handoff_has_a_span_too() {
-    let collector = Mock::in_turn([Reply::Raw(200, Vec::new(), String::new())]).await;
+    let collector = http_collector().await;
     let (_process, server) = Process::serve(
         &Server::prepared().await,
         &[
@@ -161,7 +252,7 @@ async fn a_refused_handoff_has_a_span_too() {
 
 #[tokio::test]
 async fn one_trace_runs_from_the_gateway_through_the_router_to_the_tool_and_survives_a_crash() {
-    let collector = Mock::in_turn([Reply::Raw(200, Vec::new(), String::new())]).await;
+    let collector = http_collector().await;
     let tool = Mock::in_turn([Reply::json(json!({"due": "Friday"}))]).await;
     let model =
         Mock::in_turn([call("find_loan", json!({})), say("Never sent.").held(), say("It is due on Friday.")]).await;
@@ -203,15 +294,20 @@ async fn one_trace_runs_from_the_gateway_through_the_router_to_the_tool_and_surv
             .find(|own| own.span_id == span.parent_span_id)
             .map_or(hex::encode(&span.parent_span_id), |own| own.name.clone())
     };
-    let mut tree: Vec<String> = spans.iter().map(|span| format!("{} < {}", span.name, parent(span))).collect();
+    let request = "POST /v1/conversations/{id}/messages";
+    let (in_postgres, others): (Vec<&Span>, Vec<&Span>) =
+        spans.iter().partition(|span| span.name.starts_with("postgres"));
+    assert!(!in_postgres.is_empty() && in_postgres.iter().all(|span| parent(span) == request));
+    let mut tree: Vec<String> = others.iter().map(|span| format!("{} < {}", span.name, parent(span))).collect();
     tree.sort();
     let expected = [
-        &format!("accept < {CALLER_SPAN}"),
+        &format!("{request} < {CALLER_SPAN}"),
+        &format!("accept < {request}"),
         "chat scripted < invoke_agent Loans",
         "chat scripted < invoke_agent Loans",
         "execute_tool find_loan < invoke_agent Loans",
         "invoke_agent Loans < turn",
-        &format!("turn < {CALLER_SPAN}"),
+        &format!("turn < {request}"),
     ];
     assert_eq!(tree, expected);
     let named = |name: &str| spans.iter().find(|span| span.name == name).unwrap();

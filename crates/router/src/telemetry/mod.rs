@@ -1,86 +1,91 @@
-//! OpenTelemetry spans, made once a turn has committed, so that each ends once. They hold names and counts, never values.
+//! OpenTelemetry spans. They hold names and counts, never values.
+//!
+//! A turn's spans are made once it has committed, so that each ends once. Those of a request and its time in Postgres
+//! are live: they are `tracing` spans with the target [`LIVE_SPANS`].
 
 mod context;
+mod exporter;
+mod live;
 mod spans;
 
 use std::time::Duration;
 
+pub use baton_store::LIVE_SPANS;
 pub(crate) use context::TraceContext;
 pub use context::TraceParent;
 use opentelemetry::InstrumentationScope;
-use opentelemetry::trace::{SpanKind, TraceId};
-use opentelemetry_otlp::tonic_types::transport::ClientTlsConfig;
-use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithTonicConfig};
+use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, Config, ShouldSample, SpanProcessor};
-use uuid::Uuid;
+use opentelemetry_sdk::trace::{BatchSpanProcessor, Config, SdkTracerProvider, ShouldSample, SpanProcessor};
+use tracing::Subscriber;
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::registry::LookupSpan;
 
-/// The revision of the semantic conventions that the `gen_ai` spans follow.
+use self::exporter::Collector;
+use self::live::{RequestSampler, TimeOrderedIds};
+
+/// The revision of the semantic conventions that the spans follow.
 const SCHEMA_URL: &str = "https://opentelemetry.io/schemas/1.41.0";
-/// The SDK's default holds a tenth of a second of a busy replica's spans.
-const QUEUED_SPANS: usize = 32_768;
+
+/// The target of the `tracing` spans whose fields go on each log line within them. They are made whatever `RUST_LOG` says.
+pub const LOG_CONTEXT: &str = "log_context";
 
 pub struct Telemetry {
     processor: BatchSpanProcessor,
+    /// With a queue of its own, so that a flood of requests cannot push out a handoff's span.
+    live: SdkTracerProvider,
     scope: InstrumentationScope,
+    /// What `OTEL_TRACES_SAMPLER` says.
     sampler: Box<dyn ShouldSample>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Telemetry {
     /// Set up from the standard `OTEL_*` variables. `None` when they name no endpoint, or turn export off.
-    pub fn from_environment() -> Result<Option<Telemetry>, String> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let for_traces = |name: &str| {
-            variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
-                .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
-        };
+    pub fn from_environment(ca_bundle: &[u8]) -> Result<Option<Telemetry>, String> {
         let is_off = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"))
             || variable("OTEL_TRACES_EXPORTER").as_deref() == Some("none");
-        if is_off || for_traces("ENDPOINT").is_none() {
+        if is_off {
             return Ok(None);
         }
-        let exporter = match for_traces("PROTOCOL").as_deref() {
-            // Left to itself, the exporter trusts no authority.
-            Some("grpc") if for_traces("ENDPOINT").is_some_and(|url| url.starts_with("https:")) => {
-                SpanExporter::builder()
-                    .with_tonic()
-                    .with_tls_config(ClientTlsConfig::new().with_enabled_roots())
-                    .build()
-            }
-            Some("grpc") => SpanExporter::builder().with_tonic().build(),
-            Some("http/json") => SpanExporter::builder().with_http().with_protocol(Protocol::HttpJson).build(),
-            None | Some("http/protobuf") => {
-                SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary).build()
-            }
-            Some(other) => {
-                return Err(format!("OTEL_EXPORTER_OTLP_PROTOCOL is `{other}`; use grpc, http/protobuf or http/json"));
-            }
-        };
-        // The processor's queue is bounded and drained by its own thread, so a collector that is away costs a turn nothing.
-        let batches = match variable("OTEL_BSP_MAX_QUEUE_SIZE") {
-            Some(_) => BatchConfigBuilder::default(),
-            None => BatchConfigBuilder::default().with_max_queue_size(QUEUED_SPANS),
-        };
-        let exporter = exporter.map_err(|error| error.to_string())?;
-        let mut processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches.build()).build();
+        let Some(collector) = Collector::from_environment(ca_bundle)? else { return Ok(None) };
         let is_named = variable("OTEL_SERVICE_NAME").is_some()
             || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name="));
-        processor.set_resource(
-            &if is_named { Resource::builder() } else { Resource::builder().with_service_name("baton") }.build(),
-        );
+        let resource =
+            if is_named { Resource::builder() } else { Resource::builder().with_service_name("baton") }.build();
+        let sampler = Config::default().sampler;
+        let mut processor = collector.queue()?;
+        processor.set_resource(&resource);
+        let live = SdkTracerProvider::builder()
+            .with_span_processor(collector.queue()?)
+            .with_resource(resource)
+            .with_sampler(RequestSampler(sampler.clone()))
+            .with_id_generator(TimeOrderedIds);
         let scope =
             InstrumentationScope::builder("baton").with_version(env!("CARGO_PKG_VERSION")).with_schema_url(SCHEMA_URL);
-        Ok(Some(Telemetry { processor, scope: scope.build(), sampler: Config::default().sampler }))
+        Ok(Some(Telemetry { processor, live: live.build(), scope: scope.build(), sampler }))
     }
 
-    /// For a trace that starts here, what `OTEL_TRACES_SAMPLER` says.
-    fn samples(&self, trace_id: Uuid) -> bool {
-        let trace_id = TraceId::from_bytes(trace_id.into_bytes());
-        let decision = self.sampler.should_sample(None, trace_id, "turn", &SpanKind::Server, &[], &[]).decision;
-        decision == opentelemetry_sdk::trace::SamplingDecision::RecordAndSample
+    /// Exports the live spans. It is shown no log line, since those hold more than names and counts.
+    pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
+        tracing_opentelemetry::layer()
+            .with_tracer(self.live.tracer_with_scope(self.scope.clone()))
+            .with_location(false)
+            .with_threads(false)
+            .with_target(false)
+            .with_tracked_inactivity(false)
+            .with_filter(filter_fn(|metadata| metadata.target() == LIVE_SPANS))
     }
 
     pub(crate) fn flush(&self) {
-        _ = self.processor.shutdown_with_timeout(Duration::from_secs(2));
+        const LONGEST_WAIT: Duration = Duration::from_secs(2);
+        std::thread::scope(|threads| {
+            threads.spawn(|| _ = self.live.shutdown_with_timeout(LONGEST_WAIT));
+            _ = self.processor.shutdown_with_timeout(LONGEST_WAIT);
+        });
     }
 }
