@@ -3314,6 +3314,7 @@ components:
       - status
       - code
       - detail
+      - request_id
       properties:
         code:
           type: string
@@ -3330,6 +3331,9 @@ components:
           items:
             $ref: '#/components/schemas/FieldError'
           description: Each field at fault.
+        request_id:
+          type: string
+          description: The same as the `X-Request-Id` header. The server's log has it too.
         status:
           type: integer
           format: int32

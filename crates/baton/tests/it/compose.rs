@@ -71,7 +71,8 @@ async fn succeed(command: &mut Command) -> String {
 }
 
 async fn sealed_conversation(server: &Server) -> Chat {
-    let chat = server.chat_with(json!({"project": "library"})).await;
+    server.deploy(&library()).await;
+    let chat = server.chat().await;
     chat.say("I am kim@example.org").await;
     chat
 }

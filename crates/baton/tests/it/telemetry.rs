@@ -155,7 +155,6 @@ async fn a_collector_that_is_not_trusted_gets_nothing_and_the_log_says_so() {
     server.get("/v1/conversations").await;
     let line = process.line_with("spans are being dropped").await;
     assert!(collector.requests().is_empty(), "{line}");
-    println!("{line}");
 }
 
 #[tokio::test]
@@ -183,7 +182,7 @@ async fn a_ratio_keeps_some_requests_each_whole_with_its_turn_and_its_time_in_po
     let (mut process, server) = Process::serve(&Server::prepared().await, &settings).await;
     server.deploy(&library()).await;
     for _ in 0..REQUESTS {
-        tokio::join!(server.chat(), server.get("/v1/keys?note=hush"), server.get("/healthz"));
+        tokio::join!(server.chat(), server.get("/v1/conversations?user_id=hush"), server.get("/healthz"));
     }
     process.stop(Signal::SIGTERM).await;
 
@@ -193,7 +192,7 @@ async fn a_ratio_keeps_some_requests_each_whole_with_its_turn_and_its_time_in_po
     let children = |parent: &Span| -> Vec<&str> {
         spans.iter().filter(|span| span.parent_span_id == parent.span_id).map(|span| &*span.name).collect()
     };
-    let (starts, lists) = (named("POST /v1/conversations"), named("GET /v1/keys"));
+    let (starts, lists) = (named("POST /v1/conversations"), named("GET /v1/conversations"));
     assert!([&starts, &lists].iter().all(|kept| (1..REQUESTS).contains(&kept.len())));
     assert_eq!(named("turn").len(), starts.len());
     assert!(starts.iter().all(|span| ["turn", "postgres batch"].iter().all(|name| children(span).contains(name))));

@@ -89,7 +89,7 @@ impl SpanExporter for LoggingExporter {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let result = self.exporter.export(batch).await;
         match (&result, self.is_failing.swap(result.is_err(), Ordering::Relaxed)) {
-            (Err(error), false) => tracing::warn!(%error, "spans are being dropped, since they could not be exported"),
+            (Err(error), false) => tracing::warn!(%error, "spans are being dropped; check the collector, and OTEL_EXPORTER_OTLP_CERTIFICATE if its certificate is a private one"),
             (Ok(()), true) => tracing::info!("spans are being exported again"),
             _ => {}
         }
