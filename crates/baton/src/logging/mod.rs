@@ -26,7 +26,7 @@ pub struct Logging {
 }
 
 /// These libraries log what they send and receive, so no setting turns them on.
-const SILENCED: [&str; 4] = ["genai", "rmcp", "tungstenite", "tokio_tungstenite"];
+const SILENCED: [&str; 4] = ["reqsign", "rmcp", "tungstenite", "tokio_tungstenite"];
 
 impl Logging {
     pub fn start(&self, usual_format: LogFormat, telemetry: Option<&Telemetry>) {
