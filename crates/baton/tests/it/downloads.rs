@@ -74,6 +74,7 @@ async fn each_embedding_model_is_asked_for_by_its_commit_first_with_the_added_au
     let certified = certified("localhost");
     let abl = "SUPERVISOR: Gym\nGOAL: \"Route\"\nINTENTS:\n  a: \"Book\"\n  b: \"Cancel\"\nHANDOFF:\n  - TO: Staff\n    \
         WHEN: intent.category == \"b\"\nAGENT: Staff\nGOAL: \"Help\"";
+    let by_commit = regex::Regex::new("/resolve/[0-9a-f]{40}/").unwrap();
     for (languages, model) in [("\"en\"", "/all-MiniLM"), ("\"en\", \"de\"", "/paraphrase-multilingual")] {
         let hub = Mock::in_turn([Reply::status(404)]).await;
         let folder = written(&project(&format!("{abl}\n---\nlanguages = [{languages}]")));
@@ -82,7 +83,6 @@ async fn each_embedding_model_is_asked_for_by_its_commit_first_with_the_added_au
         command.env("HF_ENDPOINT", certified.in_front_of(&hub.url).await);
         finished(command.env("HOME", folder.path()).env("XDG_CACHE_HOME", folder.path()), "").await;
         let asked: Vec<String> = hub.requests().into_iter().map(|request| request.uri).collect();
-        let by_commit = regex::Regex::new("/resolve/[0-9a-f]{40}/").unwrap();
         assert!(asked[0].contains(model) && by_commit.is_match(&asked[0]), "{asked:?}");
         assert!(asked.iter().any(|path| path.contains("/resolve/main/")), "{asked:?}");
     }
