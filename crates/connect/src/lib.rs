@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use authorities::read_authorities;
 use baton_engine::{Failure, FailureKind, Timed};
-pub use intake::{Intake, counting};
+pub use intake::Intake;
 pub use ipnet::IpNet;
 pub use model::{Finding, ModelTarget, Owner, Prices, Protocol, Provider, read_stream, write_follow_up};
 use moka::sync::Cache;
@@ -44,6 +44,7 @@ pub struct Caller<'a> {
     pub idempotency_key: &'a str,
     pub traceparent: Option<&'a str>,
     pub secrets: &'a Secrets,
+    pub intake: Intake<'a>,
 }
 
 pub struct Outbound {

@@ -115,7 +115,7 @@ impl Writer {
     async fn conversation(&mut self, conversation: baton_router::Conversation) -> Answer<()> {
         let (router, tenant, id) = (&self.router.clone(), self.account.id, conversation.row.id);
         let mut head = json!(Conversation::from(conversation));
-        head["values"] = self.account.paced(router.values(tenant, id)).await?;
+        head["values"] = self.account.quota.run(router.values(tenant, id)).await?;
         self.open(head).await?;
 
         self.list("messages", |page| async move {
@@ -128,7 +128,7 @@ impl Writer {
         .await?;
         let filter = &TraceFilter { conversation: Some(id), ..TraceFilter::default() };
         self.list("traces", |page| async move {
-            Ok(router.traces(tenant, filter, page).await?.map(|record| (record.cursor, TraceEvent::from(record))))
+            Ok(router.traces(tenant, filter, page).await?.0.map(|record| (record.cursor, TraceEvent::from(record))))
         })
         .await?;
         self.write("}").await
@@ -142,7 +142,7 @@ impl Writer {
         self.write(format!(r#","{name}":["#)).await?;
         let mut page = Page { after: None, limit: PAGE_ITEMS, descending: false };
         loop {
-            let Part { items, is_cut } = self.account.paced(read(page)).await?;
+            let Part { items, is_cut } = self.account.quota.run(read(page)).await?;
             let (has_more, mut text) = (is_cut || items.len() >= PAGE_ITEMS, String::new());
             for (cursor, item) in items {
                 text.extend(page.after.replace(cursor).map(|_| ','));

@@ -9,7 +9,7 @@ use baton_store::{ConversationFilter, ConversationRow, Page, Part, READ_BYTES, T
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-use crate::{Error, Result, Router};
+use crate::{Error, EventCursor, Result, Router};
 
 /// How a conversation is named to users, in spans and in ABL.
 pub(crate) fn conversation_name(id: Uuid) -> String {
@@ -23,6 +23,7 @@ pub struct Conversation {
 
 pub(crate) struct TurnRecord {
     pub turn: i32,
+    pub position: i64,
     pub at: DateTime<Utc>,
     pub first_event: i32,
     pub first_message: u32,
@@ -33,9 +34,10 @@ pub(crate) struct TurnRecord {
 
 impl TurnRecord {
     fn read(row: TurnRow) -> Result<TurnRecord> {
-        let TurnRow { turn, at, first_event, agent, .. } = row;
+        let TurnRow { turn, position, at, first_event, agent, .. } = row;
         Ok(TurnRecord {
             turn,
+            position,
             at,
             first_event,
             first_message: row.first_message as u32,
@@ -79,6 +81,11 @@ impl TurnView {
     /// The sequence number of `turn_completed`, which follows them.
     pub fn last_seq(&self) -> i32 {
         self.record.first_event + self.events().count() as i32
+    }
+
+    /// For one of this turn's events.
+    pub fn cursor(&self, seq: i32) -> EventCursor {
+        EventCursor { seq, position: self.record.position }
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {

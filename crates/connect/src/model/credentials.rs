@@ -1,7 +1,5 @@
 //! How a call proves who makes it: with a key, or with a cloud's short-lived credentials.
 
-use std::sync::Arc;
-
 use baton_engine::{Failure, FailureKind};
 use bytes::Bytes;
 use http::HeaderValue;
@@ -184,8 +182,7 @@ impl HttpSend for Sender {
         let mut reply = http::Response::new(Bytes::new());
         *reply.status_mut() = response.status();
         *reply.headers_mut() = response.headers().clone();
-        *reply.body_mut() =
-            body_of(response, Arc::new(drop)).await.map_err(|attempt| failed(attempt.failure.detail))?.into();
+        *reply.body_mut() = body_of(response, &drop).await.map_err(|attempt| failed(attempt.failure.detail))?.into();
         Ok(reply)
     }
 }
