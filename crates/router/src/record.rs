@@ -119,6 +119,10 @@ impl Router {
             counts.errors += u64::from(has_error && !matches!(outcome, "cancelled" | "refused"));
         });
         self.metrics.turns.get_or_create(&[("outcome", outcome)]).observe(seconds);
+        if outcome == "failed" {
+            let code = trace.iter().find_map(TraceEvent::turn_failure).map(|failure| failure.code);
+            tracing::warn!(tenant = account.name, project = session.deployed.version.project, code, "a turn failed");
+        }
     }
 
     fn escalation_change(session: &Session, change: DeskChange) -> Result<EscalationChange> {

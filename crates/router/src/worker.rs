@@ -148,7 +148,8 @@ impl Router {
             journal.extend(leased.journal.unwritten().await);
             let (epoch, spent) = (Some(lease.epoch), leased.spent());
             let attempt = Attempt { epoch, journal, calls, spent, ..Attempt::new(queued.trace, claim) };
-            let Some(recorded) = self.record(task, &mut session, outcome, attempt).await? else { return Ok(()) };
+            let recording = queued.trace.attach(session.id, self.record(task, &mut session, outcome, attempt));
+            let Some(recorded) = recording.await? else { return Ok(()) };
 
             if recorded.more_waiting && self.takes_work() {
                 let Some(waiting) = store.begin_waiting(lease).await? else { return Ok(()) };
@@ -176,7 +177,7 @@ impl Router {
         leased: &Leased,
     ) -> Result<(Outcome, SealedEntries)> {
         let ran = match leased.attempt {
-            ..=MOST_ATTEMPTS => self.run(task, session, queued, Some(leased)).await?,
+            ..=MOST_ATTEMPTS => queued.trace.attach(session.id, self.run(task, session, queued, Some(leased))).await?,
             _ => Ran::Refused(Refusal::new("turn_failed", "the turn could not be finished after several attempts")),
         };
         let refusal = match ran {

@@ -25,6 +25,7 @@ mod readiness;
 mod retention;
 mod rewrite;
 mod sealed;
+mod spans;
 mod sweeps;
 mod tenants;
 mod traces;
@@ -36,6 +37,7 @@ use std::sync::Arc;
 use self::batch::Batches;
 pub use self::pool::PoolStatus;
 use self::pool::{Lane, Pool};
+pub use self::spans::LIVE_SPANS;
 pub use self::{
     access::*, audit::*, backlog::*, commit::*, conversations::*, era::*, escalations::*, inbox::*, master_keys::*,
     memory::*, notify::*, part::*, projects::*, retention::*, rewrite::Rewrite, sealed::*, tenants::*, traces::*,

@@ -49,6 +49,7 @@ struct Loan {
     pool: Pool,
     in_transaction: bool,
     _permit: Permit<Lane>,
+    _span: tracing::Span,
 }
 
 impl Loan {
@@ -95,7 +96,13 @@ pub(crate) struct PooledConnection(Option<Loan>);
 
 impl PooledConnection {
     pub(super) fn new(connection: Connection, pool: Pool, permit: Permit<Lane>) -> PooledConnection {
-        PooledConnection(Some(Loan { connection, pool, in_transaction: false, _permit: permit }))
+        PooledConnection(Some(Loan {
+            connection,
+            pool,
+            in_transaction: false,
+            _permit: permit,
+            _span: crate::spans::connection(),
+        }))
     }
 
     fn loan(&mut self) -> &mut Loan {

@@ -278,6 +278,7 @@ impl Pool {
     }
 
     pub async fn acquire(&self) -> Result<PooledConnection, Error> {
+        let _span = crate::spans::acquire();
         timeout(LONGEST_WAIT, self.acquire_untimed()).await.unwrap_or_else(|_| {
             self.shared.timeouts.fetch_add(1, Relaxed);
             Err(timed_out(&self.recent_refusal(LONGEST_WAIT).unwrap_or("no connection came free in time".into())))
