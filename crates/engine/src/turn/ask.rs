@@ -98,7 +98,8 @@ impl Turn<'_> {
     /// With `[model] use = "always"`, the model puts an authored line in its own words.
     pub(super) async fn reword(&mut self, message: Message) -> Result<Message> {
         Ok(match self.converse(Task::Reword(message.text.clone())).await? {
-            Thought::Replied(text) => Message { text, ..message },
+            // A small model may copy the tags that the line was given in.
+            Thought::Replied(text) if !text.as_stored().contains("data>") => Message { text, ..message },
             _ => message,
         })
     }
