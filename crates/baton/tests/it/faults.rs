@@ -271,12 +271,15 @@ async fn survives(roles: &[&str], kinds: [Fault; 4]) {
     };
     let run = async {
         let (results, (), ()) = tokio::join!(load, chaos, export);
-        let finish = async |(chat, result): (&Chat, Result<(Vec<Sent>, Vec<Value>), _>)| {
-            let (mut sent, mut events) = result.unwrap();
+        let finish = async |(chat, (mut sent, mut events)): (&Chat, (Vec<Sent>, Vec<Value>))| {
             sent.push(tokio::join!(fleet.deliver(chat, LAST.into(), true), fleet.follow(chat, &mut events)).0);
             (sent, events)
         };
-        futures::stream::iter(chats.iter().zip(results)).map(finish).buffered(40).collect::<Vec<_>>().await
+        futures::stream::iter(chats.iter().zip(results.into_iter().map(Result::unwrap)))
+            .map(finish)
+            .buffered(40)
+            .collect::<Vec<_>>()
+            .await
     };
     let results =
         timeout(Duration::from_secs(180 + messages as u64 / 10), run).await.expect("every message is answered");
@@ -302,7 +305,7 @@ async fn survives(roles: &[&str], kinds: [Fault; 4]) {
         assert!(events.iter().zip(1..).all(|(event, seq)| event["seq"] == seq), "a stream has a gap or a repeat");
         let streamed: Vec<&str> = events.iter().filter_map(|event| event["text"].as_str()).collect();
         let stored = eventually("a transcript", async || {
-            fleet.any().get(&chat.path("/messages")).await.body.get("data").cloned()
+            fleet.any().get(&chat.path("/messages?limit=1000")).await.body.get("data").cloned()
         });
         assert_eq!(streamed.join("\n"), server::texts(&stored.await));
 
