@@ -60,7 +60,7 @@ url = "#;
 const PATIENCE: Duration = Duration::from_secs(4);
 const MESSAGES_EACH: usize = 25;
 /// Sent in each conversation once the faults are over.
-const LAST: &str = "say goodbye";
+const LAST: &str = "say c0m0";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
