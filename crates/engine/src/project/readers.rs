@@ -6,9 +6,10 @@ use std::sync::Arc;
 use baton_abl::Span;
 use baton_abl::program::*;
 use baton_abl::value::root;
+use baton_nlu::acts::Act;
 use baton_nlu::tagger::Sought;
 use baton_nlu::values::{
-    Cues, Kind, Wanted, asks_for_a_day, asks_for_a_question, asks_to_confirm, kind_asked_by, names_a_birth,
+    Cues, Kind, Wanted, act_invited_by, asks_for_a_day, asks_to_confirm, kind_asked_by, names_a_birth,
 };
 
 /// Each value, and the words for it.
@@ -30,8 +31,8 @@ pub(crate) struct Reader {
     pub holds: Option<Kind>,
     /// A yes-or-no question about what has been said so far, to which asking for a change is a no.
     pub is_confirmation: bool,
-    /// The field asks what the user wants to know.
-    pub takes_question: bool,
+    /// A question answers "What would you like to know?", and thanks answer "How did we do?".
+    pub invited_act: Option<Act>,
 }
 
 pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
@@ -120,7 +121,7 @@ impl Reader {
             sought: (is_plain_text && holds.is_none()).then(|| Sought::by(&field.name, prompt)).flatten(),
             holds,
             is_confirmation: kind == Kind::Boolean && asks_to_confirm(&field.name, prompt),
-            takes_question: asks_for_a_question(&field.name),
+            invited_act: act_invited_by(&field.name),
             is_birth_date: kind == Kind::Date
                 && field.temporal.is_none_or(|temporal| temporal == Temporal::Past)
                 && names_a_birth(&field.name),

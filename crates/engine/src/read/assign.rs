@@ -9,7 +9,7 @@ use baton_nlu::values::{Found, Kind};
 
 use super::Words;
 use super::extract::{Pass, Read};
-
+use super::free_text::is_invited;
 use crate::scope::{Scope, Stock};
 use crate::thread::Source;
 
@@ -30,7 +30,7 @@ pub(super) fn read_fields<'f>(
 ) -> Vec<Read<'f>> {
     let (asked, others): (Vec<&Field>, Vec<&Field>) =
         fields.iter().map(|field| &**field).partition(|field| asked.contains(&field.name));
-    if words.is_about_the_talk() {
+    if words.is_about_the_talk() && !asked.iter().any(|field| is_invited(scope, field, words)) {
         // "One sec" gives no number, though "skip" may be one of the options.
         let mut pass = Pass::new(scope, words, protected);
         asked.iter().filter(|field| may_sound_like_a_repair(scope, field, words)).for_each(|field| pass.answer(field));

@@ -107,7 +107,14 @@ pub(crate) async fn command(scope: &mut Scope<'_>, words: &Words<'_>, pressed: O
 /// The repair that the message asks for, if the project has it on.
 pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     let is_on = |command: &Command| command.repair().is_some_and(|own| scope.project.has_repair(own));
-    let command = words.is_question().then_some(Act::Question).or(words.act()).and_then(Command::of).filter(is_on)?;
+    // "Who Moved My Cheese?" may be the title that was asked for.
+    if scope.heard.as_ref().is_some_and(|heard| heard.guess.is_some()) {
+        return None;
+    }
+    // Stopping is the safe way to be wrong about a call, so there "forget it" counts whatever follows.
+    let calls_off = || words.opening().act().filter(|act| *act == Act::Cancel && has_stopped_at_call(scope));
+    let act = words.is_question().then_some(Act::Question).or(words.act()).or_else(calls_off);
+    let command = act.and_then(Command::of).filter(is_on)?;
     // To an agent that cancels orders, "just cancel it" asks for its work.
     let echoes_goal = || {
         let goal = scope.project.goal_stems(&scope.thread.agent);
@@ -140,11 +147,13 @@ pub(crate) fn is_unread_change(scope: &Scope, words: &Words, command: Command) -
     let has_reason = || scope.heard.iter().flat_map(|heard| &heard.answers).any(|answer| answer.value.is_err());
     let tells = || words.act() == Some(Act::Inform) || assent(words.text, "") == Assent::Change;
     let corrects = || words.act() != Some(Act::Request) && speech::takes_back(words.text);
+    // As in "yes but to my new card".
+    let agrees_on_terms = || words.text.split_whitespace().next().is_some_and(|first| assent(first, "").is_yes());
     has_stopped_at_call(scope)
         && matches!(command, Command::Other | Command::Unclear)
         && !gives_values(scope)
         && !has_reason()
-        && (tells() || (command == Command::Other && corrects()))
+        && (tells() || (command == Command::Other && (corrects() || agrees_on_terms())))
 }
 
 fn changes_nothing_at_approval(scope: &Scope) -> bool {

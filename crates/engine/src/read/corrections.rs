@@ -162,7 +162,9 @@ impl<'f> Pass<'_, 'f, '_> {
         self.reads.retain(|read| read.found.as_ref().is_ok_and(|found| scope.differs(&read.field.name, &found.value)));
         // "Yes, but on Friday" gives a date. "See you tomorrow" only holds one.
         let is_all = || unread_words(self.text, &self.reads).iter().all(|word| assent(word, "") == Assent::PlainYes);
-        let is_meant = || is_all() || assent(self.text, "") == Assent::Change;
+        // "I misspelled my email, its kim@example.org" says which answer it gives.
+        let is_named = |read: &Read| !awaits_yes && scope.project.reader(read.field).cues.are_named_in(self.text);
+        let is_meant = || is_all() || assent(self.text, "") == Assent::Change || self.reads.iter().all(is_named);
         if self.reads.is_empty() || !is_meant() {
             self.reads = as_answers;
         }

@@ -2,6 +2,7 @@
 
 use baton_abl::program::{Field, FieldKind};
 use baton_nlu::acts::{Assent, assent};
+use baton_nlu::tagger::Tagged;
 use baton_nlu::{content_stems, speech};
 
 use super::Words;
@@ -11,7 +12,28 @@ use crate::scope::{Answer, Scope};
 
 /// `answers` are what was read from the message.
 pub(super) fn disowned_answer(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
-    by_name(scope, words, answers).or_else(|| by_value(scope, words.text, answers))
+    by_name(scope, words, answers)
+        .or_else(|| by_value(scope, words.text, answers))
+        .or_else(|| beside_a_secret(scope, words.text, answers))
+}
+
+/// "The medicine is Ramipril", where a secret was asked for. Any of those words could be the secret, so none is stored.
+fn beside_a_secret(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
+    let mut asked = scope.thread.asked().iter().filter_map(|name| scope.field_declared(name));
+    if !asked.any(|field| field.secrecy.is_some()) || answers.iter().any(|answer| answer.value.is_ok()) {
+        return None;
+    }
+    let is_replaced = |field: &&Field| {
+        let reader = scope.project.reader(field);
+        let is_last = last_answered(scope).is_some_and(|last| last.name == field.name);
+        let is_meant = reader.cues.are_named_in(text) || (is_last && speech::correction_end(text).is_some());
+        let sought = reader.sought.as_ref().filter(|_| is_meant && field.secrecy.is_none());
+        let Some(Tagged::Words(range)) = sought.map(|sought| sought.in_answer(text)) else { return false };
+        let new = &text[range];
+        new.starts_with(char::is_alphabetic)
+            && scope.held_text(&field.name).is_some_and(|held| !held.eq_ignore_ascii_case(new))
+    };
+    changeable_answers(scope).find(is_replaced).map(|field| field.name.clone())
 }
 
 /// As in "the date is wrong". Every word must be accounted for, since "no, keep the item" names an answer too.

@@ -31,6 +31,7 @@ impl<'f> Pass<'_, 'f, '_> {
             free_text(self.text, &reader.cues, &if keeps_all { Vec::new() } else { self.taken() })
         };
         let found = match (&reader.sought, reader.holds) {
+            (None, None) if is_invited(self.scope, field, self.words) => whole(),
             _ if self.words.is_about_the_talk() => None,
             (Some(_), _) if self.is_only_a_date(field) => None,
             (Some(sought), _) => match sought.in_answer(self.text) {
@@ -50,7 +51,7 @@ impl<'f> Pass<'_, 'f, '_> {
                     _ => whole().filter(|_| is_plain && kind == Kind::Date),
                 }
             }
-            _ if self.words.is_question() && !reader.takes_question => None,
+            _ if self.words.is_question() => None,
             // If the user says it again, they mean it as their answer.
             _ if self.words.may_be_about_the_talk()
                 && self.words.count() <= 4
@@ -88,6 +89,11 @@ impl<'f> Pass<'_, 'f, '_> {
     }
 }
 
+/// Whether the field asks for this very kind of message, which elsewhere would be a repair.
+pub(super) fn is_invited(scope: &Scope, field: &Field, words: &Words) -> bool {
+    scope.takes_prose(field) && scope.project.reader(field).invited_act.is_some_and(|act| words.sounds_like(act))
+}
+
 /// Words that may answer the one question that was asked, for the user to confirm.
 pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], reads: &[Read]) -> Option<Read<'f>> {
     const MOST_WORDS: usize = 12;
@@ -95,9 +101,12 @@ pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], 
     let field =
         fields.iter().find(|field| field.name == *name && field.secrecy.is_none() && scope.takes_free_text(field))?;
     let text = words.text;
-    let range = match scope.project.reader(field).sought.as_ref()?.in_answer(text) {
-        _ if words.is_about_the_talk() || Pass::new(scope, words, &[]).is_only_a_date(field) => return None,
-        Tagged::Words(range) | Tagged::Perhaps(range) if !words.is_question() => range,
+    let reader = scope.project.reader(field);
+    let sought = reader.sought.as_ref()?;
+    let asks = words.is_question() && !sought.is_written_as_title(text);
+    let range = match sought.in_answer(text) {
+        _ if asks || words.is_about_the_talk() || Pass::new(scope, words, &[]).is_only_a_date(field) => return None,
+        Tagged::Words(range) | Tagged::Perhaps(range) => range,
         // A title can be any words at all, so a second try is offered back whole.
         _ if scope.thread.unanswered(name) > 0
             && words.count() <= MOST_WORDS

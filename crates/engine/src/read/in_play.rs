@@ -40,10 +40,13 @@ pub(super) fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<
             let has_form = |field: &Field| !scope.takes_free_text(field) && field.secrecy.is_none();
             changeable_answers(scope).filter(|field| has_form(field) || is_named(scope, field, text)).collect()
         }
-        Wait::Fields(_) if !has_room_for_a_cue(text) => {
-            let is_address = |field: &&Field| field.kind == FieldKind::Email && !is_story;
-            if text.contains('@') { changeable_answers(scope).filter(is_address).collect() } else { Vec::new() }
+        Wait::Fields(_) if text.contains('@') && !is_story && speech::correction_end(text).is_none() => {
+            let is_meant = |field: &&Field| {
+                field.kind == FieldKind::Email || (has_room_for_a_cue(text) && is_named(scope, field, text))
+            };
+            changeable_answers(scope).filter(is_meant).collect()
         }
+        Wait::Fields(_) if !has_room_for_a_cue(text) => Vec::new(),
         // In "actually, make it Monday" the kind of value says which answer is meant.
         Wait::Fields(_) if speech::correction_end(text).is_some() => {
             let is_meant = |field: &&Field| {

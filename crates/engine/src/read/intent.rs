@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use baton_abl::program::Intent;
 use baton_abl::settings::Repair;
 use baton_nlu::acts::Act;
 use baton_nlu::{Classifier, Verdict, speech};
 use baton_privacy::Text;
 use serde_json::json;
 
-use super::Words;
 use super::words::request_words;
+use super::{Words, is_closing};
 use crate::scope::{Answer, Result, Scope, Stock};
 use crate::thread::{HeldIntent, Queued, Wait};
 
@@ -23,7 +24,11 @@ pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
         return Ok(());
     };
 
-    let (verdict, has_model) = (scope.classify(classifier, &words).await?, scope.has_model());
+    let (mut verdict, has_model) = (scope.classify(classifier, &words).await?, scope.has_model());
+    // "Great, thanks!" is nearer to one intent than to the others, and asks for none of them.
+    if verdict.clear && !verdict.sure && is_closing(&Words::new(&words)) {
+        verdict.clear = agent.intents.get_index(verdict.best).is_some_and(|(name, own)| is_for_closing(name, own));
+    }
     let (verdict, keyword) = scope.project.settle(agent, verdict, &words, has_model);
     if let Some(pattern) = keyword {
         scope.note("pipeline_intent_bridge", json!({"source": "native_lexical", "pattern": pattern}));
@@ -54,6 +59,12 @@ pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
         scope.thread.requests.intent = None;
     }
     Ok(())
+}
+
+/// Whether the author's own words for the intent include thanks or a goodbye.
+fn is_for_closing(name: &str, intent: &Intent) -> bool {
+    let described = name.split('_').chain(intent.description.split_whitespace());
+    described.chain(intent.examples.iter().map(String::as_str)).any(|text| is_closing(&Words::new(text)))
 }
 
 /// Whether the message needs no model to say what it wants.

@@ -35,6 +35,10 @@ impl<'t> Words<'t> {
         self.likeliest().is_some_and(|(act, _)| !act.is_open() && !matches!(act, Act::Agree | Act::Refuse))
     }
 
+    pub(super) fn sounds_like(&self, act: Act) -> bool {
+        (act == Act::Question && self.is_question()) || self.likeliest().is_some_and(|(own, _)| own == act)
+    }
+
     /// Whether it is about the conversation itself, as "hold on" and "can I talk to someone" are.
     pub(super) fn is_about_the_talk(&self) -> bool {
         !matches!(self.act(), None | Some(Act::Inform | Act::Request | Act::Question | Act::Agree | Act::Refuse))
@@ -47,6 +51,11 @@ impl<'t> Words<'t> {
 
     pub(super) fn is_non_answer(&self) -> bool {
         self.is_question() || self.is_about_the_talk()
+    }
+
+    /// Its first clause.
+    pub(super) fn opening(&self) -> Words<'t> {
+        Words::new(baton_nlu::speech::clauses(self.text).first().map_or("", |clause| &self.text[clause.clone()]))
     }
 
     pub(super) fn count(&self) -> usize {

@@ -212,6 +212,21 @@ impl Trail {
         self.segments.iter_mut().for_each(|segment| segment.undo.retain(|(key, _)| !counts.contains(key)));
     }
 
+    /// The flow has come straight back to the secret's form at `at`. The guess came to nothing, and the next one reads
+    /// its inputs again, so a mistyped e-mail address that went with a code can be put right.
+    pub fn retry_guess(&mut self, at: &Position) {
+        if self.segments.last().is_none_or(|last| last.start != Start::Guess) {
+            return;
+        }
+        let is_of_a_try = |segment: &&mut Segment| {
+            segment.start == Start::Guess || segment.form.as_ref().is_some_and(|form| form.at == *at)
+        };
+        let tries = Vec::from_iter(self.segments.iter_mut().rev().take_while(is_of_a_try));
+        // A guess before the first of these forms was of another secret, and what rests on it stands.
+        let from_the_form = tries.into_iter().rev().skip_while(|segment| segment.start == Start::Guess);
+        from_the_form.for_each(|segment| segment.read.clear());
+    }
+
     /// The last segment whose form asked for `name`.
     fn owner(&self, name: &str) -> Option<usize> {
         self.segments.iter().rposition(|segment| segment.form.as_ref().is_some_and(|form| form.asks_for(name)))
@@ -427,6 +442,27 @@ mod tests {
         flow.set("discount", 40, &[]);
         assert_eq!(flow.change("bags", 2).as_deref(), Some("bags"));
         assert_eq!([flow.value("bags"), flow.value("total"), flow.value("discount")], [Some(2), Some(10), None]);
+    }
+
+    #[test]
+    fn only_a_guess_that_is_asked_for_again_frees_what_went_with_it() {
+        let mut flow = Flow::default();
+        flow.answer("account", 1);
+        flow.answer("pin", 2);
+        flow.set("known", 0, &["account", "pin"]);
+        flow.guess();
+        assert_eq!(flow.trail.access("account"), Access::AsGuess);
+        flow.trail.retry_guess(&Position::new("pin", 0));
+        assert_eq!(flow.trail.access("account"), Access::Free);
+
+        flow.answer("pin", 3);
+        flow.set("known", 1, &["account", "pin"]);
+        flow.guess();
+        flow.answer("second_code", 4);
+        flow.set("passed", 0, &["account", "second_code"]);
+        flow.guess();
+        flow.trail.retry_guess(&Position::new("second_code", 0));
+        assert_eq!(flow.trail.access("account"), Access::Frozen);
     }
 
     #[test]

@@ -76,6 +76,11 @@ impl<'a> Turn<'a> {
                 |field: &&Field| exemptions.iter().any(|own| own.is_for_remedy() && own.reads(&field.name));
             form.fields.iter().filter(broke_a_rule).for_each(|field| scope.withdraw(&field.name));
         }
+        let asks_for_secret = form.fields.iter().any(|field| field.secrecy.is_some() && !scope.has_value(field));
+        // As with starting over, a change must not run the flow back over its own count of tries.
+        if is_in_step && is_again && asks_for_secret && !scope.is_counting() {
+            scope.thread.run.trail.retry_guess(&at);
+        }
         if is_in_step {
             let asks =
                 form.fields.iter().filter(|field| !scope.has_value(field)).map(|field| field.name.clone()).collect();

@@ -71,11 +71,46 @@ impl Sought {
 
     /// The message is the reply to this field's question.
     pub fn in_answer(&self, text: &str) -> Tagged {
-        match self.guess(text, ASKED) {
+        let guess = self.guess(text, ASKED);
+        // In "Dear Diary, It's Me", the words that sound like a lead-in are part of the title.
+        if let Some(capitals) = self.capitals_of_title(text)
+            && guess
+                .as_ref()
+                .is_none_or(|own| own.probability < SURE || !capitals.iter().all(|at| own.bytes.contains(at)))
+        {
+            return Tagged::Perhaps(text.len() - text.trim_start().len()..text.trim_end().len());
+        }
+        match guess {
             Some(guess) if guess.probability >= SURE => Tagged::Words(guess.bytes),
             Some(guess) if guess.probability >= LIKELY => Tagged::Perhaps(guess.bytes),
             _ => Tagged::Nothing,
         }
+    }
+
+    /// Whether a title is sought and the message is written as one, whatever else it sounds like.
+    pub fn is_written_as_title(&self, text: &str) -> bool {
+        self.capitals_of_title(text).is_some()
+    }
+
+    /// Where each word but the first begins with a capital, if most words do and only small ones do not.
+    fn capitals_of_title(&self, text: &str) -> Option<Vec<usize>> {
+        const LONGEST_SMALL_WORD: usize = 3;
+        if self.kind != Kind::Title {
+            return None;
+        }
+        let (mut start, mut capitals, mut small) = (0, Vec::new(), 0);
+        for word in text.trim_end().split_inclusive(' ').take(MAX_WORDS) {
+            let letters = word.matches(char::is_alphabetic).count();
+            if word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase) {
+                capitals.push(start);
+            } else if letters > LONGEST_SMALL_WORD {
+                return None;
+            } else {
+                small += 1;
+            }
+            start += word.len();
+        }
+        (capitals.len() > small.max(1) && capitals[0] == 0).then(|| capitals.split_off(1))
     }
 
     /// The field was not asked for, so the message itself must say what the words are: "I'm Ada", "from Leeds".

@@ -84,6 +84,18 @@ fn a_reply_gives_its_value_or_nothing() {
 }
 
 #[test]
+fn a_message_that_is_written_as_a_title_is_never_cut_or_lost() {
+    let sought = Sought::by("title", "Which book?").unwrap();
+    for title in ["Are You There God? It's Me, Margaret", "Who Moved My Cheese?", "Goodbye to Berlin"] {
+        let (Tagged::Words(range) | Tagged::Perhaps(range)) = sought.in_answer(title) else { panic!("{title}") };
+        assert_eq!(title[range].trim_end_matches('?'), title.trim_end_matches('?'));
+    }
+    for sentence in ["Is it in London?", "WHERE IS IT", "Do you have Emma?", "Emma", ""] {
+        assert!(!sought.is_written_as_title(sentence), "{sentence}");
+    }
+}
+
+#[test]
 fn a_field_that_was_not_asked_needs_a_cue() {
     let cases: [(&str, &[&str]); 8] = [
         ("name", &["my name is [Ada]", "I'm [Ada Byron] and I need a room", "this is [Ada]", "I'm angry", "Ada"]),

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::words::lead;
+use crate::acts::Act;
 use crate::text::{fold, has_phrase, is_stop_word, name_as_words, pattern, stem, words};
 
 /// Words that may stand between a cue and its value, as in "my account number is".
@@ -180,10 +181,13 @@ pub fn asks_for_a_day(name: &str, prompt: &str) -> bool {
         || words(&fold(prompt)).next() == Some("when")
 }
 
-/// Whether the field's answer is itself a question.
-pub fn asks_for_a_question(name: &str) -> bool {
-    let name = name_as_words(name);
-    words(&name).last().is_some_and(|last| ["question", "query", "enquiry", "inquiry"].contains(&last))
+/// The kind of message that answers this field, though it would interrupt any other.
+pub fn act_invited_by(name: &str) -> Option<Act> {
+    match words(&name_as_words(name)).last()? {
+        "question" | "query" | "enquiry" | "inquiry" => Some(Act::Question),
+        "feedback" | "comment" | "comments" | "review" => Some(Act::Thank),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use chrono::{DateTime, Utc};
-pub use cues::{Cues, asks_for_a_day, asks_for_a_question, asks_to_confirm};
+pub use cues::{Cues, act_invited_by, asks_for_a_day, asks_to_confirm};
 use serde_json::Value;
 pub use words::{codes, free_text, restated, shape};
 
