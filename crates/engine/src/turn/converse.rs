@@ -26,6 +26,11 @@ pub(super) enum Thought {
     Failed(Failure),
 }
 
+/// A weak model may go on with the prompt's own markup, and not answer.
+fn echoes_prompt(reply: &str) -> bool {
+    reply.trim_start().starts_with("<data>")
+}
+
 impl Turn<'_> {
     /// Goes on until the model replies, moves the conversation, or runs out of rounds.
     pub(super) async fn converse(&mut self, task: Task<'_>) -> Result<Thought> {
@@ -80,7 +85,10 @@ impl Turn<'_> {
                 }
             } else if let Some(thought) = self.take_tentative().await? {
                 return Ok(thought);
-            } else if text.is_blank() || (only_routes && !reply.text.contains(['?', '？'])) {
+            } else if text.is_blank()
+                || echoes_prompt(&reply.text)
+                || (only_routes && !reply.text.contains(['?', '？']))
+            {
                 refusals += 1;
             } else if has_mangled_token(&reply.text) {
                 refusals += 1;

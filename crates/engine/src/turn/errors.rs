@@ -106,8 +106,20 @@ impl Turn<'_> {
         match self.raise("llm_error", subtype.as_str().unwrap_or_default(), json!({"message": failure.detail})).await? {
             Raised::Moves(next) => return Ok(next),
             Raised::Handled { .. } if self.scope.has_spoken() => {}
-            _ => self.scope.say_failure(Stock::ModelFailed),
+            _ => return Box::pin(self.go_on_without_model()).await,
         }
         Ok(self.keep_waiting())
+    }
+
+    /// A model may keep failing, so the user gets what needs none: a router's intents, or the standing question.
+    async fn go_on_without_model(&mut self) -> Result<Move> {
+        let agent = self.scope.agent();
+        let may_go_on = agent.flow.is_none() && self.scope.out.effects.is_empty() && !self.scope.is_delegate();
+        let is_asking = matches!(self.scope.thread.run.wait, Wait::Fields(_));
+        if may_go_on && !is_asking && agent.is_router() && !agent.intents.is_empty() {
+            return Ok(self.not_understood());
+        }
+        self.scope.say_failure(Stock::ModelFailed);
+        if may_go_on && is_asking { self.ask_again().await } else { Ok(self.keep_waiting()) }
     }
 }
