@@ -9,7 +9,7 @@ use super::model_calls::Acted;
 use super::{Move, Turn};
 use crate::guardrails::{Guarded, guard_text, guards, report, say_guarded};
 use crate::model::{call_model, has_mangled_token};
-use crate::prompt::{Scratch, Task, toolset, view};
+use crate::prompt::{Scratch, Task, Toolset, toolset, view};
 use crate::scope::{Result, Stock};
 use crate::{Failure, FailureKind, Message, ModelCall, ModelMessage};
 
@@ -26,9 +26,10 @@ pub(super) enum Thought {
     Failed(Failure),
 }
 
-/// A weak model may go on with the prompt's own markup, and not answer.
-fn echoes_prompt(reply: &str) -> bool {
-    reply.trim_start().starts_with("<data>")
+/// A weak model may repeat the prompt's markup, or talk of the runtime's own tools, and not answer.
+fn echoes_prompt(reply: &str, toolset: &Toolset) -> bool {
+    let mut own_tools = toolset.iter().map(|(spec, _)| &spec.name).filter(|name| name.starts_with('_'));
+    reply.trim_start().starts_with("<data>") || own_tools.any(|name| reply.contains(name))
 }
 
 impl Turn<'_> {
@@ -86,7 +87,7 @@ impl Turn<'_> {
             } else if let Some(thought) = self.take_tentative().await? {
                 return Ok(thought);
             } else if text.is_blank()
-                || echoes_prompt(&reply.text)
+                || echoes_prompt(&reply.text, &toolset)
                 || (only_routes && !reply.text.contains(['?', '？']))
             {
                 refusals += 1;

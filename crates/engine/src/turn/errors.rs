@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Move, Turn};
 use crate::effects::Retries;
 use crate::scope::{Result, Scope, Stock};
-use crate::thread::FrameKind;
+use crate::thread::{FrameKind, Wait};
 use crate::tool_error::error_body;
 use crate::{Failure, FailureKind};
 
