@@ -17,3 +17,8 @@ steps:
       status: escalated
       saw:
         human: M-5521
+---
+name: the no in "member no" is short for number
+steps:
+  - say: appeal fine, 15 dollars, member no 3391
+    expect: {agent: Fines_Desk, values: {member_number: "3391"}}

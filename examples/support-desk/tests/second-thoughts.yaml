@@ -45,7 +45,8 @@ steps:
   - say: I want a refund
   - say: kim@example.org
   - say: "482913"
-  - say: A-1001
+  - say: Order A-1001, placed on 2 December.
+    expect: {agent: Refunds, reply: Shall I refund}
   - say: yes but to my new card
     expect: {reply: haven't changed anything, not_called: issue_refund}
   - say: fine, yes
@@ -63,3 +64,9 @@ steps:
   - say: A-1002
   - say: great, thanks!
     expect: {agent: Reception, reply_is: You're welcome.}
+---
+name: a no before asking for a person still asks for one
+steps:
+  - say: I want a refund
+  - say: no i want an actual person
+    expect: {status: escalated}

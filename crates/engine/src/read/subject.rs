@@ -74,6 +74,9 @@ pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
         let turns_away = speech::correction_end(words.text).is_some() && words.act() == Some(Act::Request);
         return turns_away.then_some(Bar::Sure);
     }
+    if is_answer && opens_with_the_answer(scope, words) {
+        return None;
+    }
     match words.act() {
         // "When will I get it?" is about what is being approved.
         Some(Act::Question) if is_approving && !is_answer => Some(Bar::Sure),
@@ -86,6 +89,17 @@ pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
         Some(Act::Inform) | None if words.count() > 2 => Some(Bar::Sure),
         _ => None,
     }
+}
+
+/// "Order A-1001, placed in May" opens with the field's name and a value, however much it sounds like a command.
+fn opens_with_the_answer(scope: &Scope, words: &Words) -> bool {
+    let (codes, rest): (Vec<&str>, Vec<&str>) =
+        words.opening().text.split_whitespace().partition(|word| word.contains(char::is_numeric));
+    let is_its_name = |name: &String| {
+        let name = baton_nlu::name_as_words(name);
+        rest.iter().all(|word| baton_nlu::has_phrase(&name, word))
+    };
+    !codes.is_empty() && !rest.is_empty() && scope.thread.asked().iter().any(is_its_name)
 }
 
 /// The route that `router` would take for the message. This is read in process, so a sensitive message can be too.

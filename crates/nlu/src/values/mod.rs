@@ -183,7 +183,9 @@ impl<'a> Message<'a> {
         found.retain(|found| !self.is_taken(found, taken));
         match wanted.kind {
             Kind::FreeText | Kind::Identifier | Kind::Boolean | Kind::Email | Kind::Phone => {
-                found.retain(|found| found.value.is_null() || !words::is_negated(text, found.range.start));
+                // The "no" of "order no 4471" is short for "number".
+                let is_given = |at: &Range<usize>| !words::is_negated(text, at.start) || wanted.cues.announce(text, at);
+                found.retain(|found| found.value.is_null() || is_given(&found.range));
             }
             kind => denials::apply(&mut found, text, &tokens(), kind),
         }
