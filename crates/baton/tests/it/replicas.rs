@@ -98,7 +98,9 @@ async fn while_postgres_is_away_it_answers_503_and_then_recovers() {
     cluster.recover().await;
     server.until_readiness_is(200).await;
     model.release();
-    assert_eq!(server::texts(&json!(socket.turn().await)).replace('\n', ""), "re slowslowre slow");
+    // A stream that is catching up may read the stored turn before the last delta.
+    let stored = Vec::from_iter(socket.turn().await.into_iter().filter(|event| event["type"] != "delta"));
+    assert_eq!(server::texts(&json!(stored)), "slow\nre slow");
     assert_eq!(chat.say("back").await, "re back");
 }
 
