@@ -210,3 +210,16 @@ async fn sslrootcert_system_trusts_the_systems_authorities_and_no_others() {
     let (code, _, log) = finished(migrate.env("SSL_CERT_FILE", certificate), "").await;
     assert_eq!(code, 0, "{log}");
 }
+
+#[tokio::test]
+async fn owed_webhooks_are_counted() {
+    let server = Server::with(&project(COUNTER), None).await;
+    server.chat().await;
+    let owe = "INSERT INTO escalations (tenant, id, conversation, number, details) SELECT tenant, id, id, 1, '' FROM conversations;
+        INSERT INTO webhooks SELECT tenant, id, tries::text, tries, now() + '1 hour' FROM escalations, generate_series(0, 2) tries";
+    server.execute(owe).await;
+    let gateway = server.replica(Role::Gateway, None).await;
+    for (metric, count) in [("baton_owed_webhooks", 3.0), ("baton_failing_webhooks", 1.0)] {
+        eventually(metric, async || gateway.metric(metric).await.filter(|shown| *shown == count)).await;
+    }
+}
