@@ -99,6 +99,7 @@ pub enum PiiKind {
     BirthDate,
     NationalId,
     BankAccount,
+    Code,
     Card,
     Email,
     Phone,

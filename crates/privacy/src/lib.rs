@@ -5,6 +5,7 @@ mod entry;
 mod matches;
 mod names;
 mod protect;
+mod repeats;
 mod seal;
 mod secrets;
 mod spellings;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use baton_nlu::tagger::personal::is_everyday_word;
 use baton_nlu::{fold, is_unspaced};
 
-use crate::Found;
+use crate::{Found, iso_date};
 
 /// These belong to the surname that follows them.
 const PARTICLES: [&str; 18] = [
@@ -31,7 +31,7 @@ pub(crate) fn parts(name: &str) -> Vec<Range<usize>> {
     parts
 }
 
-fn runs(text: &str, belongs: impl Fn(char) -> bool) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn runs(text: &str, belongs: impl Fn(char) -> bool) -> impl Iterator<Item = Range<usize>> {
     text.split(move |c| !belongs(c)).filter(|run| !run.is_empty()).map(|run| {
         let start = run.as_ptr().addr() - text.as_ptr().addr();
         start..start + run.len()
@@ -76,7 +76,8 @@ impl Names {
     }
 
     /// `nearby` are the names that the detector has just found in the same text.
-    pub fn find(&self, text: &str, nearby: &Names) -> Vec<Found> {
+    /// In text that `is_of_things`, such as a colour or a product's name, an everyday word is just that.
+    pub fn find(&self, text: &str, nearby: &Names, is_of_things: bool) -> Vec<Found> {
         if self.0.is_empty() && nearby.0.is_empty() {
             return Vec::new();
         }
@@ -86,13 +87,18 @@ impl Names {
         };
         let known = Vec::from_iter(words(text).filter(is_known));
         let is_pair = |first: usize| matches!(known.get(first..first + 2), Some([a, b]) if b.start - a.end == 1);
-        // Once a customer is called Will Price, "I will pay that price" must still be readable.
+        // Once a customer is called May Brown, "may I", "12 May" and "Brown Leather Boots" must still be readable.
         let is_name = |(at, range): &(usize, &Range<usize>)| {
             let word = &text[(*range).clone()];
-            word.starts_with(char::is_uppercase)
-                || !is_everyday_word(word)
-                || is_pair(*at)
+            let before = text[..range.start].strip_suffix(' ').and_then(|lead| lead.chars().next_back());
+            let after = text[range.end..].strip_prefix(' ').and_then(|rest| rest.chars().next());
+            let is_dated =
+                before.into_iter().chain(after).any(char::is_numeric) && iso_date(&format!("13 {word} 2000")).is_some();
+            let is_written_as_name =
+                word.starts_with(char::is_uppercase) && !is_of_things && !after.is_some_and(char::is_uppercase);
+            is_pair(*at)
                 || at.checked_sub(1).is_some_and(is_pair)
+                || (!is_dated && (is_written_as_name || !is_everyday_word(word)))
         };
         let mut chunks =
             runs(text, |c| (c.is_alphanumeric() && !is_unspaced(c)) || "_-'’./:=?&%+#".contains(c)).peekable();
@@ -141,19 +147,20 @@ mod tests {
     #[test]
     fn a_learned_name_is_found_again_unless_it_is_only_a_word() {
         let mut names = Names::default();
-        ["Will", "Price", "Okonjo", "de Souza"].into_iter().for_each(|name| names.add(name));
+        ["Will", "Price", "April", "Okonjo", "de Souza"].into_iter().for_each(|name| names.add(name));
         for (text, expected) in [
             ("is OKONJO's parcel with okonjo?", "OKONJO|okonjo"),
             ("I will pay that price", ""),
+            ("the Price List from 12 April", ""),
             ("ask Will, or will price", "Will|will|price"),
             ("el coche de souza", "souza"),
             ("(id will_okonjo_7). See https://example.org/okonjo.", "will_okonjo_7|https://example.org/okonjo"),
             ("请找okonjo谢谢 okonjos", "okonjo"),
         ] {
-            let found = names.find(text, &Names::default());
+            let found = names.find(text, &Names::default(), false);
             assert_eq!(Vec::from_iter(found.into_iter().map(|found| &text[found.range])).join("|"), expected);
         }
         names.remove("Okonjo");
-        assert!(names.find("Okonjo", &Names::default()).is_empty());
+        assert!(names.find("Okonjo", &Names::default(), false).is_empty());
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::names::Names;
+use crate::repeats::Repeats;
 use crate::text::{Text, map_strings, rewrite};
 use crate::vault::MOST_OPENED_BYTES;
 use crate::{Detector, Entry, Found, KeyHint, Vault};
@@ -11,19 +12,32 @@ use crate::{Detector, Entry, Found, KeyHint, Vault};
 pub type Exception<'a> = &'a dyn Fn(&str, &Value) -> Option<Value>;
 
 impl Vault {
-    /// What the detector finds, and copies of the conversation's sensitive values and names.
+    /// What the detector finds, and copies of the conversation's protected values.
     pub fn find(&self, text: &str, detector: &Detector) -> Vec<Found> {
         self.with_copies(text, detector.find(text))
     }
 
-    /// Adds copies of the conversation's sensitive values and names to what a detector has found.
+    /// Adds copies of the conversation's protected values to what a detector has found.
     pub fn with_copies(&self, text: &str, detected: Vec<Found>) -> Vec<Found> {
-        let mut nearby = Names::default();
-        detected.iter().filter(|found| found.kind == "name").for_each(|found| nearby.add(&text[found.range.clone()]));
+        self.add_copies(text, detected, false)
+    }
+
+    fn add_copies(&self, text: &str, detected: Vec<Found>, is_of_things: bool) -> Vec<Found> {
+        let (mut names, mut repeats) = (Names::default(), Repeats::default());
+        for Found { kind, range, .. } in &detected {
+            match &**kind {
+                "name" => names.add(&text[range.clone()]),
+                kind => repeats.add(kind, &text[range.clone()]),
+            }
+        }
         let contents = self.contents();
         let mut found = contents.secrets.find(text);
         found.extend(detected);
-        found.extend(contents.names.find(text, &nearby));
+        // An order number that happens to equal a code is still an order number.
+        if !is_of_things {
+            found.extend(contents.repeats.find(text).into_iter().chain(repeats.find(text)));
+        }
+        found.extend(contents.names.find(text, &names, is_of_things));
         Found::without_overlaps(found)
     }
 
@@ -81,10 +95,14 @@ impl Vault {
     }
 
     pub fn protect_except(&self, value: &Value, detector: &Detector, exception: Exception) -> Value {
-        let (walk, names) = (Walk { vault: self, detector, exception }, self.contents().names.count());
+        let learned = || {
+            let contents = self.contents();
+            contents.names.count() + contents.repeats.added()
+        };
+        let (walk, before) = (Walk { vault: self, detector, exception }, learned());
         let stored = walk.protect("", "", value);
-        // A record may mention its owner before the key that says who that is.
-        let has_learned = (value.is_object() || value.is_array()) && self.contents().names.count() > names;
+        // A record may mention a value before the key that says what it is.
+        let has_learned = (value.is_object() || value.is_array()) && learned() > before;
         if has_learned { walk.protect("", "", value) } else { stored }
     }
 
@@ -128,7 +146,7 @@ impl Walk<'_> {
             (_, KeyHint::Kind(kind), _) if !is_secret() => Entry::detected(kind, value.clone()),
             (_, KeyHint::Kind(_), Value::String(text)) => return self.around_secrets(text),
             (_, KeyHint::NotPersonal, Value::String(text)) => {
-                return vault.swap(text, &vault.with_copies(text, detector.find_unmistakable(text))).into();
+                return vault.swap(text, &vault.add_copies(text, detector.find_unmistakable(text), true)).into();
             }
             (_, _, Value::String(text)) => return vault.protect_text(text, detector).into(),
             (_, KeyHint::Unknown, Value::Number(number)) if detector.is_card_number(number) => {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::entry::{last_digits, plain_text};
 use crate::names::{self, Names};
+use crate::repeats::Repeats;
 use crate::secrets::Secrets;
 use crate::spellings::{Spellings, iso_date};
 use crate::text::{Piece, Text, Token, any_string, map_strings, pieces, rewrite};
@@ -21,6 +22,7 @@ pub(crate) struct Contents {
     pub entries: BTreeMap<u32, Entry>,
     pub secrets: Secrets,
     pub names: Names,
+    pub repeats: Repeats,
     spellings: Spellings,
     ids: HashMap<blake3::Hash, u32>,
     bytes: usize,
@@ -269,8 +271,10 @@ impl Contents {
         if entry.sensitive && !entry.label.starts_with('_') {
             self.secrets.add(id, &entry);
         }
-        if entry.kind() == Some("name") {
-            self.names.add(&entry.text());
+        match entry.kind() {
+            Some("name") => self.names.add(&entry.text()),
+            Some(kind) => self.repeats.add(kind, &entry.text()),
+            None => {}
         }
         self.spellings.add(id, &entry);
         self.bytes += entry.text().len();
@@ -283,8 +287,10 @@ impl Contents {
             self.ids.remove(&entry.identity());
         }
         self.secrets.remove(id);
-        if entry.kind() == Some("name") {
-            self.names.remove(&entry.text());
+        match entry.kind() {
+            Some("name") => self.names.remove(&entry.text()),
+            Some(kind) => self.repeats.remove(kind, &entry.text()),
+            None => {}
         }
         self.spellings.remove(id, &entry);
         self.bytes -= entry.text().len();

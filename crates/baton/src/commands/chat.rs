@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use baton_engine::{Identity, Input, LocalConversation, Start, Status, Stop, Update, shown_reply, shown_request};
+use baton_privacy::Entry;
 use serde_json::{Map, Value};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
@@ -74,7 +75,11 @@ fn live(outside: &Outside, mocks: Option<Arc<Mocks>>) -> Result<Live> {
 
 fn with_made_up_values(case: &Case, conversation: &LocalConversation) -> Result<Value> {
     let kept = conversation.vault.entries().into_iter().map(|(_, entry)| entry);
-    let entries = Vec::from_iter(kept.chain(conversation.erased.iter().cloned()));
+    // An option is the author's own word, and no other would be taken in its place.
+    let fields = conversation.project.program.agents.values().flat_map(|agent| agent.fields());
+    let options = Vec::from_iter(fields.flat_map(|field| &field.options).map(|option| &option.value));
+    let is_private = |entry: &Entry| !options.iter().any(|option| option.eq_ignore_ascii_case(&entry.text()));
+    let entries = Vec::from_iter(kept.chain(conversation.erased.iter().cloned()).filter(is_private));
     let mut random = rand::make_rng();
     let mut saved =
         made_up::replace(&serde_json::to_value(case)?, &entries, &conversation.project.detector, &mut random);
@@ -129,16 +134,28 @@ pub async fn run(arguments: Arguments) -> Result<()> {
                     std::fs::write(file, serde_norway::to_string(&with_made_up_values(&case, &conversation)?)?)
                         .with_context(|| format!("could not write {}", file.display()))?;
                 }
-                match outcome.state.status {
-                    Status::Active => {}
+                let ending = match outcome.state.status {
+                    Status::Active => None,
                     Status::Escalated => {
-                        return print("[escalated: the desk is part of the server, so run `baton dev` to answer it]");
+                        Some("[escalated: the desk is part of the server, so run `baton dev` to answer it]")
                     }
-                    Status::Completed => return print("[completed]"),
+                    Status::Completed => Some("[completed]"),
+                };
+                if let Some(line) = ending {
+                    print(line)?;
+                    break;
                 }
             }
         }
-        let Some(text) = next_message(&mut lines).await? else { return Ok(()) };
+        let Some(text) = next_message(&mut lines).await? else { break };
         input = Input::Message { text };
     }
+    if let Some(file) = &save {
+        let saved = serde_norway::from_str(&std::fs::read_to_string(file)?)?;
+        let source = Vec::from_iter(folder.sources.into_values()).join("\n");
+        if let Some(failure) = crate::testing::run(&project, &source, &saved, None).await.failures.first() {
+            eprintln!("{} needs an edit, since it fails with its made-up values:\n{failure}", file.display());
+        }
+    }
+    Ok(())
 }

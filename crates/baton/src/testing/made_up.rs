@@ -1,48 +1,63 @@
 //! Swaps a conversation's protected values for made-up ones, so that a saved test can be committed.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use baton_privacy::{Detector, Entry, iso_date, likeness, stands_alone};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use serde_json::Value;
 
-/// Each is a first name and a last name somewhere, and none is an everyday word.
-const NAMES: [&str; 16] = [
-    "Hassan", "Amara", "Lucas", "Nadia", "Rahim", "Elias", "Mateo", "Yasmin", "Tomas", "Ingrid", "Farah", "Dmitri",
-    "Keiko", "Anders", "Salma", "Ravi",
-];
+/// None is an everyday word.
+const FIRST_NAMES: [&str; 8] = ["Amara", "Lucas", "Nadia", "Elias", "Mateo", "Ingrid", "Dmitri", "Keiko"];
+const LAST_NAMES: [&str; 8] = ["Okafor", "Lindqvist", "Moreno", "Tanaka", "Kowalski", "Haddad", "Novak", "Petrov"];
 /// One in 97 random IBANs has the right check digits.
 const MOST_TRIES: usize = 3_000;
 
-/// `entries` are all that the conversation has protected.
+/// `entries` are all that the conversation has protected, in order.
 pub fn replace(case: &Value, entries: &[Entry], detector: &Detector, random: &mut StdRng) -> Value {
-    let mut maker = Maker { entries, detector, random, made: HashMap::new() };
-    let (derived, own): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| is_derived(entry, entries));
-    let mut swaps = Vec::new();
+    let taken = entries.iter().map(|entry| entry.text().to_lowercase()).collect();
+    let birth_date = entries.iter().filter(|entry| entry.kind() == Some("birth_date")).find_map(likeness);
+    let mut maker =
+        Maker { detector, random, taken, birth_date, made: HashMap::new(), names: [0, 0], follows_name: false };
+    let (derived, own): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| is_derived(entry, &maker.taken));
+    let (mut swaps, mut loose) = (Swaps::default(), Swaps::default());
     for entry in own {
         for real in real_parts(entry) {
             let fake = maker.fake(entry, &real);
-            let mask = entry.shown.as_ref().filter(|shown| !shown.starts_with('['));
-            swaps.extend(mask.map(|mask| Swap {
-                real: mask.clone(),
-                fake: remask(mask, &real, &fake),
-                any_case: false,
-            }));
-            swaps.push(Swap { real, fake, any_case: entry.sensitive });
+            if let Some(mask) = entry.shown.as_ref().filter(|shown| !shown.starts_with('[')) {
+                swaps.add(Swap { real: mask.clone(), fake: remask(mask, &real, &fake), any_case: false });
+            }
+            loose.add(Swap { real: real.clone(), fake: fake.clone(), any_case: true });
+            swaps.add(Swap { real, fake, any_case: entry.sensitive });
         }
+        maker.follows_name = entry.kind() == Some("name") && !maker.follows_name;
     }
-    swaps.sort_by_key(|swap| Reverse(swap.real.len()));
-    let loose = Vec::from_iter(swaps.iter().map(|swap| Swap { any_case: true, ..swap.clone() }));
     for real in derived.into_iter().map(Entry::text) {
-        swaps.push(Swap { fake: swap_in_text(&real, &loose), real: real.into(), any_case: false });
+        swaps.add(Swap { fake: swap_in_text(&real, &loose), real: real.into(), any_case: false });
     }
-    swaps.sort_by_key(|swap| Reverse(swap.real.len()));
     swap_in_value(case, &swaps)
 }
 
-#[derive(Clone)]
+/// By their first few bytes in lower case, the longest first.
+#[derive(Default)]
+struct Swaps(HashMap<Vec<u8>, Vec<Swap>>);
+
+impl Swaps {
+    const KEY_BYTES: usize = 8;
+
+    fn add(&mut self, swap: Swap) {
+        let start = &swap.real.as_bytes()[..swap.real.len().min(Swaps::KEY_BYTES)];
+        let alike = self.0.entry(start.to_ascii_lowercase()).or_default();
+        alike.insert(alike.partition_point(|other| other.real.len() >= swap.real.len()), swap);
+    }
+
+    /// Those that `text` may start with.
+    fn starting(&self, text: &str) -> impl Iterator<Item = &Swap> {
+        let lengths = (1..=text.len().min(Swaps::KEY_BYTES)).rev();
+        lengths.filter_map(|length| self.0.get(&text.as_bytes()[..length].to_ascii_lowercase())).flatten()
+    }
+}
+
 struct Swap {
     real: String,
     fake: String,
@@ -50,10 +65,10 @@ struct Swap {
 }
 
 /// Such as an id with a name in it, which must have the made-up name.
-fn is_derived(entry: &Entry, all: &[Entry]) -> bool {
+fn is_derived(entry: &Entry, all: &HashSet<String>) -> bool {
     let text = entry.text().to_lowercase();
-    let mut others = all.iter().map(|other| other.text().to_lowercase());
-    entry.label == "value" && others.any(|other| other != text && other.len() > 1 && text.contains(&other))
+    let parts = text.split(|c: char| !c.is_alphanumeric()).chain(text.split_whitespace());
+    entry.label == "value" && parts.into_iter().any(|part| part != text && part.len() > 1 && all.contains(part))
 }
 
 fn real_parts(entry: &Entry) -> Vec<String> {
@@ -70,11 +85,17 @@ fn real_parts(entry: &Entry) -> Vec<String> {
 }
 
 struct Maker<'a> {
-    entries: &'a [Entry],
     detector: &'a Detector,
     random: &'a mut StdRng,
     /// By what all spellings of a value have in common, so that they stay one value.
     made: HashMap<String, String>,
+    /// The real values, in lower case.
+    taken: HashSet<String>,
+    /// Stands for one that was typed in a form that says too little, such as 13/05/80.
+    birth_date: Option<String>,
+    /// How many first and last names have been used.
+    names: [usize; 2],
+    follows_name: bool,
 }
 
 impl Maker<'_> {
@@ -82,6 +103,7 @@ impl Maker<'_> {
         let date = iso_date(real).filter(|_| real.len() <= 24);
         let bare = || real.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
         let is_date = date.is_some() || entry.kind() == Some("birth_date");
+        let date = date.or_else(|| self.birth_date.clone().filter(|_| is_date));
         let key = date.or_else(|| likeness(entry).filter(|_| entry.text() == real)).unwrap_or_else(bare);
         let kind = if is_date { "birth_date" } else { entry.kind().unwrap_or_default() };
         let made = self.made.get(&key).cloned().unwrap_or_else(|| self.make(kind, real));
@@ -99,11 +121,19 @@ impl Maker<'_> {
             "birth_date" => format!("{}-{:02}-{}", number(1950..2000), number(1..13), number(13..29)),
             "address" => format!("{} Orchard Street", number(10..999)),
             "name" => {
-                let is_real = |name: &str| self.entries.iter().any(|entry| entry.text().eq_ignore_ascii_case(name));
-                let names = (0..).map(|at| NAMES[at % NAMES.len()].to_owned() + &"a".repeat(at / NAMES.len()));
-                names
-                    .filter(|name| !is_real(name))
-                    .find(|name| self.made.values().all(|own| own != name))
+                let (list, used) = (
+                    [FIRST_NAMES, LAST_NAMES][usize::from(self.follows_name)],
+                    &mut self.names[usize::from(self.follows_name)],
+                );
+                let mut next = || {
+                    *used += 1;
+                    // Past the list's end, the round's number is spelt in letters.
+                    let round = (*used / list.len()).to_string();
+                    let ending = round.trim_start_matches('0').bytes().map(|digit| char::from(digit - b'0' + b'a'));
+                    list[*used % list.len()].to_owned() + &String::from_iter(ending)
+                };
+                std::iter::repeat_with(&mut next)
+                    .find(|name| !self.taken.contains(&name.to_lowercase()))
                     .unwrap_or_default()
             }
             // Trying until the detector agrees gives a card, an IBAN or an id its check digits.
@@ -181,7 +211,7 @@ fn remask(mask: &str, real: &str, fake: &str) -> String {
     Vec::from_iter(mask.chars().rev().map(swap)).into_iter().rev().collect()
 }
 
-fn swap_in_value(value: &Value, swaps: &[Swap]) -> Value {
+fn swap_in_value(value: &Value, swaps: &Swaps) -> Value {
     match value {
         Value::String(text) => swap_in_text(text, swaps).into(),
         Value::Number(number) => swap_in_text(&number.to_string(), swaps).parse().unwrap_or_else(|_| value.clone()),
@@ -198,7 +228,7 @@ fn swap_in_value(value: &Value, swaps: &[Swap]) -> Value {
     }
 }
 
-fn swap_in_text(text: &str, swaps: &[Swap]) -> String {
+fn swap_in_text(text: &str, swaps: &Swaps) -> String {
     let (mut swapped, mut at) = (String::new(), 0);
     while let Some(next) = text[at..].chars().next() {
         let is_here = |swap: &&Swap| {
@@ -206,7 +236,7 @@ fn swap_in_text(text: &str, swaps: &[Swap]) -> String {
             let is_same = |own: &str| own == swap.real || (swap.any_case && own.eq_ignore_ascii_case(&swap.real));
             text.get(range.clone()).is_some_and(is_same) && stands_alone(text, &range)
         };
-        match swaps.iter().find(is_here) {
+        match swaps.starting(&text[at..]).find(is_here) {
             Some(swap) => {
                 let found = &text[at..at + swap.real.len()];
                 swapped += &if found == swap.real { swap.fake.clone() } else { in_case_of(found, &swap.fake) };

@@ -51,7 +51,7 @@ async fn round_trip(history: &str, secrecy: &str, on_return: &str) -> (Talk, Moc
 
 #[tokio::test]
 async fn a_childs_messages_come_back_only_if_messages_went_in_and_it_is_not_sensitive() {
-    let whole = ["I want a lamp", "Postcode?", "N1 9GU", "Door code?", "[[pii:credential:1]]"];
+    let whole = ["I want a lamp", "Postcode?", "N1 9GU", "Door code?", "[[pii:code:1]]"];
     for (history, secrecy, expected) in
         [("full", "false", &whole[..]), ("none", "false", &whole[..1]), ("full", "true", &whole[..1])]
     {
@@ -71,7 +71,7 @@ async fn a_sensitive_answer_is_never_the_replayed_message() {
     assert_eq!(talk.event("resume_intent")["resumeMessageSource"], "original_handoff_utterance");
     let (_, model, _) =
         round_trip("none", "false", "action: resume_intent\n      resume_with: latest_child_user_utterance").await;
-    assert_eq!(model.seen_by("Parent")[0].last_text(), "[[pii:credential:1]]");
+    assert_eq!(model.seen_by("Parent")[0].last_text(), "[[pii:code:1]]");
 }
 
 #[tokio::test]

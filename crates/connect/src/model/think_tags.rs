@@ -1,7 +1,7 @@
 //! Takes out what a model writes into its text for itself, as in `<think>…</think>`, while the text streams.
 
 /// A server that does not know a model's format leaves these in the text.
-const TAGS: [(&str, &str); 9] = [
+const TAGS: [(&str, &str); 10] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
@@ -10,6 +10,7 @@ const TAGS: [(&str, &str); 9] = [
     ("[THINK]", "[/THINK]"),
     ("<|channel>", "<channel|>"),
     ("<|channel|>analysis", "<|channel|>final<|message|>"),
+    ("<tool_response>", "</tool_response>"),
     (CALL, "</tool_call>"),
 ];
 const CALL: &str = "<tool_call>";

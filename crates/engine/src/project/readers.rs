@@ -7,7 +7,6 @@ use baton_abl::Span;
 use baton_abl::program::*;
 use baton_abl::value::root;
 use baton_nlu::acts::Act;
-use baton_nlu::has_phrase;
 use baton_nlu::tagger::Sought;
 use baton_nlu::values::{
     Cues, Kind, Wanted, act_invited_by, asks_for_a_day, asks_to_confirm, kind_asked_by, names_a_birth,
@@ -24,8 +23,6 @@ pub(crate) struct Reader {
     /// Free text that is not among `options` is still an answer.
     pub open_ended: bool,
     pub is_birth_date: bool,
-    /// It asks for an access code or the like, which no other field that is not sensitive may take.
-    pub takes_code: bool,
     /// A code that is called a number, as an order number is, and has no pattern to say more.
     pub is_number_in_name: bool,
     /// For a field that takes just a name, a place or a title from its answer.
@@ -124,7 +121,6 @@ impl Reader {
             sought: (is_plain_text && holds.is_none()).then(|| Sought::by(&field.name, prompt)).flatten(),
             holds,
             is_confirmation: kind == Kind::Boolean && asks_to_confirm(&field.name, prompt),
-            takes_code: ["code", "otp"].iter().any(|word| has_phrase(&name, word) || has_phrase(prompt, word)),
             invited_act: act_invited_by(&field.name),
             is_birth_date: kind == Kind::Date
                 && field.temporal.is_none_or(|temporal| temporal == Temporal::Past)

@@ -53,7 +53,6 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             "name" | "national_id" | "bank_account" => true,
             "address" => !field.kind.is_numeric(),
             "birth_date" => self.scope.project.reader(field).is_birth_date || field.secrecy.is_some(),
-            "credential" if self.scope.project.reader(field).takes_code => true,
             kind => field.secrecy.is_some() || field.name.contains(kind) || field.pattern.is_some(),
         };
         self.protected
@@ -149,10 +148,8 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             Shape::Single if reader.kind == Kind::FreeText && field.pattern.is_none() => return,
             Shape::Single => {
                 // What the user calls a secret never answers an ordinary question.
-                let secrets = self
-                    .protected
-                    .iter()
-                    .filter(|found| found.kind == "credential" && field.secrecy.is_none() && !reader.takes_code);
+                let secrets =
+                    self.protected.iter().filter(|found| found.kind == "credential" && field.secrecy.is_none());
                 self.message.answer(
                     &wanted,
                     &self.locale,

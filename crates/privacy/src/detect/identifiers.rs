@@ -69,8 +69,8 @@ fn kind_of(value: &str, cue: Cue, is_vague: bool) -> Option<&'static str> {
             Some("national_id")
         }
         (Cue::BankAccount, 6..=23, 0) => Some("bank_account"),
-        (Cue::Code, 4..=10, 0) | (Cue::AnyCode, 6, 0) => Some("credential"),
-        (Cue::Code, 2.., 1..) if !is_vague && digits + letters <= 20 => Some("credential"),
+        (Cue::Code, 4..=10, 0) | (Cue::AnyCode, 6, 0) => Some("code"),
+        (Cue::Code, 2.., 1..) if !is_vague && digits + letters <= 20 => Some("code"),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! What the key of an object, the name of a field, or a question says that a value is.
 
 use baton_nlu::name_as_words;
+use baton_nlu::tagger::personal;
 use serde_json::Value;
 
 use super::cues::{Cue, Cues, Words};
@@ -92,16 +93,25 @@ pub(super) fn hint(parent_key: &str, key: &str, value: &Value) -> KeyHint {
         9 if ends_in(&["ssn"]) || (cues.has(Cue::Ssn) && is_short) => "ssn",
         12..=19 if cues.has(Cue::Card) && is_whole_number => "card",
         8.. if ends_in(&["iban"]) => "iban",
-        6.. if cues.has(Cue::BankAccount) && is_whole_number => "bank_account",
+        // `savings_account: 250000` is a balance.
+        6.. if cues.has(Cue::BankAccount) && is_whole_number && (value.is_string() || digits >= 8) => "bank_account",
         4.. if cues.has(Cue::NationalId) && is_short => "national_id",
-        2.. if cues.has(Cue::Code) && is_short => "credential",
+        2.. if cues.has(Cue::Code) && is_short => "code",
         3.. if cues.has_any(&[Cue::Birth, Cue::Birthday]) && is_short => "birth_date",
+        // `shipping.name` may be a person or "Express Delivery".
+        0 if letters == "name" && !is_not_personal(cues, text) && !text.split(' ').any(could_be_name) => {
+            return KeyHint::Unknown;
+        }
         0 if is_words && (cues.has(Cue::Name) || (cues.has(Cue::AnyName) && is_name(text))) => "name",
         _ if is_words && cues.has(Cue::Street) => "address",
         1.. if is_words && cues.has(Cue::Address) && text.contains(' ') => "address",
         _ if is_not_personal(cues, text) => return KeyHint::NotPersonal,
         _ => return KeyHint::Unknown,
     })
+}
+
+fn could_be_name(word: &str) -> bool {
+    personal::is_given_name(word) || !personal::is_everyday_word(word)
 }
 
 fn is_name(text: &str) -> bool {

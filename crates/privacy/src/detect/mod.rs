@@ -27,8 +27,20 @@ pub use self::keys::KeyHint;
 pub use self::numbers::passes_luhn;
 
 /// The kinds that a project may leave plain. Credentials are always protected.
-pub const KINDS: &[&str] =
-    &["name", "address", "birth_date", "national_id", "bank_account", "card", "email", "phone", "ssn", "iban", "ip"];
+pub const KINDS: &[&str] = &[
+    "name",
+    "address",
+    "birth_date",
+    "national_id",
+    "bank_account",
+    "code",
+    "card",
+    "email",
+    "phone",
+    "ssn",
+    "iban",
+    "ip",
+];
 
 /// The most words after a word that can change whether it is protected. A word is what stands between spaces and has a
 /// letter or a digit, and the groups of one number count as one. Private keys, passwords in quotation marks and a

@@ -1,16 +1,56 @@
 //! Names and street addresses, by the learned taggers.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use baton_nlu::tagger::personal::{self, Personal};
 use baton_nlu::tagger::{Field, Kind, Sought, Tagged};
+use regex::Regex;
 
-use super::Found;
-use super::cues::{Cue, Cues};
+use super::cues::{Cue, Cues, Words};
+use super::{Found, pattern};
+
+/// A word that says "street", with a house number on its usual side. The tagger can miss one in a terse message.
+static STREET: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?xi) [\p{Latin}-]{3,40} (?:straße|strasse|str\.|allee|gasse|straat|laan|plein|gracht) \ ?[0-9]{1,4}[a-z]? (?-u:\b)
+        | (?-u:\b) [0-9]{1,5}[a-z]? \ [a-z]{3,20} \ (?:street|st|road|rd|avenue|ave|blvd) (?-u:\b)",
+    )
+});
 
 pub(super) fn find(text: &str) -> Vec<Found> {
-    let found = |(kind, range)| Found::new(if kind == Personal::Name { "name" } else { "address" }, range);
-    personal::find(text).into_iter().map(found).collect()
+    let found = |(kind, range)| match kind {
+        Personal::Name => Some(Found::new("name", with_given_name(text, range))).filter(|name| !is_misread(text, name)),
+        Personal::Address => Some(Found::new("address", range)),
+    };
+    let mut found = Vec::from_iter(personal::find(text).into_iter().filter_map(found));
+    let has_digit = text.bytes().any(|byte| byte.is_ascii_digit());
+    let streets =
+        Vec::from_iter(has_digit.then(|| STREET.find_iter(text).map(|street| street.range())).into_iter().flatten());
+    // A span that starts inside a street has lost its name, and may have run on into the town.
+    let starts_inside = |other: &Found| {
+        let before = streets[..streets.partition_point(|street| street.start < other.range.start)].last();
+        before.is_some_and(|street| other.range.start < street.end)
+    };
+    found.retain(|other| !starts_inside(other));
+    found.extend(streets.iter().map(|street| Found::new("address", street.clone())));
+    Found::without_overlaps(found)
+}
+
+/// The tagger may take the "Will" of "I'm Will Smith" for the verb. Inside a sentence, its capital says otherwise.
+fn with_given_name(text: &str, name: Range<usize>) -> Range<usize> {
+    let mut words = super::before(text, name.start, 64).rsplit(' ');
+    let (Some(""), Some(word), Some(earlier)) = (words.next(), words.next(), words.next()) else { return name };
+    let is_given =
+        word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphabetic) && personal::is_given_name(word);
+    if is_given && earlier.ends_with(char::is_alphabetic) { name.start - 1 - word.len()..name.end } else { name }
+}
+
+/// Words that are in no list, and yet are no name: those of `<img src=x>`, and a cue such as "nací el".
+fn is_misread(text: &str, name: &Found) -> bool {
+    let (lead, words) = (&text[..name.range.start], &text[name.range.clone()]);
+    let is_tag = lead.trim_end_matches('/').ends_with('<');
+    words.starts_with(char::is_lowercase) && (is_tag || Words::new(words).all().has(Cue::Birth))
 }
 
 /// [`find`], corrected by what was asked for.

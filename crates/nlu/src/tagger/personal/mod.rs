@@ -68,6 +68,10 @@ pub fn name_in(text: &str, range: Range<usize>) -> Option<Range<usize>> {
     Some(range.start + message.words[first].range.start..range.start + last.range.end)
 }
 
+pub fn is_given_name(word: &str) -> bool {
+    LISTS.of(super::lexicon::key(word)) & lists::GIVEN_NAME != 0
+}
+
 /// In any of the languages, as "will" and "rose" are.
 pub fn is_everyday_word(word: &str) -> bool {
     LISTS.of(super::lexicon::key(word)) & (lists::WORD | lists::FOREIGN) != 0
