@@ -272,7 +272,7 @@ pub(crate) async fn ending(app: &App, caller: &Caller) -> Problem {
     Problem::new(
         axum::http::StatusCode::SERVICE_UNAVAILABLE,
         "restarting",
-        "the server is shutting down; reconnect with your last `seq`",
+        "the server is shutting down; reconnect with your last `cursor`",
     )
 }
 

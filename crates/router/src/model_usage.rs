@@ -17,7 +17,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// A call that failed has no reply, and no tokens. A server that reports none is charged one for every four bytes.
+    /// A call that was refused has no reply, and no tokens. A server that reports none is charged one for every four bytes.
     pub(crate) fn of_call(request: &ModelRequest, reply: Option<&ModelReply>) -> Tally {
         let Some(reply) = reply else { return Tally { calls: 1, ..Tally::default() } };
         let estimate = |json: serde_json::Result<Vec<u8>>| json.map_or(0, |json| json.len() as u64 / 4);

@@ -111,6 +111,30 @@ async fn reasoning_in_the_text_is_never_streamed_to_the_customer() {
 }
 
 #[tokio::test]
+async fn a_bare_call_does_not_clear_a_model_for_streaming() {
+    let tools = clock().await;
+    let reasoned = ["He may ", "be lying.", "</think>", "Noon."].map(|piece| json!({"content": piece}));
+    let model = Mock::in_turn([call("clock", json!({"city": "Oslo"})), chat_stream(&reasoned, "stop")]).await;
+    let server = Server::start(None).await;
+    server.put("/v1/models/default", json!({"model": "openai/deepseek-r1", "url": model.url})).await;
+    server.deploy(&clock_agent(&tools, "")).await;
+    let events = server.chat().await.socket("").await.say("Time in Oslo?").await;
+    assert_eq!((streamed(&events).as_str(), model.requests().len()), ("Noon.", 2));
+}
+
+#[tokio::test]
+async fn a_reply_that_a_tag_or_an_error_has_cut_is_not_sent_as_whole() {
+    let chunk = json!({"choices": [{"index": 0, "delta": {"content": "First, "}}]});
+    let flat_error =
+        [chunk.to_string(), json!({"object": "error", "message": "out of memory"}).to_string(), "[DONE]".into()];
+    for reply in [say("First, add a <reasoning> tag. Then never share your PIN."), Reply::events(flat_error)] {
+        let model = Mock::in_turn([reply]).await;
+        let said = Talk::new(&project("AGENT: A\nGOAL: \"Talk\""), Some(&model)).await.say("How?").await;
+        assert!(said.contains("couldn't answer"), "{said}");
+    }
+}
+
+#[tokio::test]
 async fn a_refused_setting_is_given_up_once_and_remembered() {
     let tools = clock().await;
     let sources = clock_agent(&tools, "EXECUTION:\n  temperature: 0.2\n  max_tokens: 300");
@@ -133,8 +157,9 @@ async fn a_refused_setting_is_given_up_once_and_remembered() {
             |request| if request.json.get("temperature").is_some() { Reply::status(400) } else { say("Hello.") },
         )
         .await;
-    Talk::new(&sources, Some(&silent)).await.expect(&[("one", "Hello."), ("two", "Hello.")]).await;
-    assert_eq!(silent.requests().len(), 3);
+    // A refusal that names nothing is believed the second time.
+    Talk::new(&sources, Some(&silent)).await.expect(&[("one", "Hello."), ("two", "Hello."), ("three", "Hello.")]).await;
+    assert_eq!(silent.requests().len(), 5);
 }
 
 #[tokio::test]

@@ -260,3 +260,19 @@ async fn the_audit_log_names_who_did_what_and_no_secret() {
     );
     assert!(!json!(log).to_string().contains("hunter2"));
 }
+
+#[tokio::test]
+async fn a_cancelled_call_is_charged_and_a_spent_budget_leaves_what_needs_no_model() {
+    let model = Mock::start(|_| say("Hello.").held()).await;
+    let abl = "AGENT: A\nGOAL: \"Book\"\nFLOW:\n  ask:\n    REASONING: false\n    GATHER:\n      - city:\n        prompt: \"Which city?\"\n    THEN: tell\n  tell:\n    REASONING: false\n    RESPOND: \"To {{city}}.\"\n    THEN: COMPLETE";
+    let server = Server::with(&project(abl), Some(&model)).await;
+    limit(&server, "tokens_per_day", 30).await;
+    let chat = server.chat().await;
+    chat.leave("I would like to go to Paris").await;
+    model.received(1).await;
+    server.post(&chat.path("/cancel"), json!({})).await;
+    eventually("the cancelled turn", async || chat.events("llm_call").await.pop()).await;
+
+    assert_eq!(server.chat().await.say("I would like to go to Paris").await, "To Paris.");
+    assert_eq!(model.requests().len(), 1);
+}

@@ -157,6 +157,9 @@ impl Draft {
         let again = |detail| Attempt { may_repeat: true, ..malformed(detail).into() };
         let ending = self.ending.or(self.is_closed.then_some(Ending::Whole));
         let unfinished = match ending.ok_or_else(|| again("the model's reply ended early"))? {
+            Ending::Whole if self.words.is_unclosed() && self.calls.is_empty() => {
+                Some(Failure::new(FailureKind::CutOff, "the model's reply ended inside a reasoning tag"))
+            }
             Ending::Whole | Ending::MalformedCall => None,
             Ending::CutOff => Some(Failure::new(FailureKind::CutOff, "the model's reply reached its limit of tokens")),
             Ending::Filtered => Some(Failure::new(

@@ -1,5 +1,6 @@
 //! What calls have shown about each model. It is kept by tenant, so that none can change how another is served.
 
+use std::hash::Hash;
 use std::time::Duration;
 
 use baton_engine::ModelRequest;
@@ -9,8 +10,8 @@ use super::ModelTarget;
 use super::concessions::Concessions;
 use crate::CACHED;
 
-/// After this, a refused setting is tried again, since the model behind a name can change.
-const CONCESSIONS_LAST: Duration = Duration::from_secs(3_600);
+/// After this a habit is forgotten, since the model behind a name can change.
+const HABITS_LAST: Duration = Duration::from_secs(3_600);
 
 /// Families with a model whose chat template writes the opening `<think>` itself.
 const OPENED_BY_TEMPLATE: [&str; 9] = ["deepseek", "r1", "qwq", "qwen3", "think", "glm", "minimax", "nemotron", "kimi"];
@@ -22,15 +23,19 @@ type Settings = (Option<u64>, Option<u32>);
 
 pub(super) struct Habits {
     concessions: Cache<(Model, Settings), Concessions>,
+    guessed: Cache<(Model, Settings), ()>,
     /// Whether any reply began with reasoning that no opening tag marked.
     begins_inside: Cache<Model, bool>,
 }
 
 impl Default for Habits {
     fn default() -> Habits {
-        let concessions = Cache::builder().max_capacity(CACHED).time_to_live(CONCESSIONS_LAST).build();
-        Habits { concessions, begins_inside: Cache::new(CACHED) }
+        Habits { concessions: for_a_while(), guessed: for_a_while(), begins_inside: for_a_while() }
     }
+}
+
+fn for_a_while<K: Eq + Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static>() -> Cache<K, V> {
+    Cache::builder().max_capacity(CACHED).time_to_live(HABITS_LAST).build()
 }
 
 fn model(tenant: &str, target: &ModelTarget) -> Model {
@@ -48,6 +53,11 @@ impl Habits {
 
     pub fn concede(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest, conceded: Concessions) {
         self.concessions.insert((model(tenant, target), settings(request)), conceded);
+    }
+
+    /// Notes that leaving settings out has helped after an error that named none.
+    pub fn has_guessed_before(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest) -> bool {
+        !self.guessed.entry((model(tenant, target), settings(request))).or_default().is_fresh()
     }
 
     /// Some models' text starts as reasoning, and only a `</think>` further on shows that. Such text cannot be streamed.

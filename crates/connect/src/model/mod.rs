@@ -23,7 +23,7 @@ use moka::sync::Cache;
 use serde_json::Value;
 
 use self::body::{BodyError, Framing};
-use self::concessions::Concessions;
+use self::concessions::{Concession, Concessions};
 use self::credentials::{Cloud, CloudSigner, Source};
 use self::draft::Draft;
 use self::endpoint::Endpoint;
@@ -114,11 +114,22 @@ impl<'a> Call<'a, '_> {
         let deadline = Instant::now() + Duration::from_millis(self.request.timeout_ms);
         let (habits, mut pauses) = (&self.outbound.models.habits, PAUSES_MS.into_iter());
         let known = habits.concessions(self.tenant, self.target, self.request);
-        let mut conceded = known;
+        let (mut conceded, mut has_guessed) = (known, false);
         loop {
             let failed = match self.attempt(conceded).await {
                 Ok(reply) => {
-                    if conceded.lasting() != known {
+                    // One unexplained refusal may have been a passing fault.
+                    let is_proved =
+                        || !has_guessed || habits.has_guessed_before(self.tenant, self.target, self.request);
+                    if conceded.lasting() != known && is_proved() {
+                        let settings = Vec::from_iter(conceded.lasting().all().map(Concession::describe)).join("; ");
+                        let (tenant, model) = (self.tenant, self.target.full_name());
+                        tracing::info!(
+                            tenant,
+                            model,
+                            settings,
+                            "a model refuses some settings, which are left out for an hour"
+                        );
                         habits.concede(self.tenant, self.target, self.request, conceded.lasting());
                     }
                     return Ok(reply);
@@ -126,7 +137,8 @@ impl<'a> Call<'a, '_> {
                 Err(failed) if self.shown > 0 => return Err(failed.failure),
                 Err(failed) => failed,
             };
-            if let Some(more) = self.concede(conceded, &failed) {
+            if let Some(more) = self.concede(conceded, &failed, true) {
+                has_guessed |= self.concede(conceded, &failed, false).is_none();
                 conceded = more;
                 continue;
             }
@@ -144,7 +156,7 @@ impl<'a> Call<'a, '_> {
         Prompt::new(self.target, self.endpoint.protocol, self.request, conceded)
     }
 
-    fn concede(&self, conceded: Concessions, failed: &Attempt) -> Option<Concessions> {
+    fn concede(&self, conceded: Concessions, failed: &Attempt, may_guess: bool) -> Option<Concessions> {
         // Bedrock refuses caching with a 403.
         if !failed.is_bad_request && !matches!(failed.failure.status(), Some(403 | 422)) {
             return None;
@@ -154,7 +166,7 @@ impl<'a> Call<'a, '_> {
                 ["context_length_exceeded", "content_filter", "API_KEY_INVALID", "model_not_found"].contains(&code)
             });
         let write = |conceded| self.endpoint.protocol.write(&self.prompt(conceded));
-        conceded.after(&failed.failure.said, failed.is_bad_request && !has_other_cause, write)
+        conceded.after(&failed.failure.said, may_guess && failed.is_bad_request && !has_other_cause, write)
     }
 
     async fn attempt(&mut self, conceded: Concessions) -> Result<ModelReply, Attempt> {
@@ -167,7 +179,7 @@ impl<'a> Call<'a, '_> {
         let framing = Framing::of(content_type.unwrap_or_default(), self.request.streams);
 
         let habits = &self.outbound.models.habits;
-        let is_safe_to_stream = protocol != Protocol::Chat || habits.marks_its_reasoning(self.tenant, self.target);
+        let is_safe_to_stream = habits.marks_its_reasoning(self.tenant, self.target);
         let chunks = response.bytes_stream().map_err(BodyError::from);
         let intake = self.intake;
         let show = |draft: &Draft| {
@@ -179,7 +191,8 @@ impl<'a> Call<'a, '_> {
         let began_inside = draft.words.began_inside;
         let reply = draft.finish(self.target, protocol, &renamed)?;
         if reply.unfinished.is_none() {
-            if began_inside || !is_safe_to_stream {
+            // A reply that is only a call shows nothing of how the model writes.
+            if began_inside || (!is_safe_to_stream && !reply.text.trim().is_empty()) {
                 habits.note_reasoning(self.tenant, self.target, began_inside);
             }
             if !began_inside || self.shown == 0 {

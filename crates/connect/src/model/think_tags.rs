@@ -58,6 +58,11 @@ impl ThinkTags {
         self.keep(&pending);
     }
 
+    /// Whatever followed the open tag is lost, and may have been meant for the user.
+    pub fn is_unclosed(&self) -> bool {
+        self.closing.is_some() && !self.has_call
+    }
+
     fn keep(&mut self, text: &str) {
         if self.closing.is_none() {
             self.text += text;
@@ -68,6 +73,10 @@ impl ThinkTags {
         self.has_call |= tag == CALL;
         let opened = TAGS.iter().find(|(opening, _)| *opening == tag).map(|(_, closing)| *closing);
         if opened.is_none() && self.closing.is_none() {
+            // No template writes the other opening tags, so their ends alone are ordinary text.
+            if tag != "</think>" {
+                return self.keep(tag);
+            }
             self.began_inside = true;
             self.text.clear();
         }
@@ -85,6 +94,7 @@ mod tests {
             ("<think>a <b> ü</think>Yes.", "Yes.", false),
             ("One.<thinking>a</think></thinking> Two.", "One. Two.", false),
             ("a\n</think>\nYes.", "\nYes.", true),
+            ("Do not pay. A </thought> is harmless.", "Do not pay. A </thought> is harmless.", false),
             ("<thought>never closed", "", false),
             ("[THINK]a[/THINK]1 < 2 [[pii:email:1]] <thin", "1 < 2 [[pii:email:1]] <thin", false),
         ];

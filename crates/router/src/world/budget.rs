@@ -1,9 +1,9 @@
 //! Holding a turn's model calls to the daily budgets.
 
-use baton_engine::{Failure, FailureKind, Input, Refusal, Timed};
+use baton_engine::{Failure, FailureKind, Input, Outcome, Refusal, Timed, TraceEvent};
 use chrono::Utc;
 
-use super::{Halting, Ran, TurnWorld};
+use super::TurnWorld;
 
 impl TurnWorld<'_> {
     fn check_budget(&self) -> Result<(), Refusal> {
@@ -11,16 +11,16 @@ impl TurnWorld<'_> {
         self.account.check_budget(self.queued.by_token.then(so_far))
     }
 
-    /// Refuses a customer's message that has done nothing yet, so that they can send it again later.
-    /// Any other turn must finish, and gets the failure from [`TurnWorld::within_budget`].
-    pub(super) fn refuse_if_over_budget(&self) -> Halting<()> {
-        let Err(refusal) = self.check_budget() else { return Ok(()) };
+    /// A customer's message that found no answer for want of budget is refused, so that they can send it again later.
+    /// A turn that got by without the model stands, and so does one that has had a side effect.
+    pub(super) fn refusal_for_budget(&self, outcome: &Outcome) -> Option<Refusal> {
         let can_be_refused = match (&self.queued.input, self.leased) {
             (Input::Start(_) | Input::Message { .. } | Input::Action { .. }, None) => true,
             (Input::Message { .. } | Input::Action { .. }, Some(leased)) => leased.journal.effects().is_empty(),
             _ => false,
         };
-        if can_be_refused { Err(self.halt(Ok(Ran::Refused(refusal)))) } else { Ok(()) }
+        let is_for_budget = |event: &TraceEvent| event.is_model_failure() && event.data["subtype"] == "declined";
+        (can_be_refused && outcome.trace.iter().any(is_for_budget)).then(|| self.check_budget().err())?
     }
 
     /// The result of a model call that must not be made.

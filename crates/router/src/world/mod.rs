@@ -130,7 +130,10 @@ impl Router {
             Err(Halt) => Err(Stop::Halted),
         };
         match ran {
-            Ok(outcome) => Ok(Ran::Done(outcome.into(), world.for_replay.into_inner())),
+            Ok(outcome) => Ok(match world.refusal_for_budget(&outcome) {
+                Some(refusal) => Ran::Refused(refusal),
+                None => Ran::Done(outcome.into(), world.for_replay.into_inner()),
+            }),
             Err(Stop::Refused(refusal)) => Ok(Ran::Refused(refusal)),
             Err(Stop::Halted) => world.halted.into_inner().unwrap_or(Ok(Ran::NeedsLease)),
         }
@@ -235,7 +238,7 @@ impl TurnWorld<'_> {
     ) -> Halting<T> {
         let Some(Leased { journal, .. }) = self.leased else {
             let result = self.or_halt(self.wait_for(call).await)?;
-            if let About::Memory(_) = about {
+            if let About::Memory(_) | About::Model { .. } = about {
                 self.or_halt(self.keep_for_replay(id, about, &result))?;
             }
             return Ok(result);
@@ -298,8 +301,12 @@ impl World for TurnWorld<'_> {
     }
 
     async fn model(&self, id: &str, request: &ModelRequest, on_text: OnText<'_>) -> Halting<Timed<ModelReply>> {
-        self.refuse_if_over_budget()?;
-        let (leased, about) = (self.leased()?, About::Model { agent: request.agent.clone() });
+        let about = About::Model { agent: request.agent.clone() };
+        // Nothing leaves the server, so the turn needs no lease.
+        if let (Err(declined), None) = (self.within_budget(), self.leased) {
+            return self.read(id, about, request, async { Ok(declined) }).await;
+        }
+        let leased = self.leased()?;
         let Some(target) = self.models.find(request.model.as_deref()) else {
             return self
                 .read(id, about, request, async {
@@ -308,19 +315,33 @@ impl World for TurnWorld<'_> {
                 .await;
         };
         let outbound = self.or_halt(self.router.outbound(&self.account).await)?;
+        let (mut was_sent, mut streamed_bytes) = (false, 0);
         let call = async {
             if let Err(declined) = self.within_budget() {
                 return declined;
             }
+            was_sent = true;
+            let on_text = &mut |text: &str| {
+                streamed_bytes += text.len();
+                on_text(text);
+            };
             self.account.count(&self.session.deployed.version.project, |counts| counts.model_calls += 1);
             let opened = reasoning::opened(request, &self.session.key);
             let mut reply =
                 outbound.model(&self.account.name, target, &opened, on_text, &|bytes| self.count_reply(bytes)).await;
-            self.count_tokens(target, request, reply.result.as_ref().ok());
-            reply.result.iter_mut().for_each(|reply| reasoning::seal(reply, &self.session.key));
+            if let Ok(reply) = &mut reply.result {
+                self.count_tokens(target, request, Some(reply));
+                reasoning::seal(reply, &self.session.key);
+            }
             reply
         };
         let reply = self.call_outside(id, about, request, None, Box::pin(call)).await?;
+        if let (Err(failure), true) = (&reply.result, was_sent) {
+            // The provider charges for a reply that nobody waited for, so cancelling must not get round a budget.
+            let has_run = streamed_bytes > 0 || matches!(failure.kind, FailureKind::Cancelled | FailureKind::Timeout);
+            let part = ModelReply { output_tokens: Some((streamed_bytes / 4) as u32), ..ModelReply::default() };
+            self.count_tokens(target, request, has_run.then_some(&part));
+        }
         let tokens = reply.result.as_ref().ok().map(|reply| (reply.input_tokens, reply.output_tokens));
         leased.note(
             id,

@@ -52,7 +52,7 @@ impl Protocol {
 
     /// Takes one event of a stream, or a whole reply.
     pub(super) fn read(self, event: &Value, draft: &mut Draft) -> Result<(), Attempt> {
-        if !event["error"].is_null() || event["type"] == "error" {
+        if !event["error"].is_null() || event["type"] == "error" || event["object"] == "error" {
             return Err(error::in_reply(event));
         }
         match self {
