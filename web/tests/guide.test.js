@@ -72,6 +72,34 @@ test("the Python backend serves a working chat, which the CSS themes", async (t)
   assert.equal(colour, "rgb(11, 107, 87)");
 });
 
+test("the page renews its token, and the customer carries on", async (t) => {
+  const page = await openPage(t);
+  const chat = page.locator("baton-chat");
+  const path = `/v1/conversations/${await chat.getAttribute("conversation")}`;
+  const { token } = await baton.api("POST", `${path}/tokens`, { ttl_seconds: 1 });
+  await Promise.all([
+    page.waitForResponse(/\/token$/),
+    chat.evaluate((element, token) => element.setAttribute("token", token), token),
+  ]);
+  await page.getByLabel("Message", { exact: true }).fill("I want to renew a loan");
+  await page.keyboard.press("Enter");
+  await page.getByText("What is your member number?").waitFor();
+  assert.notEqual(await chat.getAttribute("token"), token);
+});
+
+test("a reload keeps the conversation, and Start again replaces one that was erased", async (t) => {
+  const page = await openPage(t);
+  const conversation = () => page.locator("baton-chat").getAttribute("conversation");
+  const first = await conversation();
+  await page.reload();
+  await page.getByText("Welcome to the library").waitFor();
+  assert.equal(await conversation(), first);
+  await baton.api("DELETE", `/v1/conversations/${first}`);
+  await page.getByRole("button", { name: "Start again" }).click();
+  await page.getByText("Welcome to the library").waitFor();
+  assert.notEqual(await conversation(), first);
+});
+
 test("the curl example gets a reply", async () => {
   assert.equal(await outputOf("bash", "-euo", "pipefail", "-c", example("sh")), "What is your member number?\n");
 });

@@ -98,6 +98,30 @@ FLOW:
         THEN: COMPLETE
 `;
 
+const LAUNDRY = `
+AGENT: Laundry
+GOAL: "Take an order"
+FLOW:
+  service:
+    REASONING: false
+    RESPOND: "Which service?"
+      ACTIONS:
+        - BUTTON: "Wash" -> wash
+        - BUTTON: "Dry cleaning" -> dry
+    ON_ACTION:
+      wash:
+        THEN: size
+      dry:
+        THEN: size
+  size:
+    REASONING: false
+    GATHER:
+      - bag_count:
+        prompt: "How many bags?"
+        type: integer
+    THEN: COMPLETE
+`;
+
 let baton, browser, site, unlistedSite;
 
 async function listen(server) {
@@ -168,6 +192,7 @@ before(async () => {
   baton = await startBaton([
     project("shop", SHOP),
     project("fees", FEES),
+    project("laundry", LAUNDRY),
     project("talker", 'AGENT: Talker\nGOAL: "Answer questions"'),
   ]);
   browser = await launchBrowser();
@@ -192,6 +217,10 @@ async function openChat(t, project, { from = site, proxy, key, route } = {}) {
     assert.deepEqual(faults, []);
   });
   await page.clock.install();
+  await page.addInitScript(() => {
+    window.closings = [];
+    addEventListener("baton-closed", ({ detail }) => window.closings.push(detail.reason));
+  });
   if (route) await page.routeWebSocket(/./, route);
   const query = new URLSearchParams({ conversation: id, token });
   if (proxy) query.set("server", proxy.url);
@@ -209,6 +238,8 @@ async function openChat(t, project, { from = site, proxy, key, route } = {}) {
     status,
     stored,
     shown,
+    closings: () => page.evaluate(() => window.closings),
+    kept: () => page.evaluate(() => Object.values(sessionStorage).join()),
     sees: (text) => page.getByRole("log").getByText(text, { exact: true }).waitFor(),
     async say(text) {
       await page.locator(".composer :is(textarea, input):visible").fill(text);
@@ -409,7 +440,7 @@ test("draws the chat again, and says why, when the server has lost the last even
 
 const recoveries = {
   "the connection closes": (page, proxy) => proxy.cut(),
-  "the connection stays silent": (page) => page.clock.fastForward(15_000),
+  "the connection stays silent": (page) => page.clock.runFor(15_000),
   "the browser comes online": (page) => page.evaluate(() => dispatchEvent(new Event("online"))),
 };
 for (const [cause, recover] of Object.entries(recoveries)) {
@@ -502,17 +533,24 @@ test("says when the server is too busy for a message, and sends it again", async
 
 test("asks the page for a token when its own stops working, and then sends what waited", async (t) => {
   const maker = await baton.api("POST", "/v1/keys", { name: "short-lived", role: "chat" });
-  const { page, path, say, sees, shown } = await openChat(t, "shop", { key: maker.key });
+  const { page, path, say, sees, shown, closings } = await openChat(t, "shop", { key: maker.key });
   const chat = page.locator("baton-chat");
   const expiry = () =>
     chat.evaluate((element) => new Promise((done) => element.addEventListener("baton-token-expired", () => done())));
   const setToken = (value) => chat.evaluate((element, value) => element.setAttribute("token", value), value);
   await Promise.all([expiry(), baton.api("DELETE", `/v1/keys/${maker.id}`)]);
-  await page.getByRole("alert").getByText("expired").waitFor();
   // This time the handshake is refused, where before the open socket was told.
   await Promise.all([expiry(), setToken(await chat.getAttribute("token"))]);
   await say(REPAIR[1]);
+  await page.clock.runFor(5_000);
+  await page.getByRole("alert").getByText("expired").waitFor();
+  await page.getByText("Not sent", { exact: true }).waitFor();
+  await page.getByRole("button", { name: "Start again" }).waitFor();
+  assert.equal(await page.getByRole("textbox").count(), 0);
+  assert.deepEqual(await closings(), ["expired"]);
+
   await setToken((await baton.api("POST", `${path}/tokens`, {})).token);
+  await page.getByRole("textbox").waitFor();
   await sees(REPAIR[2]);
   assert.deepEqual(await shown(), REPAIR.toSpliced(2, 0, "Now with Work Shop"));
   assert.equal(await page.getByRole("alert").textContent(), "");
@@ -549,4 +587,234 @@ test("its token opens no trace and no other conversation", async (t) => {
   await page.locator("baton-chat").evaluate((chat, id) => chat.setAttribute("conversation", id), other.id);
   await page.getByRole("alert").getByText("not available").waitFor();
   assert.deepEqual(await shown(), []);
+});
+
+test("a choice can still be tapped after typing something that does not answer it", async (t) => {
+  const { page, say, sees, shown, holds, stored } = await openChat(t, "shop");
+  await say(REPAIR[1]);
+  await sees(REPAIR[2]);
+  // The third miss brings a button for a person, and not the question's own.
+  for (const miss of ["blorp", "zzz", "qwfp"]) {
+    await page.clock.runFor(1_000);
+    await say(miss);
+    await sees(miss);
+    await page.locator(".pending").waitFor({ state: "detached" });
+  }
+  await holds(await stored());
+  await page.reload();
+  await sees("qwfp");
+  await page.getByRole("button", { name: /person/ }).waitFor();
+  await page.getByRole("button", { name: "Evening" }).click();
+  await sees("What is broken?");
+  assert.deepEqual((await shown()).slice(-2), ["Evening", "What is broken?"]);
+  assert.deepEqual(await page.getByRole("log").getByRole("button").allTextContents(), ["OK"]);
+});
+
+test("a choice that was answered by typing cannot be answered again", async (t) => {
+  const byLabel = await openChat(t, "laundry");
+  await byLabel.sees("Which service?");
+  await byLabel.say("dry cleaning");
+  await byLabel.sees("How many bags?");
+  assert.equal(await byLabel.page.getByRole("log").getByRole("button", { includeHidden: true }).count(), 0);
+
+  const { page, say, sees, stored } = await openChat(t, "laundry");
+  await sees("Which service?");
+  await say("the second one");
+  await sees("How many bags?");
+  await page.getByRole("button", { name: "Wash" }).click();
+  await sees("That choice is no longer available");
+  assert.equal(await page.getByRole("log").getByRole("button", { includeHidden: true }).count(), 0);
+  assert.deepEqual(await stored(), ["Which service?", "the second one", "How many bags?"]);
+});
+
+test("a reload during a reply shows the customer's message and the text so far", async (t) => {
+  const { page, say, sees, shown, holds, kept } = await openChat(t, "talker");
+  (await modelCall(() => say("Hello there, who are you?"))).end("The shop.");
+  await sees("The shop.");
+  const call = await modelCall(() => say("When do you open?"));
+  call.write("We open at nine on weekdays, ");
+  await page.locator(".draft .text", { hasText: "We open at nine" }).waitFor();
+  const before = await shown();
+  await page.reload();
+  await sees("The shop.");
+  assert.deepEqual(await shown(), before);
+  assert.equal(await page.getByText("Not sent").count(), 0);
+  call.end("and at ten on Saturdays.");
+  const reply = "We open at nine on weekdays, and at ten on Saturdays.";
+  await sees(reply);
+  await holds([...before.slice(0, 3), reply]);
+  assert.equal(await kept(), "");
+});
+
+test("an unsent message says so and survives a reload, unless it is sensitive", async (t) => {
+  const proxy = await startProxy(t);
+  const { page, say, sees, status, stored, kept } = await openChat(t, "shop", { proxy });
+  async function sayOffline(text) {
+    proxy.refusing = true;
+    proxy.cut();
+    await status("Reconnecting");
+    await say(text);
+    await page.getByText("Not sent yet").waitFor();
+  }
+  await sees(REPAIR[0]);
+  await sayOffline("I want to unlock a locker");
+  await page.reload();
+  await page.locator(".pending", { hasText: "unlock a locker" }).getByText("Not sent yet").waitFor();
+  proxy.refusing = false;
+  await sees("What is your PIN?");
+
+  await sayOffline("4821");
+  assert.equal(await kept(), "");
+  await page.reload();
+  proxy.refusing = false;
+  await sees("What is your PIN?");
+  assert.equal(await page.locator(".pending").count(), 0);
+  assert.deepEqual(await stored(), [REPAIR[0], "I want to unlock a locker", "What is your PIN?"]);
+});
+
+test("keeps a quiet connection, and notices a dead one within 30 seconds", async (t) => {
+  const proxy = await startProxy(t);
+  const { page, sees, status, holds } = await openChat(t, "shop", { proxy });
+  const [socket] = await Promise.all([page.waitForEvent("websocket"), page.reload()]);
+  await sees(REPAIR[0]);
+  await stopTime(page);
+  for (let round = 0; round < 3; round++) {
+    await Promise.all([socket.waitForEvent("framereceived"), page.clock.runFor(15_000)]);
+  }
+  assert.equal(socket.isClosed(), false);
+  assert.equal(await page.getByRole("alert").textContent(), "");
+  await holds([REPAIR[0]]);
+
+  proxy.lose("replies");
+  proxy.refusing = true;
+  await page.clock.runFor(30_000);
+  await status("Reconnecting");
+});
+
+test("an ended chat tells the page, and offers a next step that a double tap does not take", async (t) => {
+  const { page, path, sees, closings } = await openChat(t, "fees");
+  await sees("Extend the rental?");
+  await stopTime(page);
+  for (let answer = 0; answer < 2; answer++) await baton.api("POST", `${path}/messages`, { text: "Yes" });
+  await sees("This conversation has ended");
+  assert.deepEqual(await closings(), ["ended"]);
+  const restart = page.getByRole("button", { name: "Start again" });
+  assert.equal(await restart.isDisabled(), true);
+
+  const { id } = await baton.api("POST", "/v1/conversations", { project: "shop" });
+  const { token } = await baton.api("POST", `/v1/conversations/${id}/tokens`, {});
+  await page.locator("baton-chat").evaluate(
+    (chat, attributes) =>
+      chat.addEventListener("baton-restart", (event) => {
+        event.preventDefault();
+        for (const [name, value] of attributes) chat.setAttribute(name, value);
+      }),
+    Object.entries({ conversation: id, token }),
+  );
+  await page.clock.resume();
+  await restart.click();
+  await sees(REPAIR[0]);
+  await page.getByRole("textbox").waitFor();
+  assert.deepEqual(await closings(), ["ended"]);
+});
+
+test("an erased chat leaves the screen and the tab, and tells the page", async (t) => {
+  const { page, path, say, shown, closings, kept } = await openChat(t, "talker");
+  await modelCall(() => say("When do you open?"));
+  await baton.api("DELETE", path);
+  await page.getByRole("button", { name: "Start again" }).waitFor();
+  assert.deepEqual([await shown(), await kept(), await closings()], [[], "", ["erased"]]);
+  assert.equal(await page.getByRole("textbox").count(), 0);
+});
+
+test("a page whose origin is not listed learns that the chat is unavailable", async (t) => {
+  const { page, closings } = await openChat(t, "shop", { from: unlistedSite });
+  await page.getByRole("alert").getByText("not available").waitFor();
+  assert.deepEqual(await closings(), ["unavailable"]);
+});
+
+test("a masked answer can be shown while it is typed, and the next is masked again", async (t) => {
+  const { page, say, sees, shown } = await openChat(t, "shop");
+  const input = page.getByLabel("Private answer");
+  await say("I want to unlock a locker");
+  await sees("What is your PIN?");
+  await page.clock.runFor(1_000);
+  await page.keyboard.type("4");
+  await page.getByRole("button", { name: "Show" }).click();
+  await page.keyboard.type("8");
+  assert.deepEqual([await input.getAttribute("type"), await input.inputValue()], ["text", "48"]);
+  await page.keyboard.press("Enter");
+  await sees("A PIN has four digits.");
+  assert.equal((await shown()).at(-2), "••••••");
+  assert.equal(await input.getAttribute("type"), "password");
+});
+
+test("its labels are in the language of the element, or else of the page", async (t) => {
+  const { page, say, sees, status } = await openChat(t, "shop");
+  await say(REPAIR[1]);
+  await sees("Now with Work Shop");
+  const notes = {
+    es: "Ahora con",
+    de: "Jetzt mit",
+    fr: "Maintenant avec",
+    it: "Ora con",
+    "pt-BR": "Agora com",
+    ja: "Now with",
+  };
+  const chat = page.locator("baton-chat");
+  for (const [language, note] of Object.entries(notes)) {
+    await chat.evaluate((chat, language) => (chat.lang = language), language);
+    await sees(`${note} Work Shop`);
+  }
+  await chat.evaluate((chat) => {
+    document.documentElement.lang = "nl";
+    chat.removeAttribute("lang");
+  });
+  await sees("Nu met Work Shop");
+  await status("Online");
+  await page.getByRole("button", { name: "Versturen" }).waitFor();
+  await page.getByRole("textbox", { name: "Bericht" }).waitFor();
+});
+
+/** Runs in the page: the lowest WCAG contrast between these elements' text and what is behind it. */
+function lowestContrast(elements) {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+  function luminance(...layers) {
+    for (const colour of layers) {
+      canvas.fillStyle = colour;
+      canvas.fillRect(0, 0, 1, 1);
+    }
+    const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+    const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data].map((byte) => linear(byte / 255));
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  }
+  const ratios = elements.map((element) => {
+    const { color, backgroundColor } = getComputedStyle(element);
+    const ratio =
+      luminance(color) / luminance(getComputedStyle(element.getRootNode().host).backgroundColor, backgroundColor);
+    return Math.max(ratio, 1 / ratio);
+  });
+  return Math.min(...ratios);
+}
+
+test("a partial theme is readable in light and dark mode", async (t) => {
+  const { page, say, sees } = await openChat(t, "shop");
+  await say(REPAIR[1]);
+  await sees(REPAIR[2]);
+  const singles = ["accent", "on-accent", "background", "text"].flatMap((name) =>
+    ["#0b3b37", "#ffe680"].map((colour) => ({ [name]: colour })),
+  );
+  const themes = [{}, ...singles, { accent: "#0b6b57", background: "#fffdf8" }, { accent: "#e4002b", text: "#222" }];
+  const texts = page.locator(".text, .note, .status, .title, .avatar, .actions button, .send, textarea");
+  for (const colorScheme of ["light", "dark"]) {
+    await page.emulateMedia({ colorScheme });
+    for (const theme of themes) {
+      const css = Object.entries(theme)
+        .map(([name, colour]) => `--baton-${name}: ${colour};`)
+        .join("");
+      await page.locator("baton-chat").evaluate((chat, css) => (chat.style.cssText = css), css);
+      const contrast = await texts.evaluateAll(lowestContrast);
+      assert.ok(contrast >= 4.5, `${colorScheme} ${css} has a contrast of ${contrast}`);
+    }
+  }
 });
