@@ -1,6 +1,19 @@
 import assert from "node:assert/strict";
-import { after, before, test } from "node:test";
-import { launchBrowser, startBaton, writeProject } from "./support.js";
+import { test } from "node:test";
+import {
+  baton,
+  button,
+  converse,
+  enter,
+  heading,
+  newKey,
+  newPage,
+  region,
+  sees,
+  serveConsole,
+  signedIn,
+} from "./console-support.js";
+import { writeProject } from "./support.js";
 
 const [CARD, EMAIL, PASSPHRASE] = ["4111 1111 1111 1111", "kim@example.org", "marmalade sandwich"];
 const SECRET = /4111 ?1111 ?1111|kim(@|%40)example|marmalade/;
@@ -132,58 +145,7 @@ FLOW:
 const TO_HANDOFF = ["I want a refund", "kettle", "A-1001"];
 const TO_DESK = [...TO_HANDOFF, "A-1001", PASSPHRASE, "Ask a person"];
 
-let baton, browser;
-before(async () => {
-  browser = await launchBrowser();
-  baton = await startBaton([writeProject(SHOP)]);
-});
-after(() => Promise.all([browser?.close(), baton?.stop()]));
-
-/**
- * A page with no cookies. The test fails if it throws, logs an error, breaks the content security policy, opens a
- * dialog, or calls another server. The browser logs each refused request, so `refusals` lists the expected statuses.
- */
-async function newPage(t, { refusals = [], ...options } = {}) {
-  const context = await browser.newContext({ baseURL: baton.url, ...options });
-  context.setDefaultTimeout(15_000);
-  const page = await context.newPage();
-  const faults = [];
-  const isExpected = (text) => refusals.some((status) => text.includes(`status of ${status}`));
-  page.on("console", (entry) => entry.type() === "error" && !isExpected(entry.text()) && faults.push(entry.text()));
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  page.on("request", (request) => request.url().startsWith(baton.url) || faults.push(request.url()));
-  t.after(async () => {
-    await context.close();
-    assert.deepEqual(faults, []);
-  });
-  return page;
-}
-
-async function signedIn(t, { key = baton.key, ...options } = {}) {
-  const page = await newPage(t, options);
-  await page.goto(`/console#key=${encodeURIComponent(key)}`);
-  await heading(page, "Overview").waitFor();
-  return page;
-}
-
-const heading = (page, name) => page.getByRole("heading", { name, exact: true });
-const region = (page, name) => page.getByRole("region", { name, exact: true });
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const sees = (scope, text) => scope.getByText(text).first().waitFor();
-const newKey = (role) => baton.api("POST", "/v1/keys", { role });
-
-async function enter(page, label, text) {
-  await page.locator("[aria-busy]").waitFor({ state: "detached" });
-  await page.getByLabel(label, { exact: true }).fill(text);
-  await page.keyboard.press("Enter");
-}
-
-async function converse(texts, user_id, project = "shop") {
-  const { id } = await baton.api("POST", "/v1/conversations", { project, user_id });
-  for (const text of texts) await baton.api("POST", `/v1/conversations/${id}/messages`, { text });
-  return id;
-}
+serveConsole(() => [writeProject(SHOP)]);
 
 /** Visits every page that can show an escalated conversation, with all its disclosures open. */
 async function* tour(page, id) {
@@ -264,7 +226,7 @@ test("an operator holds a conversation with a handoff in the playground", async 
   await sees(page, "Welcome.");
   for (const text of TO_HANDOFF) await enter(page, "Message", text);
   await sees(region(page, "Chat"), "What is the order number?");
-  await sees(region(page, "Trace"), "Reception → Refunds");
+  await sees(region(page, "Trace"), "Reception began a handoff to Refunds.");
 
   const inputType = () => page.getByLabel("Message", { exact: true }).getAttribute("type");
   await enter(page, "Message", "A-1001");
@@ -358,6 +320,7 @@ test("viewing as an agent lists the messages that it was given outside a crossin
   const page = await signedIn(t);
   await page.route("**/view", async (route) => {
     const json = await (await route.fetch()).json();
+    json.messages.push({ turn: 4, role: "tool", agent: "Refunds", text: "The customer declined.", crossed: false });
     json.received.push(
       { type: "transcript_fetched", turn: 3, data: { from: "Reception", to: "Refunds", messages: [[0, 1]] } },
       { type: "resume_intent", turn: 4, data: { to: "Refunds", messages: null } },
@@ -371,6 +334,7 @@ test("viewing as an agent lists the messages that it was given outside a crossin
     "Transcript from Reception, in turn 3",
     "A request to take up, in turn 4",
   ]);
+  await sees(page.locator(".message.tool"), "The customer declined.");
 });
 
 test("a turn's replies and crossings are shown in the order that they happened", async (t) => {
@@ -531,4 +495,30 @@ test("a protected value is on no page and in no response", async (t) => {
     responses.filter((response) => SECRET.test(response)),
     [],
   );
+});
+
+test("signing out in one tab ends the other, even after a second sign-in", async (t) => {
+  const first = await signedIn(t, { refusals: [401] });
+  const second = await first.context().newPage();
+  await second.goto(`/console#key=${baton.key}`);
+  await heading(second, "Overview").waitFor();
+  await button(first, "Sign out").click();
+  await heading(first, "Sign in").waitFor();
+  await heading(second, "Sign in").waitFor();
+  await second.reload();
+  await heading(second, "Sign in").waitFor();
+});
+
+test("a suspended tenant is told so, in an open page, on a reload and at sign-in", async (t) => {
+  const key = `${baton.key}-late`;
+  await baton.tenant("create", "late", "--key", key);
+  const page = await signedIn(t, { key, refusals: [403] });
+  await page.getByRole("link", { name: "Desk" }).click();
+  await heading(page, "Waiting").waitFor();
+  await baton.tenant("suspend", "late");
+  await sees(page, "This tenant is suspended. Ask");
+  await page.reload();
+  await sees(page, "This tenant is suspended. Ask");
+  await enter(page, "API key", key);
+  await sees(page.getByRole("alert"), "This tenant is suspended. Ask");
 });

@@ -1,10 +1,11 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
 const binary = process.env.BATON_BIN ?? fileURLToPath(new URL("../../target/debug/baton", import.meta.url));
@@ -68,6 +69,13 @@ export async function startBaton(projectDirs) {
       const text = await response.text();
       if (response.ok) return text ? JSON.parse(text) : undefined;
       throw Object.assign(new Error(`${method} ${path}: ${response.status} ${text}`), { status: response.status });
+    },
+    /** Runs `baton tenant` on the server's database, and returns what it prints. */
+    async tenant(...words) {
+      const DATABASE_URL = readFileSync(join(settings.BATON_DATA_DIR, "database-url"), "utf8").trim();
+      const BATON_MASTER_KEY = readFileSync(join(settings.BATON_DATA_DIR, "master-key"), "utf8").trim();
+      const env = { ...process.env, DATABASE_URL, BATON_MASTER_KEY };
+      return (await promisify(execFile)(binary, ["tenant", ...words], { env })).stdout;
     },
     async stop() {
       if (server.kill()) await once(server, "exit");

@@ -1,6 +1,6 @@
 import { shell } from "./components/shell.js";
 import { empty, failure } from "./components/states.js";
-import { restoreSession, session, signIn } from "./lib/api.js";
+import { isSuspension, restoreSession, session, signIn } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { currentQuery, link, onNavigate } from "./lib/navigation.js";
 import { apiPage } from "./views/api.js";
@@ -11,7 +11,7 @@ import { overviewPage } from "./views/overview.js";
 import { playgroundPage } from "./views/playground.js";
 import { projectPage } from "./views/project.js";
 import { projectsPage } from "./views/projects.js";
-import { signInPage } from "./views/sign-in.js";
+import { refusalInWords, signInPage } from "./views/sign-in.js";
 import { tracesPage } from "./views/traces.js";
 
 /** @type {Record<string, (visit: Visit) => Child>} */
@@ -34,12 +34,12 @@ function missingPage() {
   return empty("There is no such page", link("/", "Go to the overview"));
 }
 
-/** @param {unknown} [refusal] Why signing in failed. */
-function render(refusal) {
+/** @param {string} [notice] Why no one is signed in. */
+function render(notice) {
   visit.abort();
   visit = new AbortController();
   const [section = "", id = ""] = location.pathname.split("/").filter(Boolean).slice(1);
-  if (!session && section !== "api") return fill(document.body, signInPage(refusal));
+  if (!session && section !== "api") return fill(document.body, signInPage(notice));
 
   const page = PAGES[`/${section}${id && "/:id"}`] ?? missingPage;
   const main = h("main", { id: "main", tabindex: -1 }, page({ signal: visit.signal, id }));
@@ -59,20 +59,24 @@ function takeLinkedKey() {
 /** Shows the page at the address, after signing in if the address holds a key. */
 function open() {
   const key = takeLinkedKey();
-  if (key) signIn(key).catch(render);
+  if (key) signIn(key).catch((error) => render(`The link did not sign you in. ${refusalInWords(error)}`));
   else render();
+}
+
+/** @param {unknown} refusal A session that merely ended needs no notice. */
+function renderAfter(refusal) {
+  render(isSuspension(refusal) ? refusalInWords(refusal) : undefined);
 }
 
 /** @returns {Promise<void>} */
 async function start() {
-  try {
-    if (!location.hash.startsWith("#key=")) await restoreSession();
-  } catch (error) {
-    return fill(document.body, failure(error, start));
-  }
+  const isLinked = location.hash.startsWith("#key=");
+  const refusal = isLinked ? undefined : await restoreSession().catch((error) => error);
+  if (refusal && !isSuspension(refusal)) return fill(document.body, failure(refusal, start));
   onNavigate(open);
-  addEventListener("sessionchange", () => render());
-  open();
+  addEventListener("sessionchange", (event) => renderAfter(event instanceof CustomEvent && event.detail));
+  if (refusal) renderAfter(refusal);
+  else open();
 }
 
 start();

@@ -57,7 +57,8 @@ interface Receipt {
   repair?: string;
 }
 
-type CallResult = { success: boolean; durationMs?: number };
+type CallResult = { success: boolean; durationMs?: number; error?: string; message?: string };
+type Intent = { category: string | null; confidence: number };
 type HandoffOutcome = "success" | "rejected" | "blocked" | "timeout" | "error";
 type Decider = "classifier" | "condition" | "model" | "fallback" | "author";
 
@@ -65,12 +66,12 @@ type Decider = "classifier" | "condition" | "model" | "fallback" | "author";
 interface TraceData {
   agent_error_handled: object;
   conversation_closed: object;
-  delegate_complete: CallResult;
+  delegate_complete: CallResult & { to: string };
   delegate_start: Receipt;
   dsl_collect: { fields: string[] };
   dsl_prompt: { missingFields: string[] };
   dsl_set: { variable: string };
-  error: object;
+  error: { type?: string; message?: string };
   escalation: Receipt & { reason: string; priority: string };
   escalation_resolved: { decision: string; outcome?: "matched" | "unmatched" };
   flow_step_enter: { step: string };
@@ -78,11 +79,11 @@ interface TraceData {
   handoff_completed: { to: string; outcome: HandoffOutcome; code?: string };
   handoff_condition_check: { target: string; condition?: string; result: boolean };
   handoff_context_seed: { seededFields: string[]; remainingWaitingFields: string[] };
-  handoff_context_validation_rejected: object;
-  llm_call: CallResult & { model: string };
+  handoff_context_validation_rejected: { to: string; errors: { field: string; error: string }[] };
+  llm_call: CallResult & { model: string; inputTokens?: number | null; outputTokens?: number | null };
   model_unavailable: object;
   pii_plaintext_dispensed: { fields: string[]; tool?: string; to?: string };
-  pipeline_classify: { intents: { category: string | null; confidence: number }[] };
+  pipeline_classify: { intents: Intent[]; sure?: boolean };
   pipeline_routing_resolve: { targets: string[] };
   resume_intent: object;
   routing_primitive_when: { target: string };
@@ -90,20 +91,57 @@ interface TraceData {
   tool_call: CallResult & { tool: string };
   transcript_fetched: { from: string | null };
   turn_cancelled: object;
-  turn_failed: object;
+  turn_failed: { code: string };
 }
 
-type TraceKind = keyof TraceData;
+/** With the commonest of the types that the server only stores. */
+interface EventData extends TraceData {
+  a2a_invocation_envelope: { contextKeys: string[] };
+  a2a_mode_resolved: object;
+  action_handled: { id: string };
+  agent_lifecycle: { phase: string };
+  agent_transfer_initiated: { queue: string | null };
+  completion_check: { condition: string };
+  constraint_check: { condition?: string; passed?: boolean };
+  decision: { decision: string };
+  escalation_triggered: object;
+  guardrail_check: { name: string; passed: boolean };
+  handoff_failure: object;
+  handoff_return_handler: { mappedFields: string[] };
+  memory_write: { path: string };
+  thread_resume: object;
+  tool_confirmation_answered: { tool: string; approved: boolean };
+  tool_confirmation_requested: { tool: string };
+  validation_failed: { field: string };
+}
+
+type TraceKind = keyof EventData;
 type TracePlace = { conversation_id: string; seq: number; turn: number; at: string; agent: string; cursor: string };
 
 /** The server sends other types too, which the pages only list. They are left out so that a wrong name is an error. */
 type TraceEvent<Kind extends TraceKind = TraceKind> = {
-  [K in Kind]: TracePlace & { type: K; data: TraceData[K] };
+  [K in Kind]: TracePlace & { type: K; data: EventData[K] };
 }[Kind];
 type Crossing = TraceEvent<"handoff" | "delegate_start" | "thread_return" | "escalation">;
 
 /** A conversation with everything that has happened in it. */
 type Story = { conversation: Conversation; messages: StoredMessage[]; trace: TraceEvent[] };
+
+type ToolCall = { name: string; arguments: unknown; result?: unknown };
+interface ModelCall {
+  turn: number;
+  agent: string;
+  exact: boolean;
+  request: {
+    system: string;
+    messages: ({ role: string; text: string } | ToolCall)[];
+    tools: { name: string }[];
+  } | null;
+  reply: { text?: string; calls?: ToolCall[]; error?: Json | null } | null;
+  trace: TraceData["llm_call"] | null;
+}
+
+type Draft = { read: () => string; write: (text: string) => void };
 
 interface Escalation {
   id: string;
@@ -133,6 +171,7 @@ type Measure =
   | "model_calls"
   | "input_tokens"
   | "output_tokens"
+  | "cost"
   | "turn_ms_p50"
   | "turn_ms_p95";
 type Traffic = { from: string; to: string; count: number };

@@ -4,7 +4,9 @@ import { CROSSINGS, isCrossing } from "../lib/events.js";
 import { partyName, plural } from "../lib/format.js";
 import { icon } from "./icon.js";
 import { messageBubble } from "./message.js";
+import { modelCalls } from "./model-calls.js";
 import { whatCrossed } from "./receipt.js";
+import { loaded } from "./states.js";
 
 /** @typedef {Crossing | TraceEvent<"resume_intent" | "transcript_fetched">} Given */
 
@@ -20,11 +22,12 @@ function given(event) {
 }
 
 /**
- * An agent's own thread, as the server holds it, and what was given to it.
+ * An agent's own thread, as the server holds it, what was given to it, and its model calls.
  * @param {string} conversation
  * @param {string} agent
+ * @param {AbortSignal} signal
  */
-export async function agentView(conversation, agent) {
+export async function agentView(conversation, agent, signal) {
   /** @type {{first_turn: number, messages: Message[], received: Given[]}} */
   const { first_turn, messages, received } = await get(
     `/v1/conversations/${conversation}/agents/${encodeURIComponent(agent)}/view`,
@@ -43,5 +46,7 @@ export async function agentView(conversation, agent) {
     received.length ? received.map(given) : h("p", "muted", "No other agent gave it anything."),
     h("h3", {}, "Its thread"),
     messages.length ? h("div", "chat", messages.map(messageBubble)) : h("p", "muted", "It could read no messages."),
+    h("h3", {}, "Its model calls"),
+    loaded(signal, () => modelCalls(conversation, agent)),
   );
 }

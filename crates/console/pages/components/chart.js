@@ -8,7 +8,7 @@ import { h } from "../lib/dom.js";
 
 /** @param {number} peak Rounded up to a number whose half is also round. */
 function axisTop(peak) {
-  const magnitude = 10 ** Math.floor(Math.log10(Math.max(peak, 1)));
+  const magnitude = 10 ** Math.floor(Math.log10(peak || 1));
   return ([2, 4, 6, 8].find((factor) => factor * magnitude >= peak) ?? 10) * magnitude;
 }
 

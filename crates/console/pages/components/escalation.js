@@ -1,10 +1,13 @@
-import { get, getAll, send } from "../lib/api.js";
+import { ApiError, get, getAll, send } from "../lib/api.js";
 import { fill, h, keepAtEnd, reconciler } from "../lib/dom.js";
+import { draftOf, forgetDrafts } from "../lib/drafts.js";
+import { capitalized, inWords } from "../lib/format.js";
 import { link } from "../lib/navigation.js";
-import { actionForm, composer, labelled } from "./form.js";
+import { actionForm, drafted, labelled, replyBox } from "./form.js";
 import { card, definitions, scroller } from "./layout.js";
 import { live } from "./live.js";
 import { messageBubble } from "./message.js";
+import { empty } from "./states.js";
 import { badge, code, stored, time, valueList } from "./text.js";
 
 const NAME_KEY = "baton-desk-name";
@@ -22,7 +25,7 @@ function brief({ reason, agent, priority, due_at, queue, tags, context, user_inf
       ["Queue", stored(queue ?? "–")],
       ["Tags", tags.join(", ") || "–"],
     ]),
-    [context, user_info, metadata].map(valueList),
+    [context, user_info, metadata].map((values) => valueList(values, (key) => capitalized(inWords(key)))),
   ];
 }
 
@@ -31,7 +34,7 @@ function brief({ reason, agent, priority, due_at, queue, tags, context, user_inf
  * @param {Escalation} escalation
  * @param {Act} act
  */
-function controls({ status, claimed_by, decision }, act) {
+function controls({ id, status, claimed_by, decision }, act) {
   if (status === "resolved")
     return h("p", "callout good", h("span", {}, "Resolved with the decision ", code(stored(decision ?? "none"))));
   if (status === "open") {
@@ -48,9 +51,10 @@ function controls({ status, claimed_by, decision }, act) {
     );
   }
   const verdict = h("input", { required: true, placeholder: "Such as approved", autocomplete: "off" });
+  drafted(verdict, draftOf(id, "decision"));
   const resolve = () => act("POST", "resolve", { decision: verdict.value.trim() });
   return [
-    composer(`Reply as ${claimed_by}`, (text) => act("POST", "messages", { text })).form,
+    replyBox(`Reply as ${claimed_by}`, draftOf(id, "reply"), (text) => act("POST", "messages", { text })),
     h(
       "div",
       "closing",
@@ -84,11 +88,12 @@ export async function escalationCase(id, signal) {
     const stage = `${escalation.status} ${escalation.claimed_by}`;
     if (stage === drawn) return;
     drawn = stage;
+    if (escalation.status === "resolved") forgetDrafts(id);
     const hadFocus = footer.contains(document.activeElement);
     fill(status, badge(escalation.status), link(`/conversations/${escalation.conversation_id}`, "Inspect"));
     fill(context, brief(escalation));
     fill(footer, controls(escalation, act));
-    if (hadFocus) (footer.querySelector("input") ?? pane).focus();
+    if (hadFocus) (footer.querySelector("textarea") ?? footer.querySelector("input") ?? pane).focus();
   }
   /** @type {Act} */
   async function act(method, action, body) {
@@ -98,7 +103,13 @@ export async function escalationCase(id, signal) {
       footer.append(h("p", "callout", "The agent has no rule for this decision, so it approved nothing."));
     }
   }
-  await read();
+  try {
+    await read();
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 404)) throw error;
+    forgetDrafts(id);
+    return h("div", "card", empty("This case is gone", "Its conversation has been erased, or the address is wrong."));
+  }
   const { notice, refresh } = live(signal, read);
   return card("Case", [notice, context, pane, footer], status);
 }

@@ -47,20 +47,63 @@ export function actionForm(className, action, ...children) {
 }
 
 /**
- * A line to write a message in. What was written stays if it could not be sent, unless it was masked.
+ * Fills a control with its draft, and keeps the draft as it is typed in.
+ * @template {HTMLInputElement | HTMLTextAreaElement} Control
+ * @param {Control} control
+ * @param {Draft} draft
+ */
+export function drafted(control, draft) {
+  control.value = draft.read();
+  control.addEventListener("input", () => draft.write(control.value));
+  return control;
+}
+
+/**
+ * What was written stays if it could not be sent, unless it was masked.
+ * @param {HTMLInputElement | HTMLTextAreaElement} control
+ * @param {(text: string) => Promise<unknown>} deliver
+ */
+function messageForm(control, deliver) {
+  /** @param {string} text */
+  const write = (text) => {
+    control.value = text;
+    control.dispatchEvent(new Event("input"));
+  };
+  const submit = async () => {
+    const text = control.value;
+    const isMasked = control.type === "password";
+    write("");
+    await deliver(text).catch((error) => {
+      if (!isMasked) write(control.value || text);
+      throw error;
+    });
+  };
+  return actionForm("inline-form", submit, control, h("button", "primary", "Send"));
+}
+
+/**
+ * A line to write a message in.
  * @param {string} label
  * @param {(text: string) => Promise<unknown>} deliver
  */
 export function composer(label, deliver) {
   const input = h("input", { "aria-label": label, placeholder: label, required: true, autocomplete: "off" });
-  const submit = async () => {
-    const text = input.value;
-    const isMasked = input.type === "password";
-    input.value = "";
-    await deliver(text).catch((error) => {
-      if (!isMasked) input.value ||= text;
-      throw error;
-    });
+  return { input, form: messageForm(input, deliver) };
+}
+
+/**
+ * A box for a message of several lines.
+ * @param {string} label
+ * @param {Draft} draft
+ * @param {(text: string) => Promise<unknown>} deliver
+ */
+export function replyBox(label, draft, deliver) {
+  const placeholder = `${label}. Enter sends, and Shift+Enter starts a new line`;
+  const box = drafted(h("textarea", { "aria-label": label, placeholder, required: true }), draft);
+  box.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    box.form?.requestSubmit();
   };
-  return { input, form: actionForm("inline-form", submit, input, h("button", "primary", "Send")) };
+  return messageForm(box, deliver);
 }

@@ -14,26 +14,29 @@ export function lanes(onReceipt) {
   const board = h("div", "lanes", heads, rows);
   /** @type {string[]} */
   let names = [];
-  /** @type {TraceEvent[]} */
-  let trace = [];
 
-  const show = reconciler(rows, (/** @type {StoredMessage | Crossing} */ item) => {
-    if (!("data" in item))
+  const show = reconciler(rows, (/** @type {ReturnType<timeline>[number]} */ item) => {
+    if (!("event" in item))
       return h("li", { class: "in-lane", "--lane": names.indexOf(laneOf(item)) }, messageBubble(item));
-    const [from, to] = [item.data.from ?? item.data.to, item.data.to].map((name) => names.indexOf(name));
+    const [from, to] = [item.from ?? item.to, item.to].map((name) => names.indexOf(name));
     const span = { "--left": Math.min(from, to), "--span": Math.abs(to - from), "--lane": to };
-    return h("li", { class: `crossing ${to < from ? "leftward" : ""}`, ...span }, receipt(item, trace));
+    return h("li", { class: `crossing ${to < from ? "leftward" : ""}`, ...span }, receipt(item));
   });
 
-  /** @param {Story} story */
+  /**
+   * @param {Story} story
+   * @returns {string[]} Who has a lane.
+   */
   function update(story) {
-    [names, trace] = [parties(story), story.trace];
+    const items = timeline(story);
+    names = parties(items, story.conversation);
     board.style.setProperty("--lanes", String(names.length));
     fill(
       heads,
       names.map((name, lane) => h("span", { "--lane": lane, title: partyName(name) }, partyName(name))),
     );
-    show(timeline(story));
+    show(items);
+    return names;
   }
   /** @param {number} seq */
   function openReceipt(seq) {

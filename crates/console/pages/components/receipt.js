@@ -1,13 +1,17 @@
 // The receipt of a crossing, in plain words.
 
 import { h } from "../lib/dom.js";
-import { CROSSINGS, gist, intents, isCrossing } from "../lib/events.js";
+import { CROSSINGS, isCrossing } from "../lib/events.js";
 import { partyName, plural } from "../lib/format.js";
 import { link } from "../lib/navigation.js";
+import { intentName, OUTCOMES, sentence } from "../lib/sentences.js";
 import { icon } from "./icon.js";
 import { definitions } from "./layout.js";
 import { warning } from "./states.js";
 import { badge, code, prose, stored, valueList } from "./text.js";
+
+/** @typedef {import("../lib/timeline.js").Arrow} Arrow */
+/** @typedef {NonNullable<Arrow["around"]>} Circumstances */
 
 /** @type {Record<string, string>} */
 const WITHHELD_BECAUSE = {
@@ -30,32 +34,6 @@ const DECIDED_BY = {
   author: "A step of the agent hands over here.",
 };
 
-/**
- * What the trace around a crossing adds to its receipt.
- * @param {Crossing} event
- * @param {TraceEvent[]} trace
- */
-function circumstances(event, trace) {
-  const turn = trace.filter((other) => other.turn === event.turn);
-  const [earlier, later] = [turn.filter(({ seq }) => seq < event.seq), turn.filter(({ seq }) => seq > event.seq)];
-  const before = earlier.slice(earlier.findLastIndex(isCrossing) + 1);
-  const seed = later.find((other) => isCrossing(other) || other.type === "handoff_context_seed");
-  const toAsk = seed?.type === "handoff_context_seed" ? seed.data.remainingWaitingFields : [];
-  const withheld = event.data.withheld ?? [];
-  const answered = trace.flatMap(({ seq, type, data }) =>
-    seq < event.seq && type === "dsl_collect" ? data.fields : [],
-  );
-  const held = withheld.filter(({ reason }) => reason !== "no_value").map(({ key }) => key);
-  return {
-    toAsk,
-    askedAgain: toAsk.filter((field) => held.includes(field) || answered.includes(field)),
-    passedOver: before.filter((other) => other.type === "handoff_condition_check").filter(({ data }) => !data.result),
-    classified: trace
-      .filter((other) => other.type === "pipeline_classify")
-      .findLast(({ seq, agent }) => seq < event.seq && agent === event.agent),
-  };
-}
-
 /** @param {string[]} names */
 function codeList(names) {
   return names.map((name, index) => [index > 0 && ", ", code(name)]);
@@ -68,9 +46,9 @@ function note(...content) {
 
 /**
  * @param {Crossing} event
- * @param {ReturnType<circumstances>} around
+ * @param {Circumstances} around
  */
-function whyThisRoute({ type, data }, { passedOver, classified }) {
+function whyThisRoute({ type, data }, { passedOver, intent }) {
   if (type === "escalation") return [h("p", {}, stored(data.reason)), note(`Its priority is ${data.priority}.`)];
   if (type === "delegate_start") return h("p", {}, `${data.from} asked for work out of the customer's sight.`);
   if (type === "thread_return" && data.repair) {
@@ -82,7 +60,7 @@ function whyThisRoute({ type, data }, { passedOver, classified }) {
   return [
     data.decidedBy && h("p", {}, DECIDED_BY[data.decidedBy] ?? data.decidedBy),
     data.condition && h("p", {}, code(data.condition)),
-    data.decidedBy === "classifier" && classified && note(`Intent: ${intents(classified.data) || "none"}`),
+    data.decidedBy === "classifier" && intent && note(`Intent: ${intentName(intent)}`),
     passedOver.map(({ data }) =>
       note(`Not ${data.target}: `, data.condition ? code(data.condition) : "its condition", " was false."),
     ),
@@ -146,30 +124,18 @@ function whatWasWithheld({ from, withheld = [], history, sensitiveChild }) {
 }
 
 /**
- * One line that opens into the whole receipt.
  * @param {Crossing} event
- * @param {TraceEvent[]} trace
+ * @param {Circumstances} around
  */
-export function receipt(event, trace) {
+function wholeReceipt(event, around) {
   const { data } = event;
-  const around = circumstances(event, trace);
   const [from, to] = [partyName(data.from), partyName(data.to)];
   const blanks = data.blankVariables ?? [];
   /** @type {(title: string, content: Child) => HTMLElement} */
   const part = (title, content) => h("section", { "aria-label": title }, h("h3", {}, title), content);
-
-  const line = h(
-    "span",
-    "crossing-label",
-    h("strong", {}, CROSSINGS[event.type]),
-    h("span", "ends", gist(event)),
-    blanks.length > 0 && badge("gap in summary", "warn"),
-    around.askedAgain.length > 0 && badge("asks again", "warn"),
-  );
   const viewAs = `/conversations/${event.conversation_id}?as=${encodeURIComponent(data.to)}`;
-  const body = h(
-    "div",
-    "receipt-body",
+  return [
+    around.setback && warning(stored(sentence(around.setback))),
     blanks.length > 0 && warning(["The summary has a gap: ", codeList(blanks), ` was blank when ${from} wrote it.`]),
     around.askedAgain.length > 0 &&
       warning([`${to} asks again for `, codeList(around.askedAgain), ", which did not cross."]),
@@ -177,7 +143,7 @@ export function receipt(event, trace) {
       "div",
       "receipt-parts",
       part("Why this route", whyThisRoute(event, around)),
-      part("What crossed", whatCrossed(data)),
+      part(around.setback ? "What was sent" : "What crossed", whatCrossed(data)),
       part("What was withheld", whatWasWithheld(data)),
     ),
     data.to !== "human" &&
@@ -187,8 +153,46 @@ export function receipt(event, trace) {
         note(around.toAsk.length > 0 && [`${to} still has to ask for `, codeList(around.toAsk), "."]),
         link(viewAs, [icon("eye"), `View as ${to}`], { class: "button" }),
       ),
+  ];
+}
+
+/**
+ * @param {Arrow} arrow
+ * @returns {Child}
+ */
+function title({ event, around }) {
+  if (event.type === "escalation_resolved") return ["Decision: ", stored(event.data.decision)];
+  const ending = event.type === "handoff_completed" ? event : around?.setback;
+  if (ending?.type === "handoff_completed") return `Handoff ${OUTCOMES[ending.data.outcome] ?? "failed"}`;
+  return isCrossing(event) && `${CROSSINGS[event.type]}${ending ? " failed" : ""}`;
+}
+
+/**
+ * One line that opens into the whole receipt or, where nothing crossed, into what happened.
+ * @param {Arrow} arrow
+ */
+export function receipt(arrow) {
+  const { event, from, to, around, cause } = arrow;
+  const line = h(
+    "span",
+    "crossing-label",
+    h("strong", {}, title(arrow)),
+    h("span", "ends", `${partyName(from)} → ${partyName(to)}`),
+    isCrossing(event) && Boolean(event.data.blankVariables?.length) && badge("gap in summary", "warn"),
+    Boolean(around?.askedAgain.length) && badge("asks again", "warn"),
+    event.type === "escalation_resolved" && event.data.outcome === "unmatched" && badge("no rule for it", "warn"),
   );
-  const details = h("details", { class: "receipt", "data-seq": event.seq }, h("summary", {}, line), body);
+  const body =
+    around && isCrossing(event)
+      ? wholeReceipt(event, around)
+      : [event, cause].map((told) => told && h("p", {}, stored(sentence(told))));
+  const hasFailed = event.type === "handoff_completed" || around?.setback;
+  const details = h(
+    "details",
+    { class: hasFailed ? "receipt failed" : "receipt", "data-seq": event.seq },
+    h("summary", {}, line),
+    h("div", "receipt-body", body),
+  );
   details.ontoggle = () => details.open && details.scrollIntoView({ block: "nearest" });
   return details;
 }

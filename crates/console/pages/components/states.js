@@ -2,6 +2,7 @@
 
 import { ApiError } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { capitalized } from "../lib/format.js";
 import { icon } from "./icon.js";
 
 /**
@@ -21,7 +22,7 @@ export function warning(content) {
 export function explain(error) {
   if (!(error instanceof ApiError)) console.error(error);
   const message = error instanceof Error ? error.message : String(error);
-  return message.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+  return capitalized(message).replace(/\.?$/, ".");
 }
 
 /**
@@ -55,6 +56,7 @@ export function region(pageSignal) {
     current.abort();
     current = new AbortController();
     const signal = AbortSignal.any([pageSignal, current.signal]);
+    element.addEventListener("gone", () => load(loader), { signal });
     fill(element, h("div", { class: "state loading", role: "status" }, "Loading…"));
     const content = await loader(signal).catch((error) => failure(error, () => load(loader)));
     if (!signal.aborted) fill(element, content);

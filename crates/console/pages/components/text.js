@@ -51,7 +51,30 @@ export function stored(value) {
     .map((part, index) => (index % 2 ? chip(part) : part));
 }
 
-/** @param {Json} values */
-export function valueList(values) {
-  return definitions(Object.entries(values).map(([key, value]) => [code(key), stored(value)]));
+/**
+ * A value of any shape, with no JSON punctuation.
+ * @param {unknown} value
+ * @param {(key: string) => Child} [label]
+ * @returns {Child}
+ */
+export function readable(value, label) {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (typeof value !== "object") return stored(value);
+  if (!value || !Object.keys(value).length) return "–";
+  if (!Array.isArray(value)) return valueList(value, label);
+  if (value.some((item) => item && typeof item === "object"))
+    return h(
+      "ol",
+      "items",
+      value.map((item) => h("li", {}, readable(item, label))),
+    );
+  return value.map((item, index) => [index > 0 && ", ", readable(item)]);
+}
+
+/**
+ * @param {Json} values
+ * @param {(key: string) => Child} [label]
+ */
+export function valueList(values, label = code) {
+  return definitions(Object.entries(values).map(([key, value]) => [label(key), readable(value, label)]));
 }

@@ -1,30 +1,34 @@
 import { h, reconciler } from "../lib/dom.js";
-import { gist, isCrossing, isFailure } from "../lib/events.js";
+import { isCrossing, isFailure } from "../lib/events.js";
+import { sentence } from "../lib/sentences.js";
 import { disclosure, scroller } from "./layout.js";
 import { stored, time } from "./text.js";
 
-/** @param {TraceEvent} event */
-export function eventType(event) {
-  const tone = isFailure(event) ? "failed" : isCrossing(event) ? "crossed" : "";
-  return h("span", `event-type ${tone}`, event.type);
+const NAMES_KEY = "baton-event-names";
+
+/** Shows or hides each event's type, on every page. */
+export function namesSwitch() {
+  const box = h("input", { type: "checkbox", checked: localStorage.getItem(NAMES_KEY) === "true" });
+  box.onchange = () => localStorage.setItem(NAMES_KEY, String(box.checked));
+  return h("label", "switch event-names", box, "Event names");
 }
 
 /**
- * A line that opens into the event's data.
+ * A sentence that opens into the event's data.
  * @param {TraceEvent} event
- * @param {Child} [lead]
  */
-export function eventDetails(event, lead) {
-  const summary = [lead, h("span", "gist", stored(gist(event)))];
-  return disclosure("event", summary, () =>
-    h("pre", {}, JSON.stringify({ agent: event.agent, ...event.data }, null, 2)),
+export function eventDetails(event) {
+  const tone = isFailure(event) ? "failed" : isCrossing(event) ? "crossed" : "";
+  const summary = h("span", "sentence", h("span", "event-type", event.type), stored(sentence(event)));
+  return disclosure(`event ${tone}`, summary, () =>
+    h("pre", {}, JSON.stringify({ event: event.type, agent: event.agent, ...event.data }, null, 2)),
   );
 }
 
 /** @param {{event: TraceEvent, opensTurn: boolean}} item */
 function traceLine({ event, opensTurn }) {
   const heading = opensTurn && h("h3", {}, `Turn ${event.turn}`, time(event.at));
-  return h("li", { "data-seq": event.seq }, heading, eventDetails(event, eventType(event)));
+  return h("li", { "data-seq": event.seq }, heading, eventDetails(event));
 }
 
 /** One conversation's trace, turn by turn. */

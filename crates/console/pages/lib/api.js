@@ -1,3 +1,5 @@
+import { forgetDrafts } from "./drafts.js";
+
 /** @type {Session | null} */
 export let session = null;
 
@@ -5,18 +7,36 @@ export class ApiError extends Error {
   /**
    * @param {number} status 0 when there was no answer.
    * @param {string} message
+   * @param {string} [code]
    */
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
-/** @param {Session | null} next */
-function setSession(next) {
-  session = next;
-  dispatchEvent(new Event("sessionchange"));
+/** @param {unknown} error */
+export function isSuspension(error) {
+  return error instanceof ApiError && error.code === "tenant_suspended";
 }
+
+/**
+ * @param {Session | null} next
+ * @param {ApiError} [refusal] What ended the last one.
+ */
+function setSession(next, refusal) {
+  session = next;
+  dispatchEvent(new CustomEvent("sessionchange", { detail: refusal }));
+}
+
+// All tabs share one cookie, so a sign-in or a sign-out in one changes the session of the others.
+const otherTabs = new BroadcastChannel("baton-session");
+otherTabs.onmessage = (/** @type {MessageEvent<Session | null>} */ { data: next }) => {
+  if (!next) forgetDrafts();
+  if (next?.tenant === session?.tenant && next?.role === session?.role) session = next;
+  else setSession(next);
+};
 
 /**
  * @param {string} path
@@ -37,9 +57,14 @@ async function request(path, init) {
     throw new ApiError(0, "The server cannot be reached.");
   });
   if (response.ok) return response.status === 204 ? null : response.json();
-  if (response.status === 401 && session) setSession(null);
   const problem = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, problem.detail ?? `The server answered ${response.status}.`);
+  const error = new ApiError(
+    response.status,
+    problem.detail ?? `The server answered ${response.status}.`,
+    problem.code,
+  );
+  if (session && (error.status === 401 || isSuspension(error))) setSession(null, error);
+  throw error;
 }
 
 /**
@@ -76,6 +101,7 @@ export async function signIn(key) {
   // A header cannot carry anything else, and fetch would fail as if the server were down.
   if (!/^[ -~]+$/.test(key)) throw new ApiError(401, "That is not a key.");
   setSession(await request("/v1/session", { method: "POST", headers: { Authorization: `Bearer ${key}` } }));
+  otherTabs.postMessage(session);
 }
 
 /** Takes up the session of an earlier sign-in, if the browser still has its cookie. */
@@ -83,8 +109,10 @@ export async function restoreSession() {
   session = await get("/v1/session").catch((error) => (error.status === 401 ? null : Promise.reject(error)));
 }
 
-/** Ends the session on the server too. */
+/** Ends the session on the server and in every tab. */
 export async function signOut() {
-  await send("DELETE", "/v1/session");
+  await send("DELETE", "/v1/session").catch((error) => error.status === 401 || Promise.reject(error));
+  forgetDrafts();
   setSession(null);
+  otherTabs.postMessage(null);
 }

@@ -1,6 +1,4 @@
-// What trace events mean, in words.
-
-import { asText, duration, partyName, plural } from "./format.js";
+// The kinds of trace event that the pages treat alike.
 
 /** The events that are receipts, and what each is called. @type {Record<Crossing["type"], string>} */
 export const CROSSINGS = {
@@ -28,39 +26,19 @@ export function isFailure({ type, data }) {
   return FAILURES.includes(type);
 }
 
-/** @param {TraceData["pipeline_classify"]} data */
-export function intents(data) {
-  return data.intents.map(({ category, confidence }) => `${category} (${Math.round(confidence * 100)}%)`).join(", ");
-}
-
-/** @type {{[Kind in TraceKind]?: (data: TraceData[Kind]) => string}} */
-const GISTS = {
-  tool_call: (data) => `${data.tool} ${data.success ? "answered" : "failed"} in ${duration(data.durationMs ?? 0)}`,
-  llm_call: (data) => `${data.model} ${data.success ? "answered" : "failed"} in ${duration(data.durationMs ?? 0)}`,
-  pipeline_classify: (data) => intents(data) || "no intent",
-  handoff_completed: (data) => `${data.to}: ${data.code ?? data.outcome}`,
-  handoff_condition_check: (data) => `${data.target}: ${data.result ? "holds" : "does not hold"}`,
-  handoff_context_seed: (data) => `${plural(data.seededFields.length, "answer")} carried over`,
-  routing_primitive_when: (data) => data.target,
-  pipeline_routing_resolve: (data) => data.targets.join(", "),
-  flow_step_enter: (data) => data.step,
-  dsl_set: (data) => data.variable,
-  dsl_prompt: (data) => `asks for ${data.missingFields.join(", ")}`,
-  dsl_collect: (data) => `read ${data.fields.join(", ")}`,
-  pii_plaintext_dispensed: (data) => `${data.fields.join(", ")} to ${data.tool ?? partyName(data.to ?? null)}`,
-};
-
 /**
- * @template {TraceKind} Kind
- * @param {TraceEvent<Kind>} event
+ * A receipt is written before the target is called, so a later event says if that went wrong.
+ * @param {TraceEvent} event
+ * @param {TraceEvent[]} trace
  */
-function gistByKind({ type, data }) {
-  return GISTS[type]?.(data);
-}
-
-/** @param {TraceEvent} event Told in one line. */
-export function gist(event) {
-  if (isCrossing(event)) return `${partyName(event.data.from)} → ${partyName(event.data.to)}`;
-  const everyField = Object.entries(event.data).map(([key, value]) => `${key}: ${asText(value)}`);
-  return gistByKind(event) ?? everyField.join(", ");
+export function setbackOf(event, trace) {
+  if (event.type !== "handoff" && event.type !== "delegate_start") return undefined;
+  const ending = event.type === "handoff" ? "handoff_completed" : "delegate_complete";
+  const end = trace
+    .filter((other) => other.type === "handoff_completed" || other.type === "delegate_complete")
+    .find(
+      ({ type, turn, seq, data }) =>
+        type === ending && turn === event.turn && seq > event.seq && data.to === event.data.to,
+    );
+  return end && isFailure(end) ? end : undefined;
 }

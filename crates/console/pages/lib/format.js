@@ -13,6 +13,25 @@ export function plural(number, noun) {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+/** @param {number} amount In whatever currency the models' prices were given. */
+export function money(amount) {
+  const digits = amount < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  return amount.toLocaleString("en", digits);
+}
+
+/** @param {string} name Such as `order_number` or `orderNumber`. */
+export function inWords(name) {
+  return name
+    .replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (initial) => ` ${initial.toLowerCase()}`)
+    .replaceAll("_", " ")
+    .trim();
+}
+
+/** @param {string} text */
+export function capitalized(text) {
+  return text.replace(/^./, (first) => first.toUpperCase());
+}
+
 /** @param {number} ms */
 export function duration(ms) {
   return ms < 1000 ? `${Number(ms.toPrecision(ms < 10 ? 2 : 3))} ms` : `${(ms / 1000).toFixed(1)} s`;

@@ -5,12 +5,11 @@ import { card, definitions, pageHeader, scroller } from "../components/layout.js
 import { live } from "../components/live.js";
 import { loaded } from "../components/states.js";
 import { badge, code, time } from "../components/text.js";
-import { tracePanel } from "../components/trace.js";
+import { namesSwitch, tracePanel } from "../components/trace.js";
 import { withQuery } from "../lib/api.js";
 import { fill, h, reconciler } from "../lib/dom.js";
 import { currentQuery, link, projectLink, recordQuery } from "../lib/navigation.js";
 import { storyReader } from "../lib/story.js";
-import { parties } from "../lib/timeline.js";
 
 /** @param {Conversation} conversation */
 function facts({ id, status, project, version, user_id, agent, created_at }) {
@@ -44,7 +43,7 @@ function transcript(id, board, signal) {
       agent
         ? scroller(
             `What ${agent} could see`,
-            loaded(signal, () => agentView(id, agent)),
+            loaded(signal, () => agentView(id, agent, signal)),
           )
         : board.element,
     );
@@ -55,8 +54,8 @@ function transcript(id, board, signal) {
   };
   /** @param {Story} story */
   function update(story) {
-    board.update(story);
-    showViewers(["", ...parties(story).filter((name) => name !== "human")]);
+    const names = board.update(story);
+    showViewers(["", ...names.filter((name) => name !== "human")]);
     if (viewer.value || !body.firstChild) showBody();
   }
   return { element: card("Transcript", body, labelled("View as", viewer)), update };
@@ -66,6 +65,7 @@ function transcript(id, board, signal) {
 export function conversationPage({ id, signal }) {
   const summary = h("div", "facts");
   const content = loaded(signal, async () => {
+    fill(summary);
     const trace = tracePanel();
     const board = lanes(trace.pointAt);
     const messages = transcript(id, board, signal);
@@ -77,7 +77,10 @@ export function conversationPage({ id, signal }) {
     await read();
     board.openReceipt(Number(currentQuery().receipt));
     const search = link(withQuery("/traces", { conversation_id: id }), "Filter");
-    return [live(signal, read).notice, h("div", "split", messages.element, card("Trace", trace.element, search))];
+    return [
+      live(signal, read).notice,
+      h("div", "split", messages.element, card("Trace", trace.element, h("div", "chips", namesSwitch(), search))),
+    ];
   });
   return [pageHeader("Conversation", code(id), summary), content];
 }

@@ -4,7 +4,7 @@ import { card, disclosure, pageHeader, scroller, table } from "../components/lay
 import { empty } from "../components/states.js";
 import { withQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, duration } from "../lib/format.js";
+import { count, duration, money } from "../lib/format.js";
 import { link } from "../lib/navigation.js";
 import { PERIOD_FILTER, usageOver } from "../lib/periods.js";
 
@@ -31,6 +31,8 @@ const CHARTS = [
     },
   },
 ];
+/** @type {(typeof CHARTS)[number]} */
+const COST = { title: "Cost", readings: { Cost: (totals) => totals.cost }, format: money };
 
 /** @type {Intl.DateTimeFormatOptions} The server's days are UTC days. */
 const DAY = { month: "short", day: "numeric", timeZone: "UTC" };
@@ -71,7 +73,8 @@ async function dashboard({ period, project }) {
   const labels = usage.steps.map(({ start }) =>
     new Date(start).toLocaleString(undefined, usage.step === "day" ? DAY : CLOCK),
   );
-  const charts = CHARTS.map((chart) => {
+  const shown = usage.total.cost === null ? CHARTS : [...CHARTS, COST];
+  const charts = shown.map((chart) => {
     const series = Object.entries(chart.readings).map(([name, read]) => ({ name, values: usage.steps.map(read) }));
     const headline = h("p", "headline", figures(usage.total, chart)[0]);
     const plot = columnChart(labels, series, chart.format ?? count);
@@ -79,8 +82,8 @@ async function dashboard({ period, project }) {
   });
   const asTable = () =>
     table(
-      ["From", ...CHARTS.flatMap(({ readings }) => Object.keys(readings))],
-      usage.steps.map((totals, index) => [labels[index], ...CHARTS.flatMap((chart) => figures(totals, chart))]),
+      ["From", ...shown.flatMap(({ readings }) => Object.keys(readings))],
+      usage.steps.map((totals, index) => [labels[index], ...shown.flatMap((chart) => figures(totals, chart))]),
     );
   return [
     h("div", "measures", charts),

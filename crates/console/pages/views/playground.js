@@ -6,7 +6,7 @@ import { messageBubble } from "../components/message.js";
 import { receipt } from "../components/receipt.js";
 import { empty, loaded } from "../components/states.js";
 import { badge } from "../components/text.js";
-import { tracePanel } from "../components/trace.js";
+import { namesSwitch, tracePanel } from "../components/trace.js";
 import { send, withQuery } from "../lib/api.js";
 import { fill, h, keepAtEnd, reconciler } from "../lib/dom.js";
 import { currentQuery, link, navigate } from "../lib/navigation.js";
@@ -54,12 +54,10 @@ function actionControl({ id, type, label, value, options }, say) {
  * @param {AbortSignal} signal
  */
 async function chat(id, signal) {
-  /** @type {TraceEvent[]} */
-  let events = [];
   let shownTurn = 0;
   const log = h("div", { class: "chat", role: "log" });
-  const show = reconciler(log, (/** @type {StoredMessage | Crossing} */ item) =>
-    "data" in item ? receipt(item, events) : messageBubble(item),
+  const show = reconciler(log, (/** @type {ReturnType<timeline>[number]} */ item) =>
+    "event" in item ? receipt(item) : messageBubble(item),
   );
   const [pane, trace, status, choices] = [
     scroller("Messages", log),
@@ -72,7 +70,6 @@ async function chat(id, signal) {
   const read = storyReader(id, (story) => {
     const { conversation, messages } = story;
     const question = messages.at(-1);
-    events = story.trace;
     shownTurn = question?.turn ?? 0;
     keepAtEnd(pane, () => show(timeline(story)));
     keepAtEnd(trace.element, () => trace.update(story));
@@ -101,7 +98,12 @@ async function chat(id, signal) {
   requestAnimationFrame(() => input.focus());
   return [
     notice,
-    h("div", "split", card("Chat", [pane, h("footer", {}, choices, form)], status), card("Trace", trace.element)),
+    h(
+      "div",
+      "split",
+      card("Chat", [pane, h("footer", {}, choices, form)], status),
+      card("Trace", trace.element, namesSwitch()),
+    ),
   ];
 }
 

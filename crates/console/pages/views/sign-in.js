@@ -2,7 +2,7 @@ import { actionForm, labelled } from "../components/form.js";
 import { brand } from "../components/shell.js";
 import { explain, warning } from "../components/states.js";
 import { prose } from "../components/text.js";
-import { ApiError, signIn } from "../lib/api.js";
+import { ApiError, isSuspension, signIn } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { link } from "../lib/navigation.js";
 
@@ -13,22 +13,23 @@ const REFUSALS = {
 };
 
 /** @param {unknown} error */
-function reworded(error) {
-  return error instanceof ApiError ? new ApiError(error.status, REFUSALS[error.status] ?? error.message) : error;
+export function refusalInWords(error) {
+  if (isSuspension(error)) return "This tenant is suspended. Ask whoever runs this server to resume it.";
+  return (error instanceof ApiError && REFUSALS[error.status]) || explain(error);
 }
 
-/** @param {unknown} [linkRefusal] Why the link that led here did not sign in. */
-export function signInPage(linkRefusal) {
+/** @param {string} [notice] Why no one is signed in. */
+export function signInPage(notice) {
   document.title = "Sign in · Baton";
   // With no name, the key cannot end up in an address.
   const key = h("input", { type: "password", required: true, autocomplete: "off" });
   queueMicrotask(() => key.focus());
   const form = actionForm(
     "card",
-    () => signIn(key.value.trim()).catch((error) => Promise.reject(reworded(error))),
+    () => signIn(key.value.trim()).catch((error) => Promise.reject(new ApiError(error.status, refusalInWords(error)))),
     h("h1", {}, "Sign in"),
     h("p", "muted", prose("Use an operator or admin key. `baton dev` prints a link that signs you in.")),
-    Boolean(linkRefusal) && warning(`The link did not sign you in. ${explain(reworded(linkRefusal))}`),
+    notice && warning(notice),
     labelled("API key", key),
     h("button", "primary", "Sign in"),
   );

@@ -4,7 +4,7 @@ import { live } from "../components/live.js";
 import { listing, moreButton } from "../components/pager.js";
 import { empty } from "../components/states.js";
 import { code, time } from "../components/text.js";
-import { eventDetails, eventType } from "../components/trace.js";
+import { eventDetails, namesSwitch } from "../components/trace.js";
 import { get, withQuery } from "../lib/api.js";
 import { h, reconciler } from "../lib/dom.js";
 import { CROSSINGS, FAILURES, isCrossing } from "../lib/events.js";
@@ -23,7 +23,7 @@ const LIVE_ROWS = 500;
 function eventRow(event) {
   const path = withQuery(`/conversations/${event.conversation_id}`, { receipt: isCrossing(event) ? event.seq : null });
   const conversation = link(path, code(shortId(event.conversation_id)));
-  return row([time(event.at), eventType(event), event.agent, eventDetails(event), conversation]);
+  return row([time(event.at), event.agent, eventDetails(event), conversation]);
 }
 
 /**
@@ -60,7 +60,7 @@ async function eventList({ live: follows, ...query }, signal) {
     "No event matches",
     follows ? "New ones will appear here." : "Clear a filter, or follow live to wait for one.",
   );
-  const list = listing(table(["Time", "Type", "Agent", "Details", "Conversation"], body), more, none);
+  const list = listing(table(["Time", "Agent", "What happened", "Conversation"], body), more, none);
   return [follows && live(signal, readNewer).notice, h("div", "card events", list)];
 }
 
@@ -81,5 +81,5 @@ export function tracesPage({ signal }) {
     LIVE_FILTER,
   ];
   const { bar, results } = filtered(signal, filters, eventList);
-  return [pageHeader("Traces", "Every step that an agent took, the newest first."), bar, results];
+  return [pageHeader("Traces", "Every step that an agent took, the newest first.", namesSwitch()), bar, results];
 }

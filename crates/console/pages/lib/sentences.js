@@ -1,0 +1,118 @@
+// What trace events mean, in words.
+
+import { asText, duration, inWords, partyName } from "./format.js";
+
+const LIST = new Intl.ListFormat("en");
+
+/** @param {string[]} names */
+const list = (names) => LIST.format(names) || "nothing";
+
+/** @param {CallResult} call */
+const result = ({ success, durationMs, message, error }) =>
+  success ? `answered in ${duration(durationMs ?? 0)}` : `failed: ${message ?? inWords(error ?? "no reason is known")}`;
+
+/** @type {Record<HandoffOutcome, string>} */
+export const OUTCOMES = {
+  success: "went through",
+  rejected: "rejected",
+  blocked: "blocked",
+  timeout: "timed out",
+  error: "failed",
+};
+
+/** @type {Record<string, string>} */
+const OBSTACLES = {
+  remote_timeout: "it did not answer in time",
+  remote_target_unsafe: "its address is not allowed",
+  remote_unreachable: "it could not be reached",
+  remote_failed: "it answered with an error",
+  context_invalid: "it does not accept what was passed",
+  guardrail: "a guardrail stopped it",
+  handoff_limit: "there had been too many handoffs",
+  recursion: "it would have gone round in a circle",
+  target_waiting_for_input: "it is waiting for the customer",
+  unknown_target: "there is no such agent",
+  unavailable: "the route is switched off",
+  condition_false: "the route's condition does not hold",
+};
+
+/** @type {Record<string, (data: Json) => string>} */
+const DECISIONS = {
+  complete: () => "finished",
+  clarify: () => "found no route for the message",
+  repair: ({ repair }) => `took the message as “${inWords(repair)}”`,
+  delegate_return_mapping: ({ field }) => `took ${field} from its delegate`,
+};
+
+/** @param {Intent} intent */
+export function intentName({ category, confidence }) {
+  return `${category ?? "none"} (${Math.round(confidence * 100)}%)`;
+}
+
+/** @type {{[Kind in TraceKind]?: (data: EventData[Kind], agent: string) => string}} */
+const SENTENCES = {
+  a2a_invocation_envelope: ({ contextKeys }, agent) => `${agent} sent the remote agent ${list(contextKeys)}`,
+  a2a_mode_resolved: (_, agent) => `${agent} waits for the remote agent's answer`,
+  action_handled: ({ id }, agent) => `${agent} acted on the choice ${id}`,
+  agent_error_handled: (_, agent) => `${agent} ran its handler for the error`,
+  agent_lifecycle: ({ phase }, agent) => `${agent} ${phase === "before" ? "began" : "ended"} its work`,
+  agent_transfer_initiated: ({ queue }) => `The case joined the queue${queue ? ` ${queue}` : ""}`,
+  completion_check: ({ condition }, agent) => `${agent} finished, because ${condition}`,
+  constraint_check: ({ condition, passed }, agent) =>
+    `${agent} checked ${condition ?? "a rule"}, which ${passed === false ? "does not hold" : "holds"}`,
+  conversation_closed: () => "The conversation was closed",
+  decision: (data, agent) => `${agent} ${DECISIONS[data.decision]?.(data) ?? `decided: ${inWords(data.decision)}`}`,
+  delegate_complete: (data) => `The delegate ${data.to} ${result(data)}`,
+  delegate_start: ({ from, to }) => `${from} delegated work to ${to}`,
+  dsl_collect: ({ fields }, agent) => `${agent} took ${list(fields)} from the customer's words`,
+  dsl_prompt: ({ missingFields }, agent) => `${agent} asked for ${list(missingFields)}`,
+  dsl_set: ({ variable }, agent) => `${agent} set ${variable}`,
+  error: ({ type, message }, agent) => `${agent} met an error: ${message ?? inWords(type ?? "unknown")}`,
+  escalation: ({ from, reason }) => `${from} passed the conversation to a person: ${reason}`,
+  escalation_resolved: ({ decision, outcome }, agent) =>
+    `The case was closed with the decision “${decision}”${outcome === "unmatched" ? `, for which ${agent} has no rule` : ""}`,
+  escalation_triggered: () => "A case was opened",
+  flow_step_enter: ({ step }, agent) => `${agent} went to the step ${step}`,
+  guardrail_check: ({ name, passed }) => `The guardrail ${name} ${passed ? "found nothing" : "was broken"}`,
+  handoff: ({ from, to }) => `${from ?? "An outside system"} began a handoff to ${to}`,
+  handoff_completed: ({ to, outcome, code }) =>
+    `The handoff to ${to} ${["rejected", "blocked"].includes(outcome) ? "was " : ""}${OUTCOMES[outcome] ?? outcome}${code ? `: ${OBSTACLES[code] ?? inWords(code)}` : ""}`,
+  handoff_condition_check: ({ target, result }) => `The condition for ${target} ${result ? "holds" : "does not hold"}`,
+  handoff_context_seed: ({ seededFields, remainingWaitingFields }) =>
+    `The next agent ${seededFields.length ? `has ${list(seededFields)}, and ` : ""}still needs ${list(remainingWaitingFields)}`,
+  handoff_context_validation_rejected: ({ to, errors }) =>
+    `${to} does not accept ${list(errors.map(({ field, error }) => `${field} (${error})`))}`,
+  handoff_failure: (_, agent) => `${agent} kept the conversation`,
+  handoff_return_handler: ({ mappedFields }, agent) => `${agent} took ${list(mappedFields)} from the return`,
+  llm_call: (data, agent) => `${agent} called the model ${data.model}, which ${result(data)}`,
+  memory_write: ({ path }, agent) => `${agent} remembered ${path}`,
+  model_unavailable: (_, agent) => `${agent} needed a model, and had none`,
+  pii_plaintext_dispensed: ({ fields, tool, to }) =>
+    `${tool ?? partyName(to ?? null)} was given ${list(fields)} in plain form`,
+  pipeline_classify: ({ intents, sure }, agent) =>
+    `${agent} ${sure === false ? "guessed" : "read"} the intent as ${list(intents.map(intentName))}`,
+  pipeline_routing_resolve: ({ targets }) => `The intent leads to ${list(targets)}`,
+  resume_intent: (_, agent) => `${agent} took up the customer's request again`,
+  routing_primitive_when: ({ target }) => `The condition for ${target} holds`,
+  thread_resume: (_, agent) => `${agent} carried on where it had stopped`,
+  thread_return: ({ from, to }) => `${from} returned to ${to}`,
+  tool_call: (data, agent) => `${agent} called ${data.tool}, which ${result(data)}`,
+  tool_confirmation_answered: ({ tool, approved }) =>
+    `The customer ${approved ? "approved" : "did not approve"} ${tool}`,
+  tool_confirmation_requested: ({ tool }, agent) => `${agent} asked the customer to approve ${tool}`,
+  transcript_fetched: ({ from }, agent) => `${agent} read the transcript of ${partyName(from)}`,
+  turn_cancelled: () => "The turn was cancelled",
+  turn_failed: ({ code }) => `The turn failed: ${inWords(code)}`,
+  validation_failed: ({ field }, agent) => `${agent} did not accept the answer for ${field}`,
+};
+
+/**
+ * An event of a type that has no sentence of its own is told by its name and its data.
+ * @template {TraceKind} Kind
+ * @param {TraceEvent<Kind>} event
+ */
+export function sentence({ type, data, agent }) {
+  const facts = () => Object.entries(data).map(([key, value]) => `, ${inWords(key)} ${asText(value)}`);
+  const text = SENTENCES[type]?.(data, agent) ?? `${agent} noted: ${inWords(type)}${facts().join("")}`;
+  return text.replace(/[.!?]?$/, (stop) => stop || ".");
+}

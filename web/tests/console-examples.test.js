@@ -1,0 +1,180 @@
+// The console on conversations with the example projects.
+
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { test } from "node:test";
+import {
+  baton,
+  button,
+  converse,
+  enter,
+  example,
+  heading,
+  region,
+  sees,
+  serveConsole,
+  signedIn,
+} from "./console-support.js";
+
+const EXAMPLES = readdirSync(example(""));
+const VERIFY = ["kim@example.org", "482913"];
+const TRACK = "where is my parcel, has my order shipped";
+const LARGE_REFUND = ["I want a refund", ...VERIFY, "A-2002"];
+const refill = (medicine) => ["I need to refill my prescription", medicine, "3 April 1980"];
+
+/** Between them, these reach every agent. */
+const CONVERSATIONS = {
+  clinic: [refill("Naproxen"), ["when are you open"]],
+  library: [["renew my book", "M-5521"], ["I want to appeal a fine of $4, member M-5521"]],
+  "support-desk": [LARGE_REFUND, [TRACK, ...VERIFY], ["I want to talk to a human"]],
+};
+
+serveConsole(() => ["--mocks", ...EXAMPLES.map(example)]);
+
+async function inspect(t, project, texts) {
+  const page = await signedIn(t);
+  const id = await converse(texts, undefined, project);
+  await page.goto(`/console/conversations/${id}`);
+  await page.locator(".lanes").waitFor();
+  return { page, id };
+}
+
+const caseOf = async (id) => (await baton.api("GET", `/v1/escalations?conversation_id=${id}`)).data[0].id;
+const steps = (page) => page.locator(".lanes :is(.message p, .crossing-label strong)").allInnerTexts();
+
+async function claimedCase(t, options) {
+  const id = await converse(LARGE_REFUND, undefined, "support-desk");
+  const escalation = await caseOf(id);
+  await baton.api("POST", `/v1/escalations/${escalation}/claim`, { name: "Support" });
+  const page = await signedIn(t, options);
+  await page.goto(`/console/desk/${escalation}`);
+  const reply = page.getByLabel("Reply as Support");
+  await reply.waitFor();
+  return { page, id, escalation, reply };
+}
+
+for (const project of EXAMPLES) {
+  test(`every agent of ${project} can be viewed as`, async (t) => {
+    const page = await signedIn(t);
+    const viewed = new Set();
+    for (const texts of CONVERSATIONS[project]) {
+      await page.goto(`/console/conversations/${await converse(texts, undefined, project)}`);
+      await page.locator(".lanes").waitFor();
+      for (const agent of (await page.getByLabel("View as").locator("option").allInnerTexts()).slice(1)) {
+        await page.getByLabel("View as").selectOption(agent);
+        await sees(page, `This is what ${agent} was given`);
+        await page.locator(".loading").waitFor({ state: "detached" });
+        assert.equal(await page.getByText("could not be loaded").count(), 0, agent);
+        viewed.add(agent);
+      }
+    }
+    const { agents } = await baton.api("GET", `/v1/projects/${project}`);
+    assert.deepEqual(
+      agents.filter((agent) => !viewed.has(agent)),
+      [],
+    );
+  });
+}
+
+test("a remote handoff that failed is drawn as failed, before the apology", async (t) => {
+  const { page } = await inspect(t, "clinic", refill("Codeine"));
+  assert.deepEqual((await steps(page)).slice(-2), [
+    "Handoff failed",
+    "The pharmacy cannot be reached. Please try again later.",
+  ]);
+  await page.getByText("Handoff failed", { exact: true }).click();
+  await sees(page.locator(".receipt-body"), "The handoff to Pharmacy failed: it could not be reached.");
+});
+
+test("a rejected handoff leaves a mark that names the field at fault", async (t) => {
+  const { page } = await inspect(t, "library", ["I want to appeal a fine of $4", "M-55215521552155215521-X"]);
+  await page.getByText("Handoff rejected", { exact: true }).click();
+  await sees(page.locator(".receipt-body"), /Fines_Desk was rejected[^]*member_number/);
+});
+
+test("a desk's decision is marked before what followed from it", async (t) => {
+  const { page, id, escalation } = await claimedCase(t);
+  await baton.api("POST", `/v1/escalations/${escalation}/resolve`, { decision: "rejected" });
+  await page.goto(`/console/conversations/${id}`);
+  await sees(page, "was not approved");
+  assert.match((await steps(page)).join("|"), /\|Decision: rejected\|I am sorry[^|]*\|Return\|/);
+});
+
+test("asking for a value that was in the request is marked, once the customer repeats it", async (t) => {
+  const { page, id } = await inspect(t, "support-desk", ["I want a refund for A-1001", ...VERIFY]);
+  await baton.api("POST", `/v1/conversations/${id}/messages`, { text: "It is a-1001." });
+  await page.getByText("asks again", { exact: true }).click();
+  await sees(page, "Refunds asks again for order_number");
+});
+
+test("a second request's own questions are not marked as asking again", async (t) => {
+  const { page } = await inspect(t, "support-desk", [TRACK, ...VERIFY, "A-1002", "I want a refund", "A-1001"]);
+  assert.match((await steps(page)).join("|"), /What is the order number[^]*Which order number is it/);
+  assert.equal(await page.getByText("asks again", { exact: true }).count(), 0);
+});
+
+test("a reply of several lines is kept as a draft until it is sent", async (t) => {
+  const { page, id, escalation, reply } = await claimedCase(t);
+  await reply.fill("Hello,");
+  await reply.press("Shift+Enter");
+  await reply.pressSequentially("I am on it.");
+  await page.getByRole("link", { name: "Inspect" }).click();
+  await page.goBack();
+  await page.reload();
+  assert.equal(await reply.inputValue(), "Hello,\nI am on it.");
+
+  await reply.press("Enter");
+  await sees(page.getByRole("log"), "I am on it.");
+  const { data } = await baton.api("GET", `/v1/conversations/${id}/messages`);
+  assert.equal(data.at(-1).text, "Hello,\nI am on it.");
+  await page.goto(`/console/desk/${escalation}`);
+  assert.equal(await reply.inputValue(), "");
+});
+
+test("signing out forgets the drafts", async (t) => {
+  const { page, reply } = await claimedCase(t, { refusals: [401] });
+  await reply.fill("half written");
+  await button(page, "Sign out").click();
+  await enter(page, "API key", baton.key);
+  assert.equal(await reply.inputValue(), "");
+});
+
+test("a case's context reads as labels and values", async (t) => {
+  const { page } = await claimedCase(t);
+  const brief = await page.locator(".brief").innerText();
+  assert.match(brief, /Order number\s+A-2002[^]*Found\s+yes[^]*Days since delivery\s+\d/);
+  assert.doesNotMatch(brief, /[{}"]/);
+});
+
+test("an erased conversation leaves the desk, with its draft, and the page that inspects it", async (t) => {
+  const { page, id, reply } = await claimedCase(t, { refusals: [404] });
+  await reply.fill("half written");
+  const inspector = await page.context().newPage();
+  await inspector.goto(`/console/conversations/${id}`);
+  await sees(inspector, "A-2002");
+  await baton.api("DELETE", `/v1/conversations/${id}`);
+  await sees(page, "This case is gone");
+  await sees(inspector, "Not found");
+  for (const tab of [page, inspector]) assert.doesNotMatch(await tab.locator("main").innerText(), /A-2002|stalled/);
+  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+});
+
+test("the trace reads as sentences, and names its events on request", async (t) => {
+  const { page, id } = await inspect(t, "support-desk", LARGE_REFUND);
+  const trace = await region(page, "Trace").innerText();
+  assert.match(trace, /Verifier asked for email\.[^]*Verifier took email from the customer's words\./);
+  assert.doesNotMatch(trace, /dsl_|[{}]|undefined/);
+
+  await page.getByLabel("Event names").check();
+  await sees(region(page, "Trace"), "dsl_collect");
+  await page.goto(`/console/traces?conversation_id=${id}`);
+  await sees(page.getByRole("table"), "dsl_collect");
+  await page.getByLabel("Event names").uncheck();
+  assert.doesNotMatch(await page.getByRole("table").innerText(), /dsl_/);
+});
+
+test("the overview shows no cost while no model has prices", async (t) => {
+  const page = await signedIn(t);
+  await heading(page, "Tokens").waitFor();
+  assert.equal(await heading(page, "Cost").count(), 0);
+});
