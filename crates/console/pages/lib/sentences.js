@@ -40,6 +40,7 @@ const OBSTACLES = {
 const DECISIONS = {
   complete: () => "finished",
   clarify: () => "found no route for the message",
+  escalation_trigger_check: ({ condition }) => `checked whether a person is needed${condition ? `: ${condition}` : ""}`,
   repair: ({ repair }) => `took the message as “${inWords(repair)}”`,
   delegate_return_mapping: ({ field }) => `took ${field} from its delegate`,
 };
