@@ -98,6 +98,7 @@ impl<'f> Pass<'_, 'f, '_> {
     fn by_name(&mut self, InPlay { asked, others, .. }: &InPlay<'f>) {
         others.iter().for_each(|field| self.named(field, false));
         self.amend_last_answer(others);
+        self.amend_address(others, asked);
         let nameable = asked.iter().filter(|field| asked.len() > 1 || field.extraction.is_some());
         nameable.for_each(|field| self.named(field, true));
     }

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use baton_abl::program::{Field, FieldKind};
 use baton_nlu::acts::{Assent, assent};
 use baton_nlu::speech;
+use baton_nlu::tagger::personal::{self, Personal};
+use baton_nlu::tagger::{Sought, Tagged};
 use baton_nlu::values::{Found, Kind, codes, overlap, shape};
 
 use super::assign::is_alike;
@@ -183,6 +185,28 @@ impl<'f> Pass<'_, 'f, '_> {
         if is_about_birth || speech::amends(self.text) {
             self.answer(last);
             self.reads.retain(|read| read.found.is_ok());
+        }
+    }
+
+    /// "No wait, 14 Elm Street" replaces the one answer that is a street address, unless another is being asked for.
+    pub fn amend_address(&mut self, changeable: &[&'f Field], asked: &[&'f Field]) {
+        let scope = self.scope;
+        let Some(rest) = speech::correction_end(self.text).filter(|_| self.reads.is_empty()) else { return };
+        let street_in = |text: &str| personal::find(text).into_iter().find(|(kind, _)| *kind == Personal::Address);
+        let Some((_, street)) = street_in(self.text).filter(|(_, street)| street.start >= rest) else { return };
+        let holds_street = |field: &&&Field| {
+            let is_address = scope.takes_free_text(field) && !scope.takes_prose(field) && field.secrecy.is_none();
+            is_address && scope.held_text(&field.name).is_some_and(|held| street_in(&held).is_some())
+        };
+        let is_also_asked =
+            asked.iter().any(|field| scope.project.reader(field).sought.as_ref().is_some_and(Sought::is_address));
+        if let ([field], false) = (&*Vec::from_iter(changeable.iter().filter(holds_street)), is_also_asked) {
+            let reader = scope.project.reader(field);
+            let range = match reader.sought.as_ref().map(|sought| sought.in_answer(&self.text[street.start..])) {
+                Some(Tagged::Words(words)) => street.start..street.end.max(street.start + words.end),
+                _ => street,
+            };
+            self.add(field, self.words_at(range), false);
         }
     }
 

@@ -71,6 +71,10 @@ impl Sought {
         matches!(self.kind, Kind::Thing | Kind::Title)
     }
 
+    pub fn is_address(&self) -> bool {
+        matches!(self.kind, Kind::Address)
+    }
+
     /// The message is the reply to this field's question.
     pub fn in_answer(&self, text: &str) -> Tagged {
         let guess = self.guess(text, ASKED);

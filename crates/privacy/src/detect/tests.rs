@@ -210,7 +210,7 @@ fn keys_say_what_their_values_are() {
 
 #[test]
 fn an_allowed_kind_stays_plain_and_a_credential_never_does() {
-    let text = "I'm Jane Doe, ann@example.org, my access code is 482913";
+    let text = "I'm Jane Doe, ann@example.org, my PIN is 482913";
     let kinds = |found: Vec<Found>| Vec::from_iter(found.into_iter().map(|found| found.kind));
     let detector = Detector::default().allowing(vec!["name".into(), "email".into(), "credential".into()]);
     assert_eq!(kinds(detector.find(text)), ["credential"]);

@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use self::features::Message;
 pub use self::lists::Lists;
+use super::lexicon;
 use crate::learned::{Example, Feature, Weights};
 use crate::text::is_unspaced;
 
@@ -68,13 +69,15 @@ pub fn name_in(text: &str, range: Range<usize>) -> Option<Range<usize>> {
     Some(range.start + message.words[first].range.start..range.start + last.range.end)
 }
 
+/// Also "Will" and "May", which this tagger's own list leaves out.
 pub fn is_given_name(word: &str) -> bool {
-    LISTS.of(super::lexicon::key(word)) & lists::GIVEN_NAME != 0
+    let key = lexicon::key(word);
+    LISTS.of(key) & lists::GIVEN_NAME != 0 || lexicon::look_up(key).tags & lexicon::GIVEN_NAME != 0
 }
 
 /// In any of the languages, as "will" and "rose" are.
 pub fn is_everyday_word(word: &str) -> bool {
-    LISTS.of(super::lexicon::key(word)) & (lists::WORD | lists::FOREIGN) != 0
+    LISTS.of(lexicon::key(word)) & (lists::WORD | lists::FOREIGN) != 0
 }
 
 /// For training: one example for each word that is scored. `chance` is true with the probability that it is given.
