@@ -47,6 +47,8 @@ impl EmbeddingModel {
 pub(super) struct States {
     pub last: DMatrix<f32>,
     pub middle: DMatrix<f32>,
+    /// For each token, how many tokens its word has. The model spells out a word that it does not know.
+    pub pieces: Vec<usize>,
 }
 
 impl States {
@@ -109,7 +111,7 @@ impl Embedder {
     }
 
     fn run(&self, text: &str) -> Result<States, Failure> {
-        let encoding = self.tokenizer.encode_fast(text, true)?;
+        let encoding = self.tokenizer.encode(text, true)?;
         let ids: Vec<i32> = encoding.get_ids().iter().map(|id| *id as i32).collect();
         let shape = [1, encoding.len()];
         let tensors = [NdTensor::from_data(shape, ids), NdTensor::full(shape, 1), NdTensor::zeros(shape)];
@@ -119,7 +121,9 @@ impl Embedder {
             let all = DMatrix::from_vec(DIMENSIONS, encoding.len(), tensor.into_data());
             Ok::<_, Failure>(all.columns_range(word_tokens(&encoding)).into_owned())
         });
-        Ok(States { last: last?, middle: middle? })
+        let words = encoding.get_word_ids()[word_tokens(&encoding)].chunk_by(|a, b| a == b);
+        let pieces = words.flat_map(|word| std::iter::repeat_n(word.len(), word.len())).collect();
+        Ok(States { last: last?, middle: middle?, pieces })
     }
 }
 

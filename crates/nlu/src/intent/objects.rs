@@ -27,6 +27,9 @@ const SHARED_ACTION: f32 = 0.35;
 /// A token's state takes on some of the verb beside it, so objects look more alike the more the actions agree.
 const LIKENESS_PER_SHARED_ACTION: f32 = 0.4;
 
+/// Of a word that the model knows.
+const MOST_PIECES: usize = 2;
+
 pub(super) struct Probe(DVector<f32>);
 
 pub(super) struct Object {
@@ -45,7 +48,10 @@ impl Probe {
     }
 
     pub fn read(&self, states: &States) -> Object {
-        let marks = inputs(states).tr_mul(&self.0);
+        let mut marks = inputs(states).tr_mul(&self.0);
+        // An unknown word, such as a shop's name or a code, is like no intent's object, and so says nothing.
+        let unknown = marks.iter_mut().zip(&states.pieces).filter(|(_, pieces)| **pieces > MOST_PIECES);
+        unknown.for_each(|(mark, _)| *mark = 0.0);
         // The floor gives a text with no object the mean of all its tokens.
         let shares = marks.map(|mark| mark.clamp(0.0, 1.0).powi(2) + 1e-4);
         Object { meaning: (unit_columns(&states.last) * shares).normalize(), is_named: marks.max() > NAMED }
@@ -115,10 +121,12 @@ mod tests {
         let probe = Probe(axis(0, WEIGHTS));
         let half = f32::sqrt(0.5);
         for (middle, is_named, expected) in [([1, 0], true, [0.0, 1.0]), ([1, 2], false, [half, half])] {
-            let object = probe.read(&States { last: tokens([0, 1]), middle: tokens(middle) });
+            let object = probe.read(&States { last: tokens([0, 1]), middle: tokens(middle), pieces: vec![1, 1] });
             assert_eq!(object.is_named, is_named, "{middle:?}");
             assert!((object.meaning.rows(0, 2) - DVector::from_row_slice(&expected)).norm() < 1e-3, "{middle:?}");
         }
+        let spelt_out = States { last: tokens([0, 1]), middle: tokens([1, 0]), pieces: vec![1, MOST_PIECES + 1] };
+        assert!(!probe.read(&spelt_out).is_named);
     }
 
     #[test]
