@@ -115,13 +115,9 @@ async fn an_idempotency_key_runs_its_message_once() {
 #[tokio::test]
 async fn bad_input_names_its_cause_and_stores_nothing() {
     let chat = Server::with(&library(), None).await.chat().await;
-    let stored = async || {
-        server::dump(&chat.server.database)
-            .await
-            .lines()
-            .filter(|row| !row.starts_with("clock_marks"))
-            .collect::<String>()
-    };
+    // The other tables are written in the background.
+    let tables = ["conversations", "turns", "inbox", "vault", "journal"];
+    let stored = async || server::rows_of(&chat.server.database, &tables).await;
     let before = stored().await;
     let cases = [
         (r#"{"text": "#.to_owned(), 400, "malformed_json"),
