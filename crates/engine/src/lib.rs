@@ -15,6 +15,8 @@ mod input;
 
 mod event;
 
+mod choices;
+
 mod trace;
 
 mod world;
@@ -54,6 +56,7 @@ mod turn;
 mod local;
 
 pub use boundary::DeskCase;
+pub use choices::{Choice, NUMBER_ACTION, choice_number};
 pub use conceal::Conceal;
 pub use event::{Event, Message, ModelCall, Offer, Role, ToolExchange};
 pub use input::{Input, Refusal, Start, Update};

@@ -19,6 +19,7 @@ mod model_calls;
 mod operations;
 mod origins;
 mod paging;
+mod plain_text;
 mod problem;
 mod projects;
 mod replays;

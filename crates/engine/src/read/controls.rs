@@ -6,6 +6,7 @@ use baton_privacy::Text;
 
 use super::Words;
 use super::command::gives_values;
+pub(crate) use crate::choices::PERSON_BUTTON;
 use crate::scope::Scope;
 use crate::thread::Wait;
 use crate::{Offer, Refusal};
@@ -13,7 +14,6 @@ use crate::{Offer, Refusal};
 /// The ids of the runtime's own buttons.
 pub(crate) const YES_BUTTON: &str = "yes";
 pub(crate) const NO_BUTTON: &str = "no";
-pub(crate) const PERSON_BUTTON: &str = "_person";
 
 /// One thing that can be tapped, in plain form.
 pub(crate) struct Press {

@@ -9,6 +9,9 @@ use super::{Result, Scope};
 use crate::thread::Wait;
 use crate::{Message, Offer, Ranges, Role};
 
+/// How many messages back a question may still stand.
+const LOOK_BACK: usize = 6;
+
 /// Enough of a wait to tell whether a turn has ended where it began.
 #[derive(PartialEq)]
 pub(crate) struct Standing {
@@ -41,13 +44,21 @@ impl<'a> Scope<'a> {
 
     /// The message in which the agent last asked something, in an earlier turn.
     pub async fn standing_question(&self) -> Result<Option<Message>> {
-        const LOOK_BACK: usize = 6;
         let numbers = match self.thread.question.filter(|_| matches!(self.current_op(), Some(Op::Listen))) {
             Some(number) if !matches!(self.thread.run.wait, Wait::Approval(_)) => Ranges::between(number, number + 1),
             _ => self.thread.messages.within(0, self.out.first_message).newest(LOOK_BACK),
         };
         let mut messages = self.load_messages(&numbers).await?.into_iter().map(|(_, message)| message);
         Ok(messages.rfind(|message| message.role == Role::Assistant))
+    }
+
+    /// The latest message with numbered choices, if the thread has any controls on offer.
+    pub async fn last_list(&self) -> Result<Option<Message>> {
+        if self.thread.offers.is_empty() {
+            return Ok(None);
+        }
+        let recent = self.load_messages(&self.thread.messages.newest(LOOK_BACK)).await?;
+        Ok(recent.into_iter().map(|(_, message)| message).rfind(|message| !message.numbered_choices().is_empty()))
     }
 
     /// `None` unless the thread waits at a step's `ON_INPUT` or its controls.

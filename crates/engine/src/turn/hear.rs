@@ -12,15 +12,30 @@ use crate::guardrails::{Guarded, guard_text, report};
 use crate::read::{self, Command, PERSON_BUTTON, Words};
 use crate::scope::{Result, Stock};
 use crate::thread::{Choice, FrameKind, Proposal, Wait};
-use crate::{Message, Role, Status, gate};
+use crate::{Message, NUMBER_ACTION, Role, Status, choice_number, gate};
 
 /// For this long after a person has left, "thanks" ends the conversation.
 const CLOSING_WINDOW_MS: i64 = 5 * 60_000;
 
 impl Turn<'_> {
     pub(super) async fn hear_action(&mut self, id: &str, value: Option<&str>) -> Result<Move> {
+        if let (NUMBER_ACTION, Some(typed)) = (id, value) {
+            return Box::pin(self.hear_number(typed)).await;
+        }
         let text = read::tapped(&self.scope, id, value)?;
         self.hear(Words::new(&text), Some(id)).await
+    }
+
+    /// A number picks from the last list that the customer was shown, while that list is still on offer.
+    async fn hear_number(&mut self, typed: &str) -> Result<Move> {
+        let list = if self.status == Status::Active { self.scope.last_list().await? } else { None };
+        let choices = list.as_ref().map(Message::numbered_choices).unwrap_or_default();
+        let choice = choice_number(typed).and_then(|number| choices.get(number - 1));
+        let Some(choice) = choice.filter(|choice| self.scope.thread.offers.contains(choice.offer)) else {
+            return self.hear(Words::new(typed), None).await;
+        };
+        let text = read::tapped(&self.scope, &choice.offer.id, choice.option)?;
+        self.hear(Words::new(&text), Some(&choice.offer.id)).await
     }
 
     pub(super) async fn hear(&mut self, words: Words<'_>, action: Option<&str>) -> Result<Move> {
