@@ -19,6 +19,7 @@ mod model_calls;
 mod operations;
 mod origins;
 mod paging;
+#[allow(dead_code)]
 mod plain_text;
 mod problem;
 mod projects;
