@@ -756,7 +756,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
   /v1/escalations/{id}:
     get:
       summary: Read an escalation
@@ -782,7 +782,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
   /v1/escalations/{id}/claim:
     post:
       summary: Claim an escalation
@@ -814,7 +814,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
     delete:
       summary: Put an escalation back in the queue
       operationId: release_escalation
@@ -839,7 +839,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
   /v1/escalations/{id}/messages:
     get:
       summary: Read the messages that the escalation lets a person see
@@ -887,7 +887,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
     post:
       summary: Say something to the customer
       operationId: send_escalation_message
@@ -918,7 +918,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
   /v1/escalations/{id}/resolve:
     post:
       summary: Resolve an escalation, which runs `on_human_complete`
@@ -950,7 +950,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
   /v1/keys:
     get:
       summary: List keys
@@ -1628,7 +1628,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
     post:
       summary: Exchange a key for a session cookie
       description: For 12 hours the cookie has the key's role, except that it never reads a protected value and opens no WebSocket.
@@ -1648,7 +1648,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
     delete:
       summary: End the cookie's session
       operationId: sign_out
@@ -1663,7 +1663,7 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - key:
-        - operator
+        - desk
   /v1/traces:
     get:
       summary: Query trace events, oldest first
@@ -2480,6 +2480,19 @@ components:
         turn:
           type: integer
           format: int32
+    Identity:
+      type: object
+      description: Who is behind a credential. A key's sessions and tokens have the key's identity.
+      required:
+      - id
+      - name
+      properties:
+        id:
+          type: string
+          description: The same at every sign-in. Claims and the audit log hold it.
+        name:
+          type: string
+          description: What colleagues see.
     Limits:
       type: object
       description: Null is no limit.
@@ -3493,6 +3506,7 @@ components:
       type: string
       enum:
       - chat
+      - desk
       - operator
       - admin
     Route:
@@ -3602,6 +3616,7 @@ components:
       required:
       - role
       - tenant
+      - identity
       - csrf_token
       - expires_at
       properties:
@@ -3611,6 +3626,8 @@ components:
         expires_at:
           type: string
           format: date-time
+        identity:
+          $ref: '#/components/schemas/Identity'
         role:
           $ref: '#/components/schemas/Role'
         tenant:
@@ -3914,7 +3931,7 @@ components:
     key:
       type: http
       scheme: bearer
-      description: An API key, with the role chat, operator or admin.
+      description: An API key, with the role chat, desk, operator or admin.
     token:
       type: http
       scheme: bearer

@@ -1,4 +1,4 @@
-import { shell } from "./components/shell.js";
+import { mayOpen, shell } from "./components/shell.js";
 import { empty, failure } from "./components/states.js";
 import { isSuspension, restoreSession, session, signIn } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
@@ -34,12 +34,19 @@ function missingPage() {
   return empty("There is no such page", link("/", "Go to the overview"));
 }
 
-/** @param {string} [notice] Why no one is signed in. */
+/**
+ * @param {string} [notice] Why no one is signed in.
+ * @returns {void}
+ */
 function render(notice) {
   visit.abort();
   visit = new AbortController();
   const [section = "", id = ""] = location.pathname.split("/").filter(Boolean).slice(1);
   if (!session && section !== "api") return fill(document.body, signInPage(notice));
+  if (!mayOpen(`/${section}`)) {
+    history.replaceState(null, "", "/console/desk");
+    return render();
+  }
 
   const page = PAGES[`/${section}${id && "/:id"}`] ?? missingPage;
   const main = h("main", { id: "main", tabindex: -1 }, page({ signal: visit.signal, id }));

@@ -4,7 +4,8 @@ type Json = Record<string, any>;
 type Child = Node | string | number | false | null | undefined | Child[];
 type Query = Record<string, string | number | null | undefined>;
 type List<T> = { data: T[]; next_cursor: string | null };
-type Session = { role: "operator" | "admin"; tenant: string; csrf_token: string };
+type Identity = { id: string; name: string };
+type Session = { role: "desk" | "operator" | "admin"; tenant: string; identity: Identity; csrf_token: string };
 
 /** What a page is opened with. `signal` aborts when the page is left, and `id` is the path's last part. */
 type Visit = { signal: AbortSignal; id: string };

@@ -60,25 +60,28 @@ pub(crate) async fn meter_reads(mut request: Request, next: Next) -> Response {
     task.run(std::pin::pin!(next.run(request))).await
 }
 
-/// An API key with at least the role whose rank is `LEAST`.
-pub(crate) struct Key<const LEAST: u8>(pub Arc<Caller>);
+/// An API key or a session whose role includes `Role::ALL[ROLE]`.
+pub(crate) struct Key<const ROLE: u8>(pub Arc<Caller>);
 
 pub(crate) type ChatKey = Key<{ Role::Chat as u8 }>;
+pub(crate) type DeskKey = Key<{ Role::Desk as u8 }>;
 pub(crate) type OperatorKey = Key<{ Role::Operator as u8 }>;
 pub(crate) type AdminKey = Key<{ Role::Admin as u8 }>;
 
-impl<const LEAST: u8> FromRequestParts<App> for Key<LEAST> {
+fn needs(role: Role) -> Problem {
+    let roles = Role::ALL.into_iter().filter(|other| other.includes(role)).map(|role| format!("`{}`", role.name()));
+    let detail = format!("this needs an API key with the role {}", roles.collect::<Vec<_>>().join(" or "));
+    Problem::new(StatusCode::FORBIDDEN, "forbidden", detail)
+}
+
+impl<const ROLE: u8> FromRequestParts<App> for Key<ROLE> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
         let caller = app.admit(parts).await?;
-        if caller.conversation.is_some() || (caller.role as u8) < LEAST {
-            let needed = [Role::Chat, Role::Operator, Role::Admin][LEAST as usize].name();
-            return Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "forbidden",
-                format!("this needs an API key with the role `{needed}` or higher"),
-            ));
+        let needed = Role::ALL[ROLE as usize];
+        if caller.holds_token() || !caller.role.includes(needed) {
+            return Err(needs(needed));
         }
         crate::origins::refuse_other_pages(&parts.headers)?;
         Ok(Key(caller))
@@ -100,7 +103,7 @@ impl FromRequestParts<App> for Uploader {
     }
 }
 
-/// Any key, or the token for the conversation in the path.
+/// A key that may chat, or the token for the conversation in the path.
 pub(crate) struct Participant {
     pub caller: Arc<Caller>,
     pub conversation: Uuid,
@@ -111,6 +114,9 @@ impl FromRequestParts<App> for Participant {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
         let caller = app.admit(parts).await?;
+        if !caller.role.includes(Role::Chat) {
+            return Err(needs(Role::Chat));
+        }
         let conversation = ids::CONVERSATION.find(&Path::<String>::from_request_parts(parts, app).await?.0)?;
         if caller.conversation.is_some_and(|own| own != conversation) {
             return Err(ids::CONVERSATION.missing());

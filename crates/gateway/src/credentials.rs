@@ -20,22 +20,34 @@ use crate::{App, ids};
 
 pub(crate) const TOKEN_PREFIX: &str = "btc_";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Chat,
+    Desk,
     Operator,
     Admin,
 }
 
 impl Role {
+    pub(crate) const ALL: [Role; 4] = [Role::Chat, Role::Desk, Role::Operator, Role::Admin];
+
     pub fn name(self) -> &'static str {
-        ["chat", "operator", "admin"][self as usize]
+        ["chat", "desk", "operator", "admin"][self as usize]
+    }
+
+    /// Whether this role may do all that `other` may. Neither of `chat` and `desk` includes the other.
+    pub(crate) fn includes(self, other: Role) -> bool {
+        match self {
+            Role::Admin => true,
+            Role::Operator => other != Role::Admin,
+            Role::Chat | Role::Desk => other == self,
+        }
     }
 
     /// A role that this version does not know gets the least access.
     pub(crate) fn stored(name: &str) -> Role {
-        [Role::Admin, Role::Operator].into_iter().find(|role| role.name() == name).unwrap_or(Role::Chat)
+        Role::ALL.into_iter().find(|role| role.name() == name).unwrap_or(Role::Chat)
     }
 }
 
@@ -64,12 +76,21 @@ pub async fn add_key(
     store.tenant(tenant).add_key(actor, &hash(key), role.name(), name).await
 }
 
+/// Who is behind a credential. A key's sessions and tokens have the key's identity.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Identity {
+    /// The same at every sign-in. Claims and the audit log hold it.
+    pub id: String,
+    /// What colleagues see.
+    pub name: String,
+}
+
 pub(crate) struct Caller {
     pub tenant: Arc<Account>,
     pub role: Role,
     /// The key, or the one that made the token.
     pub key: Uuid,
-    key_name: String,
+    pub identity: Identity,
     /// The only conversation that a token opens.
     pub conversation: Option<Uuid>,
     pub expires_at: Option<DateTime<Utc>>,
@@ -112,7 +133,7 @@ impl Caller {
     }
 
     pub fn actor(&self) -> Actor<'_> {
-        Actor(&self.key_name)
+        Actor(&self.identity.id)
     }
 }
 
@@ -174,7 +195,7 @@ impl App {
             // An operator's token reads no more than their key does. An admin could make a `chat` key anyway.
             role: if conversation.is_some() && role == Role::Admin { Role::Chat } else { role },
             key: key.id,
-            key_name: ids::KEY.write(key.id),
+            identity: Identity { id: ids::KEY.write(key.id), name: key.name },
             conversation,
             expires_at,
             presented,

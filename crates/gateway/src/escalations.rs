@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::access::OperatorKey;
+use crate::access::DeskKey;
 use crate::conversations::shallow;
 use crate::events::Message;
 use crate::extract::{Body, Path, Query, TurnHeaders, checked_message, checked_name};
@@ -95,10 +95,10 @@ list_query! {
 }
 
 /// List escalations, oldest first
-#[utoipa::path(get, path = "/v1/escalations", operation_id = "list_escalations", security(("key" = ["operator"])), params(Filters), responses((status = 200, body = List<Escalation>, description = "A page.")))]
+#[utoipa::path(get, path = "/v1/escalations", operation_id = "list_escalations", security(("key" = ["desk"])), params(Filters), responses((status = 200, body = List<Escalation>, description = "A page.")))]
 pub(crate) async fn list(
     State(app): State<App>,
-    key: OperatorKey,
+    key: DeskKey,
     Query(query): Query<Filters>,
 ) -> Answer<Json<List<Escalation>>> {
     let page = query.page(|cursor| ids::ESCALATION.parse(cursor))?;
@@ -111,8 +111,8 @@ pub(crate) async fn list(
 }
 
 /// Read an escalation
-#[utoipa::path(get, path = "/v1/escalations/{id}", operation_id = "get_escalation", security(("key" = ["operator"])), params(("id" = String, Path)), responses((status = 200, body = Escalation, description = "The case.")))]
-pub(crate) async fn get(State(app): State<App>, key: OperatorKey, Path(id): Path<String>) -> Answer<Json<Escalation>> {
+#[utoipa::path(get, path = "/v1/escalations/{id}", operation_id = "get_escalation", security(("key" = ["desk"])), params(("id" = String, Path)), responses((status = 200, body = Escalation, description = "The case.")))]
+pub(crate) async fn get(State(app): State<App>, key: DeskKey, Path(id): Path<String>) -> Answer<Json<Escalation>> {
     Ok(Json(app.router.case(key.0.tenant.id, ids::ESCALATION.find(&id)?, key.0.may_read_plain()).await?.into()))
 }
 
@@ -124,10 +124,10 @@ pub(crate) struct Claim {
 }
 
 /// Claim an escalation
-#[utoipa::path(post, path = "/v1/escalations/{id}/claim", operation_id = "claim_escalation", security(("key" = ["operator"])), params(("id" = String, Path)), request_body = Claim, responses((status = 200, body = Escalation, description = "Claimed.")))]
+#[utoipa::path(post, path = "/v1/escalations/{id}/claim", operation_id = "claim_escalation", security(("key" = ["desk"])), params(("id" = String, Path)), request_body = Claim, responses((status = 200, body = Escalation, description = "Claimed.")))]
 pub(crate) async fn claim(
     State(app): State<App>,
-    key: OperatorKey,
+    key: DeskKey,
     Path(id): Path<String>,
     Body(claim): Body<Claim>,
 ) -> Answer<Json<Escalation>> {
@@ -145,12 +145,8 @@ pub(crate) async fn claim(
 }
 
 /// Put an escalation back in the queue
-#[utoipa::path(delete, path = "/v1/escalations/{id}/claim", operation_id = "release_escalation", security(("key" = ["operator"])), params(("id" = String, Path)), responses((status = 200, body = Escalation, description = "Open again.")))]
-pub(crate) async fn release(
-    State(app): State<App>,
-    key: OperatorKey,
-    Path(id): Path<String>,
-) -> Answer<Json<Escalation>> {
+#[utoipa::path(delete, path = "/v1/escalations/{id}/claim", operation_id = "release_escalation", security(("key" = ["desk"])), params(("id" = String, Path)), responses((status = 200, body = Escalation, description = "Open again.")))]
+pub(crate) async fn release(State(app): State<App>, key: DeskKey, Path(id): Path<String>) -> Answer<Json<Escalation>> {
     Ok(Json(
         app.router.claim_case(key.0.tenant.id, ids::ESCALATION.find(&id)?, None, key.0.may_read_plain()).await?.into(),
     ))
@@ -165,10 +161,10 @@ pub(crate) struct DeskMessage {
 }
 
 /// Read the messages that the escalation lets a person see
-#[utoipa::path(get, path = "/v1/escalations/{id}/messages", operation_id = "list_escalation_messages", security(("key" = ["operator"])), params(("id" = String, Path), Paging), responses((status = 200, body = List<DeskMessage>, description = "A page.")))]
+#[utoipa::path(get, path = "/v1/escalations/{id}/messages", operation_id = "list_escalation_messages", security(("key" = ["desk"])), params(("id" = String, Path), Paging), responses((status = 200, body = List<DeskMessage>, description = "A page.")))]
 pub(crate) async fn transcript(
     State(app): State<App>,
-    key: OperatorKey,
+    key: DeskKey,
     Path(id): Path<String>,
     Query(query): Query<Paging>,
 ) -> Answer<Json<List<DeskMessage>>> {
@@ -189,15 +185,15 @@ pub(crate) struct NewDeskMessage {
     name: Option<String>,
 }
 
-async fn act(app: &App, key: &OperatorKey, id: &str, headers: TurnHeaders, action: DeskAction) -> Answer<TurnView> {
+async fn act(app: &App, key: &DeskKey, id: &str, headers: TurnHeaders, action: DeskAction) -> Answer<TurnView> {
     taken(app.router.act_on_case(&key.0.tenant, ids::ESCALATION.find(id)?, action, headers.idempotency_key).await?)
 }
 
 /// Say something to the customer
-#[utoipa::path(post, path = "/v1/escalations/{id}/messages", operation_id = "send_escalation_message", security(("key" = ["operator"])), params(("id" = String, Path)), request_body = NewDeskMessage, responses((status = 200, body = Reply, description = "Sent.")))]
+#[utoipa::path(post, path = "/v1/escalations/{id}/messages", operation_id = "send_escalation_message", security(("key" = ["desk"])), params(("id" = String, Path)), request_body = NewDeskMessage, responses((status = 200, body = Reply, description = "Sent.")))]
 pub(crate) async fn say(
     State(app): State<App>,
-    key: OperatorKey,
+    key: DeskKey,
     Path(id): Path<String>,
     headers: TurnHeaders,
     Body(message): Body<NewDeskMessage>,
@@ -228,10 +224,10 @@ pub(crate) struct Resolved {
 }
 
 /// Resolve an escalation, which runs `on_human_complete`
-#[utoipa::path(post, path = "/v1/escalations/{id}/resolve", operation_id = "resolve_escalation", security(("key" = ["operator"])), params(("id" = String, Path)), request_body = Resolution, responses((status = 200, body = Resolved, description = "What followed.")))]
+#[utoipa::path(post, path = "/v1/escalations/{id}/resolve", operation_id = "resolve_escalation", security(("key" = ["desk"])), params(("id" = String, Path)), request_body = Resolution, responses((status = 200, body = Resolved, description = "What followed.")))]
 pub(crate) async fn resolve(
     State(app): State<App>,
-    key: OperatorKey,
+    key: DeskKey,
     Path(id): Path<String>,
     headers: TurnHeaders,
     Body(resolution): Body<Resolution>,

@@ -150,7 +150,7 @@ fn document() -> utoipa::openapi::OpenApi {
     let mut document = operations(Surface { api: true, metrics: true }).into_openapi();
     let components = document.components.get_or_insert_default();
     for (name, description) in [
-        ("key", "An API key, with the role chat, operator or admin."),
+        ("key", "An API key, with the role chat, desk, operator or admin."),
         ("token", "A token that opens one conversation."),
     ] {
         let mut bearer = Http::new(HttpAuthScheme::Bearer);

@@ -11,8 +11,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::App;
-use crate::access::OperatorKey;
-use crate::credentials::{Caller, Role, hash, new_secret, unauthorized};
+use crate::access::DeskKey;
+use crate::credentials::{Caller, Identity, Role, hash, new_secret, unauthorized};
 use crate::extract::header;
 use crate::problem::{Answer, Problem};
 
@@ -52,6 +52,7 @@ fn cookie(secret: &str, life: Duration, request: &HeaderMap) -> String {
 pub(crate) struct Session {
     role: Role,
     tenant: String,
+    identity: Identity,
     /// Send it as `X-CSRF-Token` with every method but GET.
     csrf_token: String,
     expires_at: DateTime<Utc>,
@@ -60,15 +61,15 @@ pub(crate) struct Session {
 impl Session {
     fn of(caller: &Caller, secret: &str, expires_at: DateTime<Utc>) -> Json<Session> {
         let (tenant, csrf_token) = (caller.tenant.row().name.clone(), csrf_token(secret).to_string());
-        Json(Session { role: caller.role, tenant, csrf_token, expires_at })
+        Json(Session { role: caller.role, tenant, identity: caller.identity.clone(), csrf_token, expires_at })
     }
 }
 
 /// Exchange a key for a session cookie
 ///
 /// For 12 hours the cookie has the key's role, except that it never reads a protected value and opens no WebSocket.
-#[utoipa::path(post, path = "/v1/session", security(("key" = ["operator"])), responses((status = 201, body = Session, description = "Signed in.")))]
-pub(crate) async fn sign_in(State(app): State<App>, key: OperatorKey, headers: HeaderMap) -> Answer<impl IntoResponse> {
+#[utoipa::path(post, path = "/v1/session", security(("key" = ["desk"])), responses((status = 201, body = Session, description = "Signed in.")))]
+pub(crate) async fn sign_in(State(app): State<App>, key: DeskKey, headers: HeaderMap) -> Answer<impl IntoResponse> {
     if key.0.is_console() {
         return Err(unauthorized("a session is made from a key: send `Authorization: Bearer KEY`"));
     }
@@ -83,19 +84,15 @@ fn own_secret<'a>(caller: &Caller, headers: &'a HeaderMap) -> Answer<&'a str> {
 }
 
 /// Read the cookie's session
-#[utoipa::path(get, path = "/v1/session", security(("key" = ["operator"])), responses((status = 200, body = Session, description = "Signed in.")))]
-pub(crate) async fn get_session(key: OperatorKey, headers: HeaderMap) -> Answer<impl IntoResponse> {
+#[utoipa::path(get, path = "/v1/session", security(("key" = ["desk"])), responses((status = 200, body = Session, description = "Signed in.")))]
+pub(crate) async fn get_session(key: DeskKey, headers: HeaderMap) -> Answer<impl IntoResponse> {
     let session = Session::of(&key.0, own_secret(&key.0, &headers)?, key.0.expires_at.unwrap_or_default());
     Ok(([(CACHE_CONTROL, "no-store")], session))
 }
 
 /// End the cookie's session
-#[utoipa::path(delete, path = "/v1/session", security(("key" = ["operator"])), responses((status = 204, description = "Signed out. Other replicas follow within seconds.")))]
-pub(crate) async fn sign_out(
-    State(app): State<App>,
-    key: OperatorKey,
-    headers: HeaderMap,
-) -> Answer<impl IntoResponse> {
+#[utoipa::path(delete, path = "/v1/session", security(("key" = ["desk"])), responses((status = 204, description = "Signed out. Other replicas follow within seconds.")))]
+pub(crate) async fn sign_out(State(app): State<App>, key: DeskKey, headers: HeaderMap) -> Answer<impl IntoResponse> {
     app.router.store().tenant(key.0.tenant.id).end_session(&hash(own_secret(&key.0, &headers)?)).await?;
     app.router.announce(key.0.tenant.id).await?;
     Ok((StatusCode::NO_CONTENT, [(SET_COOKIE, cookie("", Duration::zero(), &headers))]))

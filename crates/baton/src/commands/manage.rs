@@ -20,7 +20,7 @@ pub struct Managed<T: Subcommand> {
 pub enum Key {
     /// Make a key. It is shown only this once
     Create {
-        #[arg(long, default_value = "chat", value_parser = ["chat", "operator", "admin"])]
+        #[arg(long, default_value = "chat", value_parser = ["chat", "desk", "operator", "admin"])]
         role: String,
         /// What the key is for
         #[arg(long)]

@@ -2,7 +2,16 @@ use reqwest::Method;
 
 use crate::support::*;
 
-const ROLES: [&str; 3] = ["chat", "operator", "admin"];
+/// The roles that may not call an operation which asks for `role`.
+fn refused_roles(role: &str) -> &'static [&'static str] {
+    match role {
+        "chat" => &["desk"],
+        "desk" => &["chat"],
+        "operator" => &["chat", "desk"],
+        "admin" => &["chat", "desk", "operator"],
+        other => panic!("{other} is no role"),
+    }
+}
 
 /// A body that the operation accepts, so that only access can be the reason for a refusal.
 fn valid_body(operation: &str) -> Value {
@@ -41,8 +50,11 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
     let key = owner.post("/v1/keys", json!({"role": "chat"})).await.body["id"].as_str().unwrap().to_owned();
     owner.put("/v1/secrets/owned", json!({"value": "first"})).await;
     owner.put("/v1/models/owned", json!({"model": "openai/first"})).await;
-    let (stranger, weaker) =
-        (owner.as_tenant("second").await, [owner.as_role("chat").await, owner.as_role("operator").await]);
+    let stranger = owner.as_tenant("second").await;
+    let mut weaker = std::collections::HashMap::new();
+    for role in refused_roles("admin") {
+        weaker.insert(role, owner.as_role(role).await);
+    }
     let foreign_token = owner.using(&owner.chat().await.token().await);
     let owned_rows = async || {
         server::dump(&owner.database)
@@ -102,8 +114,8 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
 
         assert_eq!(ask(&owner.using("")).await.status, 401, "{name} with no key");
         assert_eq!(ask(&owner.using("btk_unknown")).await.status, 401, "{name} with an unknown key");
-        for weak in &weaker[..ROLES.iter().position(|known| *known == role).unwrap()] {
-            assert_eq!(ask(weak).await.status, 403, "{name} with too weak a role");
+        for weak in refused_roles(role) {
+            assert_eq!(ask(&weaker[weak]).await.status, 403, "{name} with the role {weak}");
         }
         assert_eq!(
             ask(&foreign_token).await.status,

@@ -25,6 +25,11 @@ function switchTheme() {
   localStorage.setItem("baton-theme", dataset.theme);
 }
 
+/** @param {string} section Its path. The role `desk` has no page but the desk and the API's docs. */
+export function mayOpen(section) {
+  return session?.role !== "desk" || ["/desk", "/api"].includes(section);
+}
+
 /** @returns {HTMLElement} */
 export function brand() {
   return h("div", "brand", h("img", { src: "/console/logo.svg", alt: "" }), "Baton");
@@ -35,7 +40,7 @@ export function brand() {
  * @param {HTMLElement} main
  */
 export function shell(section, main) {
-  const links = SECTIONS.map(([path, label, name]) =>
+  const links = SECTIONS.filter(([path]) => mayOpen(path)).map(([path, label, name]) =>
     link(path, [icon(name), label], { "aria-current": path === section && "page" }),
   );
   /** @param {string} label */
@@ -44,7 +49,7 @@ export function shell(section, main) {
     "div",
     "account",
     session
-      ? h("p", {}, h("strong", {}, session.tenant), h("small", {}, `${session.role} key`))
+      ? h("p", {}, h("strong", {}, session.identity.name), h("small", {}, `${session.role} · ${session.tenant}`))
       : h("p", {}, link("/", "Sign in")),
     h("button", { ...tool("Switch theme"), onclick: switchTheme }, icon("theme")),
     session && actionForm("sign-out", signOut, h("button", tool("Sign out"), icon("leave"))),

@@ -34,7 +34,7 @@ function setSession(next, refusal) {
 const otherTabs = new BroadcastChannel("baton-session");
 otherTabs.onmessage = (/** @type {MessageEvent<Session | null>} */ { data: next }) => {
   if (!next) forgetDrafts();
-  if (next?.tenant === session?.tenant && next?.role === session?.role) session = next;
+  if (next?.identity.id === session?.identity.id && next?.role === session?.role) session = next;
   else setSession(next);
 };
 

@@ -9,7 +9,7 @@ import { link } from "../lib/navigation.js";
 /** @type {Record<number, string>} */
 const REFUSALS = {
   401: "That key is unknown, or has been revoked.",
-  403: "That is a chat key. The console needs an operator or admin key.",
+  403: "That is a chat key. The console needs a desk, operator or admin key.",
 };
 
 /** @param {unknown} error */
@@ -28,7 +28,7 @@ export function signInPage(notice) {
     "card",
     () => signIn(key.value.trim()).catch((error) => Promise.reject(new ApiError(error.status, refusalInWords(error)))),
     h("h1", {}, "Sign in"),
-    h("p", "muted", prose("Use an operator or admin key. `baton dev` prints a link that signs you in.")),
+    h("p", "muted", prose("Use a desk, operator or admin key. `baton dev` prints a link that signs you in.")),
     notice && warning(notice),
     labelled("API key", key),
     h("button", "primary", "Sign in"),
