@@ -13,6 +13,13 @@ pub struct Folder {
     pub sources: Sources,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{} does not compile", folder.display())]
+pub struct CompileError {
+    folder: PathBuf,
+    pub errors: Vec<Located>,
+}
+
 /// The files whose path from `folder` is `wanted`, in order, each by that path and by its whole one.
 pub fn files_in(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<(String, PathBuf)>> {
     let is_skipped = |entry: &DirEntry| {
@@ -76,8 +83,10 @@ impl Folder {
         let compilation = baton_abl::compile(&self.sources);
         let worth_showing = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Notice);
         eprint!("{}", self.render(worth_showing, std::io::stderr().is_terminal()));
-        if compilation.diagnostics.iter().any(|found| found.severity == Severity::Error && found.code != code) {
-            bail!("{} does not compile", self.path.display());
+        let errors = compilation.diagnostics.iter().filter(|found| found.severity == Severity::Error && found.code != code);
+        let errors: Vec<Located> = errors.cloned().collect();
+        if !errors.is_empty() {
+            bail!(CompileError { folder: self.path.clone(), errors });
         }
         Ok(compilation)
     }

@@ -4,6 +4,7 @@ mod access;
 mod ag_ui;
 mod audit;
 mod buffers;
+mod changes;
 mod conversations;
 mod credentials;
 mod erasure;
@@ -108,6 +109,8 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(projects::list))
         .routes(routes!(projects::get))
         .routes(routes!(projects::deploy, versions::list_versions))
+        .routes(routes!(versions::get_version))
+        .routes(routes!(changes::compare_versions))
         .routes(routes!(versions::roll_back))
         .routes(routes!(versions::retire))
         .routes(routes!(projects::schema))

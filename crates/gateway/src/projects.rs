@@ -7,7 +7,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use baton_abl::flows::{AgentFlows, Flows};
 use baton_abl::{Located, Spot};
-use baton_router::{DeployChecks, ProjectSource};
+use baton_router::{DeployChecks, Gap, ProjectSource};
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -104,10 +105,11 @@ pub(crate) async fn deploy(
         .deploy(&key.caller.tenant, key.caller.actor(), &checked_name("project", project)?, source, checks)
         .await?;
     let diagnostics = made.deployed.diagnostics.iter().cloned().map(Diagnostic::from).collect();
+    let lacking_model = |gap| if let Gap::DefaultModel(agent) = gap { Some(agent) } else { None };
     let deployment = Deployment {
         version: made.deployed.version.clone().into(),
         diagnostics,
-        agents_needing_model: made.needing_model,
+        agents_needing_model: made.gaps.into_iter().filter_map(lacking_model).collect(),
         new_flows: made.new_flows,
     };
     Ok((if made.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(deployment)))
@@ -136,6 +138,42 @@ pub(crate) struct Project {
     agents: Vec<String>,
     routes: Vec<Route>,
     diagnostics: Vec<Diagnostic>,
+    /// What it needs and does not have now.
+    missing: Vec<Missing>,
+    /// Under `baton dev`, why the files as they were last saved are not what is running.
+    failed_save: Option<FailedSave>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Missing {
+    /// url, model, secret or embeddings.
+    kind: &'static str,
+    message: String,
+}
+
+impl From<Gap> for Missing {
+    fn from(gap: Gap) -> Missing {
+        let kind = match gap {
+            Gap::ToolUrl { .. } | Gap::RemoteUrl(_) => "url",
+            Gap::NamedModel(_) | Gap::DefaultModel(_) => "model",
+            Gap::WebhookSecret | Gap::Secret { .. } => "secret",
+            Gap::EmbeddingModel => "embeddings",
+        };
+        Missing { kind, message: gap.to_string() }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct FailedSave {
+    at: DateTime<Utc>,
+    reason: String,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl From<baton_router::FailedSave> for FailedSave {
+    fn from(baton_router::FailedSave { at, reason, errors }: baton_router::FailedSave) -> FailedSave {
+        FailedSave { at, reason, diagnostics: errors.into_iter().map(Diagnostic::from).collect() }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -172,6 +210,8 @@ pub(crate) async fn get(State(app): State<App>, key: AdminKey, Path(project): Pa
         agents: program.agents.keys().cloned().collect(),
         routes: program.agents.values().flat_map(routes).collect(),
         diagnostics: deployed.diagnostics.iter().cloned().map(Diagnostic::from).collect(),
+        missing: app.router.gaps(key.0.tenant.id, &deployed).await?.into_iter().map(Missing::from).collect(),
+        failed_save: app.router.failed_save(key.0.tenant.id, &project).map(FailedSave::from),
     }))
 }
 

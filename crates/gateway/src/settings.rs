@@ -102,6 +102,8 @@ pub(crate) struct Model {
     name: String,
     model: String,
     url: Option<String>,
+    /// Setting the model again replaces its key too.
+    has_api_key: bool,
     prices: Option<Prices>,
 }
 
@@ -166,6 +168,7 @@ pub(crate) async fn list_models(
     let models = app.router.own_models(key.0.tenant.id).await?.into_iter().map(|(name, model)| Model {
         name,
         model: model.full_name(),
+        has_api_key: model.api_key.is_some(),
         url: model.url,
         prices: model.prices.map(|baton_connect::Prices { input, output, cached, cache_write }| Prices {
             input,

@@ -1,10 +1,13 @@
-//! A project's versions: listing them, going back to one, and retiring one.
+//! A project's versions: reading them, going back to one, and retiring one.
+
+use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
 use baton_store::VersionRow;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::App;
@@ -68,6 +71,29 @@ pub(crate) async fn list_versions(
         return Err(Problem::not_found("project"));
     }
     Ok(List::of(versions.into_iter().map(VersionStanding::from), &page, |listed| listed.version.version.to_string()))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct VersionSource {
+    #[serde(flatten)]
+    standing: VersionStanding,
+    /// Each file's text, by its path in the project's folder.
+    files: BTreeMap<String, String>,
+    /// The deploy's overrides of `[config]`.
+    #[schema(value_type = Object)]
+    config: Map<String, Value>,
+}
+
+/// Read a version's files
+#[utoipa::path(get, path = "/v1/projects/{project}/versions/{version}", security(("key" = ["admin"])), params(("project" = String, Path), ("version" = i32, Path)), responses((status = 200, body = VersionSource, description = "As it was deployed.")))]
+pub(crate) async fn get_version(
+    State(app): State<App>,
+    key: AdminKey,
+    Path((project, version)): Path<(String, i32)>,
+) -> Answer<Json<VersionSource>> {
+    let _alone = key.0.tenant.quota.lock_project_work().await;
+    let (row, source) = app.router.version_source(key.0.tenant.id, &project, version).await?;
+    Ok(Json(VersionSource { standing: row.into(), files: source.files, config: source.config }))
 }
 
 /// Roll back to a version

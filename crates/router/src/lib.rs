@@ -11,6 +11,7 @@ mod desk;
 mod embedders;
 mod error;
 mod follow;
+mod gaps;
 mod health;
 mod hub;
 mod journal;
@@ -60,6 +61,7 @@ pub use self::desk::{Case, DeskAction};
 pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
 pub use self::follow::{EventCursor, Follower, HISTORY_REWOUND, Live};
+pub use self::gaps::{FailedSave, Gap};
 pub use self::hub::Delta;
 pub use self::limits::{Limit, Permit};
 pub use self::model_usage::{ModelUsage, Tally};
@@ -131,6 +133,7 @@ pub struct Router {
     /// So that a version with no room is refused without being compiled again.
     version_bytes: Cache<(TenantId, i32), usize>,
     current_versions: Cache<(TenantId, String), i32>,
+    failed_saves: Mutex<HashMap<(TenantId, String), FailedSave>>,
     backlog: tokio::sync::Mutex<Backlog>,
     leases: Mutex<HashMap<Lease, Controls>>,
     /// How many of each tenant's webhooks are being delivered.
@@ -183,6 +186,7 @@ impl Router {
             versions: RwLock::default(),
             version_bytes: Cache::new(10_000),
             current_versions: Cache::new(10_000),
+            failed_saves: Mutex::default(),
             backlog: Default::default(),
             leases: Mutex::default(),
             deliveries: Mutex::default(),

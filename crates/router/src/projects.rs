@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use baton_abl::flows::{AgentFlows, Flows};
-use baton_abl::program::Binding;
 use baton_abl::{Compilation, Sources};
 use baton_engine::Refusal;
-use baton_store::{Actor, Added, AtRisk, NewVersion, Shelf};
+use baton_store::{Actor, Added, AtRisk, NewVersion};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::versions::Built;
-use crate::{Account, Deployed, Error, Result, Router};
+use crate::{Account, Deployed, Error, Gap, Result, Router};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProjectSource {
@@ -36,10 +35,7 @@ pub struct Deployment {
     pub is_new: bool,
     /// What can reach each agent that could not in the version that was running.
     pub new_flows: Vec<AgentFlows>,
-    /// Agents that cannot work until a model is configured.
-    pub needing_model: Vec<String>,
-    /// What the project names that its settings or its tenant do not supply.
-    pub unbound: Vec<String>,
+    pub gaps: BTreeSet<Gap>,
 }
 
 /// What a deploy may do that is otherwise refused.
@@ -77,61 +73,13 @@ impl Router {
         };
         let Built { project, diagnostics, missing_model, bytes, alone } =
             self.build(tenant, tenant.quota.lock_project_work().await, source, without_errors).await?;
-        // A model that was set a moment ago, on another replica, counts.
-        let models = self.models(&*self.refresh(tenant.id).await?).await?;
-        let (agents, settings) = (|| project.program.agents.values(), &project.program.settings);
-
-        let mut unbound = BTreeSet::new();
-        for tool in agents().flat_map(|agent| agent.tools.values()) {
-            let (table, key, bound) = match &tool.binding {
-                Binding::Project => ("tools", &tool.name, settings.tools.get(&tool.name)),
-                Binding::Mcp { server, .. } => ("mcp", server, settings.mcp.get(server)),
-                Binding::Http(_) => continue,
-            };
-            unbound.extend(
-                bound
-                    .is_none_or(|bound| bound.url.is_none())
-                    .then(|| format!("the tool `{}` needs a `url` under [{table}.{key}] in baton.toml", tool.name)),
-            );
-        }
-        for route in agents()
-            .flat_map(|agent| &agent.routes)
-            .filter(|route| route.remote.as_ref().is_some_and(|remote| remote.endpoint.is_none()))
-        {
-            let (to, bound) = (&route.to.name, settings.remote.get(&route.to.name));
-            unbound.extend(
-                bound
-                    .is_none_or(|bound| bound.url.is_none())
-                    .then(|| format!("the remote agent `{to}` needs a `url` under [remote.{to}] in baton.toml")),
-            );
-        }
-        for name in agents()
-            .flat_map(|agent| agent.execution.model_names())
-            .filter(|name| models.find(Some(project.model_name(name))).is_none())
-        {
-            unbound.insert(format!(
-                "the model `{name}` is not one of this tenant's; add it, or map it under [model.aliases] in baton.toml"
-            ));
-        }
-        let secrets = self.store.tenant(tenant.id).sealed(Shelf::Secrets, None).await?;
-        for desk in settings.connections.values().chain([&settings.desk]).filter(|desk| desk.webhook.is_some()) {
-            let is_signed = secrets.iter().any(|(name, ..)| Some(name) == desk.secret.as_ref());
-            unbound.extend(
-                (!is_signed)
-                    .then(|| "a desk's webhook needs a `secret` that this tenant has set, to sign it with".to_owned()),
-            );
-        }
-        let unbound: Vec<String> = unbound.into_iter().collect();
+        let gaps = self.gaps_of(tenant.id, &project).await?;
+        let unbound = Vec::from_iter(gaps.iter().filter(|gap| gap.refuses_deploy()).map(Gap::to_string));
         if !checks.allows_unbound && !unbound.is_empty() {
             return Err(Error::Refused(Refusal::new("unbound", unbound.join("; "))));
         }
 
-        let lacks_model = |agent: &&baton_abl::program::Agent| {
-            agent.needs_model()
-                && models.find(agent.execution.model.as_ref().map(|name| project.model_name(name))).is_none()
-        };
-        let needing_model = agents().filter(lacks_model).map(|agent| agent.name.clone()).collect();
-        let retention = settings.retention.unwrap_or_default();
+        let retention = project.program.settings.retention.unwrap_or_default();
         let new = NewVersion {
             project: name,
             source: &text,
@@ -157,7 +105,7 @@ impl Router {
         let (new_flows, _alone) = tenant.quota.compute(compare).await?;
         // With no room now, it is loaded when it is first used.
         self.keep(tenant.id, &deployed, bytes);
-        Ok(Deployment { deployed, is_new, new_flows, needing_model, unbound })
+        Ok(Deployment { deployed, is_new, new_flows, gaps })
     }
 }
 

@@ -46,6 +46,11 @@ pub(crate) struct Loaded {
 pub(crate) type Versions = RwLock<HashMap<Key, Loaded>>;
 
 impl Router {
+    /// The size of the largest project that fits in a tenant's memory.
+    pub fn largest_project(&self) -> usize {
+        self.half_tenant_memory / MEMORY_PER_BYTE
+    }
+
     /// `adjust` sees the compilation first, and may refuse it.
     pub(crate) async fn build(
         &self,
@@ -54,9 +59,9 @@ impl Router {
         source: ProjectSource,
         adjust: impl FnOnce(&mut Compilation) -> Result<()> + Send + 'static,
     ) -> Result<Built> {
-        let room = self.half_tenant_memory;
+        let (room, most_bytes) = (self.half_tenant_memory, self.largest_project());
         let compile = move || {
-            let mut compilation = source.compile_within(room / MEMORY_PER_BYTE);
+            let mut compilation = source.compile_within(most_bytes);
             adjust(&mut compilation)?;
             Ok::<_, Error>((compilation, alone))
         };
@@ -202,6 +207,18 @@ impl Router {
         // Freeing a large project takes a while.
         tokio::task::spawn_blocking(|| drop(unloaded));
         bytes
+    }
+
+    /// A version as it was deployed.
+    pub async fn version_source(
+        &self,
+        tenant: TenantId,
+        project: &str,
+        number: i32,
+    ) -> Result<(VersionRow, ProjectSource)> {
+        let found = self.store.tenant(tenant).numbered_source(project, number).await?;
+        let (version, text) = found.ok_or(Error::NotFound("version"))?;
+        Ok((version, serde_json::from_str(&text)?))
     }
 
     /// The project's current version, as the database has it now.

@@ -128,6 +128,12 @@ impl TenantStore {
             .map(|row| (version(&row), row.get("source"))))
     }
 
+    pub async fn numbered_source(&self, project: &str, number: i32) -> Result<Option<(VersionRow, String)>> {
+        let query = assembled(format!("SELECT v.source::text, {VERSIONS} AND p.name = $2 AND v.number = $3"));
+        let found = query.bind(self.tenant).bind(project).bind(number).fetch_optional(&self.pool).await?;
+        Ok(found.map(|row| (version(&row), row.get("source"))))
+    }
+
     async fn locked_version(
         &self,
         connection: &mut PgConnection,

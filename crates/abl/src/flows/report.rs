@@ -19,14 +19,14 @@ const MOST_HOPS: usize = 1_000_000;
 /// Where that does not suffice, the edges tried for each receiver, and its nearest sources that are listed.
 const SHORT_REPORT: (usize, usize) = (150, 12);
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Flows {
     pub agents: Vec<AgentFlows>,
     /// What goes directly from one party to another.
     pub links: Vec<Link>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AgentFlows {
     pub name: String,
     pub receivers: Vec<Receiver>,
@@ -47,7 +47,7 @@ pub enum ReceiverKind {
     Influence,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receiver {
     pub kind: ReceiverKind,
     /// The tool's or the remote agent's.
@@ -91,14 +91,14 @@ pub enum Form {
     Revealed,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flow {
     pub source: Source,
     pub form: Form,
     pub path: Vec<Hop>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hop {
     pub via: std::borrow::Cow<'static, str>,
     pub text: String,
@@ -106,7 +106,7 @@ pub struct Hop {
     pub line: usize,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     pub from: String,
     pub to: String,

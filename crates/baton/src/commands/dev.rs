@@ -11,11 +11,11 @@ use baton_abl::Sources;
 use baton_gateway::{add_key, new_key};
 use baton_privacy::MasterKey;
 use baton_router::telemetry::Telemetry;
-use baton_router::{ProjectSource, Role, Router};
+use baton_router::{FailedSave, ProjectSource, Role, Router};
 use baton_store::{Actor, Limits, TenantId};
 
 use super::print;
-use crate::folder::Folder;
+use crate::folder::{CompileError, Folder};
 use crate::mocks::{MockFlag, Mocks, with_every_tool_bound};
 use crate::postgres::{Embedded, find_programs};
 use crate::server::{Server, stop_signal};
@@ -128,9 +128,11 @@ pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<(
     // The banner is a courtesy: a closed stdout must not stop the server.
     _ = banner(&format!("http://{address}"), &api_key, projects.first().map_or("", |project| &project.name));
 
+    let watch = |(folder, Checked { path, name, .. })| Watched { path, name, seen: Ok(folder) };
+    let watched = folders.into_iter().zip(projects).map(watch);
     tokio::select! {
         () = stop => {}
-        () = reload(&server.router, tenant, folders, mocks.as_deref()) => {}
+        () = reload(&server.router, tenant, watched.collect(), mocks.as_deref()) => {}
     }
     server.shut_down(Duration::ZERO, Duration::from_secs(3)).await;
     Ok(())
@@ -168,34 +170,50 @@ async fn deploy(router: &Router, tenant: TenantId, Checked { name, sources, .. }
         .await?;
     tracing::info!("serving {name}, version {}", deployment.deployed.version.number);
     super::deploy::show_new_flows(&deployment.new_flows)?;
-    deployment.unbound.iter().for_each(|gap| tracing::warn!("{gap}"));
-    if !deployment.needing_model.is_empty() {
-        tracing::warn!("these agents cannot answer until BATON_MODEL is set: {}", deployment.needing_model.join(", "));
-    }
+    deployment.gaps.iter().for_each(|gap| tracing::warn!("{gap}"));
     Ok(())
 }
 
+struct Watched {
+    path: PathBuf,
+    /// The name that it was last deployed under.
+    name: String,
+    seen: Result<Folder, String>,
+}
+
 /// Deploys each project again when its files change. One that does not compile leaves the running version alone.
-async fn reload(router: &Router, tenant: TenantId, folders: Vec<Folder>, mocks: Option<&Mocks>) {
-    let mut seen: Vec<(PathBuf, Result<Folder, String>)> =
-        folders.into_iter().map(|folder| (folder.path.clone(), Ok(folder))).collect();
+async fn reload(router: &Router, tenant: TenantId, mut watched: Vec<Watched>, mocks: Option<&Mocks>) {
     loop {
         tokio::time::sleep(Duration::from_millis(400)).await;
-        for (path, last) in &mut seen {
+        for Watched { path, name, seen } in &mut watched {
             let now = Folder::read(path).map_err(|error| format!("{error:#}"));
-            if now == *last {
+            if now == *seen {
                 continue;
             }
             let deployed = async {
                 let folder = now.as_ref().map_err(|error| anyhow::anyhow!(error.clone()))?;
-                deploy(router, tenant, &check(folder, mocks)?).await
+                let project = check(folder, mocks)?;
+                deploy(router, tenant, &project).await.map(|()| project.name)
             };
-            if let Err(error) = deployed.await {
-                tracing::error!("{error:#}; the running version stays");
+            match deployed.await {
+                Ok(deployed_as) => {
+                    router.note_save(tenant, name, None);
+                    *name = deployed_as;
+                }
+                Err(error) => {
+                    tracing::error!("{error:#}; the running version stays");
+                    router.note_save(tenant, name, Some(failed_save(error)));
+                }
             }
-            *last = now;
+            *seen = now;
         }
     }
+}
+
+fn failed_save(error: anyhow::Error) -> FailedSave {
+    let reason = format!("{error:#}");
+    let errors = error.downcast().map(|CompileError { errors, .. }| errors).unwrap_or_default();
+    FailedSave { at: chrono::Utc::now(), reason, errors }
 }
 
 fn banner(url: &str, key: &str, project: &str) -> Result<()> {

@@ -102,6 +102,7 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
             .replace("{agent}", "Fines_Desk")
             .replace("{name}", "owned")
             .replace("{version}", "1")
+            .replace("/changes", "/changes?since=1")
             .replace("{user_id}", "owned");
         let ask = async |caller: &Server| {
             Server::send(
