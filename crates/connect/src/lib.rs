@@ -8,6 +8,7 @@ mod intake;
 mod mcp;
 mod model;
 mod oauth;
+mod oidc;
 mod proxy;
 mod stand_in;
 mod tool;
@@ -22,6 +23,7 @@ pub use intake::Intake;
 pub use ipnet::IpNet;
 pub use model::{Finding, ModelTarget, Owner, Prices, Protocol, Provider, read_stream, write_follow_up};
 use moka::sync::Cache;
+pub use oidc::{OidcChallenge, OidcClient, OidcError, Profile};
 pub use reqwest::Certificate;
 pub use stand_in::StandIn;
 

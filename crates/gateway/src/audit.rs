@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use baton_store::AuditRow;
+use baton_store::{AuditFilter, AuditRow};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::access::AdminKey;
 use crate::extract::Query;
-use crate::paging::{List, Paging};
+use crate::paging::{List, list_query};
 use crate::problem::Answer;
 use crate::{App, ids};
 
@@ -18,31 +18,46 @@ use crate::{App, ids};
 pub(crate) struct AuditEntry {
     id: String,
     at: DateTime<Utc>,
-    /// A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
+    /// A key's or a person's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
     actor: String,
+    /// The key's or the person's name.
+    actor_name: Option<String>,
     /// Such as `key.revoked`, `project.deployed`, `secret.set` or `user.erased`.
     action: String,
     subject: String,
+    /// When the subject is a key or a person.
+    subject_name: Option<String>,
     #[schema(value_type = Object)]
     details: Value,
 }
 
+list_query! {
+    struct AuditQuery {
+        actor: String,
+        action: String,
+        subject: String,
+    }
+}
+
 /// Read the audit log, oldest first
-#[utoipa::path(get, path = "/v1/audit", security(("key" = ["admin"])), params(Paging), responses((status = 200, body = List<AuditEntry>, description = "A page.")))]
+#[utoipa::path(get, path = "/v1/audit", security(("key" = ["admin"])), params(AuditQuery), responses((status = 200, body = List<AuditEntry>, description = "A page.")))]
 pub(crate) async fn list_audit(
     State(app): State<App>,
     key: AdminKey,
-    Query(query): Query<Paging>,
+    Query(query): Query<AuditQuery>,
 ) -> Answer<Json<List<AuditEntry>>> {
     let page = query.page(|cursor| ids::AUDIT.parse(cursor))?;
-    let entry = |AuditRow { id, at, actor, action, subject, details }| AuditEntry {
+    let entry = |AuditRow { id, at, actor, actor_name, action, subject, subject_name, details }| AuditEntry {
         id: ids::AUDIT.write(id),
         at,
         actor,
+        actor_name,
         action,
         subject,
+        subject_name,
         details,
     };
-    let entries = app.router.store().tenant(key.0.tenant.id).audit(page).await?;
+    let filter = AuditFilter { actor: query.actor, action: query.action, subject: query.subject };
+    let entries = app.router.store().tenant(key.0.tenant.id).audit(filter, page).await?;
     Ok(List::of(entries.into_iter().map(entry), &page, |entry| entry.id.clone()))
 }

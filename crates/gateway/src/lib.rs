@@ -12,6 +12,7 @@ mod escalations;
 mod events;
 mod export;
 mod extract;
+mod identity_provider;
 mod ids;
 mod keys;
 mod messages;
@@ -28,6 +29,7 @@ mod replays;
 mod requests;
 mod session;
 mod settings;
+mod sign_on;
 mod socket;
 mod traces;
 mod transcript;
@@ -128,6 +130,9 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(audit::list_audit))
         .routes(routes!(usage::get_usage))
         .routes(routes!(session::sign_in, session::get_session, session::sign_out))
+        .routes(routes!(sign_on::start_sign_in))
+        .routes(routes!(sign_on::finish_sign_in))
+        .routes(routes!(identity_provider::set, identity_provider::get, identity_provider::remove))
         .routes(routes!(operations::openapi))
         .routes(routes!(operations::openapi_json))
         .merge(baton_console::routes().into())

@@ -6,7 +6,7 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use baton_engine::Refusal;
-use baton_router::{BUDGET_SPENT, Error, HISTORY_REWOUND, Limit, STALE_ANSWER};
+use baton_router::{BUDGET_SPENT, Error, HISTORY_REWOUND, Limit, SIGN_IN_RATE_EXCEEDED, STALE_ANSWER};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -91,7 +91,8 @@ impl From<Refusal> for Problem {
         let status = match code.as_str() {
             "turn_failed" => StatusCode::INTERNAL_SERVER_ERROR,
             "turn_cancelled" | STALE_ANSWER | HISTORY_REWOUND => StatusCode::CONFLICT,
-            BUDGET_SPENT => StatusCode::TOO_MANY_REQUESTS,
+            BUDGET_SPENT | SIGN_IN_RATE_EXCEEDED => StatusCode::TOO_MANY_REQUESTS,
+            "no_role" => StatusCode::FORBIDDEN,
             code if code.starts_with("escalation_") || code.starts_with("version_") => StatusCode::CONFLICT,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };

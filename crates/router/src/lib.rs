@@ -30,6 +30,7 @@ mod replay;
 mod rotation;
 mod session;
 mod shelves;
+mod sign_on;
 mod submit;
 mod sweep;
 pub mod telemetry;
@@ -63,6 +64,7 @@ pub use self::error::{Error, Result};
 pub use self::follow::{EventCursor, Follower, HISTORY_REWOUND, Live};
 pub use self::gaps::{FailedSave, Gap};
 pub use self::hub::Delta;
+pub use self::sign_on::{Groups, IdentityProvider, SIGN_IN_RATE_EXCEEDED};
 pub use self::limits::{Limit, Permit};
 pub use self::model_usage::{ModelUsage, Tally};
 pub use self::open::Opening;
@@ -134,6 +136,8 @@ pub struct Router {
     version_bytes: Cache<(TenantId, i32), usize>,
     current_versions: Cache<(TenantId, String), i32>,
     failed_saves: Mutex<HashMap<(TenantId, String), FailedSave>>,
+    /// Held while a sign-in looks its tenant up, so that made-up names take one connection.
+    tenant_lookup: tokio::sync::Mutex<()>,
     backlog: tokio::sync::Mutex<Backlog>,
     leases: Mutex<HashMap<Lease, Controls>>,
     /// How many of each tenant's webhooks are being delivered.
@@ -187,6 +191,7 @@ impl Router {
             version_bytes: Cache::new(10_000),
             current_versions: Cache::new(10_000),
             failed_saves: Mutex::default(),
+            tenant_lookup: Default::default(),
             backlog: Default::default(),
             leases: Mutex::default(),
             deliveries: Mutex::default(),

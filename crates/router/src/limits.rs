@@ -99,17 +99,25 @@ pub(crate) struct Meter {
     /// Requests since the last report.
     asked: (u64, Instant),
     requests: Bucket,
+    sign_ins: Bucket,
     tokens: HashMap<Uuid, TokenLoad>,
 }
 
 impl Default for Meter {
     fn default() -> Meter {
-        let (here, elsewhere, requests, tokens) = Default::default();
-        Meter { here, elsewhere, asked: (0, Instant::now()), requests, tokens }
+        let (here, elsewhere, requests, sign_ins, tokens) = Default::default();
+        Meter { here, elsewhere, asked: (0, Instant::now()), requests, sign_ins, tokens }
     }
 }
 
 impl Meter {
+    /// Anyone can start a sign-in, so sign-ins have a rate of their own and cannot use up the tenant's.
+    pub fn admits_sign_in(&mut self) -> bool {
+        const PER_SECOND: f64 = 10.0;
+        const AT_ONCE: f64 = 100.0;
+        self.sign_ins.admits(PER_SECOND, AT_ONCE, Instant::now())
+    }
+
     pub fn take_load(&mut self) -> Load {
         let seconds = self.asked.1.elapsed().as_secs_f64();
         if seconds >= 0.5 {

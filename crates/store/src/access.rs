@@ -31,10 +31,6 @@ fn key(row: &PgRow) -> KeyRow {
     }
 }
 
-fn key_name(id: Uuid) -> String {
-    format!("key_{}", id.simple())
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CredentialKind {
     Key,
@@ -42,9 +38,41 @@ pub enum CredentialKind {
     Session,
 }
 
-pub struct Credential {
+/// Whose a credential is.
+#[derive(Clone, Copy, Debug)]
+pub enum Holder {
     /// The key itself, or the one that made the token or the session.
-    pub key: KeyRow,
+    Key(Uuid),
+    /// Someone whom the tenant's identity provider has signed in.
+    Person(Uuid),
+}
+
+impl Holder {
+    /// As the API and the audit log write it.
+    pub fn id(self) -> String {
+        match self {
+            Holder::Key(id) => format!("key_{}", id.simple()),
+            Holder::Person(id) => format!("person_{}", id.simple()),
+        }
+    }
+}
+
+/// Someone whom the identity provider has just signed in.
+pub struct Person {
+    pub id: Uuid,
+    pub name: String,
+    pub email: Option<String>,
+    pub issuer: String,
+    pub role: &'static str,
+    /// Names the settings that gave the role.
+    pub provider_updated_at: DateTime<Utc>,
+}
+
+pub struct Credential {
+    pub tenant: TenantId,
+    pub holder: Holder,
+    pub name: String,
+    pub role: String,
     /// The only conversation that a token opens.
     pub conversation: Option<Uuid>,
     pub expires_at: Option<DateTime<Utc>>,
@@ -60,12 +88,19 @@ impl Batched for Lookup {
     async fn run(pool: &Pool, lookups: &[Self]) -> Result<Vec<Self::Answer>> {
         const REST_AFTER_A_MISS: Duration = Duration::from_millis(20);
         let statement = "SELECT place, found.* FROM unnest((SELECT $1), (SELECT $2)) WITH ORDINALITY wanted (kind, hash, place), LATERAL (
-                SELECT k.*, NULL::uuid AS conversation, NULL::timestamptz AS expires_at FROM api_keys k WHERE kind = 0 AND k.hash = wanted.hash
+                SELECT k.tenant, k.id, k.name, k.role, false AS is_person, NULL::uuid AS conversation, NULL::timestamptz AS expires_at
+                FROM api_keys k WHERE kind = 0 AND k.hash = wanted.hash
                 UNION ALL
-                SELECT k.*, conversation, expires_at FROM conversation_tokens t JOIN api_keys k ON (k.tenant, k.id) = (t.tenant, t.api_key)
+                SELECT k.tenant, k.id, k.name, k.role, false, conversation, expires_at
+                FROM conversation_tokens t JOIN api_keys k ON (k.tenant, k.id) = (t.tenant, t.api_key)
                 WHERE kind = 1 AND t.hash = wanted.hash AND expires_at > now()
                 UNION ALL
-                SELECT k.*, NULL, expires_at FROM console_sessions s JOIN api_keys k ON (k.tenant, k.id) = (s.tenant, s.api_key)
+                SELECT k.tenant, k.id, k.name, k.role, false, NULL, expires_at
+                FROM console_sessions s JOIN api_keys k ON (k.tenant, k.id) = (s.tenant, s.api_key)
+                WHERE kind = 2 AND s.hash = wanted.hash AND expires_at > now()
+                UNION ALL
+                SELECT s.tenant, s.person, s.name, s.role, true, NULL, expires_at
+                FROM console_sessions s JOIN identity_providers p ON (p.tenant, p.updated_at) = (s.tenant, s.provider_updated_at)
                 WHERE kind = 2 AND s.hash = wanted.hash AND expires_at > now()
                 LIMIT 1
             ) found";
@@ -75,7 +110,10 @@ impl Batched for Lookup {
             tokio::time::sleep(REST_AFTER_A_MISS).await;
         }
         let credential = |row: &PgRow| Credential {
-            key: key(row),
+            tenant: TenantId(row.get("tenant")),
+            holder: if row.get("is_person") { Holder::Person(row.get("id")) } else { Holder::Key(row.get("id")) },
+            name: row.get("name"),
+            role: row.get("role"),
             conversation: row.get("conversation"),
             expires_at: row.get("expires_at"),
         };
@@ -99,7 +137,7 @@ impl TenantStore {
         let added = query.fetch_optional(&mut *transaction).await?.as_ref().map(key);
         if added.as_ref().is_some_and(|key| key.id == id) {
             let details = json!({"role": role, "name": name});
-            self.commit_audited(transaction, actor.did("key.created", &key_name(id)).with(details)).await?;
+            self.commit_audited(transaction, actor.did("key.created", &Holder::Key(id).id()).with(details)).await?;
         } else {
             transaction.commit().await?;
         }
@@ -121,7 +159,7 @@ impl TenantStore {
         let revoke = sqlx::query("DELETE FROM api_keys WHERE tenant = $1 AND id = $2").bind(self.tenant).bind(id);
         let revoked = revoke.execute(&mut *transaction).await?.rows_affected() == 1;
         match revoked {
-            true => self.commit_revised(transaction, actor.did("key.revoked", &key_name(id))).await?,
+            true => self.commit_revised(transaction, actor.did("key.revoked", &Holder::Key(id).id())).await?,
             false => transaction.roll_back().await?,
         }
         Ok(revoked)
@@ -132,6 +170,18 @@ impl TenantStore {
             SELECT tenant, $2, id, $4 FROM api_keys WHERE tenant = $1 AND id = $3 FOR KEY SHARE";
         sqlx::query(statement).bind(self.tenant).bind(hash).bind(key).bind(expires_at).execute(&self.pool).await?;
         Ok(())
+    }
+
+    pub async fn add_person_session(&self, hash: &[u8], person: &Person, expires_at: DateTime<Utc>) -> Result<()> {
+        let statement = "INSERT INTO console_sessions (tenant, hash, person, name, role, provider_updated_at, expires_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        let query = sqlx::query(statement).bind(self.tenant).bind(hash).bind(person.id).bind(&person.name);
+        let query = query.bind(person.role).bind(person.provider_updated_at).bind(expires_at);
+        let mut transaction = self.pool.begin().await?;
+        query.execute(&mut *transaction).await?;
+        let id = Holder::Person(person.id).id();
+        let details = json!({"name": person.name, "email": person.email, "role": person.role, "issuer": person.issuer});
+        self.commit_audited(transaction, Actor(&id).did("person.signed_in", &id).with(details)).await
     }
 
     /// The tenant's new revision makes every replica look its callers up again.

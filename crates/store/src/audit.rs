@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::pool::PooledConnection;
 use crate::{Page, Result, TenantStore, assembled};
 
-/// A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
+/// A key's or a person's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
 #[derive(Clone, Copy, Debug)]
 pub struct Actor<'a>(pub &'a str);
 
@@ -23,9 +23,18 @@ pub struct AuditRow {
     pub id: Uuid,
     pub at: DateTime<Utc>,
     pub actor: String,
+    pub actor_name: Option<String>,
     pub action: String,
     pub subject: String,
+    pub subject_name: Option<String>,
     pub details: Value,
+}
+
+/// Each that is set must match exactly.
+pub struct AuditFilter {
+    pub actor: Option<String>,
+    pub action: Option<String>,
+    pub subject: Option<String>,
 }
 
 pub(crate) struct Entry<'a> {
@@ -72,20 +81,31 @@ impl TenantStore {
         self.commit_audited(self.pool.begin().await?, entry).await
     }
 
-    pub async fn audit(&self, page: Page<Uuid>) -> Result<Vec<AuditRow>> {
+    pub async fn audit(&self, filter: AuditFilter, page: Page<Uuid>) -> Result<Vec<AuditRow>> {
         let (beyond, direction) = page.sql();
+        let [actor_name, subject_name] = ["actor", "subject"].map(|column| {
+            format!(
+                "(SELECT n.details ->> 'name' FROM audit n WHERE (n.tenant, n.subject) = (a.tenant, a.{column})
+                AND n.action IN ('key.created', 'person.signed_in') ORDER BY n.id DESC LIMIT 1) AS {column}_name"
+            )
+        });
         let query = assembled(format!(
-            "SELECT * FROM audit WHERE tenant = $1 AND id {beyond} $2 ORDER BY id {direction} LIMIT $3"
+            "SELECT a.*, {actor_name}, {subject_name} FROM audit a WHERE tenant = $1 AND id {beyond} $2
+                AND coalesce(actor = $4, true) AND coalesce(action = $5, true) AND coalesce(subject = $6, true)
+            ORDER BY id {direction} LIMIT $3"
         ));
         let entry = |row: &PgRow| AuditRow {
             id: row.get("id"),
             at: row.get("at"),
             actor: row.get("actor"),
+            actor_name: row.get("actor_name"),
             action: row.get("action"),
             subject: row.get("subject"),
+            subject_name: row.get("subject_name"),
             details: row.get("details"),
         };
-        let rows = query.bind(self.tenant).bind(page.start()).bind(page.limit as i64).fetch_all(&self.pool).await?;
+        let query = query.bind(self.tenant).bind(page.start()).bind(page.limit as i64);
+        let rows = query.bind(filter.actor).bind(filter.action).bind(filter.subject).fetch_all(&self.pool).await?;
         Ok(rows.iter().map(entry).collect())
     }
 }

@@ -11,17 +11,18 @@ pub enum Keyed {
     Memory,
     Secrets,
     Models,
+    IdentityProviders,
 }
 
 impl Keyed {
-    pub const ALL: [Keyed; 4] = [Keyed::Conversations, Keyed::Memory, Keyed::Secrets, Keyed::Models];
+    pub const ALL: [Keyed; 5] = [Keyed::Conversations, Keyed::Memory, Keyed::Secrets, Keyed::Models, Keyed::IdentityProviders];
 
     pub fn table(self) -> &'static str {
-        ["conversations", "memory", "secrets", "models"][self as usize]
+        ["conversations", "memory", "secrets", "models", "identity_providers"][self as usize]
     }
 
     fn key_columns(self) -> &'static str {
-        ["id::text", "project, path, owner", "name", "name"][self as usize]
+        ["id::text", "project, path, owner", "name", "name", "name"][self as usize]
     }
 
     /// Names the row with this key. What is sealed for one place does not open in another.

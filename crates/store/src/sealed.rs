@@ -1,4 +1,4 @@
-//! A tenant's secrets and models: named values, each sealed under a key of its own.
+//! A tenant's secrets, models and identity provider: named values, each sealed under a key of its own.
 
 use chrono::{DateTime, Utc};
 use sqlx::Row;
@@ -9,15 +9,16 @@ use crate::{Actor, Keyed, Result, TenantStore, assembled};
 pub enum Shelf {
     Secrets,
     Models,
+    IdentityProviders,
 }
 
 impl Shelf {
     pub fn keyed(self) -> Keyed {
-        [Keyed::Secrets, Keyed::Models][self as usize]
+        [Keyed::Secrets, Keyed::Models, Keyed::IdentityProviders][self as usize]
     }
 
     pub fn noun(self) -> &'static str {
-        ["secret", "model"][self as usize]
+        ["secret", "model", "identity_provider"][self as usize]
     }
 }
 
