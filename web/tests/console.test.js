@@ -200,7 +200,7 @@ test("the form refuses a bad key and a chat key, and an operator gets no further
   await enter(page, "API key", (await newKey("chat")).key);
   await sees(page.getByRole("alert"), "That is a chat key");
   await enter(page, "API key", (await newKey("operator")).key);
-  await sees(page, "This needs an admin key");
+  await sees(page, "This is for admins");
 });
 
 test("revoking the key returns its console to the sign-in form", async (t) => {

@@ -83,7 +83,8 @@ impl Folder {
         let compilation = baton_abl::compile(&self.sources);
         let worth_showing = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Notice);
         eprint!("{}", self.render(worth_showing, std::io::stderr().is_terminal()));
-        let errors = compilation.diagnostics.iter().filter(|found| found.severity == Severity::Error && found.code != code);
+        let errors =
+            compilation.diagnostics.iter().filter(|found| found.severity == Severity::Error && found.code != code);
         let errors: Vec<Located> = errors.cloned().collect();
         if !errors.is_empty() {
             bail!(CompileError { folder: self.path.clone(), errors });

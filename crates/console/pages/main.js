@@ -3,7 +3,9 @@ import { empty, failure } from "./components/states.js";
 import { isSuspension, restoreSession, session, signIn } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { currentQuery, link, onNavigate } from "./lib/navigation.js";
+import { finishSignOn, signOnTenant } from "./lib/sign-on.js";
 import { apiPage } from "./views/api.js";
+import { auditPage } from "./views/audit.js";
 import { conversationPage } from "./views/conversation.js";
 import { conversationsPage } from "./views/conversations.js";
 import { deskPage } from "./views/desk.js";
@@ -11,8 +13,10 @@ import { overviewPage } from "./views/overview.js";
 import { playgroundPage } from "./views/playground.js";
 import { projectPage } from "./views/project.js";
 import { projectsPage } from "./views/projects.js";
+import { settingsPage } from "./views/settings.js";
 import { refusalInWords, signInPage } from "./views/sign-in.js";
 import { tracesPage } from "./views/traces.js";
+import { versionPage } from "./views/version.js";
 
 /** @type {Record<string, (visit: Visit) => Child>} */
 const PAGES = {
@@ -20,10 +24,17 @@ const PAGES = {
   "/conversations": conversationsPage,
   "/conversations/:id": conversationPage,
   "/traces": tracesPage,
-  "/projects": (visit) => (currentQuery().name ? projectPage(visit) : projectsPage(visit)),
+  "/projects": (visit) => {
+    const { name, version } = currentQuery();
+    if (!name) return projectsPage(visit);
+    return version ? versionPage(visit) : projectPage(visit);
+  },
   "/playground": playgroundPage,
   "/desk": deskPage,
   "/desk/:id": deskPage,
+  "/settings": settingsPage,
+  "/settings/:id": settingsPage,
+  "/audit": auditPage,
   "/api": apiPage,
 };
 
@@ -42,7 +53,11 @@ function render(notice) {
   visit.abort();
   visit = new AbortController();
   const [section = "", id = ""] = location.pathname.split("/").filter(Boolean).slice(1);
-  if (!session && section !== "api") return fill(document.body, signInPage(notice));
+  if (section === "sso" && session?.tenant === signOnTenant() && !notice) {
+    history.replaceState(null, "", "/console");
+    return render();
+  }
+  if (section === "sso" || (!session && section !== "api")) return fill(document.body, signInPage(notice));
   if (!mayOpen(`/${section}`)) {
     history.replaceState(null, "", "/console/desk");
     return render();
@@ -63,21 +78,23 @@ function takeLinkedKey() {
   return key;
 }
 
-/** Shows the page at the address, after signing in if the address holds a key. */
+/** Shows the page at the address, after signing in if the address holds a key or a provider's answer. */
 function open() {
   const key = takeLinkedKey();
   if (key) signIn(key).catch((error) => render(`The link did not sign you in. ${refusalInWords(error)}`));
+  else if (signOnTenant() && currentQuery().state) finishSignOn().catch((error) => render(refusalInWords(error)));
   else render();
 }
 
-/** @param {unknown} refusal A session that merely ended needs no notice. */
+/** @param {unknown} refusal What ended the session, unless someone signed out. */
 function renderAfter(refusal) {
-  render(isSuspension(refusal) ? refusalInWords(refusal) : undefined);
+  if (isSuspension(refusal)) render(refusalInWords(refusal));
+  else render(refusal ? "Your session has ended. Sign in again." : undefined);
 }
 
 /** @returns {Promise<void>} */
 async function start() {
-  const isLinked = location.hash.startsWith("#key=");
+  const isLinked = location.hash.startsWith("#key=") || Boolean(signOnTenant() && currentQuery().state);
   const refusal = isLinked ? undefined : await restoreSession().catch((error) => error);
   if (refusal && !isSuspension(refusal)) return fill(document.body, failure(refusal, start));
   onNavigate(open);

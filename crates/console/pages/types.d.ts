@@ -182,7 +182,14 @@ type Route = { from: string; to: string; kind: string };
 type Version = { project: string; version: number; created_at: string; status: string };
 type Place = { file: string; line: number; message: string };
 type Diagnostic = Place & { code: string; severity: string; help?: string; steps: Place[] };
-type Project = Version & { entry: string; agents: string[]; routes: Route[]; diagnostics: Diagnostic[] };
+type Project = Version & {
+  entry: string;
+  agents: string[];
+  routes: Route[];
+  diagnostics: Diagnostic[];
+  missing: { kind: "url" | "model" | "secret" | "embeddings"; message: string }[];
+  failed_save: { at: string; reason: string; diagnostics: Diagnostic[] } | null;
+};
 
 type Flow = {
   source: { text: string };

@@ -259,7 +259,7 @@ pub(crate) async fn create_token(
         .router
         .store()
         .tenant(key.0.tenant.id)
-        .add_token(ids::CONVERSATION.find(&id)?, &credentials::hash(&token), key.0.key, expires_at)
+        .add_token(ids::CONVERSATION.find(&id)?, &credentials::hash(&token), key.0.api_key()?, expires_at)
         .await?;
     added.then_some((StatusCode::CREATED, Json(Token { token, expires_at }))).ok_or_else(|| ids::CONVERSATION.missing())
 }

@@ -8,15 +8,15 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use baton_router::{Account, Error};
 pub(crate) use baton_store::CredentialKind as Kind;
-use baton_store::{Actor, Credential, KeyRow, Store, StoreError, TenantId};
+use baton_store::{Actor, Credential, Holder, KeyRow, Store, StoreError, TenantId};
 use chrono::{DateTime, Utc};
 use moka::sync::Cache;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use crate::App;
 use crate::problem::{Answer, Problem};
-use crate::{App, ids};
 
 pub(crate) const TOKEN_PREFIX: &str = "btc_";
 
@@ -79,7 +79,7 @@ pub async fn add_key(
 /// Who is behind a credential. A key's sessions and tokens have the key's identity.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub(crate) struct Identity {
-    /// The same at every sign-in. Claims and the audit log hold it.
+    /// `key_...`, or `person_...` after single sign-on. The same at every sign-in. Claims and the audit log hold it.
     pub id: String,
     /// What colleagues see.
     pub name: String,
@@ -88,8 +88,7 @@ pub(crate) struct Identity {
 pub(crate) struct Caller {
     pub tenant: Arc<Account>,
     pub role: Role,
-    /// The key, or the one that made the token.
-    pub key: Uuid,
+    holder: Holder,
     pub identity: Identity,
     /// The only conversation that a token opens.
     pub conversation: Option<Uuid>,
@@ -132,6 +131,28 @@ impl Caller {
         if self.is_console() { Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail)) } else { Ok(()) }
     }
 
+    /// The key to make a token or a session from. A session makes neither.
+    pub fn api_key(&self) -> Answer<Uuid> {
+        match self.holder {
+            Holder::Key(id) if !self.is_console() => Ok(id),
+            _ => Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", "this needs an API key, and not a session")),
+        }
+    }
+
+    /// For what gives lasting access, which a stolen cookie or an unattended screen must not.
+    pub fn require_fresh_proof(&self) -> Answer<()> {
+        const FRESH_FOR: chrono::Duration = chrono::Duration::minutes(10);
+        let signed_in_at = self.expires_at.unwrap_or_default() - crate::session::LIFE;
+        match self.holder {
+            Holder::Key(_) => self.api_key().map(drop),
+            Holder::Person(_) if Utc::now() - signed_in_at < FRESH_FOR => Ok(()),
+            Holder::Person(_) => {
+                let detail = "this needs a sign-in from the last 10 minutes";
+                Err(Problem::new(StatusCode::FORBIDDEN, "sign_in_too_old", detail))
+            }
+        }
+    }
+
     pub fn actor(&self) -> Actor<'_> {
         Actor(&self.identity.id)
     }
@@ -156,6 +177,13 @@ fn unknown() -> Problem {
     unauthorized("the key or token is unknown, revoked or expired")
 }
 
+pub(crate) fn refuse_suspended(tenant: &Account) -> Answer<()> {
+    if tenant.row().terms.suspended {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "tenant_suspended", "this tenant is suspended"));
+    }
+    Ok(())
+}
+
 impl App {
     async fn account(&self, tenant: TenantId) -> Answer<Arc<Account>> {
         self.router
@@ -177,25 +205,23 @@ impl App {
         if caller.expires_at.is_some_and(|expires_at| expires_at <= Utc::now()) {
             return Err(unknown());
         }
-        if caller.tenant.row().terms.suspended {
-            return Err(Problem::new(StatusCode::FORBIDDEN, "tenant_suspended", "this tenant is suspended"));
-        }
+        refuse_suspended(&caller.tenant)?;
         Ok(caller)
     }
 
     async fn look_up(&self, presented: (Kind, [u8; 32]), revision: Option<Revision>) -> Answer<Arc<Caller>> {
         let found = self.router.store().find_credential(presented.0, presented.1).await?;
-        let Some(Credential { key, conversation, expires_at }) = found else {
+        let Some(Credential { tenant, holder, name, role, conversation, expires_at }) = found else {
             self.credentials.known.invalidate(&presented);
             return Err(unknown());
         };
-        let role = Role::stored(&key.role);
+        let role = Role::stored(&role);
         let caller = Arc::new(Caller {
-            tenant: self.account(key.tenant).await?,
+            tenant: self.account(tenant).await?,
             // An operator's token reads no more than their key does. An admin could make a `chat` key anyway.
             role: if conversation.is_some() && role == Role::Admin { Role::Chat } else { role },
-            key: key.id,
-            identity: Identity { id: ids::KEY.write(key.id), name: key.name },
+            holder,
+            identity: Identity { id: holder.id(), name },
             conversation,
             expires_at,
             presented,

@@ -47,13 +47,15 @@ impl From<KeyRow> for ApiKey {
 }
 
 /// Make a key
+///
+/// A console session may do so only within 10 minutes of a single sign-on.
 #[utoipa::path(post, path = "/v1/keys", operation_id = "create_key", security(("key" = ["admin"])), request_body = NewKey, responses((status = 201, body = ApiKey, description = "Made.")))]
 pub(crate) async fn create(
     State(app): State<App>,
     admin: AdminKey,
     Body(new): Body<NewKey>,
 ) -> Answer<(StatusCode, Json<ApiKey>)> {
-    admin.0.refuse_console()?;
+    admin.0.require_fresh_proof()?;
     let (key, name) = (new_key(), checked_name("name", new.name.unwrap_or(new.role.name().into()))?);
     let row = add_key(app.router.store(), admin.0.tenant.id, admin.0.actor(), &key, new.role, &name)
         .await?

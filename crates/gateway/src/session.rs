@@ -1,23 +1,23 @@
-//! Console sessions: a cookie that stands for a key, so that the browser never keeps the key.
+//! Console sessions: a cookie that stands for a key or a person, so that the browser never keeps the key.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, COOKIE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Duration, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::App;
 use crate::access::DeskKey;
-use crate::credentials::{Caller, Identity, Role, hash, new_secret, unauthorized};
+use crate::credentials::{Caller, Identity, Kind, Role, hash, new_secret, unauthorized};
 use crate::extract::header;
 use crate::problem::{Answer, Problem};
 
 const NAME: &str = "baton_session";
-const LIFE: Duration = Duration::hours(12);
+pub(crate) const LIFE: Duration = Duration::hours(12);
 
 fn secret_in(headers: &HeaderMap) -> Option<&str> {
     let cookies = headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok());
@@ -65,6 +65,24 @@ impl Session {
     }
 }
 
+pub(crate) struct NewSession {
+    pub secret: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+impl NewSession {
+    pub fn generate() -> NewSession {
+        NewSession { secret: new_secret("bts_"), expires_at: Utc::now() + LIFE }
+    }
+
+    /// Once it is stored.
+    pub async fn into_answer(self, app: &App, request: &HeaderMap) -> Answer<Response> {
+        let caller = app.identify((Kind::Session, hash(&self.secret))).await?;
+        let cookie = [(SET_COOKIE, cookie(&self.secret, LIFE, request))];
+        Ok((StatusCode::CREATED, cookie, Session::of(&caller, &self.secret, self.expires_at)).into_response())
+    }
+}
+
 /// Exchange a key for a session cookie
 ///
 /// For 12 hours the cookie has the key's role, except that it never reads a protected value and opens no WebSocket.
@@ -73,10 +91,10 @@ pub(crate) async fn sign_in(State(app): State<App>, key: DeskKey, headers: Heade
     if key.0.is_console() {
         return Err(unauthorized("a session is made from a key: send `Authorization: Bearer KEY`"));
     }
-    let (secret, expires_at) = (new_secret("bts_"), Utc::now() + LIFE);
-    app.router.store().tenant(key.0.tenant.id).add_session(&hash(&secret), key.0.key, expires_at).await?;
-    let cookie = [(SET_COOKIE, cookie(&secret, LIFE, &headers))];
-    Ok((StatusCode::CREATED, cookie, Session::of(&key.0, &secret, expires_at)))
+    let session = NewSession::generate();
+    let store = app.router.store().tenant(key.0.tenant.id);
+    store.add_session(&hash(&session.secret), key.0.api_key()?, session.expires_at).await?;
+    session.into_answer(&app, &headers).await
 }
 
 fn own_secret<'a>(caller: &Caller, headers: &'a HeaderMap) -> Answer<&'a str> {

@@ -25,7 +25,9 @@ pub enum Gap {
     DefaultModel(String),
     #[error("`{user}` signs in with the secret `{secret}`, which is not set")]
     Secret { user: String, secret: String },
-    #[error("the embedding model could not be loaded, so intents are matched by their words alone; see BATON_EMBEDDINGS")]
+    #[error(
+        "the embedding model could not be loaded, so intents are matched by their words alone; see BATON_EMBEDDINGS"
+    )]
     EmbeddingModel,
 }
 

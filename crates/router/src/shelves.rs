@@ -23,7 +23,14 @@ impl Models {
 }
 
 impl Router {
-    pub(crate) async fn shelve(&self, tenant: TenantId, actor: Actor<'_>, shelf: Shelf, name: &str, plain: &[u8]) -> Result<()> {
+    pub(crate) async fn shelve(
+        &self,
+        tenant: TenantId,
+        actor: Actor<'_>,
+        shelf: Shelf,
+        name: &str,
+        plain: &[u8],
+    ) -> Result<()> {
         let (wrapped_key, bytes) = self.master_key.seal(&shelf.keyed().place(tenant, &[name]), plain);
         self.store.tenant(tenant).put_sealed(actor, shelf, name, Sealed { wrapped_key, bytes }).await?;
         self.announce(tenant).await

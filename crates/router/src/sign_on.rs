@@ -152,9 +152,15 @@ impl Router {
         let role = role.ok_or_else(|| no_role(&profile, &client.groups_claim))?;
         // Only the issuer and the subject together never change, and never pass to someone else.
         let mut id = [0; 16];
-        blake3::Hasher::new().update(&serde_json::to_vec(&(&client.issuer, &profile.subject))?).finalize_xof().fill(&mut id);
+        blake3::Hasher::new()
+            .update(&serde_json::to_vec(&(&client.issuer, &profile.subject))?)
+            .finalize_xof()
+            .fill(&mut id);
         let Profile { name, email, .. } = profile;
-        Ok((account, Person { id: Uuid::from_bytes(id), name, email, issuer: client.issuer, role, provider_updated_at }))
+        Ok((
+            account,
+            Person { id: Uuid::from_bytes(id), name, email, issuer: client.issuer, role, provider_updated_at },
+        ))
     }
 }
 

@@ -173,7 +173,8 @@ impl TenantStore {
     }
 
     pub async fn add_person_session(&self, hash: &[u8], person: &Person, expires_at: DateTime<Utc>) -> Result<()> {
-        let statement = "INSERT INTO console_sessions (tenant, hash, person, name, role, provider_updated_at, expires_at)
+        let statement =
+            "INSERT INTO console_sessions (tenant, hash, person, name, role, provider_updated_at, expires_at)
             VALUES ($1, $2, $3, $4, $5, $6, $7)";
         let query = sqlx::query(statement).bind(self.tenant).bind(hash).bind(person.id).bind(&person.name);
         let query = query.bind(person.role).bind(person.provider_updated_at).bind(expires_at);

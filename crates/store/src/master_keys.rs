@@ -15,7 +15,8 @@ pub enum Keyed {
 }
 
 impl Keyed {
-    pub const ALL: [Keyed; 5] = [Keyed::Conversations, Keyed::Memory, Keyed::Secrets, Keyed::Models, Keyed::IdentityProviders];
+    pub const ALL: [Keyed; 5] =
+        [Keyed::Conversations, Keyed::Memory, Keyed::Secrets, Keyed::Models, Keyed::IdentityProviders];
 
     pub fn table(self) -> &'static str {
         ["conversations", "memory", "secrets", "models", "identity_providers"][self as usize]

@@ -23,6 +23,7 @@ fn valid_body(operation: &str) -> Value {
         "deploy_project" | "replay" => json!({"files": library()}),
         "run_conversation" | "run_thread" => json!({"threadId": "t", "runId": "r", "messages": []}),
         "create_key" => json!({"role": "chat"}),
+        "set_identity_provider" => json!({"issuer": "", "client_id": "", "redirect_uri": "", "roles": {}}),
         "set_secret" => json!({"value": "another"}),
         "set_model" => json!({"model": "openai/another"}),
         _ => json!({}),
@@ -87,7 +88,8 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
         let name = operation["operationId"].as_str().unwrap();
         let Some(role) = operation["security"][0]["key"][0].as_str() else {
             assert!(
-                ["/healthz", "/readyz", "/openapi.yaml", "/openapi.json", "/metrics"].contains(&template.as_str()),
+                ["/healthz", "/readyz", "/openapi.yaml", "/openapi.json", "/metrics"].contains(&template.as_str())
+                    || template.starts_with("/v1/session/sso/"),
                 "{name} asks for no key"
             );
             continue;
@@ -132,6 +134,7 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
             ),
             _ if name == "get_usage" => assert_eq!(answer.body["total"]["turns"], 0),
             _ if name == "export_user" => assert_eq!(answer.body["conversations"], json!([])),
+            _ if name == "set_identity_provider" => assert_eq!(answer.body["code"], "invalid_field"),
             _ if creates_own(operation) => assert!(answer.status < 300, "{name}: {}", answer.body),
             _ => assert_eq!(answer.status, 404, "{name} with another tenant's key"),
         }

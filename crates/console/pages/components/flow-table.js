@@ -36,3 +36,15 @@ export function flowTable({ name, receivers, kept_out }) {
     ],
   ]);
 }
+
+/** @param {AgentFlows[]} agents What one version lets reach each, and another does not. */
+export function flowChanges(agents) {
+  const tables = agents.flatMap(({ name, receivers }) =>
+    receivers.map(({ title, flows, complete }) => [
+      h("h3", {}, `${name}: ${title.replace(/^./, (first) => first.toLowerCase())}`),
+      table(["Data", "Form", "Path"], flows.map(flowCells)),
+      !complete && warning("There were too many paths to compare them all."),
+    ]),
+  );
+  return h("div", "fold flows", h("div", {}, tables));
+}

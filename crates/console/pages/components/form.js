@@ -1,5 +1,6 @@
 import { fill, h } from "../lib/dom.js";
 import { explain } from "./states.js";
+import { prose } from "./text.js";
 
 /**
  * @param {string} label
@@ -40,7 +41,7 @@ export function actionForm(className, action, ...children) {
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
     fill(problem);
-    await action().catch((error) => fill(problem, explain(error)));
+    await action().catch((error) => fill(problem, prose(explain(error))));
     form.ariaBusy = null;
   });
   return form;

@@ -7,6 +7,8 @@ const PATHS = {
   projects: "M3 9h6v6H3zM15 3h6v6h-6zM15 15h6v6h-6zM9 12h3M15 6h-3v12h3",
   playground: "M7 4l13 8-13 8z",
   desk: "M3 13l3-8h12l3 8v6H3zM3 13h5l1 3h6l1-3h5",
+  settings: "M4 7h9M17 7h3M4 17h3M11 17h9M15 5a2 2 0 1 0 .01 0M9 15a2 2 0 1 0 .01 0",
+  audit: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h3",
   api: "M8 7l-5 5 5 5M16 7l5 5-5 5",
   lock: "M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3",
   eye: "M2 12q10-13 20 0q-10 13-20 0M12 10a2 2 0 1 0 .01 0",

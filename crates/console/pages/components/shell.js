@@ -12,8 +12,12 @@ const SECTIONS = [
   ["/desk", "Desk", "desk"],
   ["/projects", "Projects", "projects"],
   ["/playground", "Playground", "playground"],
+  ["/settings", "Settings", "settings"],
+  ["/audit", "Audit log", "audit"],
   ["/api", "API", "api"],
 ];
+
+const FOR_ADMINS = ["/projects", "/settings", "/audit"];
 
 const { dataset } = document.documentElement;
 dataset.theme = localStorage.getItem("baton-theme") ?? "";
@@ -40,7 +44,9 @@ export function brand() {
  * @param {HTMLElement} main
  */
 export function shell(section, main) {
-  const links = SECTIONS.filter(([path]) => mayOpen(path)).map(([path, label, name]) =>
+  /** @param {string} path */
+  const isOffered = (path) => mayOpen(path) && (session?.role === "admin" || !FOR_ADMINS.includes(path));
+  const links = SECTIONS.filter(([path]) => isOffered(path)).map(([path, label, name]) =>
     link(path, [icon(name), label], { "aria-current": path === section && "page" }),
   );
   /** @param {string} label */

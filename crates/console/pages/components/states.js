@@ -31,7 +31,7 @@ export function explain(error) {
  */
 export function failure(error, retry) {
   const status = error instanceof ApiError ? error.status : 0;
-  if (status === 403) return empty("This needs an admin key", "Sign out, and sign in with an admin key to see it.");
+  if (status === 403) return empty("This is for admins", "Sign out, and sign in as an admin to see it.");
   if (status === 404) return empty("Not found", "The address may be wrong, or what it named may have been erased.");
   return h(
     "div",

@@ -1,4 +1,4 @@
-import { forgetDrafts } from "./drafts.js";
+import { forgetDrafts, keepDraftsOf } from "./drafts.js";
 
 /** @type {Session | null} */
 export let session = null;
@@ -27,6 +27,7 @@ export function isSuspension(error) {
  */
 function setSession(next, refusal) {
   session = next;
+  if (next) keepDraftsOf(next.identity.id);
   dispatchEvent(new CustomEvent("sessionchange", { detail: refusal }));
 }
 
@@ -52,19 +53,26 @@ export function withQuery(path, query) {
  * @param {RequestInit} [init]
  * @returns {Promise<any>}
  */
-async function request(path, init) {
+async function call(path, init) {
   const response = await fetch(path, init).catch(() => {
     throw new ApiError(0, "The server cannot be reached.");
   });
   if (response.ok) return response.status === 204 ? null : response.json();
   const problem = await response.json().catch(() => ({}));
-  const error = new ApiError(
-    response.status,
-    problem.detail ?? `The server answered ${response.status}.`,
-    problem.code,
-  );
-  if (session && (error.status === 401 || isSuspension(error))) setSession(null, error);
-  throw error;
+  throw new ApiError(response.status, problem.detail ?? `The server answered ${response.status}.`, problem.code);
+}
+
+/**
+ * Calls with the session, and notices when it has ended.
+ * @param {string} path
+ * @param {RequestInit} [init]
+ */
+function request(path, init) {
+  const used = session;
+  return call(path, init).catch((error) => {
+    if (used && used === session && (error.status === 401 || isSuspension(error))) setSession(null, error);
+    throw error;
+  });
 }
 
 /**
@@ -87,7 +95,7 @@ export async function getAll(path, query = {}) {
 }
 
 /**
- * @param {"POST" | "DELETE"} method
+ * @param {"POST" | "PUT" | "DELETE"} method
  * @param {string} path
  * @param {Json} [body]
  */
@@ -96,22 +104,42 @@ export function send(method, path, body) {
   return request(path, { method, headers, body: JSON.stringify(body) });
 }
 
-/** @param {string} key Exchanged for a cookie, and not kept. */
-export async function signIn(key) {
+/**
+ * Calls with a key in place of the session, which a refusal therefore leaves alone.
+ * @param {string} key
+ * @param {"POST" | "PUT"} method
+ * @param {string} path
+ * @param {Json} [body]
+ */
+export async function sendWithKey(key, method, path, body) {
   // A header cannot carry anything else, and fetch would fail as if the server were down.
   if (!/^[ -~]+$/.test(key)) throw new ApiError(401, "That is not a key.");
-  setSession(await request("/v1/session", { method: "POST", headers: { Authorization: `Bearer ${key}` } }));
-  otherTabs.postMessage(session);
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${key}` };
+  return call(path, { method, headers, body: JSON.stringify(body) });
+}
+
+/** @param {Session} started It replaces the session of every tab. */
+export function beginSession(started) {
+  setSession(started);
+  otherTabs.postMessage(started);
+}
+
+/** @param {string} key Exchanged for a cookie, and not kept. */
+export async function signIn(key) {
+  beginSession(await sendWithKey(key, "POST", "/v1/session"));
 }
 
 /** Takes up the session of an earlier sign-in, if the browser still has its cookie. */
 export async function restoreSession() {
   session = await get("/v1/session").catch((error) => (error.status === 401 ? null : Promise.reject(error)));
+  if (session) keepDraftsOf(session.identity.id);
 }
 
 /** Ends the session on the server and in every tab. */
 export async function signOut() {
-  await send("DELETE", "/v1/session").catch((error) => error.status === 401 || Promise.reject(error));
+  // A tab that was asleep may have missed a sign-in, and hold the CSRF token of an earlier cookie.
+  await restoreSession();
+  if (session) await send("DELETE", "/v1/session").catch((error) => error.status === 401 || Promise.reject(error));
   forgetDrafts();
   setSession(null);
   otherTabs.postMessage(null);

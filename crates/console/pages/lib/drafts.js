@@ -19,3 +19,9 @@ export function draftOf(id, field) {
 export function forgetDrafts(id = "") {
   for (const key of Object.keys(sessionStorage)) if (key.startsWith(PREFIX + id)) sessionStorage.removeItem(key);
 }
+
+/** @param {string} identity Who is signed in. Drafts outlast a session that expired, but not for the next person. */
+export function keepDraftsOf(identity) {
+  if (sessionStorage.getItem("baton-writer") !== identity) forgetDrafts();
+  sessionStorage.setItem("baton-writer", identity);
+}
