@@ -20,8 +20,9 @@ export const example = (name) => fileURLToPath(new URL(`../../examples/${name}`,
 /**
  * A page with no cookies. The test fails if it throws, logs an error, breaks the content security policy, opens a
  * dialog, or calls another server. The browser logs each refused request, so `refusals` lists the expected statuses.
+ * `visits` lists other servers that it may go to.
  */
-export async function newPage(t, { refusals = [], ...options } = {}) {
+export async function newPage(t, { refusals = [], visits = [], ...options } = {}) {
   const context = await browser.newContext({ baseURL: baton.url, ...options });
   context.setDefaultTimeout(15_000);
   const faults = [];
@@ -29,7 +30,8 @@ export async function newPage(t, { refusals = [], ...options } = {}) {
   context.on("console", (entry) => entry.type() === "error" && !isExpected(entry.text()) && faults.push(entry.text()));
   context.on("weberror", (thrown) => faults.push(thrown.error().message));
   context.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  context.on("request", (request) => request.url().startsWith(baton.url) || faults.push(request.url()));
+  const isKnown = (url) => [baton.url, ...visits].some((server) => url.startsWith(server));
+  context.on("request", (request) => isKnown(request.url()) || faults.push(request.url()));
   t.after(async () => {
     await context.close();
     assert.deepEqual(faults, []);

@@ -47,6 +47,7 @@ mod returns;
 mod samples;
 mod secrets;
 mod side_effects;
+mod sign_on;
 mod soundness;
 mod stale;
 mod support;
