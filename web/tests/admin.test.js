@@ -145,7 +145,9 @@ test("a key is made only with proof, shown once, and revoked under its name", as
   await assert.rejects(baton.api("GET", "/v1/escalations", undefined, key), { status: 401 });
 
   await page.getByRole("link", { name: "Audit log" }).click();
-  await row(page, /Revoked a key/).getByRole("link", { name: "Night <i>shift</i>" }).click();
+  await row(page, /Revoked a key/)
+    .getByRole("link", { name: "Night <i>shift</i>" })
+    .click();
   await page.waitForURL(/subject=key_/);
   await row(page, /Made a key Night/).waitFor();
   assert.equal(await page.locator("tbody tr").count(), 2);
