@@ -97,6 +97,21 @@ paths:
       summary: Read the audit log, oldest first
       operationId: list_audit
       parameters:
+      - name: actor
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: action
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: subject
+        in: query
+        required: false
+        schema:
+          type: string
       - name: limit
         in: query
         description: 100 unless set.
@@ -951,6 +966,63 @@ paths:
       security:
       - key:
         - desk
+  /v1/identity-provider:
+    get:
+      summary: Read the identity provider's settings
+      operationId: get_identity_provider
+      responses:
+        '200':
+          description: Without the client's secret.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IdentityProvider'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+    put:
+      summary: Set the identity provider that people sign in to the console with
+      description: Refused if its configuration cannot be read. Everyone who signed in under the earlier settings is signed out.
+      operationId: set_identity_provider
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ProviderSettings'
+        required: true
+      responses:
+        '204':
+          description: Sealed and stored.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+    delete:
+      summary: Turn single sign-on off
+      operationId: remove_identity_provider
+      responses:
+        '204':
+          description: Removed. Everyone who signed in with it is signed out.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
   /v1/keys:
     get:
       summary: List keys
@@ -996,6 +1068,7 @@ paths:
         - admin
     post:
       summary: Make a key
+      description: A console session may do so only within 10 minutes of a single sign-on.
       operationId: create_key
       requestBody:
         content:
@@ -1444,6 +1517,77 @@ paths:
       security:
       - key:
         - admin
+  /v1/projects/{project}/versions/{version}:
+    get:
+      summary: Read a version's files
+      operationId: get_version
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: version
+        in: path
+        required: true
+        schema:
+          type: integer
+          format: int32
+      responses:
+        '200':
+          description: As it was deployed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VersionSource'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+  /v1/projects/{project}/versions/{version}/changes:
+    get:
+      summary: Compare a version with another
+      operationId: compare_versions
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: version
+        in: path
+        required: true
+        schema:
+          type: integer
+          format: int32
+      - name: since
+        in: query
+        description: The version to compare with. It may be the later one.
+        required: true
+        schema:
+          type: integer
+          format: int32
+      responses:
+        '200':
+          description: What going from `since` to this version changes.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Changes'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
   /v1/projects/{project}/versions/{version}/retire:
     post:
       summary: Retire a version
@@ -1664,6 +1808,53 @@ paths:
       security:
       - key:
         - desk
+  /v1/session/sso/finish:
+    post:
+      summary: Finish a sign-in with the tenant's identity provider
+      description: Sets a session cookie, with the strongest role that the person's groups give them.
+      operationId: finish_sign_in
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SignInFinish'
+        required: true
+      responses:
+        '201':
+          description: Signed in.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/session/sso/start:
+    post:
+      summary: Start a sign-in with the tenant's identity provider
+      operationId: start_sign_in
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SignInStart'
+        required: true
+      responses:
+        '200':
+          description: Started.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SignInTicket'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
   /v1/traces:
     get:
       summary: Query trace events, oldest first
@@ -1960,7 +2151,12 @@ components:
           description: Such as `key.revoked`, `project.deployed`, `secret.set` or `user.erased`.
         actor:
           type: string
-          description: A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
+          description: A key's or a person's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
+        actor_name:
+          type:
+          - string
+          - 'null'
+          description: The key's or the person's name.
         at:
           type: string
           format: date-time
@@ -1970,6 +2166,11 @@ components:
           type: string
         subject:
           type: string
+        subject_name:
+          type:
+          - string
+          - 'null'
+          description: When the subject is a key or a person.
     Cancellation:
       type: object
       properties:
@@ -1980,6 +2181,32 @@ components:
           format: int32
           description: In a request, cancel only if this is the running turn. In the answer, the turn that was running, if any.
       additionalProperties: false
+    Changes:
+      type: object
+      required:
+      - files
+      - complete
+      - new_flows
+      - closed_flows
+      properties:
+        closed_flows:
+          type: array
+          items:
+            type: object
+          description: The reverse.
+        complete:
+          type: boolean
+          description: False when lines past the first 10,000 are left out.
+        files:
+          type: array
+          items:
+            $ref: '#/components/schemas/FileChange'
+          description: Those that differ. A deploy's overrides of `[config]` are listed as a file named `--config`.
+        new_flows:
+          type: array
+          items:
+            type: object
+          description: What can reach each agent in this version and not in the other, in the form of the project's flows.
     Choice:
       type: object
       required:
@@ -2310,6 +2537,29 @@ components:
             items:
               $ref: '#/components/schemas/Place'
             description: Each hop of a policy's violation.
+    DiffLine:
+      type: object
+      required:
+      - status
+      - text
+      properties:
+        after:
+          type:
+          - integer
+          - 'null'
+          description: Its number in this version.
+          minimum: 0
+        before:
+          type:
+          - integer
+          - 'null'
+          description: Its number in the other version.
+          minimum: 0
+        status:
+          type: string
+          description: added, removed or same.
+        text:
+          type: string
     Difference:
       type: object
       required:
@@ -2449,6 +2699,22 @@ components:
           values:
             type: object
             description: What its agents hold, and what your backend said about it.
+    FailedSave:
+      type: object
+      required:
+      - at
+      - reason
+      - diagnostics
+      properties:
+        at:
+          type: string
+          format: date-time
+        diagnostics:
+          type: array
+          items:
+            $ref: '#/components/schemas/Diagnostic'
+        reason:
+          type: string
     FieldError:
       type: object
       required:
@@ -2459,6 +2725,25 @@ components:
           type: string
         message:
           type: string
+    FileChange:
+      type: object
+      required:
+      - path
+      - status
+      - hunks
+      properties:
+        hunks:
+          type: array
+          items:
+            type: array
+            items:
+              $ref: '#/components/schemas/DiffLine'
+          description: Each run of changed lines, with three lines around it.
+        path:
+          type: string
+        status:
+          type: string
+          description: added, removed or changed.
     Finding:
       type: object
       required:
@@ -2489,10 +2774,41 @@ components:
       properties:
         id:
           type: string
-          description: The same at every sign-in. Claims and the audit log hold it.
+          description: '`key_...`, or `person_...` after single sign-on. The same at every sign-in. Claims and the audit log hold it.'
         name:
           type: string
           description: What colleagues see.
+    IdentityProvider:
+      type: object
+      required:
+      - issuer
+      - client_id
+      - has_client_secret
+      - redirect_uri
+      - scopes
+      - groups_claim
+      - roles
+      - updated_at
+      properties:
+        client_id:
+          type: string
+        groups_claim:
+          type: string
+        has_client_secret:
+          type: boolean
+        issuer:
+          type: string
+        redirect_uri:
+          type: string
+        roles:
+          $ref: '#/components/schemas/RoleGroups'
+        scopes:
+          type: array
+          items:
+            type: string
+        updated_at:
+          type: string
+          format: date-time
     Limits:
       type: object
       description: Null is no limit.
@@ -2573,7 +2889,12 @@ components:
                 description: Such as `key.revoked`, `project.deployed`, `secret.set` or `user.erased`.
               actor:
                 type: string
-                description: A key's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
+                description: A key's or a person's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
+              actor_name:
+                type:
+                - string
+                - 'null'
+                description: The key's or the person's name.
               at:
                 type: string
                 format: date-time
@@ -2583,6 +2904,11 @@ components:
                 type: string
               subject:
                 type: string
+              subject_name:
+                type:
+                - string
+                - 'null'
+                description: When the subject is a key or a person.
         next_cursor:
           type:
           - string
@@ -2781,7 +3107,11 @@ components:
             required:
             - name
             - model
+            - has_api_key
             properties:
+              has_api_key:
+                type: boolean
+                description: Setting the model again replaces its key too.
               model:
                 type: string
               name:
@@ -3026,12 +3356,27 @@ components:
           description: The message asks for a sensitive value, so the input should be masked.
         text:
           type: string
+    Missing:
+      type: object
+      required:
+      - kind
+      - message
+      properties:
+        kind:
+          type: string
+          description: url, model, secret or embeddings.
+        message:
+          type: string
     Model:
       type: object
       required:
       - name
       - model
+      - has_api_key
       properties:
+        has_api_key:
+          type: boolean
+          description: Setting the model again replaces its key too.
         model:
           type: string
         name:
@@ -3380,6 +3725,7 @@ components:
         - agents
         - routes
         - diagnostics
+        - missing
         properties:
           agents:
             type: array
@@ -3391,10 +3737,56 @@ components:
               $ref: '#/components/schemas/Diagnostic'
           entry:
             type: string
+          failed_save:
+            oneOf:
+            - $ref: '#/components/schemas/FailedSave'
+              description: Under `baton dev`, why the files as they were last saved are not what is running.
+            - type: 'null'
+          missing:
+            type: array
+            items:
+              $ref: '#/components/schemas/Missing'
+            description: What it needs and does not have now.
           routes:
             type: array
             items:
               $ref: '#/components/schemas/Route'
+    ProviderSettings:
+      type: object
+      required:
+      - issuer
+      - client_id
+      - redirect_uri
+      - roles
+      properties:
+        client_id:
+          type: string
+        client_secret:
+          type:
+          - string
+          - 'null'
+          description: Left out, the stored one stays, if the issuer and the client id do. An empty one is none.
+        groups_claim:
+          type:
+          - string
+          - 'null'
+          description: The claim that lists a person's groups, or a path such as `realm_access.roles`. `groups` unless set.
+        issuer:
+          type: string
+          description: Exactly as the provider's `/.well-known/openid-configuration` gives it.
+        redirect_uri:
+          type: string
+          description: The server's address as people reach it, then `/console/sso/` and the tenant's name.
+        roles:
+          $ref: '#/components/schemas/RoleGroups'
+        scopes:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: Asked for beside `openid`. `profile` and `email` unless set.
+      additionalProperties: false
     Remembered:
       type: object
       required:
@@ -3509,6 +3901,26 @@ components:
       - desk
       - operator
       - admin
+    RoleGroups:
+      type: object
+      description: The groups that give each role. A person in none of them cannot sign in.
+      properties:
+        admin:
+          type: array
+          items:
+            type: string
+          default: []
+        desk:
+          type: array
+          items:
+            type: string
+          default: []
+        operator:
+          type: array
+          items:
+            type: string
+          default: []
+      additionalProperties: false
     Route:
       type: object
       required:
@@ -3632,6 +4044,46 @@ components:
           $ref: '#/components/schemas/Role'
         tenant:
           type: string
+    SignInFinish:
+      type: object
+      required:
+      - tenant
+      - ticket
+      - code
+      - state
+      properties:
+        code:
+          type: string
+          description: From the query of that address.
+        state:
+          type: string
+          description: From the same.
+        tenant:
+          type: string
+          description: The one in the address that the provider sent the browser back to.
+        ticket:
+          type: string
+      additionalProperties: false
+    SignInStart:
+      type: object
+      required:
+      - tenant
+      properties:
+        tenant:
+          type: string
+      additionalProperties: false
+    SignInTicket:
+      type: object
+      required:
+      - url
+      - ticket
+      properties:
+        ticket:
+          type: string
+          description: Keep it in that browser tab. It finishes this sign-in, within 15 minutes.
+        url:
+          type: string
+          description: The provider's page, to send the browser to.
     Speaker:
       type: string
       enum:
@@ -3918,6 +4370,24 @@ components:
         version:
           type: integer
           format: int32
+    VersionSource:
+      allOf:
+      - $ref: '#/components/schemas/VersionStanding'
+      - type: object
+        required:
+        - files
+        - config
+        properties:
+          config:
+            type: object
+            description: The deploy's overrides of `[config]`.
+          files:
+            type: object
+            description: Each file's text, by its path in the project's folder.
+            additionalProperties:
+              type: string
+            propertyNames:
+              type: string
     VersionStanding:
       allOf:
       - $ref: '#/components/schemas/Version'

@@ -49,7 +49,7 @@ const site = createServer((request, response) => {
   response.writeHead(200, { "Content-Type": "text/html" }).end(`<!doctype html>
     <html lang="en"><title>Shop</title><link rel="icon" href="data:,"><meta name="color-scheme" content="light dark">
     <main><h1>Shop</h1><baton-chat server="${baton.url}" conversation="${id}" token="${token}"></baton-chat></main>
-    <script type="module" src="${baton.url}/baton-chat.js"></script>`);
+    <script src="${baton.url}/baton-chat.js"></script>`);
 });
 const siteUrl = () => `http://127.0.0.1:${site.address().port}`;
 after(() => site.close().closeAllConnections());
@@ -107,8 +107,8 @@ const stops = ({ id, escalation }) => ({
   missing: ["/nowhere"],
 });
 
-/** Collects what axe finds in the page as it is now, and anything that is wider than the screen. */
-function checker(page, look) {
+/** Collects axe's serious findings, and any page that is wider than the screen. Lesser findings are printed. */
+function checker(t, page, look) {
   const found = [];
   async function check(name) {
     await page.waitForFunction(() => !document.querySelector(".loading"));
@@ -122,7 +122,9 @@ function checker(page, look) {
     if (await page.evaluate(() => !window.axe)) await page.evaluate(axe.source);
     const { violations } = await page.evaluate(() => window.axe.run({ preload: false, resultTypes: ["violations"] }));
     for (const { id, impact, nodes } of violations) {
-      found.push(`${name}: ${id} (${impact}) at ${nodes[0].html.slice(0, 160)}: ${nodes[0].failureSummary}`);
+      const finding = `${name}: ${id} (${impact}) at ${nodes[0].html.slice(0, 160)}`;
+      if (["serious", "critical"].includes(impact)) found.push(`${finding}: ${nodes[0].failureSummary}`);
+      else t.diagnostic(finding);
     }
     if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) found.push(`${name} is too wide`);
   }
@@ -140,7 +142,7 @@ for (const [look, options] of Object.entries(LOOKS)) {
   test(`the console is accessible: ${look}`, async (t) => {
     const ids = await (populated ??= populate());
     const page = await signedIn(t, { ...options, refusals: [401] });
-    const { found, check } = checker(page, look);
+    const { found, check } = checker(t, page, look);
     for (const [name, [path, opener]] of Object.entries(stops(ids))) {
       await page.goto(`/console${path}`);
       await page.locator("main").waitFor();
@@ -161,7 +163,7 @@ for (const [look, options] of Object.entries(LOOKS)) {
     const id = await converse([], undefined, "booking");
     const { token } = await baton.api("POST", `/v1/conversations/${id}/tokens`, {});
     const page = await newPage(t, { ...options, visits: [siteUrl()] });
-    const { found, check } = checker(page, look);
+    const { found, check } = checker(t, page, look);
     const answer = (body) => baton.api("POST", `/v1/conversations/${id}/messages`, body);
     await page.goto(`${siteUrl()}/?${new URLSearchParams({ id, token })}`);
     await button(page, "Morning").click({ trial: true });

@@ -127,7 +127,7 @@ test("a project's page shows an unbound tool, a missing model and a failed save,
 test("a key is made only with proof, shown once, and revoked under its name", async (t) => {
   const page = await open(t, "settings", [401]);
   await button(page, "Make a key").click();
-  await page.getByLabel("Name").fill("Night <i>shift</i>");
+  await page.getByLabel("Name", { exact: true }).fill("Night <i>shift</i>");
   await page.getByLabel("Role", { exact: true }).selectOption("desk");
   await enter(page, "Your admin key", "mistyped");
   await sees(dialog(page).getByRole("alert"), "unknown");

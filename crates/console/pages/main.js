@@ -1,5 +1,6 @@
+import { pageHeader } from "./components/layout.js";
 import { mayOpen, shell } from "./components/shell.js";
-import { empty, failure } from "./components/states.js";
+import { failure } from "./components/states.js";
 import { isSuspension, restoreSession, session, signIn } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { currentQuery, link, onNavigate } from "./lib/navigation.js";
@@ -42,7 +43,7 @@ let visit = new AbortController();
 
 /** @returns {Child} */
 function missingPage() {
-  return empty("There is no such page", link("/", "Go to the overview"));
+  return pageHeader("There is no such page", link("/", "Go to the overview"));
 }
 
 /**
