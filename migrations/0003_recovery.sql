@@ -59,6 +59,15 @@ CREATE INDEX IF NOT EXISTS old_conversations_by_user ON conversations (tenant, u
 -- The condition always holds. It keeps the statements that ask for one version off this index.
 CREATE INDEX IF NOT EXISTS conversations_by_status ON conversations (tenant, status, id) WHERE format > 0;
 
+-- Finds the shapes that match any combination of trace filters, without reading those of every version.
+CREATE FUNCTION shape_keys(tenant int, version_id int, type text, agent text, target text, outcome text)
+RETURNS text[] LANGUAGE sql IMMUTABLE RETURN array_remove(ARRAY[
+    tenant::text || ' version ' || version_id::text, tenant::text || ' type ' || type, tenant::text || ' agent ' || agent,
+    tenant::text || ' target ' || target, tenant::text || ' outcome ' || outcome
+], NULL);
+CREATE INDEX trace_shapes_by_key ON trace_shapes
+USING gin (shape_keys(tenant, version_id, type, agent, target, outcome)) WITH (fastupdate = off);
+
 -- An era is a stretch of time in which the database cannot have gone back. The table is unlogged, so a crash or a
 -- promotion empties it. A restart or a restored dump leaves a row that names another instance.
 CREATE UNLOGGED TABLE era (id int NOT NULL, instance text NOT NULL);

@@ -198,13 +198,14 @@ impl ClientEvent {
 pub(crate) struct ServerSentEvent {
     /// JSON text.
     data: Option<String>,
+    /// The event's `cursor`.
     id: Option<String>,
 }
 
 fn frames(batches: impl Stream<Item = Vec<ClientEvent>>) -> impl Stream<Item = sse::Event> {
     let frame = |event: ClientEvent| {
         let frame = sse::Event::default().data(serde_json::to_string(&event).unwrap_or_default());
-        event.seq.into_iter().fold(frame, |frame, seq| frame.id(seq.to_string()))
+        event.cursor.into_iter().fold(frame, sse::Event::id)
     };
     batches.flat_map(stream::iter).map(frame)
 }
@@ -279,7 +280,7 @@ pub(crate) async fn ending(app: &App, caller: &Caller) -> Problem {
 /// Follow a conversation's events over SSE
 #[utoipa::path(
     get, path = "/v1/conversations/{id}/events", operation_id = "follow_events", security(("key" = ["chat"]), ("token" = [])),
-    params(("id" = String, Path), Resume, ("Last-Event-ID" = Option<String>, Header, description = "An event's `seq` or its `cursor`. It overrides the query.")),
+    params(("id" = String, Path), Resume, ("Last-Event-ID" = Option<String>, Header, description = "The last SSE `id` that you got, which is a `cursor`, or a `seq`. It overrides the query.")),
     responses((status = 200, description = "Each `data` line is a ClientEvent.", body = crate::events::ServerSentEvent, content_type = "text/event-stream"))
 )]
 pub(crate) async fn follow(
@@ -293,6 +294,9 @@ pub(crate) async fn follow(
         None => query,
     };
     let (follower, after, permit) = resume(&app, &participant, start).await?;
+    // A client that is cut off before the first event needs a cursor too.
+    let start = app.router.cursor_of(participant.caller.tenant.id, participant.conversation, after).await?;
+    let opening = sse::Event::default().id(start.map_or(after.to_string(), |cursor| cursor.to_string()));
     let for_user = participant.caller.is_user();
     let events = stream::unfold(Some((follower, permit)), move |open| async move {
         let (mut follower, permit) = open?;
@@ -303,7 +307,6 @@ pub(crate) async fn follow(
             Err(_) => None,
         }
     });
-    // A client that is cut off before the first event needs a cursor too.
-    let cursor = stream::iter([sse::Event::default().id(after.to_string())]);
-    Ok(event_stream(cursor.chain(frames(events.take_until(async move { ending(&app, &participant.caller).await })))))
+    let events = events.take_until(async move { ending(&app, &participant.caller).await });
+    Ok(event_stream(stream::iter([opening]).chain(frames(events))))
 }

@@ -87,10 +87,15 @@ impl Router {
         }
     }
 
+    /// The cursor of a conversation's event, if it has one with this number.
+    pub async fn cursor_of(&self, tenant: TenantId, id: Uuid, seq: i32) -> Result<Option<EventCursor>> {
+        let position = self.store.tenant(tenant).position_of_event(id, seq).await?;
+        Ok(position.map(|position| EventCursor { seq, position }))
+    }
+
     /// Refuses a cursor whose event the database no longer has.
     pub async fn check_cursor(&self, tenant: TenantId, id: Uuid, cursor: EventCursor) -> Result<()> {
-        let stored = self.store.tenant(tenant).position_of_event(id, cursor.seq).await?;
-        if stored == Some(cursor.position) { Ok(()) } else { Err(history_rewound()) }
+        if self.cursor_of(tenant, id, cursor.seq).await? == Some(cursor) { Ok(()) } else { Err(history_rewound()) }
     }
 
     /// Starts at the turn that holds the event after `seq`, or with none at the next turn. Gives how many events there are.

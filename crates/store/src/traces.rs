@@ -118,6 +118,26 @@ impl Pool {
     }
 }
 
+/// The rows of `trace_shapes` that match a filter, found from its narrower side: its versions, or else its events.
+fn wanted_shapes(filter: &TraceFilter, of_version: &str) -> String {
+    let matching = |version_id: &str| {
+        format!(
+            "(SELECT shape, version_id FROM trace_shapes
+            WHERE shape_keys(tenant, version_id, type, agent, target, outcome) @> shape_keys($1, {version_id}, $7, $8, $9, $10) OFFSET 0) s"
+        )
+    };
+    let names_an_event =
+        [&filter.kind, &filter.agent, &filter.target, &filter.outcome].into_iter().any(Option::is_some);
+    if names_an_event && filter.version.is_none() {
+        format!(
+            "{} WHERE (SELECT true FROM project_versions v WHERE v.id = s.version_id AND {of_version})",
+            matching("NULL")
+        )
+    } else {
+        format!("project_versions v, LATERAL {} WHERE {of_version}", matching("v.id"))
+    }
+}
+
 impl TenantStore {
     pub(crate) async fn add_shape(&self, Shape { id, version_id, events }: &Shape<'_>) -> Result<()> {
         let (kinds, agents, targets, outcomes): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
@@ -171,13 +191,15 @@ impl TenantStore {
             "t.tenant = $1 AND t.position {beyond}= $2 AND t.position >= (SELECT low FROM bounds) AND t.position < (SELECT high FROM bounds)
              AND t.at >= coalesce($11, '-infinity') AND t.at < coalesce($12, 'infinity') AND t.shape IS NOT NULL"
         );
-        let wanted_shapes = "trace_shapes s JOIN project_versions v ON (v.tenant, v.id) = (s.tenant, s.version_id)
-            WHERE s.tenant = $1 AND coalesce(v.project = $5, true) AND coalesce(v.number = $6, true)
-                AND coalesce(type = $7, true) AND coalesce(s.agent = $8, true) AND coalesce(target = $9, true) AND coalesce(outcome = $10, true)";
+        let of_version = "v.tenant = $1 AND coalesce(v.project = $5, true) AND coalesce(v.number = $6, true)";
         let matches = format!(
             "($15::uuid IS NULL OR trace_id = $15)
             AND ($14::text IS NULL OR $14 = coalesce(own_user, (SELECT user_id FROM conversations WHERE (tenant, id) = ($1, conversation) AND has_old_turns)))
-            AND (SELECT true FROM {wanted_shapes} AND s.shape = own_shape LIMIT 1)"
+            AND (
+                SELECT true FROM trace_shapes s JOIN project_versions v ON v.id = s.version_id
+                WHERE s.tenant = $1 AND s.shape = own_shape AND {of_version} AND coalesce(type = $7, true) AND coalesce(s.agent = $8, true)
+                    AND coalesce(target = $9, true) AND coalesce(outcome = $10, true) LIMIT 1
+            )"
         );
         let turns = "SELECT position, conversation, turn, at, trace_id, first_trace_event, trace, shape AS own_shape, user_id AS own_user FROM turns t";
         let in_order = format!("ORDER BY position {direction}");
@@ -233,6 +255,7 @@ impl TenantStore {
                     let of_shape = |most: &str| {
                         format!("{turns} WHERE shape BETWEEN wanted AND wanted AND {in_range} ORDER BY shape {direction}, position {direction} LIMIT {most}")
                     };
+                    let wanted_shapes = wanted_shapes(filter, of_version);
                     format!(
                         "SELECT t.* FROM (
                             SELECT wanted FROM (SELECT DISTINCT shape AS wanted FROM {wanted_shapes}) shapes, LATERAL ({}) t {in_order} LIMIT $4

@@ -77,22 +77,23 @@ async fn sse_resumes_from_the_last_event_id() {
     let chat = Server::with(&library(), None).await.chat().await;
     let one_turn =
         chat.message(APPEAL[0]).header("accept", "text/event-stream").send().await.unwrap().text().await.unwrap();
-    assert_eq!(
-        one_turn.lines().filter(|line| line.starts_with("id: ")).collect::<Vec<_>>(),
-        ["id: 3", "id: 4", "id: 5"]
-    );
+    let ids =
+        |stream: &str| Vec::from_iter(stream.lines().filter_map(|line| line.strip_prefix("id: ")).map(String::from));
+    let sent = ids(&one_turn);
+    assert_eq!(sent.len(), 3);
+    assert!(sent.iter().all(|id| one_turn.contains(&format!(r#""cursor":"{id}""#))), "{one_turn}");
 
-    let mut stream =
-        chat.server.request(Method::GET, &chat.path("/events")).header("last-event-id", "3").send().await.unwrap();
     chat.say(APPEAL[1]).await;
-    let mut text = String::new();
-    while !text.contains("id: 8") {
-        text += std::str::from_utf8(&stream.chunk().await.unwrap().unwrap()).unwrap();
+    for last in [sent[0].as_str(), "3"] {
+        let request = chat.server.request(Method::GET, &chat.path("/events")).header("last-event-id", last);
+        let mut stream = request.send().await.unwrap();
+        let mut text = String::new();
+        while !text.contains(r#""seq":8"#) {
+            text += std::str::from_utf8(&stream.chunk().await.unwrap().unwrap()).unwrap();
+        }
+        let resumed = ids(&text);
+        assert_eq!((&resumed[..3], resumed.len()), (&sent[..], 6), "after {last}");
     }
-    assert_eq!(
-        text.lines().filter_map(|line| line.strip_prefix("id: ")).collect::<Vec<_>>(),
-        ["3", "4", "5", "6", "7", "8"]
-    );
     assert_eq!(chat.server.get(&chat.path("/events?after=99")).await.body["code"], "invalid_cursor");
 }
 

@@ -54,7 +54,7 @@ async fn cost_of(server: &Server, path: &str) -> (i64, Vec<Value>) {
     let all_blocks = async || {
         blocks_read(server).await;
         let sum = "SELECT sum(heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read)::bigint FROM pg_statio_user_tables
-            WHERE relname IN ('conversations', 'turns')";
+            WHERE relname IN ('conversations', 'turns', 'trace_shapes')";
         server.count(sum).await
     };
     let before = all_blocks().await;
@@ -89,6 +89,31 @@ async fn a_page_costs_the_same_for_a_user_with_many_conversations_and_a_project_
     }
     let (blocks, page) = cost_of(&server, "/v1/conversations?status=escalated").await;
     assert!(page.is_empty() && blocks < 100, "{blocks} blocks");
+}
+
+#[tokio::test]
+async fn a_rare_trace_filter_costs_the_same_with_many_versions() {
+    let server = Server::prepared().await.replica(baton_router::Role::Gateway, None).await;
+    server.deploy(&library()).await;
+    server.chat().await;
+    // Each of 5,000 versions has a turn of its own shape. Only the last has a refusal.
+    let fill = "ALTER TABLE turns SET (autovacuum_enabled = off); ALTER TABLE trace_shapes SET (autovacuum_enabled = off);
+        INSERT INTO project_versions (tenant, id, project, number, source)
+        SELECT tenant, -n, project, n + 1, '{}' FROM project_versions, generate_series(1, 5000) n;
+        INSERT INTO trace_shapes SELECT t.id, n, -n, 'type ' || e, 'Desk', '', '' FROM tenants t, generate_series(1, 5000) n, generate_series(1, 20) e;
+        INSERT INTO trace_shapes SELECT id, 5000, -5000, 'decision', 'Desk', '', 'refused' FROM tenants;
+        INSERT INTO turns SELECT tenant, n, conversation, n, at, n, trace_id, n, n, n, n, NULL, NULL, status, agent, '[]', trace
+        FROM turns, generate_series(1, 5000) n;
+        ANALYZE";
+    server.execute(fill).await;
+    let (walk, _) = cost_of(&server, "/v1/traces?type=unheard&limit=1").await;
+    for filter in ["outcome=refused", "agent=Desk&type=decision&project=test", "project=test&version=5001"] {
+        let (blocks, _) = cost_of(&server, &format!("/v1/traces?{filter}&limit=1")).await;
+        assert!(
+            blocks < 1_500 && blocks < walk + 200,
+            "{filter}: {blocks} blocks, and {walk} for a filter that nothing matches"
+        );
+    }
 }
 
 #[tokio::test]
