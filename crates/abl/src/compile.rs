@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::diagnostic::{Diagnostics, locate};
+use crate::knowledge::{self, is_article_path};
 use crate::locales::{Locales, check_tag, is_locale_path};
 use crate::read::{Allowance, Document, Library, Reading, Surroundings, documents, read};
 use crate::settings::Settings;
@@ -28,7 +29,7 @@ pub fn is_source_path(path: &str) -> bool {
     let path = path.to_lowercase();
     let hidden = path.split('/').any(|part| part.starts_with(['.', '#', '~']));
     let is_abl = [".abl", ".agent.yaml", ".agent.yml"].iter().any(|ending| path.ends_with(ending));
-    !hidden && (is_abl || path == "baton.toml" || is_locale_path(&path))
+    !hidden && (is_abl || path == "baton.toml" || is_locale_path(&path) || is_article_path(&path))
 }
 
 pub fn compile(sources: &Sources) -> Compilation {
@@ -49,7 +50,7 @@ fn excess(files: &[(&str, &str)]) -> Option<String> {
         return Some(format!("a project may have at most {PROJECT_FILES} files"));
     }
     let is_long = files.iter().any(|(path, _)| path.len() > PATH_BYTES);
-    is_long.then(|| format!("a file's path may have at most {PATH_BYTES} bytes"))
+    is_long.then(|| format!("a file's path may have at most {PATH_BYTES} bytes")).or_else(|| knowledge::excess(files))
 }
 
 fn compile_sources(sources: &Sources, most_bytes: usize) -> Compilation {
@@ -58,9 +59,10 @@ fn compile_sources(sources: &Sources, most_bytes: usize) -> Compilation {
     let (mut program, mut report) = (Program::default(), Diagnostics::default());
     let whole_project = Span { file: files.len(), start: 0, end: 0 };
     let mut allowance = Allowance::new(most_bytes);
+    let code = files.iter().filter(|(path, _)| !is_article_path(path));
     if let Some(message) = excess(&files) {
         report.over_limit(whole_project, message);
-    } else if allowance.take(texts.iter().map(|text| limits::size(text)).sum(), whole_project, &mut report) {
+    } else if allowance.take(code.map(|(_, text)| limits::size(text)).sum(), whole_project, &mut report) {
         build(&files, &mut program, &mut allowance, &mut report);
     }
     (program.footprint, program.is_cut_short) = (limits::MEMORY_PER_BYTE * allowance.used(), report.is_over_limit);
@@ -84,6 +86,8 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
         } else if name == "baton.toml" {
             settings_file = file;
             read_settings(file, text, program, report);
+        } else if is_article_path(&name) {
+            knowledge::add_article(path, text, program);
         } else if is_locale_path(&name) {
             locales.add_file(file, path, text, report);
         } else if name.ends_with(".tools.abl") {
@@ -111,6 +115,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
     }
     if !program.agents.is_empty() {
         locales.check_names(program, report);
+        knowledge::bind_searches(program, report);
         program.writers = crate::program::Writers::of(program.agents.values());
         program.entry = check::project(program, settings_file, report);
         program.openings = crate::flows::policy::check(program, settings_file, report);

@@ -5,6 +5,8 @@ pub const FILE_BYTES: usize = 1 << 20;
 pub const PROJECT_BYTES: usize = 16 << 20;
 /// About the most memory that a compiled project keeps for each byte of its size. Compiling takes up to twice that.
 pub const MEMORY_PER_BYTE: usize = 48;
+/// The articles in `knowledge/`, which do not count towards [`PROJECT_BYTES`].
+pub const KNOWLEDGE_BYTES: usize = 16 << 20;
 pub const AGENTS: usize = 10_000;
 pub const NAME_CHARS: usize = 128;
 /// With the names of the objects that it is nested in.

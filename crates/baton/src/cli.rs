@@ -51,6 +51,8 @@ enum Command {
     Chat(chat::Arguments),
     /// Give the intent of each line of standard input
     Classify(classify::Arguments),
+    /// Search the articles in knowledge/ for each line of standard input
+    Search(search::Arguments),
     /// Find the personal data in each JSON string of standard input
     Redact(redact::Arguments),
     /// Manage a tenant's API keys
@@ -129,6 +131,7 @@ impl Command {
             Command::Check(arguments) => check::run(&arguments),
             Command::Chat(arguments) => chat::run(arguments).await,
             Command::Classify(arguments) => classify::run(arguments).await,
+            Command::Search(arguments) => search::run(arguments).await,
             Command::Redact(arguments) => redact::run(arguments),
             Command::Key(managed) => manage::key(managed).await,
             Command::Secret(managed) => manage::secret(managed).await,

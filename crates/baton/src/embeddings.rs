@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
-use baton_engine::Project;
+use baton_engine::{Project, articles_of};
 use baton_nlu::{Embedder, EmbeddingModel};
 use baton_router::{Embedders, embedding_model};
 use tokio::sync::Mutex;
 
+use crate::articles::embed_here;
 use crate::download::{check_sha256, download, is_not_found};
 use crate::settings::CaBundle;
 
@@ -77,13 +78,15 @@ pub struct Embeddings {
 }
 
 impl Embeddings {
-    /// Loads a model only if the project has something to classify.
-    pub async fn prepare(&self, program: baton_abl::Program) -> Result<Project> {
+    /// Loads a model only if the project has something to classify or search.
+    pub async fn prepare(&self, mut program: baton_abl::Program) -> Result<Project> {
         let embedder = match embedding_model(&program) {
             Some(model) => self.load(model).await?,
             None => None,
         };
-        Ok(Project::new(program, embedder.as_ref()))
+        let articles = articles_of(&mut program);
+        let vectors = embedder.as_ref().map(|embedder| embed_here(&articles, embedder)).transpose()?;
+        Ok(Project::new(program, embedder.as_ref()).with_articles(articles, embedder.zip(vectors)))
     }
 
     /// Loads the English model now, so that a wrong folder stops the server from starting.
@@ -229,7 +232,7 @@ impl Pinned {
 }
 
 /// Written beside its place and renamed, so that another process never reads half of it.
-fn keep(path: &Path, content: &[u8]) -> Result<()> {
+pub(crate) fn keep(path: &Path, content: &[u8]) -> Result<()> {
     let folder = path.parent().context("the cache has no folder")?;
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -1,5 +1,6 @@
 //! The binary: its commands, its settings, and the wiring of a server.
 
+mod articles;
 mod cli;
 mod client;
 mod commands;

@@ -108,7 +108,9 @@ fn check(name: &str, answers: &Answers, program: &Program) -> Result<()> {
 /// The engine makes no request for a tool that has no address, so each such tool gets one that leads nowhere.
 pub fn with_every_tool_bound(sources: &Sources, program: &Program) -> Result<Sources> {
     let mut sources = sources.clone();
-    let is_unbound = |tool: &&Tool| !matches!(tool.binding, Binding::Http(_)) && program.bound_url(tool).is_none();
+    let is_unbound = |tool: &&Tool| {
+        matches!(tool.binding, Binding::Project | Binding::Mcp { .. }) && program.bound_url(tool).is_none()
+    };
     let unbound = Vec::from_iter(tools(program).filter(is_unbound));
     if unbound.is_empty() {
         return Ok(sources);

@@ -125,6 +125,7 @@ impl Outbound {
                 return self.call_mcp(url, headers, tool, arguments, returns).await;
             }
             Transport::Http { method, body } => (method, body),
+            Transport::Search(_) => unreachable!("a search never leaves the engine"),
         };
         let client =
             if request.auth == Auth::None && request.headers.is_empty() { &self.roaming } else { &self.pinned };

@@ -1,8 +1,8 @@
 //! The only way to a tool or a remote agent. Each call takes a permit, and goes into the ledger.
 
-use baton_abl::program::{Auth, PiiAccess, Retry, Route, Subject, Tool, Type};
+use baton_abl::program::{Auth, Binding, PiiAccess, Retry, Route, Subject, Tool, Type};
 use baton_abl::value::{depth, weight};
-use baton_privacy::{any_string, rewrite};
+use baton_privacy::{Text, any_string, map_strings, rewrite};
 use serde_json::{Value, json};
 
 use crate::boundary::{Crossing, remote_envelope};
@@ -13,7 +13,7 @@ use crate::model::Numbering;
 use crate::scope::{Result, Scope};
 use crate::thread::{Check, Slot, Source, put};
 use crate::tool_error::take_error;
-use crate::{EffectId, Failure, FailureKind, RemoteReply, RemoteRequest, RemoteTask, World, limits};
+use crate::{EffectId, Failure, FailureKind, RemoteReply, RemoteRequest, RemoteTask, Timed, Transport, World, limits};
 
 const REMOTE_TIMEOUT_MS: u64 = 30_000;
 
@@ -74,7 +74,12 @@ impl<'a> Sender<'a> {
         if !released.is_empty() {
             scope.record("pii_plaintext_dispensed", json!({"tool": tool.name, "fields": released}));
         }
-        let reply = self.0.tool(&id, &request).await?;
+        let reply = match &request.transport {
+            Transport::Search(query) => {
+                Timed { result: Ok(json!(Box::pin(scope.search(query)).await?)), elapsed_ms: 0 }
+            }
+            _ => self.0.tool(&id, &request).await?,
+        };
         scope.calls.elapsed_ms += reply.elapsed_ms;
         let result = match reply.result.and_then(|result| check_shape(tool, result)) {
             Err(failure) => Err(Box::pin(take_error(scope, failure, &request.arguments, &shown)).await?),
@@ -219,10 +224,15 @@ async fn take_result(
     scope.spend_on_detecting(weight(plain));
     let (vault, detector) = (scope.vault, &scope.project.detector);
     let not_personal = &scope.project.program.settings.pii.not_personal;
-    let protected = vault.protect_except(plain, detector, &|key, value| {
+    let exception = |key: &str, value: &Value| {
         let is_marked = not_personal.iter().any(|field| field.get_ref().split_once('.') == Some((&tool.name, key)));
         is_marked.then(|| vault.protect_secrets(value)).or_else(|| echoes.as_ref()?.read_tokens(value, vault, detector))
-    });
+    };
+    let protected = match tool.binding {
+        // The phone number in an article is the author's own text, as one in a reply is.
+        Binding::Knowledge { .. } => map_strings(plain, &mut |text| Text::literal(text).into()),
+        _ => vault.protect_except(plain, detector, &exception),
+    };
     let mut value = match guard_value(scope, Subject::ToolOutput, protected).await? {
         Ok(value) => value,
         Err(guarded) => {

@@ -62,7 +62,7 @@ pub use event::{Event, Message, ModelCall, Offer, Role, ToolExchange};
 pub use input::{Input, Refusal, Start, Update};
 pub use local::{LocalConversation, Outside};
 pub use model::{shown_reply, shown_request};
-pub use project::Project;
+pub use project::{Project, articles_of};
 pub use ranges::Ranges;
 pub use scope::{Identity, MemoryWrite, Stop, TurnContext, remembered_value};
 pub use state::{Format1, State, Status, Stored};

@@ -4,6 +4,7 @@ use baton_abl::expr::{EvalError, Expr};
 use baton_abl::program::*;
 use baton_abl::template::{Printer, Template};
 use baton_abl::value::{number, root, to_text};
+use baton_nlu::knowledge::Query;
 use baton_privacy::{REDACTED, map_strings, rewrite};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
@@ -123,6 +124,18 @@ impl Printer for RequestPrinter<'_, '_> {
     }
 }
 
+fn query_of(tool: &Tool, path_prefix: &str, arguments: &Map<String, Value>) -> Query {
+    const MOST_PASSAGES: f64 = 100.0;
+    let number = |name| arguments.get(name).and_then(Value::as_f64);
+    let query = Query::new(&arguments.get(tool.search_query_name()).map(to_text).unwrap_or_default());
+    Query {
+        path_prefix: path_prefix.into(),
+        limit: number(TOP_K).map_or(query.limit, |limit| limit.clamp(1.0, MOST_PASSAGES) as usize),
+        least_score: number(SIMILARITY_THRESHOLD).map_or(query.least_score, |score| score as f32),
+        ..query
+    }
+}
+
 fn encode_pairs(pairs: impl IntoIterator<Item = (String, String)>) -> String {
     serde_urlencoded::to_string(pairs.into_iter().collect::<Vec<_>>()).unwrap_or_default()
 }
@@ -210,6 +223,9 @@ impl RequestPrinter<'_, '_> {
             ),
             Binding::Mcp { tool: name, .. } => {
                 (bound()?, Transport::Mcp { tool: name.clone(), arguments: values, returns: tool.returns.clone() })
+            }
+            Binding::Knowledge { path_prefix } => {
+                (String::new(), Transport::Search(query_of(tool, path_prefix, &values)))
             }
             Binding::Http(http) => self.http(http, &tool.headers, values)?,
         };

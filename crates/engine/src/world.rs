@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use baton_abl::program::{Auth, MemoryScope, Retry, Type};
+use baton_nlu::knowledge::{Index, Matches, Query};
 use baton_nlu::{Classifier, Verdict};
 use baton_privacy::{Portable, REDACTED};
 use chrono::{DateTime, Utc};
@@ -37,6 +38,10 @@ pub trait World: Sync {
     async fn remote(&self, id: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt>;
     /// Text of a reply in progress, as the user may see it. A new `attempt` replaces the one before.
     fn delta(&self, agent: &str, attempt: u32, text: &str);
+
+    async fn search(&self, _id: &str, index: &Arc<Index>, query: &Query) -> Result<Matches, Halt> {
+        Ok(index.search(query))
+    }
 
     /// All that the user has written in earlier turns, in stored form, if it is at hand. That saves reading the history.
     fn earlier_words(&self) -> Option<&str> {
@@ -274,6 +279,8 @@ pub enum Transport {
         #[serde(skip)]
         returns: Type,
     },
+    /// A search of the project's own articles, which the engine answers itself.
+    Search(Query),
 }
 
 #[derive(Clone, Debug, Serialize)]

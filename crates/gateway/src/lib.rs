@@ -2,6 +2,7 @@
 
 mod access;
 mod ag_ui;
+mod articles;
 mod audit;
 mod buffers;
 mod changes;
@@ -116,6 +117,7 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(versions::roll_back))
         .routes(routes!(versions::retire))
         .routes(routes!(projects::schema))
+        .routes(routes!(articles::embed))
         .routes(routes!(projects::get_flows))
         .routes(routes!(replays::replay))
         .routes(routes!(keys::create, keys::list))

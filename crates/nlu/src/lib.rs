@@ -1,7 +1,8 @@
-//! Classifies intents and reads typed values from a message, in process. Knows nothing of ABL or conversations.
+//! Classifies intents, reads typed values and searches articles, in process. Knows nothing of ABL or conversations.
 
 pub mod acts;
 mod intent;
+pub mod knowledge;
 mod language;
 pub mod learned;
 pub mod speech;

@@ -13,8 +13,8 @@ pub trait Embedders: Send + Sync {
     async fn get(&self, model: EmbeddingModel) -> Option<Arc<Embedder>>;
 }
 
-/// None if the project has nothing to classify.
+/// None if the project has nothing to classify or search.
 pub fn embedding_model(program: &Program) -> Option<EmbeddingModel> {
     let languages = program.settings.languages.iter().map(|tag| tag.get_ref().as_str());
-    Project::classifies(program).then(|| EmbeddingModel::for_languages(languages))
+    Project::uses_embeddings(program).then(|| EmbeddingModel::for_languages(languages))
 }

@@ -58,7 +58,7 @@ fn tool_gaps(tool: &Tool, program: &Program, secrets: &BTreeSet<String>) -> Vec<
     let table = match &tool.binding {
         Binding::Project => format!("tools.{}", tool.name),
         Binding::Mcp { server, .. } => format!("mcp.{server}"),
-        Binding::Http(_) => return gaps,
+        Binding::Http(_) | Binding::Knowledge { .. } => return gaps,
     };
     if bound.is_none_or(|bound| bound.url.is_none()) {
         gaps.push(Gap::ToolUrl { tool: tool.name.clone(), table });

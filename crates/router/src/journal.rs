@@ -22,6 +22,7 @@ pub(crate) enum About {
     /// An input that the turn's own events do not give back.
     Input,
     Intent,
+    Search,
     Memory(Vec<MemoryKey>),
     Model {
         agent: String,

@@ -15,6 +15,7 @@ mod gaps;
 mod health;
 mod hub;
 mod journal;
+mod knowledge;
 mod late_secrets;
 mod lifecycle;
 mod limits;

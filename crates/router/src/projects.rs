@@ -71,6 +71,8 @@ impl Router {
             Err(Error::Refused(_) | Error::OverLimit(..)) => Some(None),
             running => Some(Some(running?)),
         };
+        // This can take minutes, and building holds up the loading of the tenant's other versions.
+        self.embed_articles(tenant, &source.files).await?;
         let Built { project, diagnostics, missing_model, bytes, alone } =
             self.build(tenant, tenant.quota.lock_project_work().await, source, without_errors).await?;
         let gaps = self.gaps_of(tenant.id, &project).await?;

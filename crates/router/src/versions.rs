@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use baton_abl::limits::MEMORY_PER_BYTE;
 use baton_abl::{Compilation, Located};
-use baton_engine::{Project, Refusal};
+use baton_engine::{Project, Refusal, articles_of};
 use baton_nlu::EmbeddingModel;
+use baton_nlu::knowledge::Index;
 use baton_store::{TenantId, VersionRow};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::OwnedMutexGuard;
@@ -63,32 +64,38 @@ impl Router {
         let compile = move || {
             let mut compilation = source.compile_within(most_bytes);
             adjust(&mut compilation)?;
-            Ok::<_, Error>((compilation, alone))
+            let model = embedding_model(&compilation.program);
+            let articles = Arc::new(articles_of(&mut compilation.program));
+            Ok::<_, Error>((compilation, model, articles, alone))
         };
-        let (Compilation { program, diagnostics }, alone) = tenant.quota.compute(compile).await??;
-        let (embedder, missing_model) = match self.embedders.as_ref().zip(embedding_model(&program)) {
+        let (Compilation { program, diagnostics }, model, articles, alone) = tenant.quota.compute(compile).await??;
+        let (embedder, missing_model) = match self.embedders.as_ref().zip(model) {
             Some((embedders, model)) => match embedders.get(model).await {
                 Some(embedder) => (Some(embedder), None),
                 None => (None, Some(model)),
             },
             None => (None, None),
         };
-        let build = move || {
-            let excerpts = diagnostics.iter().map(|found| (1 + found.steps.len()) << 10);
-            let bytes = Project::footprint(&program, embedder.as_ref()) + excerpts.sum::<usize>();
-            if let Some(excess) =
-                diagnostics.iter().find(|found| program.is_cut_short && found.code == "LIMIT_EXCEEDED")
-            {
-                return Err(Error::Refused(Refusal::new("project_too_large", excess.at.message.clone())));
-            }
-            if bytes > room {
-                let message =
-                    format!("the project needs more than the {} MiB that a tenant's projects may take", room >> 20);
-                return Err(Error::Refused(Refusal::new("project_too_large", message)));
-            }
-            Ok(Built { project: Project::new(program, embedder.as_ref()), diagnostics, missing_model, bytes, alone })
+        if let Some(excess) = diagnostics.iter().find(|found| program.is_cut_short && found.code == "LIMIT_EXCEEDED") {
+            return Err(Error::Refused(Refusal::new("project_too_large", excess.at.message.clone())));
+        }
+        let excerpts: usize = diagnostics.iter().map(|found| (1 + found.steps.len()) << 10).sum();
+        let other_bytes = excerpts + Index::footprint(&articles);
+        let own_embedder = embedder.clone();
+        let measure = move || (Project::footprint(&program, own_embedder.as_ref()) + other_bytes, program, alone);
+        let (bytes, program, alone) = tenant.quota.compute(measure).await?;
+        self.check_room(bytes)?;
+
+        let vectors = match &embedder {
+            Some(embedder) => Some((embedder.clone(), self.vectors_of(tenant, articles.clone(), embedder).await?)),
+            None => None,
         };
-        tenant.quota.compute(build).await?
+        let build = move || {
+            let project =
+                Project::new(program, embedder.as_ref()).with_articles(Arc::unwrap_or_clone(articles), vectors);
+            Built { project, diagnostics, missing_model, bytes, alone }
+        };
+        tenant.quota.compute(build).await
     }
 
     fn loaded(&self, key: Key) -> Option<Arc<Deployed>> {

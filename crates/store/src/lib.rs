@@ -8,6 +8,7 @@ mod backlog;
 mod batch;
 mod commit;
 mod conversations;
+mod embeddings;
 mod era;
 mod erasure;
 mod escalations;

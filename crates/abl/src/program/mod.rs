@@ -32,6 +32,8 @@ pub struct Program {
     pub settings: Settings,
     /// The project's own kinds of protected value.
     pub pii_patterns: Vec<(String, Regex)>,
+    /// Each article's text, by its path in `knowledge/`.
+    pub articles: crate::Sources,
     pub writers: Writers,
     pub openings: Openings,
     pub lines: crate::Lines,

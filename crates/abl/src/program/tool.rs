@@ -31,6 +31,12 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// The parameter that holds a search's question: `query`, or else the first.
+    pub fn search_query_name(&self) -> &str {
+        let named = self.parameters.iter().find(|parameter| parameter.name == "query");
+        named.or(self.parameters.first()).map_or("query", |parameter| &parameter.name)
+    }
+
     /// What it does, in words for the user.
     pub fn action(&self) -> String {
         if self.description.is_empty() {
@@ -62,7 +68,15 @@ pub enum Binding {
         server: String,
         tool: String,
     },
+    /// Searches the project's articles whose path starts with this.
+    Knowledge {
+        path_prefix: String,
+    },
 }
+
+/// The parameters of a search for how many passages it gives, and for the least score that they need.
+pub const TOP_K: &str = "topK";
+pub const SIMILARITY_THRESHOLD: &str = "similarityThreshold";
 
 #[derive(Clone, Debug)]
 pub struct HttpBinding {

@@ -20,6 +20,7 @@ mod memory;
 mod reply;
 mod rules;
 mod scalars;
+mod search;
 mod tools;
 mod translations;
 mod types;

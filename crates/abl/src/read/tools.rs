@@ -13,13 +13,15 @@ use crate::template::Template;
 const TOOL: Keys = Keys::known(
     "description type parameters|params returns endpoint method headers query_params body_type body_template|body body_mode \
      timeout retry retry_delay retry_policy circuit_breaker auth auth_config server server_tool store_result on_result on_error \
-     effect side_effects hints provides confirm confirm_prompt confirmation immutable pii_access process protocol base_url",
+     effect side_effects hints provides confirm confirm_prompt confirmation immutable pii_access process protocol base_url \
+     index_id search_instructions",
 )
 .unsupported(
     "rate_limit request_variants body_schema use_body_schema auth_profile tls_profile auth_jit consent connection context_access \
-     scrub_secrets result_secrets secret_access runtime code expects_pii_reply soap_version soap_action",
+     scrub_secrets result_secrets secret_access runtime code expects_pii_reply soap_version soap_action retrieval_profile business_rules \
+     kb_fast_path",
 )
-.cosmetic("compaction");
+.cosmetic("compaction kb_name");
 
 impl Reader<'_> {
     pub(super) fn tools(&mut self, node: Node) {
@@ -50,6 +52,9 @@ impl Reader<'_> {
             self.over_limit(tool.span, format!("a tool may have at most {PARAMETERS} parameters"));
         }
         tool.binding = self.binding(&entries, node);
+        if matches!(tool.binding, Binding::Knowledge { .. }) {
+            self.search_tool(&mut tool, &entries);
+        }
         tool.headers =
             entries.all("headers").flat_map(|node| self.templates_by_name(Purpose::Bind, Some(node))).collect();
         tool.auth = self.auth(&entries, name);
@@ -146,6 +151,7 @@ impl Reader<'_> {
                     .into(),
                 tool: entries.get("server_tool").map_or(first_word(tool.text()).0, |node| self.word(node)).into(),
             },
+            Some("searchai") => self.search_binding(entries),
             Some(other) => {
                 self.unsupported(entries.get("type").unwrap_or(tool).value_span(), &format!("tools of type `{other}`"));
                 Binding::Project
@@ -268,8 +274,9 @@ impl Reader<'_> {
         let effect =
             self.choice(entries.get("effect"), &[("read_only", false), ("state_write", true), ("side_effect", true)]);
         let marked = effect.or(entries.get("side_effects").or(hints.get("side_effects")).map(|node| self.flag(node)));
-        tool.read_only =
-            marked.map_or(matches!(&tool.binding, Binding::Http(http) if http.method == "GET"), |marked| !marked);
+        let only_reads =
+            matches!(tool.binding, Binding::Http(HttpBinding { method: "GET", .. }) | Binding::Knowledge { .. });
+        tool.read_only = marked.map_or(only_reads, |marked| !marked);
         // An approval always covers exactly the arguments shown, so `immutable` holds for all of them.
         let confirmation = Keys::known("require immutable_params")
             .unsupported("consent_required_in consent_scope consent_action consent_fallback");

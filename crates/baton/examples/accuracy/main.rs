@@ -1,6 +1,7 @@
-//! Measures the intent classifier and the PII detector: `cargo run --release --example accuracy -- DATA`.
+//! Measures intents, the PII detector and article search: `cargo run --release --example accuracy -- DATA`.
 //! The formats of the files in DATA are in docs/intents.md.
 
+mod knowledge;
 mod pii;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 #[derive(Parser)]
 struct Arguments {
-    /// A folder with `intents/` and `pii/`
+    /// A folder with `intents/`, `pii/` and `knowledge/`
     data: PathBuf,
     /// Use the multilingual model, as a project with `languages` does
     #[arg(long)]
@@ -171,5 +172,5 @@ async fn main() -> Result<()> {
     for name in data_sets(&pii, ".jsonl")? {
         pii::measure(&name, &records(&pii.join(format!("{name}.jsonl")))?);
     }
-    Ok(())
+    knowledge::measure_all(&data.join("knowledge"), &own, embedder)
 }

@@ -23,7 +23,8 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let program = Folder::read(&arguments.folder)?.compile()?.program;
+    let mut program = Folder::read(&arguments.folder)?.compile()?.program;
+    program.articles.clear();
     let name = arguments.agent.unwrap_or_else(|| program.entry.clone());
     let project = arguments.embeddings.prepare(program).await?;
     let agent = project.program.agents.get(&name).with_context(|| format!("the project has no agent `{name}`"))?;

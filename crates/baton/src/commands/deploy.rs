@@ -26,6 +26,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> Result<()> {
     let folder = Folder::read(&arguments.folder)?;
     let name = folder.name(&folder.compile()?)?;
+    crate::articles::embed_on_server(&arguments.client, &folder.sources).await?;
     let mut upload = json!({"files": folder.sources, "config": Map::from_iter(arguments.config)});
     // An older server refuses the field.
     if arguments.allow_erasure {

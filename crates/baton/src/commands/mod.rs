@@ -12,6 +12,7 @@ pub mod model;
 pub mod redact;
 pub mod replay;
 pub mod rotate;
+pub mod search;
 pub mod serve;
 pub mod tenant;
 pub mod test;

@@ -27,6 +27,7 @@ mod intents;
 mod interference;
 mod interop;
 mod interruptions;
+mod knowledge;
 mod language;
 mod layers;
 mod ledger;

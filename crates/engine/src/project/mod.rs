@@ -13,6 +13,7 @@ use baton_abl::program::*;
 use baton_abl::settings::Repair;
 use baton_abl::{Program, Span};
 use baton_nlu::acts::{self, Act};
+use baton_nlu::knowledge::{Article, Index};
 use baton_nlu::{Classifier, Embedder, IntentText, Verdict};
 use baton_privacy::Detector;
 
@@ -22,6 +23,8 @@ use self::readers::{Reader, readers};
 pub struct Project {
     pub program: Program,
     pub detector: Detector,
+    /// `None` if the project has no articles.
+    pub knowledge: Option<Arc<Index>>,
     /// For what an expression makes of values that have been searched already. Only its patterns can find more there.
     pub(crate) pattern_detector: Detector,
     /// The most work that finding protected values takes, for each byte of text.
@@ -51,7 +54,17 @@ pub(crate) struct Understanding {
 /// Stands for a remote agent, which has no text in this project.
 static REMOTE_AGENT: LazyLock<Agent> = LazyLock::new(Agent::default);
 
+/// Takes the articles out of the program, and cuts them into passages.
+pub fn articles_of(program: &mut Program) -> Vec<Article> {
+    std::mem::take(&mut program.articles).iter().map(|(path, text)| Article::parse(path, text)).collect()
+}
+
 impl Project {
+    /// Gives the project its articles. `vectors` is as for [`Index::new`].
+    pub fn with_articles(self, articles: Vec<Article>, vectors: Option<(Arc<Embedder>, Vec<Vec<u8>>)>) -> Project {
+        Project { knowledge: (!articles.is_empty()).then(|| Arc::new(Index::new(articles, vectors))), ..self }
+    }
+
     /// Trains the classifiers, which blocks for about a millisecond for each description and example.
     pub fn new(program: Program, embedder: Option<&Arc<Embedder>>) -> Project {
         let pii = &program.settings.pii;
@@ -68,6 +81,7 @@ impl Project {
             layouts: agents().map(|agent| (agent.name.clone(), Layout::of(agent))).collect(),
             detecting_cost: 24 + patterns.map(|(_, own)| 32 + places(own)).sum::<usize>(),
             pattern_detector: detector.without_tagger(),
+            knowledge: None,
             detector,
             program,
         }
@@ -80,9 +94,10 @@ impl Project {
         program.footprint + texts.chain(options).map(|texts| Classifier::footprint_of_meanings(&texts)).sum::<usize>()
     }
 
-    pub fn classifies(program: &Program) -> bool {
+    pub fn uses_embeddings(program: &Program) -> bool {
         program.agents.values().any(|agent| !agent.intents.is_empty() || !phrases(agent).is_empty())
             || !options::lists(program).is_empty()
+            || !program.articles.is_empty()
     }
 
     pub(crate) fn agent(&self, name: &str) -> &Agent {

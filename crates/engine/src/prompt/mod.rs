@@ -5,11 +5,11 @@ mod toolset;
 
 use std::fmt::Write;
 
-use baton_abl::program::{Reasoning, Role as AgentRole, SUMMARY_KEY};
+use baton_abl::program::{Reasoning, SUMMARY_KEY};
 use baton_abl::template::Template;
 use baton_abl::value::below;
 use baton_privacy::Text;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub(crate) use self::history::Scratch;
 use self::history::conversation;
@@ -78,6 +78,7 @@ pub(crate) async fn view(
     let messages = conversation(scope, window, toolset, scratch, &mut numbering);
     system += &circumstances(scope);
     system += &data(scope, &mut numbering);
+    system += &articles(scope, &mut numbering);
     system += &duties(scope, task, toolset, &mut numbering);
     if let Some(advice) = &scratch.advice {
         _ = write!(system, "\n{}", numbering.write(advice.as_stored()));
@@ -184,6 +185,23 @@ fn data(scope: &Scope, numbering: &mut Numbering) -> String {
     text
 }
 
+/// The passages that were found for the user's question.
+fn articles(scope: &Scope, numbering: &mut Numbering) -> String {
+    let found = scope.heard.iter().flat_map(|heard| &heard.articles).flat_map(|found| &found.results);
+    let passages = found.map(|passage| {
+        let section = passage.section.as_deref().map(Text::literal);
+        json!({"title": Text::literal(&passage.title), "section": section, "text": Text::literal(&passage.text)})
+    });
+    let passages = Vec::from_iter(passages);
+    if passages.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\n## Help articles\nIf the user asks something that these answer, answer from them. Never make up what they do not say.\n{}\n",
+        data_block("data", &numbering.write_value(&passages.into()))
+    )
+}
+
 /// What the runtime wants of the model in this call.
 fn duties(scope: &mut Scope, task: &Task, toolset: &Toolset, numbering: &mut Numbering) -> String {
     let agent = scope.agent();
@@ -235,7 +253,7 @@ fn duties(scope: &mut Scope, task: &Task, toolset: &Toolset, numbering: &mut Num
             .iter()
             .map(|child| format!("{child} has finished its part and given the conversation back to you.")),
     );
-    if agent.role == Some(AgentRole::Router) {
+    if scope.only_routes() {
         lines.push(format!("You only route. Call one handoff tool, or {CLARIFY} if the request is unclear."));
     }
     if !agent.routes.is_empty() && !agent.intents.is_empty() && matches!(task, Task::Converse) {

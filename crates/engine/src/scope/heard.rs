@@ -1,5 +1,6 @@
 //! The user's message, once it has been read.
 
+use baton_abl::program::Role;
 use baton_nlu::Verdict;
 use baton_privacy::Text;
 use serde_json::Value;
@@ -45,6 +46,8 @@ pub(crate) struct Heard {
     pub verdict: Option<Verdict>,
     /// The verdict over the agent's phrases and digressions.
     pub phrase: Option<Verdict>,
+    /// What the project's articles say to it, once it has been looked up.
+    pub articles: Option<baton_nlu::knowledge::Matches>,
     /// Once it has been looked for, the place among the open digressions of the one that it asks for.
     pub digression: Option<Option<usize>>,
     /// It is a handoff's summary, which may be classified but is not the user's words.
@@ -72,6 +75,12 @@ impl Scope<'_> {
     /// Whether a model could still be asked about the message.
     pub fn may_ask_model(&self) -> bool {
         self.heard.as_ref().is_some_and(|heard| !heard.settled && !heard.plain_answer) && self.has_model()
+    }
+
+    /// Whether the agent's model must choose a route. It may also answer, when an article surely has the answer.
+    pub fn only_routes(&self) -> bool {
+        let has_answer = self.heard.iter().flat_map(|heard| &heard.articles).any(|found| found.sure);
+        self.agent().role == Some(Role::Router) && !has_answer
     }
 
     /// Marks the message as dealt with.

@@ -8,6 +8,7 @@ mod code;
 mod evaluate;
 mod fields;
 mod heard;
+mod knowledge;
 mod labels;
 mod lookup;
 mod memory;

@@ -20,6 +20,8 @@ pub(crate) struct Output {
     pub first_message: u32,
     pub next_message: u32,
     pub effects: Vec<SentEffect>,
+    /// What each search of the project's articles found.
+    pub searches: Vec<baton_nlu::knowledge::Matches>,
     /// A guardrail's or a delegate's call for a person, which takes the place of whatever would come next.
     pub escalation: Option<Box<Escalation>>,
     /// The last thing that was tried has failed, with no way to recover.

@@ -22,7 +22,8 @@ impl Scope<'_> {
         }
     }
 
-    pub fn say_message(&mut self, message: Message) {
+    pub fn say_message(&mut self, mut message: Message) {
+        self.cite_quotations(&mut message.text);
         // A handler that runs again in one turn still replies once.
         if self.thread.run.is_in_failure() && self.out.messages().any(|said| said.text == message.text) {
             return;

@@ -55,6 +55,8 @@ pub(crate) enum Stock {
     GoBack,
     FirstThis,
     CannotAnswer,
+    NotInArticles,
+    Source,
     Pause,
     Repeat,
     CannotSkip,
@@ -121,6 +123,8 @@ impl Stock {
             Stock::GoBack => "repair_go_back",
             Stock::FirstThis => "repair_first_this",
             Stock::CannotAnswer => "repair_side_question",
+            Stock::NotInArticles => "knowledge_no_answer",
+            Stock::Source => "knowledge_source",
             Stock::Pause => "repair_pause",
             Stock::Repeat => "repair_repeat",
             Stock::CannotSkip => "repair_skip",
@@ -161,6 +165,7 @@ impl Stock {
     fn wider_key(self) -> Option<&'static str> {
         match self {
             Stock::ModelFailed => Some(Stock::Error.key()),
+            Stock::NotInArticles => Some(Stock::CannotAnswer.key()),
             Stock::Invalid("birth" | "datetime") => Some(Stock::Invalid("date").key()),
             Stock::WaitingForPerson(_) => Some(Stock::WaitingForPerson(0).key()),
             Stock::Hint(_) | Stock::IdleHint(_) => Some(Stock::Hint(0).key()),

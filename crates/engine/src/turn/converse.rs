@@ -1,6 +1,6 @@
 //! Letting a model work: one thread's view goes out, and what comes back is checked like any other input.
 
-use baton_abl::program::{Checkpoint, Role, Subject};
+use baton_abl::program::{Checkpoint, Subject};
 use baton_privacy::Text;
 use serde_json::json;
 
@@ -10,6 +10,7 @@ use super::{Move, Turn};
 use crate::guardrails::{Guarded, guard_text, guards, report, say_guarded};
 use crate::model::{call_model, has_mangled_token};
 use crate::prompt::{Scratch, Task, Toolset, toolset, view};
+use crate::read;
 use crate::scope::{Result, Stock};
 use crate::{Failure, FailureKind, Message, ModelCall, ModelMessage};
 
@@ -41,7 +42,11 @@ impl Turn<'_> {
         if scope.visit.model_rounds > MOST_ROUNDS {
             return Ok(Thought::Recorded);
         }
-        let only_routes = agent.role == Some(Role::Router) && matches!(task, Task::Converse);
+        let looks_up = read::answers_from_articles(scope) && !matches!(task, Task::Reword(_));
+        if looks_up && (agent.is_router() || read::is_question(scope)) {
+            read::look_up(scope).await?;
+        }
+        let only_routes = scope.only_routes() && matches!(task, Task::Converse);
         let streams = !only_routes
             && !scope.is_delegate()
             && !guards(scope, Subject::Output)
@@ -99,7 +104,8 @@ impl Turn<'_> {
                 );
             } else {
                 match guard_text(&mut self.scope, Subject::Output, text).await? {
-                    Guarded::Passed(text) => {
+                    Guarded::Passed(mut text) => {
+                        self.scope.cite_paraphrase(&mut text);
                         self.scope.heard.iter_mut().for_each(|heard| heard.model_replied = true);
                         // A model that says the same again has missed twice.
                         if last_said.is_some_and(|last| last.starts_with(reply.text.trim())) {

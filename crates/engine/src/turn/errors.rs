@@ -116,6 +116,9 @@ impl Turn<'_> {
         let agent = self.scope.agent();
         let may_go_on = agent.flow.is_none() && self.scope.out.effects.is_empty() && !self.scope.is_delegate();
         let is_asking = matches!(self.scope.thread.run.wait, Wait::Fields(_));
+        if may_go_on && self.answer_from_articles().await? {
+            return if is_asking { self.ask_again().await } else { Ok(self.keep_waiting()) };
+        }
         if may_go_on && !is_asking && agent.is_router() && !agent.intents.is_empty() {
             return Ok(self.not_understood());
         }

@@ -18,6 +18,7 @@ mod handoff;
 mod hear;
 mod holds;
 mod interpreter;
+mod knowledge;
 mod model_calls;
 mod model_effects;
 mod queue;

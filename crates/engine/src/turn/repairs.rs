@@ -55,14 +55,16 @@ impl Turn<'_> {
         if is_asking || aside == Aside::Repeat { self.ask_again().await } else { Ok(self.same_wait()) }
     }
 
-    /// A model answers it where the agent has one.
+    /// A model answers it where the agent has one, and otherwise an article may.
     pub(super) async fn answer_question(&mut self, words: &Words<'_>) -> Result<Move> {
         let has_model = self.scope.may_ask_model() && self.scope.agent().is_seen_by_model();
         let thought = if has_model { Some(Box::pin(self.converse(Task::Extract)).await?) } else { None };
         match thought {
             Some(Thought::Moves(next)) => return Ok(next),
             Some(Thought::Replied(text)) => self.scope.say_text(text),
+            _ if self.answer_from_articles().await? => {}
             _ if read::is_about_goal(&self.scope, words) => self.scope.say_stock(Stock::FirstThis),
+            _ if read::answers_from_articles(&self.scope) => self.scope.say_stock(Stock::NotInArticles),
             _ => self.scope.say_stock(Stock::CannotAnswer),
         }
         self.set_message_aside();
@@ -130,23 +132,36 @@ impl Turn<'_> {
         }
         self.note_repair(if wants_help { Repair::Help } else { Repair::NotUnderstood });
         self.scope.out.is_miss = true;
-        let verdict = self.scope.heard.as_ref().and_then(|heard| heard.verdict).unwrap_or_default();
-        let likely = verdict.likely.into_iter().flatten().filter_map(|index| agent.intents.get_index(index.into()));
         let (stock, names) = match self.scope.thread.counts.misses {
-            0 if !wants_help => (Stock::DidYouMean, self.routable(likely.map(|(name, _)| name))),
+            0 if !wants_help => (Stock::DidYouMean, self.likely_intents()),
             _ => (Stock::Abilities, self.routable(agent.intents.keys())),
         };
+        let is_unanswered = !wants_help && read::answers_from_articles(&self.scope) && read::is_question(&self.scope);
         if names.is_empty() {
-            self.scope.say_stock(Stock::Clarify);
+            self.scope.say_stock(if is_unanswered { Stock::NotInArticles } else { Stock::Clarify });
             return Move::Wait(Wait::Request);
         }
-        let labels = Vec::from_iter(names.iter().map(|name| self.scope.label("intent_label", name)));
-        let buttons = names.iter().zip(&labels).map(|(name, label)| Offer::button(name, label.clone()));
-        let listed = crate::scope::join(labels.iter().cloned(), ", ").unwrap_or_default();
+        let actions = self.intent_buttons(&names);
+        let listed = crate::scope::join(actions.iter().map(|button| button.label.clone()), ", ").unwrap_or_default();
         let text = self.scope.stock(stock, &[("options", listed.into())]);
-        self.scope.say_message(Message { text, actions: buttons.collect(), ..Message::default() });
-        let request = self.scope.open_request().filter(|heard| !heard.sensitive).map(|heard| heard.text.clone());
-        Move::Wait(Wait::Choice(Choice::Intent { names, request: request.unwrap_or_default() }))
+        self.scope.say_message(Message { text, actions, ..Message::default() });
+        Move::Wait(Wait::Choice(Choice::Intent { names, request: self.unrouted_request() }))
+    }
+
+    pub(super) fn likely_intents(&mut self) -> Vec<String> {
+        let intents = &self.scope.agent().intents;
+        let verdict = self.scope.heard.as_ref().and_then(|heard| heard.verdict).unwrap_or_default();
+        let likely = verdict.likely.into_iter().flatten().filter_map(|index| intents.get_index(index.into()));
+        self.routable(likely.map(|(name, _)| name))
+    }
+
+    pub(super) fn intent_buttons(&mut self, names: &[String]) -> Vec<Offer> {
+        names.iter().map(|name| Offer::button(name, self.scope.label("intent_label", name))).collect()
+    }
+
+    /// The message, to be routed once the user has said which intent it meant.
+    pub(super) fn unrouted_request(&self) -> Text {
+        self.scope.open_request().filter(|heard| !heard.sensitive).map(|heard| heard.text.clone()).unwrap_or_default()
     }
 
     /// Of these intents, the first few that would take a route now.
@@ -191,7 +206,7 @@ impl Turn<'_> {
         true
     }
 
-    fn last_reply(&mut self) -> Option<&mut Message> {
+    pub(super) fn last_reply(&mut self) -> Option<&mut Message> {
         self.scope.out.events.iter_mut().rev().find_map(|event| match event {
             Event::Message(message) if message.role == Role::Assistant => Some(message),
             _ => None,

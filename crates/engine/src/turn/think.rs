@@ -6,7 +6,7 @@ use serde_json::{Map, json};
 use super::converse::Thought;
 use super::{Move, Turn};
 use crate::prompt::{Task, model_words_replies};
-use crate::read::{take_clear_intent, understood_locally};
+use crate::read::{answers_from_articles, take_clear_intent, understood_locally};
 use crate::routing::{Choice, Transfer, choose_route};
 use crate::scope::{Escalation, Result, Stock};
 use crate::thread::Wait;
@@ -21,6 +21,11 @@ impl Turn<'_> {
             Ok(permit) => permit,
             Err(objection) => return Box::pin(self.object(objection)).await,
         };
+        if answers_from_articles(&self.scope)
+            && let Some(next) = Box::pin(self.answer_before_routing()).await?
+        {
+            return Ok(next);
+        }
         if let Some(next) = self.several_intents().await? {
             return Ok(next);
         }
@@ -140,6 +145,10 @@ impl Turn<'_> {
         if !is_routing && scope.has_model() && !asked_model {
             return Box::pin(self.think_with_model()).await;
         }
+        if self.answer_from_articles().await? {
+            return Ok(self.wait_for_request());
+        }
+        let scope = &mut self.scope;
         if is_routing || !agent.routes.is_empty() || asked_model {
             scope.decision("clarify", json!({}));
             return Ok(match self.not_understood() {

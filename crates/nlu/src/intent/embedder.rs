@@ -15,7 +15,7 @@ use crate::language::primary_subtag;
 type Failure = Box<dyn Error + Send + Sync>;
 
 /// The length of both models' vectors.
-pub(super) const DIMENSIONS: usize = 384;
+pub(crate) const DIMENSIONS: usize = 384;
 /// Small talk and vague requests, which every classifier learns as "none of my intents".
 const BACKGROUND: &str = include_str!("background.txt");
 
@@ -102,7 +102,11 @@ impl Embedder {
         })
     }
 
-    pub(super) fn embed(&self, text: &str) -> DVector<f32> {
+    pub fn model(&self) -> EmbeddingModel {
+        self.kind
+    }
+
+    pub(crate) fn embed(&self, text: &str) -> DVector<f32> {
         self.states(text).meaning()
     }
 

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::embedder::DIMENSIONS;
 pub use self::embedder::{Embedder, EmbeddingModel};
 use self::lexical::{Lexicon, Match};
 use self::options::Options;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use baton_abl::value::footprint;
 use baton_engine::*;
+use baton_nlu::knowledge::{Index, Matches, Query};
 use baton_nlu::{Classifier, Verdict};
 use baton_privacy::{DataKey, Portable};
 use chrono::{DateTime, Utc};
@@ -298,6 +299,11 @@ impl World for TurnWorld<'_> {
             self.account.quota.compute(move || classifier.classify(&text)).await
         };
         self.read(id, About::Intent, &text, classify).await
+    }
+
+    async fn search(&self, id: &str, index: &Arc<Index>, query: &Query) -> Halting<Matches> {
+        let (index, own_query) = (index.clone(), query.clone());
+        self.read(id, About::Search, query, self.account.quota.compute(move || index.search(&own_query))).await
     }
 
     async fn model(&self, id: &str, request: &ModelRequest, on_text: OnText<'_>) -> Halting<Timed<ModelReply>> {
