@@ -92,6 +92,35 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+  /v1/article-embeddings:
+    post:
+      summary: Embed articles ahead of a deploy
+      description: |-
+        A deploy embeds whatever is new, which takes minutes for thousands of articles. Sending them here first, a few at a
+        time, keeps each request short. It changes no project.
+      operationId: embed_articles
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ArticleBatch'
+        required: true
+      responses:
+        '200':
+          description: Embedded, now or earlier.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EmbeddedArticles'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
   /v1/audit:
     get:
       summary: Read the audit log, oldest first
@@ -459,7 +488,7 @@ paths:
           type: string
       - name: Last-Event-ID
         in: header
-        description: An event's `seq` or its `cursor`. It overrides the query.
+        description: The last SSE `id` that you got, which is a `cursor`, or a `seq`. It overrides the query.
         required: false
         schema:
           type:
@@ -2136,6 +2165,19 @@ components:
           type: string
         role:
           $ref: '#/components/schemas/Role'
+    ArticleBatch:
+      type: object
+      required:
+      - files
+      properties:
+        files:
+          type: object
+          description: Some files of `knowledge/`, by their path in the project's folder, and `baton.toml` if the project has one.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+      additionalProperties: false
     AuditEntry:
       type: object
       required:
@@ -2578,6 +2620,15 @@ components:
         turn:
           type: integer
           format: int32
+    EmbeddedArticles:
+      type: object
+      required:
+      - articles
+      properties:
+        articles:
+          type: integer
+          description: How many of the files were articles.
+          minimum: 0
     Escalation:
       type: object
       required:
@@ -4023,6 +4074,7 @@ components:
           type:
           - string
           - 'null'
+          description: The event's `cursor`.
     Session:
       type: object
       required:

@@ -60,7 +60,7 @@ impl Router {
         source: ProjectSource,
         adjust: impl FnOnce(&mut Compilation) -> Result<()> + Send + 'static,
     ) -> Result<Built> {
-        let (room, most_bytes) = (self.half_tenant_memory, self.largest_project());
+        let most_bytes = self.largest_project();
         let compile = move || {
             let mut compilation = source.compile_within(most_bytes);
             adjust(&mut compilation)?;

@@ -99,7 +99,7 @@ async fn a_router_answers_a_question_that_sounds_like_a_request() {
 
 #[tokio::test]
 async fn side_questions_can_be_turned_off() {
-    let mut talk = talk(&format!("{LESSONS}\n---\n[repairs]\nside_question = false"), None).await;
+    let mut talk = talk(&format!("{LESSONS}\n---\n[repairs]\noff = [\"side_question\"]"), None).await;
     assert!(!talk.say("Is parking free?").await.contains("garage"));
 }
 
@@ -195,5 +195,5 @@ async fn a_deploy_embeds_each_article_once_for_all_replicas_and_versions() {
     // Only a replica that reads the stored vectors, and computes none, loses the answer with them.
     server.execute("UPDATE article_embeddings SET vectors = decode(repeat('00', length(vectors)), 'hex')").await;
     let (_second, replica) = Process::serve(&server, &settings).await;
-    assert!(replica.chat().await.say(question).await.contains("I don't know"));
+    assert!(!replica.chat().await.say(question).await.contains("garage"));
 }

@@ -19,7 +19,7 @@ const WORDS_WEIGHT: f32 = 0.25;
 /// A passage that scores less has nothing to do with the question.
 pub const LEAST_SCORE: f32 = 0.2;
 /// A search is sure when the best score, plus its lead over the next, reaches this.
-const SURE: f32 = 0.58;
+const SURE: f32 = 0.65;
 const SURE_BY_WORDS_ALONE: f32 = 1.0;
 /// The rest of a longer question is left out.
 const QUESTION_BYTES: usize = 2_000;
