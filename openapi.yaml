@@ -179,6 +179,38 @@ paths:
       security:
       - key:
         - admin
+  /v1/callbacks/{id}:
+    post:
+      summary: Post a remote agent's result
+      description: 'An agent on a route with `ASYNC: true` is given this URL and its token. One that is no longer awaited gets a 409.'
+      operationId: call_back
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        description: 'A reply of `PROTOCOL: rest`, or an A2A push notification.'
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: {}
+              propertyNames:
+                type: string
+        required: true
+      responses:
+        '202':
+          description: Stored. It counts once, however often it is sent.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - callback: []
   /v1/conversations:
     get:
       summary: List conversations, oldest first
@@ -4450,6 +4482,10 @@ components:
           status:
             $ref: '#/components/schemas/Standing'
   securitySchemes:
+    callback:
+      type: http
+      scheme: bearer
+      description: The token that a remote agent was given with its callback's URL.
     key:
       type: http
       scheme: bearer

@@ -10,6 +10,9 @@ use crate::program::{Auth, OAuthClient};
 use crate::template::Template;
 use crate::value::Value;
 
+/// A name, with its place in the file.
+pub type Name = Spanned<String>;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -211,11 +214,19 @@ pub struct Endpoint {
     pub header: Option<String>,
     /// Signs in with an access token, in place of `secret`.
     pub oauth: Option<OAuthClient>,
+    /// The name of the secret that signs each request to a remote agent.
+    pub signing_secret: Option<Name>,
     /// Protected fields that a remote agent receives in plain form.
-    pub reveal: Vec<String>,
+    pub reveal: Vec<Name>,
+    /// The same for each detected value of these kinds, wherever it is in what crosses.
+    pub reveal_kinds: Vec<Name>,
 }
 
 impl Endpoint {
+    pub fn reveals_kind(&self, kind: &str) -> bool {
+        self.reveal_kinds.iter().any(|own| own.get_ref() == kind)
+    }
+
     /// `None` leaves it to the ABL.
     pub fn auth(&self) -> Option<Auth> {
         let with_secret = || self.secret.as_deref().map(|secret| Auth::with(Some(secret), self.header.as_deref()));
@@ -229,5 +240,5 @@ pub struct Desk {
     pub webhook: Option<String>,
     /// The name of the secret that signs each webhook.
     pub secret: Option<String>,
-    pub reveal: Vec<String>,
+    pub reveal: Vec<Name>,
 }

@@ -1,7 +1,6 @@
 //! Real models, tools and remote agents, for a conversation that has no server.
 
 use async_trait::async_trait;
-use baton_abl::program::Auth;
 use baton_connect::{Caller, ModelTarget, Outbound, Secrets};
 use baton_engine::*;
 use chrono::{DateTime, Utc};
@@ -18,9 +17,9 @@ pub struct Live {
 }
 
 /// The secret `crm_token` comes from `BATON_SECRET_CRM_TOKEN`.
-fn secrets(auth: &Auth) -> Secrets {
+fn secrets(names: Vec<&str>) -> Secrets {
     let variable = |name: &str| format!("BATON_SECRET_{}", name.to_uppercase().replace('-', "_"));
-    auth.secrets().into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(variable(name)).ok()?))).collect()
+    names.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(variable(name)).ok()?))).collect()
 }
 
 fn caller<'a>(idempotency_key: &'a str, secrets: &'a Secrets) -> Caller<'a> {
@@ -47,10 +46,14 @@ impl Outside for Live {
     }
 
     async fn tool(&self, key: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt> {
-        Ok(self.outbound.tool(request, &caller(key, &secrets(&request.auth))).await)
+        Ok(self.outbound.tool(request, &caller(key, &secrets(request.auth.secrets()))).await)
     }
 
     async fn remote(&self, key: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
-        Ok(self.outbound.remote(request, &caller(key, &secrets(&request.auth))).await)
+        Ok(self.outbound.remote(request, &caller(key, &secrets(request.secrets())), None, &mut |_| {}).await)
+    }
+
+    async fn cancel_remote(&self, request: &RemoteRequest) {
+        self.outbound.cancel_remote(request, &caller(&request.effect.key, &secrets(request.secrets()))).await;
     }
 }

@@ -45,7 +45,12 @@ impl Server {
     }
 
     pub async fn listen(&self, address: &str) -> Result<SocketAddr> {
-        self.listeners.serve(address, "BATON_LISTEN", self.app.routes(self.surface)).await
+        let address = self.listeners.serve(address, "BATON_LISTEN", self.app.routes(self.surface)).await?;
+        // Only a caller on this machine can reach such a server, and this is its address for them.
+        if address.ip().is_loopback() && self.surface.api {
+            self.router.set_public_url(&format!("http://{address}"));
+        }
+        Ok(address)
     }
 
     /// Fails readiness at once, and goes on answering for `delay`, and for up to `grace` while turns run.

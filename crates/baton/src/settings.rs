@@ -44,6 +44,28 @@ impl CaBundle {
     }
 }
 
+#[derive(Args)]
+pub struct PublicUrl {
+    /// Where outside systems reach this server, such as https://baton.example.com. On a loopback address, that address unless set
+    #[arg(long = "public-url", env = "BATON_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
+}
+
+impl PublicUrl {
+    pub fn checked(&self) -> Result<Option<&str>> {
+        let is_base = |url: url::Url| {
+            let has_more = url.query().is_some() || url.fragment().is_some() || !url.username().is_empty();
+            ["http", "https"].contains(&url.scheme()) && !has_more
+        };
+        match self.public_url.as_deref().map(str::trim).filter(|text| !text.is_empty()) {
+            Some(text) if !url::Url::parse(text).is_ok_and(is_base) => {
+                Err(anyhow!("BATON_PUBLIC_URL: write an address such as https://baton.example.com, with no query"))
+            }
+            url => Ok(url),
+        }
+    }
+}
+
 /// What agents can reach.
 #[derive(Args, Default)]
 pub struct Outside {

@@ -117,6 +117,13 @@ pub(crate) async fn body_of(mut response: reqwest::Response, intake: Intake<'_>)
     Ok(body)
 }
 
+impl Caller<'_> {
+    pub(crate) fn secret(&self, name: &str) -> Result<String, Failure> {
+        let missing = || Failure::new(FailureKind::NotConfigured, format!("the secret `{name}` is not set"));
+        self.secrets.get(name).cloned().ok_or_else(missing)
+    }
+}
+
 impl Outbound {
     /// The author's headers, the credentials, and the caller's trace.
     pub(crate) async fn headers(
@@ -125,13 +132,7 @@ impl Outbound {
         auth: &Auth,
         caller: &Caller<'_>,
     ) -> Result<HeaderMap, Failure> {
-        let secret = |name: &String| {
-            caller
-                .secrets
-                .get(name)
-                .cloned()
-                .ok_or_else(|| Failure::new(FailureKind::NotConfigured, format!("the secret `{name}` is not set")))
-        };
+        let secret = |name: &String| caller.secret(name);
         let bearer = |token: String| vec![("authorization".to_owned(), format!("Bearer {token}"))];
         let credentials = match auth {
             Auth::None => Vec::new(),

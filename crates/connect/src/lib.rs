@@ -1,6 +1,5 @@
-//! Models, HTTP and MCP tools, and A2A agents, behind one guarded outbound client. Knows nothing of the store.
+//! Models, HTTP and MCP tools, and remote agents, behind one guarded outbound client. Knows nothing of the store.
 
-mod a2a;
 mod authorities;
 mod guard;
 mod http;
@@ -10,6 +9,8 @@ mod model;
 mod oauth;
 mod oidc;
 mod proxy;
+mod remote;
+mod signature;
 mod stand_in;
 mod tool;
 
@@ -24,7 +25,9 @@ pub use ipnet::IpNet;
 pub use model::{Finding, ModelTarget, Owner, Prices, Protocol, Provider, read_stream, write_follow_up};
 use moka::sync::Cache;
 pub use oidc::{OidcChallenge, OidcClient, OidcError, Profile};
+pub use remote::{Callback, is_news};
 pub use reqwest::Certificate;
+pub use signature::signed_headers;
 pub use stand_in::StandIn;
 
 use self::guard::{Guard, Redirects};
@@ -65,6 +68,7 @@ pub struct Outbound {
     breakers: Cache<[String; 3], (u32, Instant)>,
     /// OAuth access tokens and when they lapse, by all that was presented for them.
     access_tokens: Cache<oauth::Grant, (String, Instant)>,
+    cards: remote::Cards,
     stand_in: Option<Arc<dyn StandIn>>,
 }
 
@@ -89,6 +93,7 @@ impl Outbound {
             guard,
             breakers: Cache::new(CACHED),
             access_tokens: Cache::new(CACHED),
+            cards: remote::Cards::default(),
             authorities,
             stand_in: None,
         })

@@ -83,7 +83,7 @@ interface TraceData {
   handoff_context_validation_rejected: { to: string; errors: { field: string; error: string }[] };
   llm_call: CallResult & { model: string; inputTokens?: number | null; outputTokens?: number | null };
   model_unavailable: object;
-  pii_plaintext_dispensed: { fields: string[]; tool?: string; to?: string };
+  pii_plaintext_dispensed: { fields: string[]; tokens?: string[]; tool?: string; to?: string };
   pipeline_classify: { intents: Intent[]; sure?: boolean };
   pipeline_routing_resolve: { targets: string[] };
   resume_intent: object;
@@ -110,6 +110,9 @@ interface EventData extends TraceData {
   handoff_failure: object;
   handoff_return_handler: { mappedFields: string[] };
   memory_write: { path: string };
+  remote_callback: object;
+  remote_cancelled: object;
+  remote_working: object;
   thread_resume: object;
   tool_confirmation_answered: { tool: string; approved: boolean };
   tool_confirmation_requested: { tool: string };

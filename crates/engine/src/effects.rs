@@ -5,11 +5,11 @@ use baton_abl::value::{depth, weight};
 use baton_privacy::{Text, any_string, map_strings, rewrite};
 use serde_json::{Value, json};
 
-use crate::boundary::{Crossing, remote_envelope};
+use crate::boundary::{Crossing, remote_envelope, remote_message};
 use crate::gate::{Permit, ToolCall};
 use crate::guardrails::{guard_value, report};
 use crate::ledger::Delivery;
-use crate::model::Numbering;
+use crate::model::{Numbering, StreamGuard};
 use crate::scope::{Result, Scope};
 use crate::thread::{Check, Slot, Source, put};
 use crate::tool_error::take_error;
@@ -22,6 +22,12 @@ pub(crate) type Reply<T> = std::result::Result<T, Failure>;
 
 /// The retries after an error, and after a timeout.
 pub(crate) type Retries = (Retry, Retry);
+
+/// A remote agent's reply, and the id of the callback that it was offered.
+pub(crate) struct Answered {
+    pub reply: RemoteReply,
+    pub callback: Option<String>,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Sender<'a>(&'a dyn World);
@@ -115,7 +121,7 @@ impl<'a> Sender<'a> {
         route: &Route,
         permit: &Permit<Crossing>,
         numbering: &mut Numbering,
-    ) -> Result<Reply<RemoteReply>> {
+    ) -> Result<Reply<Answered>> {
         let reveal = scope.project.program.settings.remote.get(&route.to.name).map_or(&[][..], |bound| &bound.reveal);
         let (text, metadata) = remote_envelope(scope, permit.effect(), reveal, numbering).await?;
         let id = match scope.outside_call() {
@@ -123,8 +129,8 @@ impl<'a> Sender<'a> {
             Err(failure) => return Ok(Err(failure)),
         };
         let effect = self.identify(scope, permit, &id);
-        let request = RemoteRequest { metadata: Some(metadata), ..remote_request(scope, route, text, effect) };
-        let reply = self.remote(scope, &id, &request).await?;
+        let request = RemoteRequest { text, metadata: Some(metadata), ..remote_request(scope, route, effect) };
+        let reply = self.remote(scope, &id, &request, numbering).await?;
         // Reaching the agent is nothing to tell the user of later. Not knowing whether it acted is.
         match delivery(&reply) {
             Delivery::Unknown => scope.note_effect(request.effect, Delivery::Unknown, route.to.name.replace('_', " ")),
@@ -133,52 +139,105 @@ impl<'a> Sender<'a> {
         Ok(reply)
     }
 
-    /// The user's message goes to the remote agent that asked for it, with protected values as tokens.
+    /// The user's message goes to the remote agent that has the conversation.
     pub async fn relay(
         self,
         scope: &mut Scope<'_>,
         route: &Route,
         permit: Permit<RemoteTask>,
         numbering: &mut Numbering,
-    ) -> Result<Reply<RemoteReply>> {
-        let stored = scope.heard.as_ref().map(|heard| heard.text.as_stored()).unwrap_or_default();
-        let text = numbering.write(stored);
+    ) -> Result<Reply<Answered>> {
+        let text = remote_message(scope, &route.to.name, numbering);
         let id = match scope.outside_call() {
             Ok(id) => id,
             Err(failure) => return Ok(Err(failure)),
         };
         let effect = EffectId { name: route.to.name.clone(), key: self.0.idempotency_key(&id), ..EffectId::default() };
-        let request = RemoteRequest { task: permit.into_effect(), ..remote_request(scope, route, text, effect) };
-        let reply = self.remote(scope, &id, &request).await?;
+        let request = RemoteRequest { text, task: permit.into_effect(), ..remote_request(scope, route, effect) };
+        let reply = self.remote(scope, &id, &request, numbering).await?;
         if delivery(&reply) == Delivery::Unknown {
             scope.note_effect(request.effect, Delivery::Unknown, route.to.name.replace('_', " "));
         }
         Ok(reply)
     }
 
-    async fn remote(self, scope: &mut Scope<'_>, id: &str, request: &RemoteRequest) -> Result<Reply<RemoteReply>> {
-        let reply = self.0.remote(id, request).await?;
-        scope.calls.elapsed_ms += reply.elapsed_ms;
-        Ok(reply.result.inspect_err(|failure| scope.note_error("remote_error", &failure.detail)))
+    /// The reply in what a remote agent has posted to its callback.
+    pub async fn read_callback(
+        self,
+        scope: &mut Scope<'_>,
+        route: &Route,
+        permit: Permit<RemoteTask>,
+        posted: &Value,
+        numbering: &Numbering,
+    ) -> Result<Reply<Answered>> {
+        let (id, request) = (scope.call_id(), remote_request(scope, route, EffectId::default()));
+        let request = RemoteRequest { posted: Some(posted.clone()), task: permit.into_effect(), ..request };
+        self.remote(scope, &id, &request, numbering).await
+    }
+
+    pub async fn cancel(self, scope: &Scope<'_>, route: &Route, permit: Permit<RemoteTask>) -> Result<()> {
+        let effect = EffectId { key: self.0.idempotency_key("cancel"), ..EffectId::default() };
+        let request = RemoteRequest { task: permit.into_effect(), ..remote_request(scope, route, effect) };
+        Ok(self.0.cancel_remote(&request).await?)
+    }
+
+    async fn remote(
+        self,
+        scope: &mut Scope<'_>,
+        id: &str,
+        request: &RemoteRequest,
+        numbering: &Numbering,
+    ) -> Result<Reply<Answered>> {
+        let (attempt, mut guard) =
+            (scope.next_stream(), StreamGuard::new(scope.vault, &scope.project.detector, numbering));
+        let show = |text: String| {
+            if !text.is_empty() {
+                self.0.delta(&request.name, attempt, &text);
+            }
+        };
+        let Timed { result, elapsed_ms } = self.0.remote(id, request, &mut |chunk| show(guard.push(chunk))).await?;
+        let result = result.and_then(check_values);
+        if result.is_ok() {
+            show(guard.finish());
+        }
+        scope.calls.elapsed_ms += elapsed_ms;
+        let result = result.inspect_err(|failure| scope.note_error("remote_error", &failure.detail));
+        Ok(result.map(|reply| Answered { reply, callback: request.callback.clone() }))
     }
 }
 
-fn remote_request(scope: &Scope, route: &Route, text: String, effect: EffectId) -> RemoteRequest {
+fn remote_request(scope: &Scope, route: &Route, effect: EffectId) -> RemoteRequest {
     let remote = route.remote.clone().unwrap_or_default();
     let bound = scope.project.program.settings.remote.get(&route.to.name).cloned().unwrap_or_default();
     let secret = bound.secret.as_deref().or(remote.needs_credential.then_some(route.to.name.as_str()));
     let header = bound.header.as_deref().or(remote.auth_header.as_deref());
+    // Each round of work has a callback of its own, so that a repeat of an earlier one cannot end it.
+    let awaited = scope.thread.run.wait.callback().map(|awaited| awaited.id.clone());
     RemoteRequest {
         agent: scope.thread.agent.clone(),
         name: route.to.name.clone(),
+        protocol: remote.protocol,
         url: bound.url.as_ref().map(|url| url.source.clone()).or(remote.endpoint).unwrap_or_default(),
         auth: bound.oauth.clone().map_or_else(|| Auth::with(secret, header), Auth::ClientCredentials),
+        signing_secret: bound.signing_secret.as_ref().map(|name| name.get_ref().clone()),
+        is_working: awaited.is_some(),
+        callback: remote.callback_within_ms.map(|_| awaited.unwrap_or_else(|| scope.fingerprint(&effect.key))),
         timeout_ms: scope.timeout(remote.timeout_ms.unwrap_or(REMOTE_TIMEOUT_MS)),
-        text,
-        metadata: None,
-        task: RemoteTask::default(),
         effect,
+        ..RemoteRequest::default()
     }
+}
+
+fn check_values(reply: RemoteReply) -> Reply<RemoteReply> {
+    if reply.return_values.values().all(fits_limits) {
+        Ok(reply)
+    } else {
+        Err(Failure::new(FailureKind::TooLarge, "a returned value is too large, or nests too deeply"))
+    }
+}
+
+fn fits_limits(value: &Value) -> bool {
+    weight(value) <= limits::VALUE_BYTES && depth(value) <= baton_abl::limits::NESTING
 }
 
 pub(crate) fn holds_transient(scope: &Scope, stored: &Value) -> bool {
@@ -204,7 +263,7 @@ fn spend_exemptions(scope: &mut Scope, tool: &Tool) {
 }
 
 fn check_shape(tool: &Tool, result: Value) -> Reply<Value> {
-    if weight(&result) > limits::VALUE_BYTES || depth(&result) > baton_abl::limits::NESTING {
+    if !fits_limits(&result) {
         Err(Failure::new(FailureKind::TooLarge, "the result is too large, or nests too deeply"))
     } else if !tool.returns.admits(&result) || (result.is_null() && tool.returns != Type::Any) {
         Err(Failure::new(FailureKind::Malformed, "the result does not have the shape that the tool declares"))

@@ -27,6 +27,15 @@ pub enum Input {
         decision: String,
         fields: Map<String, Value>,
     },
+    /// A remote agent has posted to the callback with this id.
+    Callback {
+        id: String,
+        body: Value,
+    },
+    /// The callback with this id has not come in time.
+    CallbackExpired {
+        id: String,
+    },
     /// The conversation was found idle when it had this many messages.
     Expire {
         messages: u32,
@@ -46,7 +55,8 @@ impl Input {
             Input::Message { text } | Input::DeskMessage { text, .. } | Input::Action { value: Some(text), .. } => {
                 text.len()
             }
-            Input::Action { .. } | Input::Expire { .. } => 0,
+            Input::Callback { body, .. } => baton_abl::value::footprint(body),
+            Input::Action { .. } | Input::CallbackExpired { .. } | Input::Expire { .. } => 0,
         }
     }
 }

@@ -23,6 +23,8 @@ pub trait Outside: Sync {
     async fn tool(&self, key: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt>;
     async fn remote(&self, key: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt>;
 
+    async fn cancel_remote(&self, _request: &RemoteRequest) {}
+
     /// `written` is what this conversation has stored there itself.
     fn recall(&self, _key: &MemoryKey, written: Option<&Portable>) -> Result<Option<Portable>, Halt> {
         Ok(written.cloned())
@@ -55,6 +57,11 @@ impl<'p> LocalConversation<'p> {
     pub fn remember(&mut self, key: MemoryKey, plain: &Value) {
         let stored = self.vault.protect(plain, &self.project.detector);
         self.memory.insert(key, self.vault.export(&crate::scope::pack(stored, false)));
+    }
+
+    /// The remote agent's callback that it waits for.
+    pub fn callback(&self) -> Option<&CallbackWait> {
+        self.state.callback()
     }
 
     pub async fn take(&mut self, input: &Input, outside: &dyn Outside) -> Result<Outcome, Stop> {
@@ -146,9 +153,16 @@ impl World for LocalWorld<'_> {
         self.outside.tool(&key, request).await
     }
 
-    async fn remote(&self, _: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
-        self.note_sent(&request.effect);
+    async fn remote(&self, _: &str, request: &RemoteRequest, _: OnText<'_>) -> Result<Timed<RemoteReply>, Halt> {
+        if request.posted.is_none() {
+            self.note_sent(&request.effect);
+        }
         self.outside.remote(&request.effect.key, request).await
+    }
+
+    async fn cancel_remote(&self, request: &RemoteRequest) -> Result<(), Halt> {
+        self.outside.cancel_remote(request).await;
+        Ok(())
     }
 
     fn delta(&self, _: &str, _: u32, _: &str) {}

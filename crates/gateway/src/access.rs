@@ -24,12 +24,14 @@ pub(crate) fn token_protocol(parts: &axum::http::HeaderMap) -> Option<(&str, &st
     offered.find_map(|protocol| Some((protocol, &protocol[protocol.find(TOKEN_PREFIX)?..])))
 }
 
+pub(crate) fn bearer(headers: &axum::http::HeaderMap) -> Option<&str> {
+    let (scheme, secret) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
+}
+
 impl App {
     async fn admit(&self, parts: &mut Parts) -> Answer<Arc<Caller>> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let bearer =
-            header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim());
-        let (kind, secret) = match bearer.or_else(|| Some(token_protocol(&parts.headers)?.1)) {
+        let (kind, secret) = match bearer(&parts.headers).or_else(|| Some(token_protocol(&parts.headers)?.1)) {
             Some(token) if token.starts_with(TOKEN_PREFIX) => (Kind::Token, token),
             Some(key) => (Kind::Key, key),
             None => (

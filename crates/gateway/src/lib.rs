@@ -5,6 +5,7 @@ mod ag_ui;
 mod articles;
 mod audit;
 mod buffers;
+mod callbacks;
 mod changes;
 mod conversations;
 mod credentials;
@@ -101,6 +102,7 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(socket::open))
         .routes(routes!(ag_ui::run_conversation))
         .routes(routes!(ag_ui::run_thread))
+        .routes(routes!(callbacks::call_back))
         .routes(routes!(traces::list))
         .routes(routes!(model_calls::list_model_calls))
         .routes(routes!(views::get_agent_view))
@@ -162,6 +164,7 @@ fn document() -> utoipa::openapi::OpenApi {
     for (name, description) in [
         ("key", "An API key, with the role chat, desk, operator or admin."),
         ("token", "A token that opens one conversation."),
+        ("callback", "The token that a remote agent was given with its callback's URL."),
     ] {
         let mut bearer = Http::new(HttpAuthScheme::Bearer);
         bearer.description = Some(description.into());

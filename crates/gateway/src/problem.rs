@@ -90,7 +90,9 @@ impl From<Refusal> for Problem {
     fn from(Refusal { code, message, fields }: Refusal) -> Problem {
         let status = match code.as_str() {
             "turn_failed" => StatusCode::INTERNAL_SERVER_ERROR,
-            "turn_cancelled" | STALE_ANSWER | HISTORY_REWOUND => StatusCode::CONFLICT,
+            "turn_cancelled" | baton_router::CALLBACK_NOT_AWAITED | STALE_ANSWER | HISTORY_REWOUND => {
+                StatusCode::CONFLICT
+            }
             BUDGET_SPENT | SIGN_IN_RATE_EXCEEDED => StatusCode::TOO_MANY_REQUESTS,
             "no_role" => StatusCode::FORBIDDEN,
             code if code.starts_with("escalation_") || code.starts_with("version_") => StatusCode::CONFLICT,

@@ -154,7 +154,7 @@ struct Missing {
 impl From<Gap> for Missing {
     fn from(gap: Gap) -> Missing {
         let kind = match gap {
-            Gap::ToolUrl { .. } | Gap::RemoteUrl(_) => "url",
+            Gap::ToolUrl { .. } | Gap::RemoteUrl(_) | Gap::PublicUrl => "url",
             Gap::NamedModel(_) | Gap::DefaultModel(_) => "model",
             Gap::WebhookSecret | Gap::Secret { .. } => "secret",
             Gap::EmbeddingModel => "embeddings",

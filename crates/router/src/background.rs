@@ -122,6 +122,7 @@ impl Router {
         self.repeat("webhooks", each(SECOND).or_on(|hub| &hub.webhooks_due, 0), |router| async move {
             router.deliver_webhooks().await
         });
+        self.repeat("callbacks", each(SECOND), |router| async move { router.expire_callbacks().await });
         self.repeat("sweep", each(10 * SECOND).or_on(|hub| &hub.sweep_due, 50), |router| async move {
             if !router.takes_work() {
                 return Ok(());

@@ -25,7 +25,7 @@ pub(crate) struct Leased {
 pub(crate) enum Callee {
     Model { provider: baton_connect::Provider, name: String, tokens: Option<(Option<u32>, Option<u32>)> },
     Tool(String),
-    Remote(String),
+    Remote(String, baton_abl::program::RemoteProtocol),
 }
 
 pub(crate) struct Call {

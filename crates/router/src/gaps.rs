@@ -17,6 +17,8 @@ pub enum Gap {
     ToolUrl { tool: String, table: String },
     #[error("the remote agent `{0}` needs a `url` under [remote.{0}] in baton.toml")]
     RemoteUrl(String),
+    #[error("a route has `ASYNC: true`, and the server needs BATON_PUBLIC_URL for its callback")]
+    PublicUrl,
     #[error("the model `{0}` is not one of this tenant's; add it, or map it under [model.aliases] in baton.toml")]
     NamedModel(String),
     #[error("a desk's webhook needs a `secret` that this tenant has set, to sign it with")]
@@ -75,7 +77,9 @@ fn remote_gaps(agent: &Agent, program: &Program, secrets: &BTreeSet<String>) -> 
             gaps.push(Gap::RemoteUrl(route.to.name.clone()));
         }
         let auth = bound.and_then(|bound| bound.auth()).unwrap_or_default();
-        gaps.extend(missing_secrets(&route.to.name, auth.secrets(), secrets));
+        let mut named = auth.secrets();
+        named.extend(bound.and_then(|bound| bound.signing_secret.as_ref()).map(|name| name.get_ref().as_str()));
+        gaps.extend(missing_secrets(&route.to.name, named, secrets));
     }
     gaps
 }
@@ -102,6 +106,10 @@ impl Router {
             gaps.extend(agent.tools.values().flat_map(|tool| tool_gaps(tool, program, &secrets)));
             gaps.extend(remote_gaps(agent, program, &secrets));
             gaps.extend(model_gaps(agent, project, &models));
+        }
+        let mut remotes = program.agents.values().flat_map(|agent| &agent.routes).flat_map(|route| &route.remote);
+        if self.public_url().is_none() && remotes.any(|remote| remote.callback_within_ms.is_some()) {
+            gaps.insert(Gap::PublicUrl);
         }
         for desk in program.settings.connections.values().chain([&program.settings.desk]) {
             if desk.webhook.is_some() && !desk.secret.as_ref().is_some_and(|name| secrets.contains(name)) {

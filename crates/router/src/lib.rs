@@ -6,6 +6,7 @@ mod accounts;
 mod answers;
 mod background;
 mod budget;
+mod callbacks;
 mod calls;
 mod desk;
 mod embedders;
@@ -59,6 +60,7 @@ use uuid::Uuid;
 pub use self::accounts::Account;
 pub use self::answers::STALE_ANSWER;
 pub use self::budget::BUDGET_SPENT;
+pub use self::callbacks::{CALLBACK_NOT_AWAITED, CallbackAddress};
 pub use self::desk::{Case, DeskAction};
 pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
@@ -143,6 +145,7 @@ pub struct Router {
     leases: Mutex<HashMap<Lease, Controls>>,
     /// How many of each tenant's webhooks are being delivered.
     deliveries: Mutex<HashMap<TenantId, usize>>,
+    public_url: std::sync::OnceLock<String>,
     turns: TaskTracker,
     /// Cancelled when the replica stops taking new work.
     draining: CancellationToken,
@@ -196,6 +199,7 @@ impl Router {
             backlog: Default::default(),
             leases: Mutex::default(),
             deliveries: Mutex::default(),
+            public_url: Default::default(),
             turns: TaskTracker::new(),
             draining: CancellationToken::new(),
             stopped: CancellationToken::new(),
@@ -206,6 +210,16 @@ impl Router {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// Where outside systems reach the API, with no slash at its end.
+    pub fn public_url(&self) -> Option<&str> {
+        self.public_url.get().map(String::as_str)
+    }
+
+    /// Only the first call counts.
+    pub fn set_public_url(&self, url: &str) {
+        _ = self.public_url.set(url.trim_end_matches('/').into());
     }
 
     pub fn metrics(&self) -> &prometheus_client::registry::Registry {

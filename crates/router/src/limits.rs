@@ -260,7 +260,7 @@ impl Router {
         }
         let limits = Some(account.row().terms.limits).filter(|_| is_customers).unwrap_or_default();
         let memory = account.quota.reserve();
-        if is_customers || matches!(input, Input::Update(_)) {
+        if is_customers || matches!(input, Input::Update(_) | Input::Callback { .. }) {
             self.admit_bytes(account, &memory, input.footprint())?;
         }
         let mut permit = self.permit(account, Limit::Turns, limits.concurrent_turns, &self.metrics.unfinished_turns)?;

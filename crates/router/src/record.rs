@@ -186,6 +186,7 @@ impl Router {
             erased: erased.into_iter().map(|id| id as i32).collect(),
             memory: memory.into_iter().map(|write| self.memory_change(session, write)).collect(),
             escalations,
+            deadline: crate::callbacks::deadline_change(&session.state, &state),
             rewrite: late_secrets.map(|secrets| Box::new(Concealing(*secrets)) as _),
         });
         let (owes_webhook, state_bytes) = (commit.escalations.iter().any(|change| change.notifies), commit.state.len());

@@ -55,12 +55,15 @@ pub struct TurnCommit {
     pub erased: Vec<i32>,
     pub memory: Vec<MemoryChange>,
     pub escalations: Vec<EscalationChange>,
+    pub deadline: Option<crate::DeadlineChange>,
     pub rewrite: Option<Box<dyn crate::Rewrite>>,
 }
 
 impl TurnCommit {
     fn needs_transaction(&self) -> bool {
-        !(self.erased.is_empty() && self.memory.is_empty() && self.escalations.is_empty()) || self.rewrite.is_some()
+        !(self.erased.is_empty() && self.memory.is_empty() && self.escalations.is_empty())
+            || self.rewrite.is_some()
+            || self.deadline.is_some()
     }
 
     /// A large turn commits alone, so that others do not wait for it.
@@ -193,6 +196,9 @@ impl Committer {
         crate::memory::apply(&mut transaction, turn.tenant, &turn.memory).await?;
         for change in &turn.escalations {
             crate::escalations::apply(&mut transaction, turn, change).await?;
+        }
+        if let Some(change) = &turn.deadline {
+            crate::callbacks::apply(&mut transaction, turn, change).await?;
         }
         transaction.commit().await?;
         Ok(outcome)

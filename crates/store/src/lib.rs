@@ -6,6 +6,7 @@ mod access;
 mod audit;
 mod backlog;
 mod batch;
+mod callbacks;
 mod commit;
 mod conversations;
 mod embeddings;
@@ -36,6 +37,7 @@ mod usage;
 use std::sync::Arc;
 
 use self::batch::Batches;
+pub use self::callbacks::{DeadlineChange, OverdueCallback};
 pub use self::pool::PoolStatus;
 use self::pool::{Lane, Pool};
 pub use self::spans::LIVE_SPANS;

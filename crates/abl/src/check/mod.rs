@@ -5,6 +5,7 @@ mod code;
 mod crossings;
 pub(crate) mod names;
 mod outline;
+mod outside;
 
 use std::collections::{HashMap, HashSet};
 
@@ -41,6 +42,7 @@ pub(crate) fn can_compare_routes(agents: &[&Agent], report: &mut Diagnostics) ->
 pub(crate) fn project(program: &Program, settings_file: usize, report: &mut Diagnostics) -> String {
     let entry = entry_agent(program, settings_file, report);
     checklist::project(program, settings_file, report);
+    outside::check(program, settings_file, report);
     let read_by_callers = names::read_by_callers(program);
     let outlines: Outlines = program.agents.values().map(|agent| (&*agent.name, Outline::of(agent))).collect();
     let mut read_only: HashMap<&str, bool> = HashMap::new();

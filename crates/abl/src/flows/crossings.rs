@@ -8,6 +8,7 @@ use super::roles::{Roles, delegated, escalates_itself, fans_out, routes};
 use crate::Span;
 use crate::expr::Expr;
 use crate::program::*;
+use crate::settings::Name;
 use crate::value::root;
 
 /// The far side of a crossing.
@@ -15,7 +16,7 @@ use crate::value::root;
 enum Far<'p> {
     Agent(&'p Agent),
     /// What it gets, what of that is plain, and the keys that are.
-    Party(Node<'p>, Node<'p>, &'p [String]),
+    Party(Node<'p>, Node<'p>, &'p [Name]),
 }
 
 /// The names that have a value whenever the condition holds.
@@ -32,7 +33,7 @@ impl<'p> Graph<'p> {
     fn name(&mut self, caller: &'p Agent, far: Far<'p>, key: &'p str, span: Span, fill: impl Fn(&mut Self, Node<'p>)) {
         match far {
             Far::Agent(target) => fill(self, Given.named(target, root(key))),
-            Far::Party(party, plain, reveal) if reveal.iter().any(|revealed| revealed == key) => {
+            Far::Party(party, plain, reveal) if reveal.iter().any(|revealed| revealed.get_ref() == key) => {
                 let revealed = Revealed.named(caller, key);
                 fill(self, revealed);
                 self.link(revealed, plain, (Via::Reveal, Hidden::Shown, span));
@@ -51,7 +52,15 @@ impl<'p> Graph<'p> {
 
     fn add_common(&mut self, caller: &'p Agent, far: Far<'p>, grants: &'p [Grant], span: Span) {
         for Grant { path, writable } in grants {
-            self.copy(caller, far, &path.name, "granted_memory", Via::Grant, path.span);
+            let key = match far {
+                // An outside party gets each grant under a key of its own, which `reveal` can name.
+                Far::Party(.., reveal) => {
+                    let mut revealed = reveal.iter().map(|key| key.get_ref().as_str());
+                    revealed.find(|key| key.strip_prefix("granted_memory.") == Some(&path.name))
+                }
+                Far::Agent(_) => None,
+            };
+            self.copy(caller, far, &path.name, key.unwrap_or("granted_memory"), Via::Grant, path.span);
             if let (Far::Agent(target), true) = (far, writable) {
                 let written = self.written(caller, &path.name, Own, path.span);
                 self.link(Given.named(target, "granted_memory"), written, (Via::Grant, Hidden::Stays, path.span));

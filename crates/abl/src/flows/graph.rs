@@ -115,6 +115,7 @@ pub enum Via {
     Forwarded,
     NewSubject,
     AskedForPerson,
+    RemoteEscalated,
     DelegateInput,
     Replied,
     Desk,

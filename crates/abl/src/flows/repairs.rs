@@ -29,9 +29,12 @@ pub fn candidates(program: &Program) -> Openings {
         routers.insert(&program.entry);
         routers.retain(|name| *name != agent.name && program.agents.get(*name).is_some_and(Agent::routes_requests));
         routers.retain(|_| is_on(Repair::ChangeOfSubject));
-        let asks_approval = agent.may_have_effects() || agent.routes.iter().any(|route| route.remote.is_some());
+        let remotes: IndexSet<&String> =
+            agent.routes.iter().filter(|route| route.remote.is_some()).map(|route| &route.to.name).collect();
+        let asks_approval = agent.may_have_effects() || !remotes.is_empty();
         let mut openings = Vec::from_iter(routers.into_iter().map(|name| Opening::Router(name.into())));
         openings.extend((lends_desk && !agent.has_desk()).then_some(Opening::Desk));
+        openings.extend(remotes.into_iter().cloned().map(Opening::DeskForRemote));
         openings.extend((asks_approval || !agent.delegates.is_empty()).then_some(Opening::Model));
         (agent.name.clone(), openings)
     };
@@ -51,6 +54,15 @@ fn ancestors<'p>(agent: &str, callers: &HashMap<&str, IndexSet<&'p str>>) -> Ind
     found
 }
 
+/// With no `ESCALATE` block to say otherwise, the person reads the agent's whole thread.
+fn borrowed_desk(agent: &Agent, via: Via) -> [(Node<'_>, Node<'_>, Via); 3] {
+    [
+        (Thread.of(agent), Person.of(agent), via),
+        (Person.of(agent), PersonReply.of(agent), Via::Within),
+        (PersonReply.of(agent), Thread.of(agent), Via::Replied),
+    ]
+}
+
 impl<'p> Graph<'p> {
     /// The edges that an opening adds.
     pub fn edges_of(&self, agent: &'p Agent, opening: &Opening) -> Vec<(Node<'p>, Node<'p>, Via)> {
@@ -67,11 +79,18 @@ impl<'p> Graph<'p> {
                     std::iter::once(Heard.of(router)).chain(fields.map(|own| Typed.named(router, root(&own.name))));
                 places.map(|place| (Heard.of(agent), place, Via::NewSubject)).collect()
             }
-            Opening::Desk => vec![
-                (Thread.of(agent), Person.of(agent), Via::AskedForPerson),
-                (Person.of(agent), PersonReply.of(agent), Via::Within),
-                (PersonReply.of(agent), Thread.of(agent), Via::Replied),
-            ],
+            Opening::Desk => borrowed_desk(agent, Via::AskedForPerson).into(),
+            Opening::DeskForRemote(name) => {
+                let Some(route) = agent.routes.iter().find(|route| route.to.name == *name) else { return Vec::new() };
+                let reason = RemoteReply.named(agent, &route.to.name);
+                // `escalation_format` may print the reason.
+                let mut edges =
+                    vec![(reason, Person.of(agent), Via::RemoteEscalated), (reason, Spoken.of(agent), Via::Printed)];
+                if !agent.has_desk() {
+                    edges.extend(borrowed_desk(agent, Via::RemoteEscalated));
+                }
+                edges
+            }
             Opening::Model => {
                 [Heard, Spoken].map(|text| (text.of(agent), Requests.of(agent), Via::Judged)).into_iter().collect()
             }

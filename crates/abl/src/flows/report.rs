@@ -56,6 +56,9 @@ pub struct Receiver {
     pub title: String,
     /// False when only the nearest sources are listed.
     pub complete: bool,
+    /// The kinds of protected value that it gets in plain form, in any of its flows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revealed_kinds: Vec<String>,
     pub flows: Vec<Flow>,
 }
 
@@ -223,6 +226,18 @@ impl<'p> Graph<'p> {
         let Node { agent, name, .. } = found.node;
         let opens =
             found.kind == ReceiverKind::Tool && self.program.agents[agent].tools[name].pii_access == PiiAccess::Plain;
+        let bound = self.program.settings.remote.get(name).filter(|_| found.kind == ReceiverKind::Remote);
+        let revealed_kinds =
+            Vec::from_iter(bound.iter().flat_map(|bound| &bound.reveal_kinds).map(|kind| kind.get_ref().clone()));
+        let is_of_revealed_kind = |node: Node| {
+            let agent = &self.program.agents[node.agent];
+            let field = agent.field(node.name).filter(|field| !field.transient && !agent.is_sensitive(node.name));
+            bound.zip(field).is_some_and(|(bound, field)| match field.kind {
+                FieldKind::Email => bound.reveals_kind("email"),
+                FieldKind::Phone => bound.reveals_kind("phone"),
+                _ => false,
+            })
+        };
         let hop = |edge: &usize| {
             let ((via, text), (file, line)) =
                 (self.describe(&self.edges[*edge])?, self.program.lines.place(self.edges[*edge].span));
@@ -231,7 +246,7 @@ impl<'p> Graph<'p> {
         let flow = |(node, (path, is_revealed)): (Node, (Vec<usize>, bool))| Flow {
             source: source(node),
             form: match self.is_protected(node) && found.kind != ReceiverKind::Influence {
-                true if opens || is_revealed => Form::Revealed,
+                true if opens || is_revealed || is_of_revealed_kind(node) => Form::Revealed,
                 true => Form::Token,
                 false => Form::Plain,
             },
@@ -239,7 +254,8 @@ impl<'p> Graph<'p> {
         };
         let flows = found.paths.into_iter().map(flow).collect();
         Receiver {
-            title: found.kind.title(name),
+            title: found.kind.title(name, &revealed_kinds),
+            revealed_kinds,
             kind: found.kind,
             name: (!name.is_empty()).then(|| name.into()),
             complete: found.complete,
@@ -319,17 +335,22 @@ impl Flows {
 
     /// Keeps what leaves its own agent, or goes to a tool, and did not in `before`.
     pub fn new_since(mut self, before: &Flows) -> Vec<AgentFlows> {
-        let mut known = HashSet::new();
+        let (mut known, mut known_kinds) = (HashSet::new(), HashSet::new());
         for (agent, receiver) in
             before.agents.iter().flat_map(|agent| agent.receivers.iter().map(move |receiver| (agent, receiver)))
         {
+            known_kinds.extend(receiver.revealed_kinds.iter().map(|kind| (&receiver.name, kind)));
             known.extend(
                 receiver.flows.iter().map(|flow| (&agent.name, receiver.kind, &receiver.name, &flow.source, flow.form)),
             );
         }
         for AgentFlows { name: agent, receivers, kept_out } in &mut self.agents {
             kept_out.clear();
-            for Receiver { kind, name, flows, .. } in receivers.iter_mut() {
+            for Receiver { kind, name, flows, revealed_kinds, .. } in receivers.iter_mut() {
+                // Any of its flows may hold a value of a kind that is newly revealed.
+                if revealed_kinds.iter().any(|own| !known_kinds.contains(&(&*name, own))) {
+                    continue;
+                }
                 let stays = |flow: &Flow| {
                     *kind == ReceiverKind::Influence
                         || (*kind == ReceiverKind::Model && flow.source.agent.as_ref() == Some(agent))
@@ -345,8 +366,14 @@ impl Flows {
 }
 
 impl ReceiverKind {
-    fn title(self, name: &str) -> String {
+    fn title(self, name: &str, revealed_kinds: &[String]) -> String {
         match self {
+            ReceiverKind::Remote if !revealed_kinds.is_empty() => {
+                format!(
+                    "The outside agent {name}, which reads each {} in plain form, can be sent",
+                    revealed_kinds.join(" and ")
+                )
+            }
             ReceiverKind::Model => "Its language model can see".into(),
             ReceiverKind::Tool => format!("Its tool {name} can be sent"),
             ReceiverKind::Remote => format!("The outside agent {name} can be sent"),

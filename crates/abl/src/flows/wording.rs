@@ -89,6 +89,12 @@ impl Graph<'_> {
             Via::AskedForPerson => {
                 ("repair", format!("when the user asks for a person, {from} gives {to} its messages"))
             }
+            Via::RemoteEscalated if source.kind == Kind::RemoteReply => {
+                ("remote_escalation", format!("when {from} escalates, it may put it in its reason for {to}"))
+            }
+            Via::RemoteEscalated => {
+                ("remote_escalation", format!("when its remote agent escalates, {from} gives {to} its messages"))
+            }
             Via::DelegateInput => ("delegate", format!("{from} gives it to its delegate {to}{as_name}")),
             Via::Replied => ("reply", format!("the reply of {from} goes to {to}")),
             Via::Desk => ("desk", format!("{from} gives it to {to}")),
@@ -108,6 +114,9 @@ impl Graph<'_> {
             Via::NewSubject if target.kind == Kind::Decides => "a new intent".into(),
             Via::NewSubject => "a change of subject".into(),
             Via::AskedForPerson => "its messages, on request".into(),
+            Via::RemoteEscalated if source.kind == Kind::RemoteReply => "a reason".into(),
+            Via::RemoteEscalated => "its messages, if a remote agent escalates".into(),
+            Via::Printed if source.kind == Kind::RemoteReply => return None,
             Via::Summary => "a summary".into(),
             Via::Grant => "granted memory".into(),
             Via::Reveal => format!("{} revealed", source.name),

@@ -10,6 +10,8 @@ pub enum Opening {
     Router(String),
     /// The agent has no escalation of its own, and may use the project's desk when the user asks for a person.
     Desk,
+    /// The remote agent of this name may send the conversation to the agent's desk, with a reason.
+    DeskForRemote(String),
     /// A model may be asked whether a reply approves the agent's question.
     Model,
 }

@@ -93,11 +93,29 @@ pub enum OnFailure {
 
 #[derive(Clone, Debug, Default)]
 pub struct Remote {
+    pub protocol: RemoteProtocol,
     pub endpoint: Option<String>,
     /// The header that carries the credential, when it is not a bearer token.
     pub auth_header: Option<String>,
     pub needs_credential: bool,
+    /// For each call.
     pub timeout_ms: Option<u64>,
+    /// Set by `ASYNC: true`: how long the agent may take to call back.
+    pub callback_within_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RemoteProtocol {
+    #[default]
+    A2a,
+    Rest,
+}
+
+impl RemoteProtocol {
+    pub fn name(self) -> &'static str {
+        ["a2a", "rest"][self as usize]
+    }
 }
 
 #[derive(Clone, Debug, Default)]

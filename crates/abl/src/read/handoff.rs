@@ -289,28 +289,42 @@ impl Reader<'_> {
 
     fn remote(&mut self, route: &Entries) -> Option<Remote> {
         let mut entries = self.optional_block(route, "REMOTE", Keys::known("LOCATION ENDPOINT PROTOCOL AUTH TIMEOUT"));
+        let nested_timeout = entries.get("TIMEOUT");
         entries.0.extend(&route.0);
-        if let Some(node) = entries.get("ASYNC").filter(|node| self.flag(*node)) {
-            self.unsupported(node.span(), "asynchronous remote handoffs");
-        }
-        if let Some(node) = entries.get("PROTOCOL").filter(|node| !self.word(*node).eq_ignore_ascii_case("a2a")) {
-            self.unsupported(node.value_span(), "remote protocols other than a2a");
-        }
         let located = self.choice(entries.get("LOCATION"), &[("local", false), ("remote", true)]);
         let is_remote = located.unwrap_or(entries.get("ENDPOINT").or(route.get("REMOTE")).is_some());
-        if let Some(node) = entries.get("TIMEOUT").or(entries.get("ENDPOINT")).filter(|_| !is_remote) {
+        let is_async = self.flag_or(entries.get("ASYNC"), false);
+        let remote_key =
+            entries.get("TIMEOUT").or(entries.get("ENDPOINT")).or(entries.get("ASYNC").filter(|_| is_async));
+        if let Some(node) = remote_key.filter(|_| !is_remote) {
             self.ignored(node.name_span(), &format!("`{}` on a local route", node.name()));
         }
         let auth = self.optional_block(&entries, "AUTH", Keys::known("type header"));
         let default_header =
             self.choice(auth.get("type"), &[("bearer", None), ("api_key", Some("X-API-Key"))]).flatten();
+        // With `ASYNC`, the route's `TIMEOUT` is for the callback. A second one, under `REMOTE`, is for each call.
+        let call_timeout = if is_async { route.get("TIMEOUT").and(nested_timeout) } else { entries.get("TIMEOUT") };
+        let protocols = [("a2a", RemoteProtocol::A2a), ("rest", RemoteProtocol::Rest)];
         let remote = Remote {
+            protocol: self.choice(entries.get("PROTOCOL"), &protocols).unwrap_or_default(),
             endpoint: entries.get("ENDPOINT").map(|node| self.word(node).into()),
             auth_header: auth.get("header").map(|node| self.word(node)).or(default_header).map(String::from),
             needs_credential: entries.get("AUTH").is_some(),
-            timeout_ms: self.timeout(entries.get("TIMEOUT"), 1_000),
+            timeout_ms: self.timeout(call_timeout, 1_000),
+            callback_within_ms: is_async.then(|| self.callback_timeout(route.get("TIMEOUT").or(nested_timeout))),
         };
         is_remote.then_some(remote)
+    }
+
+    fn callback_timeout(&mut self, node: Option<Node>) -> u64 {
+        const DEFAULT_MS: u64 = 300_000;
+        const LONGEST_MS: u64 = 30 * 86_400_000;
+        let Some(node) = node else { return DEFAULT_MS };
+        let timeout = self.duration(node, 1_000).unwrap_or(DEFAULT_MS);
+        if !(1_000..=LONGEST_MS).contains(&timeout) {
+            self.invalid(node, "a time from 1 second to 30 days");
+        }
+        timeout
     }
 
     /// Finds what each route needs the router to have gathered.

@@ -19,7 +19,7 @@ use crate::folder::{CompileError, Folder};
 use crate::mocks::{MockFlag, Mocks, with_every_tool_bound};
 use crate::postgres::{Embedded, find_programs};
 use crate::server::{Server, stop_signal};
-use crate::settings::{DEFAULT_CONNECTIONS, Database, Outside};
+use crate::settings::{DEFAULT_CONNECTIONS, Database, Outside, PublicUrl};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,6 +28,8 @@ pub struct Arguments {
     folders: Vec<PathBuf>,
     #[arg(long, env = "BATON_LISTEN", default_value = "127.0.0.1:8080")]
     listen: String,
+    #[command(flatten)]
+    public_url: PublicUrl,
     /// Where the database and the keys are kept
     #[arg(long, env = "BATON_DATA_DIR")]
     data_dir: Option<PathBuf>,
@@ -64,7 +66,9 @@ fn default_data_dir() -> Option<PathBuf> {
 }
 
 pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<()> {
-    let Arguments { folders, listen, data_dir, database_url, api_key, master_key, mocks, outside } = arguments;
+    let Arguments { folders, listen, public_url, data_dir, database_url, api_key, master_key, mocks, outside } =
+        arguments;
+    let public_url = public_url.checked()?;
     let stop = stop_signal()?;
     let folders: Vec<Folder> = folders.iter().map(|path| Folder::read(path)).collect::<Result<_>>()?;
     let mocks = mocks.open(&Vec::from_iter(folders.iter().map(|folder| folder.path.clone())))?;
@@ -121,6 +125,9 @@ pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<(
         .await?
         .context("BATON_API_KEY belongs to another tenant")?;
     let server = Server::start(options).await?;
+    if let Some(url) = public_url {
+        server.router.set_public_url(url);
+    }
     for project in &projects {
         deploy(&server.router, tenant, project).await?;
     }
@@ -170,7 +177,8 @@ async fn deploy(router: &Router, tenant: TenantId, Checked { name, sources, .. }
         .await?;
     tracing::info!("serving {name}, version {}", deployment.deployed.version.number);
     super::deploy::show_new_flows(&deployment.new_flows)?;
-    deployment.gaps.iter().for_each(|gap| tracing::warn!("{gap}"));
+    // The first deploy comes before the server listens, and so before it knows its own address.
+    deployment.gaps.iter().filter(|gap| **gap != baton_router::Gap::PublicUrl).for_each(|gap| tracing::warn!("{gap}"));
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use baton_router::{Options, Role};
 
 use crate::listener::DEFAULT_IDLE_SECONDS;
 use crate::server::{Server, stop_signal};
-use crate::settings::{Database, Outside};
+use crate::settings::{Database, Outside, PublicUrl};
 
 const DEFAULT_TENANT_MIB: u32 = 1024;
 
@@ -17,6 +17,8 @@ pub struct Arguments {
     role: RoleName,
     #[arg(long, env = "BATON_LISTEN", default_value = "0.0.0.0:8080")]
     listen: String,
+    #[command(flatten)]
+    public_url: PublicUrl,
     /// Serve /metrics at this address, and not at the public one
     #[arg(long, env = "BATON_METRICS_LISTEN")]
     metrics_listen: Option<String>,
@@ -87,6 +89,7 @@ pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<(
         role,
         tenant_memory,
         listen,
+        public_url,
         metrics_listen,
         drain_seconds,
         grace_seconds,
@@ -96,9 +99,13 @@ pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<(
         database,
         outside,
     } = arguments;
+    let public_url = public_url.checked()?;
     let (stop, role) = (stop_signal()?, [Role::All, Role::Gateway, Role::Router][role as usize]);
     let options = options(role, &database, notify_url, &master_key, &outside, telemetry).await?;
     let mut server = Server::start(Options { tenant_memory: (tenant_memory as usize) << 20, ..options }).await?;
+    if let Some(url) = public_url {
+        server.router.set_public_url(url);
+    }
     server.keep_idle_connections(Duration::from_secs(idle_seconds.into()));
     if let Some(address) = metrics_listen.filter(|address| !address.is_empty()) {
         let address = server.listen_for_metrics(&address).await?;

@@ -126,13 +126,15 @@ impl Then {
 
 /// A remote agent's arguments are its handoff object, which only its first message has.
 pub fn remote_arguments(request: &RemoteRequest) -> Value {
-    request.metadata.as_ref().map_or(json!({}), |metadata| metadata["baton"]["context"].clone())
+    request.handoff().map_or(json!({}), |(object, _)| object.clone())
 }
 
 pub fn remote_reply(result: &Value) -> Result<RemoteReply, String> {
-    let advice = |error| format!("a remote agent answers `{{say, values, continues}}`: {error}");
-    let RemoteAnswer { say, values, continues } = RemoteAnswer::deserialize(result).map_err(advice)?;
-    Ok(RemoteReply { text: say, return_values: values, open_task: continues.then(RemoteTask::default) })
+    let advice = |error| format!("a remote agent answers `{{say, values, continues, working, escalate}}`: {error}");
+    let RemoteAnswer { say, values, continues, working, escalate } =
+        RemoteAnswer::deserialize(result).map_err(advice)?;
+    let open_task = (continues || working).then(RemoteTask::default);
+    Ok(RemoteReply { text: say, return_values: values, open_task, is_working: working, escalation: escalate })
 }
 
 #[cfg(test)]

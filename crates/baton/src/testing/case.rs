@@ -53,6 +53,10 @@ block! {
         choose: Option<Choice>,
         desk: Option<String>,
         resolve: Option<String>,
+        /// What the remote agent that is at work posts to its callback.
+        callback: Option<RemoteAnswer>,
+        /// The time for that callback runs out.
+        callback_expires: bool,
         /// With `resolve`.
         fields: Object,
         model: Option<Vec<ModelAnswer>>,
@@ -85,6 +89,10 @@ block! {
         values: Object,
         /// The remote agent waits for the user's next message.
         continues: bool,
+        /// On an asynchronous route, it will call back.
+        working: bool,
+        /// It asks for a person, for this reason.
+        escalate: Option<String>,
     }
 }
 

@@ -33,17 +33,26 @@ pub struct Verdict {
     pub seen: HashMap<String, Vec<String>>,
 }
 
-fn input(step: &Step, escalation: u32) -> Result<Option<Input>, &'static str> {
+fn input(step: &Step, escalation: u32, awaited: Option<&str>) -> Result<Option<Input>, &'static str> {
+    let id = || {
+        awaited
+            .map(String::from)
+            .ok_or("no callback is awaited; that takes `ASYNC: true`, and an answer with `working: true`")
+    };
     let inputs = [
         step.say.clone().map(|text| Input::Message { text }),
         step.choose.clone().map(|choice| Input::Action { id: choice.id, value: choice.value }),
         step.desk.clone().map(|text| Input::DeskMessage { escalation, name: "Support".into(), text }),
         step.resolve.clone().map(|decision| Input::Resolve { escalation, decision, fields: step.fields.clone() }),
+        step.callback.as_ref().map(|answer| id().map(|id| Input::Callback { id, body: json!(answer) })).transpose()?,
+        step.callback_expires.then(|| id().map(|id| Input::CallbackExpired { id })).transpose()?,
     ];
     let mut inputs = inputs.into_iter().flatten();
     match (inputs.next(), inputs.next()) {
         (input, None) => Ok(input),
-        _ => Err("a step has one of `say`, `choose`, `desk` and `resolve`; start the next with `-`"),
+        _ => Err(
+            "a step has one of `say`, `choose`, `desk`, `resolve`, `callback` and `callback_expires`; start the next with `-`",
+        ),
     }
 }
 
@@ -105,17 +114,20 @@ impl Run<'_> {
                 .ok_or_else(|| vec![format!("no agent declares the stored path `{path}`")])?;
             self.conversation.remember(MemoryKey { scope: entry.scope, path: path.clone() }, value);
         }
-        let has_own_start = matches!(input(&case.steps[0], 0), Ok(None));
+        let has_own_start = matches!(input(&case.steps[0], 0, None), Ok(None));
         if !has_own_start {
             self.step(&Step::default(), start(case)).await.map_err(|failures| placed("at the start", failures))?;
         }
         for (number, step) in (1..).zip(&case.steps) {
-            let ran = match input(step, self.escalation) {
-                Ok(Some(input)) => self.step(step, input).await,
-                Ok(None) if number == 1 => self.step(step, start(case)).await,
-                Ok(None) => Err(vec!["only the first step may have no `say`, `choose`, `desk` or `resolve`".into()]),
-                Err(problem) => Err(vec![problem.into()]),
-            };
+            let ran =
+                match input(step, self.escalation, self.conversation.callback().map(|awaited| awaited.id.as_str())) {
+                    Ok(Some(input)) => self.step(step, input).await,
+                    Ok(None) if number == 1 => self.step(step, start(case)).await,
+                    Ok(None) => {
+                        Err(vec!["only the first step may have no `say`, `choose`, `desk` or `resolve`".into()])
+                    }
+                    Err(problem) => Err(vec![problem.into()]),
+                };
             ran.map_err(|failures| placed(&format!("step {number}"), failures))?;
         }
         Ok(())
@@ -126,6 +138,7 @@ impl Run<'_> {
             Input::Message { text } => Some(format!("> {text}")),
             Input::Action { id, value } => Some(format!("> [{id}] {}", value.as_deref().unwrap_or_default())),
             Input::Resolve { decision, .. } => Some(format!("  [resolved] {decision}")),
+            Input::CallbackExpired { .. } => Some("  [the callback expired]".into()),
             _ => None,
         });
         self.script.begin(step);

@@ -112,9 +112,15 @@ impl Outside for Recorder {
             json!(RemoteAnswer {
                 say: reply.text.clone(),
                 values: reply.return_values.clone(),
-                continues: reply.open_task.is_some()
+                continues: reply.open_task.is_some() && !reply.is_working,
+                working: reply.is_working,
+                escalate: reply.escalation.clone(),
             })
         };
         self.live.remote(key, request).await.inspect(|reply| self.keep(&request.name, reply, write))
+    }
+
+    async fn cancel_remote(&self, request: &RemoteRequest) {
+        self.live.cancel_remote(request).await;
     }
 }

@@ -182,7 +182,11 @@ impl Outside for Script<'_> {
 
     async fn remote(&self, _: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
         self.observed.lock().show(&request.name, &json!([request.text, request.metadata]));
-        let reply = match self.answer(&request.name, remote_arguments(request))? {
+        let answer = match &request.posted {
+            Some(posted) => Ok(posted.clone()),
+            None => self.answer(&request.name, remote_arguments(request))?,
+        };
+        let reply = match answer {
             Ok(result) => remote_reply(&result)
                 .map_err(|problem| self.halt(format!("the answer of `{}`: {problem}", request.name)))?,
             Err(failure) => return Ok(at_once(Err(failure))),

@@ -87,8 +87,11 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
     for (template, method, operation) in operations {
         let name = operation["operationId"].as_str().unwrap();
         let Some(role) = operation["security"][0]["key"][0].as_str() else {
+            let has_own_token = operation["security"][0]["callback"].is_array();
             assert!(
-                ["/healthz", "/readyz", "/openapi.yaml", "/openapi.json", "/metrics"].contains(&template.as_str())
+                has_own_token
+                    || ["/healthz", "/readyz", "/openapi.yaml", "/openapi.json", "/metrics"]
+                        .contains(&template.as_str())
                     || template.starts_with("/v1/session/sso/"),
                 "{name} asks for no key"
             );

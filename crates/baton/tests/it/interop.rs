@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use crate::remote::transcript_ending;
 use crate::support::process::Process;
 use crate::support::*;
 
@@ -59,12 +60,25 @@ url = "{url}/mcp"
 
 #[tokio::test]
 async fn a_remote_handoff_runs_over_several_turns_against_the_official_sdk() {
-    let Some((_process, url)) = peer("a2a_server.py").await else { return };
-    let chat = Server::with(&crate::delegates::with_partner(&url, "none", ""), None).await.chat().await;
-    chat.say("kim@example.org").await;
-    assert_eq!(chat.say("a note").await, "You owe 1000.\nIntake sent you. Was the card with you?");
-    assert_eq!(chat.server.get(&chat.path("")).await.body["agent"], "Partner");
-    assert_eq!(chat.say("yes").await, "Reviewed.\nVerdict: cleared after yes.");
+    let Some((process, url)) = peer("a2a_server.py").await else { return };
+    let server = Server::start(None).await;
+    for (path, timeout) in [("polled", "TIMEOUT: 30"), ("streaming", "TIMEOUT: 30"), ("pushing", "ASYNC: true")] {
+        let mut sources = crate::delegates::with_partner(&format!("{url}/{path}"), "none", "");
+        sources.values_mut().for_each(|text| *text = text.replace("TIMEOUT: 2", timeout));
+        server.deploy(&sources).await;
+        let chat = server.chat().await;
+        chat.say("kim@example.org").await;
+        chat.say("a note").await;
+        transcript_ending(&chat, "You owe 1000.\nIntake sent you. Was the card with you?").await;
+        assert_eq!(chat.server.get(&chat.path("")).await.body["agent"], "Partner");
+        chat.say("yes").await;
+        let said = transcript_ending(&chat, "Verdict: cleared after yes.").await;
+        assert_eq!(said[said.len() - 2], "Reviewed.", "{path}");
+    }
+
+    let mut talk = Talk::new(&crate::delegates::with_partner(&format!("{url}/polled"), "last_1", ""), None).await;
+    talk.expect(&[("kim@example.org", "Note?"), ("a slow review", "The partner is away.")]).await;
+    process.line_with("cancelled a task").await;
 }
 
 #[tokio::test]

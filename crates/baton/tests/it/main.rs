@@ -41,6 +41,7 @@ mod networks;
 mod privacy;
 mod providers;
 mod recovery;
+mod remote;
 mod replicas;
 mod requests;
 mod retention;

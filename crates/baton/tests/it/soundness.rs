@@ -14,7 +14,11 @@ use rand::{RngExt, SeedableRng};
 
 use crate::support::{Value, json, project};
 
-static MARKER: LazyLock<regex::Regex> = LazyLock::new(|| regex::Regex::new("[TWHSLRUP]Q[0-9]+").unwrap());
+static MARKER: LazyLock<regex::Regex> =
+    LazyLock::new(|| regex::Regex::new(&format!("[TWHSLRUP]Q[0-9]+|{ADDRESS}")).unwrap());
+
+/// A protected value, which only a tool and a remote agent with `reveal_kinds` may read.
+const ADDRESS: &str = "kim@example.org";
 
 fn markers(text: &str) -> BTreeSet<String> {
     MARKER.find_iter(text).map(|found| found.as_str().into()).collect()
@@ -59,6 +63,8 @@ impl Author {
         text += &self.maybe(0.3, |author| format!("      set:\n        gift: UPPER({})\n", author.name(agent)));
         text += &self.maybe(0.2, |_| "      memory_grants:\n        - path: user.shared\n".into());
         if to == "Partner" {
+            text +=
+                self.pick(&["", "    PROTOCOL: rest\n", "    ASYNC: true\n", "    PROTOCOL: rest\n    ASYNC: true\n"]);
             return text
                 + "    ENDPOINT: \"https://partner.example\"\n    RETURN: true\n    ON_RETURN:\n      MAP:\n        answer: gift\n";
         }
@@ -133,7 +139,7 @@ impl Author {
         text += "HANDOFF:\n";
         for _ in 0..self.random.random_range(1..3) {
             let other = (agent + self.random.random_range(1..helper)) % helper;
-            let to = if self.random.random_bool(0.12) { "Partner".into() } else { format!("A{other}") };
+            let to = if self.random.random_bool(0.2) { "Partner".into() } else { format!("A{other}") };
             let tested = format!("typed_{agent} IS SET AND {} != \"x\"", self.name(agent).replace("request", "gift"));
             let when = if is_scripted || self.random.random_bool(0.4) {
                 tested
@@ -154,6 +160,8 @@ struct Gossip {
     sightings: Mutex<BTreeSet<Sighting>>,
     /// The agents that took each of the user's markers as their field.
     answers: Mutex<HashMap<String, BTreeSet<String>>>,
+    /// The agent that last handed off to the remote one.
+    referrer: Mutex<String>,
 }
 
 impl Gossip {
@@ -216,15 +224,19 @@ impl Outside for Gossip {
     }
 
     async fn remote(&self, _: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
-        let text = format!(
-            "RQ{} {}",
-            &request.agent[1..],
-            self.note(&request.agent, ReceiverKind::Remote, Some(&request.name), request)
-        );
+        let mut referrer = self.referrer.lock().unwrap();
+        if request.handoff().is_some() {
+            referrer.clone_from(&request.agent);
+        }
+        let seen = self.note(&referrer, ReceiverKind::Remote, Some(&request.name), request);
+        let text = format!("RQ{} {seen}", &referrer[1..]);
+        let choice = self.random.lock().unwrap().random_range(0..6);
         at_once(RemoteReply {
             return_values: [("answer".to_owned(), json!(text))].into_iter().collect(),
+            open_task: (choice < 3).then(RemoteTask::default),
+            is_working: choice < 3 && request.callback.is_some(),
+            escalation: (choice == 3).then(|| text.clone()),
             text,
-            open_task: None,
         })
     }
 
@@ -254,13 +266,18 @@ async fn converse(project: &Project, gossip: &Gossip) -> HashMap<String, String>
                 gossip.note(&agent, ReceiverKind::Person, None, &(case, messages));
                 Input::Resolve { escalation: case.number, decision: "done".into(), fields: Default::default() }
             }
+            _ if conversation.callback().is_some() && gossip.random.lock().unwrap().random_bool(0.6) => {
+                let id = conversation.callback().unwrap().id.clone();
+                if turn % 4 == 0 { Input::CallbackExpired { id } } else { Input::Callback { id, body: json!({}) } }
+            }
             _ => {
                 typed_to.insert(format!("UQ{turn}"), agent);
                 let text = match gossip.random.lock().unwrap().random_range(0..12) {
                     0 => "can I talk to a person".into(),
                     1 => "cancel".into(),
                     2 | 3 => format!("I want another desk, UQ{turn}"),
-                    4..=6 => format!("what about UQ{turn} and UQ{turn}?"),
+                    4 => format!("UQ{turn} or {ADDRESS}"),
+                    5 | 6 => format!("what about UQ{turn} and UQ{turn}?"),
                     _ => format!("UQ{turn}"),
                 };
                 Input::Message { text }
@@ -280,19 +297,31 @@ async fn whatever_reaches_a_party_was_predicted_and_breaks_the_policy_that_forbi
         let mut text: String = (0..author.agents).map(|agent| author.agent(agent)).collect();
         text += "\n---\nentry = \"A0\"\n";
         text.extend((0..author.agents).map(|agent| format!("[tools.look_{agent}]\nurl = \"https://tools.example\"\n")));
+        text += &author.maybe(0.5, |_| "[remote.Partner]\nreveal_kinds = [\"email\"]\n".into());
         let compilation = baton_abl::compile(&project(&text));
         if compilation.has_errors() {
             continue;
         }
         let (flows, compiled_project) =
             (Flows::of(&compilation.program, None), Project::new(compilation.program, None));
-        let gossip = Gossip { random: author.random.into(), sightings: Mutex::default(), answers: Mutex::default() };
+        let (sightings, answers, referrer) = Default::default();
+        let gossip = Gossip { random: author.random.into(), sightings, answers, referrer };
         let typed_to = converse(&compiled_project, &gossip).await;
         compiled += 1;
         kept_out += flows.agents.iter().map(|agent| agent.kept_out.len()).sum::<usize>();
 
         let mut forbidden = None;
         for (marker, agent, kind, name) in gossip.sightings.into_inner().unwrap() {
+            let receivers = &flows.agents.iter().find(|own| own.name == agent).unwrap().receivers;
+            if marker == ADDRESS {
+                let is_revealed = receivers.iter().any(|own| own.kind == kind && own.revealed_kinds == ["email"]);
+                assert!(
+                    is_revealed || kind == ReceiverKind::Tool,
+                    "seed {seed}: {agent}'s {kind:?} read the address\n{text}"
+                );
+                ways.extend(is_revealed.then(|| "reveal_kinds".to_owned()));
+                continue;
+            }
             let (owner, field) = (format!("A{}", &marker[2..]), |name: &str| Some(format!("{name}_{}", &marker[2..])));
             let answered = gossip.answers.lock().unwrap().get(&marker).cloned().unwrap_or_default();
             let as_answer =
@@ -311,7 +340,6 @@ async fn whatever_reaches_a_party_was_predicted_and_breaks_the_policy_that_forbi
                     .chain([(SourceKind::Messages, Some(typed_to[&marker].clone()), None)])
                     .collect(),
             };
-            let receivers = &flows.agents.iter().find(|own| own.name == agent).unwrap().receivers;
             let mut predicted =
                 receivers.iter().filter(|own| own.kind == kind && own.name == name).flat_map(|own| &own.flows);
             let flow = predicted.find(|flow| {
@@ -350,6 +378,6 @@ async fn whatever_reaches_a_party_was_predicted_and_breaks_the_policy_that_forbi
         "{compiled} projects, {crossed} fields seen across a boundary, {kept_out} proved to stay behind, by {ways:?}"
     );
     assert!(compiled > cases / 2 && crossed > cases && kept_out > cases as usize && closed > 0);
-    let every_way = "argument automatic_key computed delegate desk grant history model_wrote pass printed prompt repair reply return set stored summary transcript typed working_data";
+    let every_way = "argument automatic_key computed delegate desk grant history model_wrote pass printed prompt remote_escalation repair reply return reveal_kinds set stored summary transcript typed working_data";
     assert!(every_way.split(' ').all(|way| ways.contains(way)), "{ways:?}");
 }

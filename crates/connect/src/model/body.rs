@@ -44,7 +44,7 @@ impl Framing {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum BodyError {
+pub(crate) enum BodyError {
     #[error(transparent)]
     Transport(#[from] reqwest::Error),
     #[error("too large")]
@@ -64,7 +64,7 @@ impl From<BodyError> for Attempt {
 }
 
 /// `None` is the `[DONE]` that ends OpenAI's streams.
-type Events<'a> = BoxStream<'a, Result<Option<Value>, BodyError>>;
+pub(crate) type Events<'a> = BoxStream<'a, Result<Option<Value>, BodyError>>;
 
 fn parse(json: &[u8]) -> Result<Value, BodyError> {
     serde_json::from_slice(json).map_err(|_| BodyError::Unreadable)
@@ -74,7 +74,7 @@ fn whole<'a>(chunks: impl Stream<Item = Result<Bytes, BodyError>> + Send + 'a) -
     stream::once(async { parse(&chunks.try_collect::<BytesMut>().await?).map(Some) }).boxed()
 }
 
-fn server_sent<'a>(chunks: impl Stream<Item = Result<Bytes, BodyError>> + Send + 'a) -> Events<'a> {
+pub(crate) fn server_sent<'a>(chunks: impl Stream<Item = Result<Bytes, BodyError>> + Send + 'a) -> Events<'a> {
     // Some servers end the last event with the connection, and no blank line.
     let chunks = chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
     let events = SseStream::from_bytes_stream(chunks).map_err(|error| match error {

@@ -1,6 +1,6 @@
 //! Language models: one call, with its retries, in whichever protocol the model speaks.
 
-mod body;
+pub(crate) mod body;
 mod concessions;
 mod credentials;
 mod draft;

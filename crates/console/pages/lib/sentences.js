@@ -88,11 +88,14 @@ const SENTENCES = {
   llm_call: (data, agent) => `${agent} called the model ${data.model}, which ${result(data)}`,
   memory_write: ({ path }, agent) => `${agent} remembered ${path}`,
   model_unavailable: (_, agent) => `${agent} needed a model, and had none`,
-  pii_plaintext_dispensed: ({ fields, tool, to }) =>
-    `${tool ?? partyName(to ?? null)} was given ${list(fields)} in plain form`,
+  pii_plaintext_dispensed: ({ fields, tokens, tool, to }) =>
+    `${tool ?? partyName(to ?? null)} was given ${list(tokens ?? fields)} in plain form`,
   pipeline_classify: ({ intents, sure }, agent) =>
     `${agent} ${sure === false ? "guessed" : "read"} the intent as ${list(intents.map(intentName))}`,
   pipeline_routing_resolve: ({ targets }) => `The intent leads to ${list(targets)}`,
+  remote_callback: (_, agent) => `A callback came while ${agent} had the conversation`,
+  remote_cancelled: (_, agent) => `${agent} was told to cancel`,
+  remote_working: (_, agent) => `${agent} is at work, and will call back`,
   resume_intent: (_, agent) => `${agent} took up the customer's request again`,
   routing_primitive_when: ({ target }) => `The condition for ${target} holds`,
   thread_resume: (_, agent) => `${agent} carried on where it had stopped`,

@@ -18,6 +18,6 @@ pub(crate) use self::build::{
 pub(crate) use self::crossing::Crossing;
 pub(crate) use self::diversion::Diversion;
 pub use self::outside::DeskCase;
-pub(crate) use self::outside::{cross_to_desk, remote_envelope};
+pub(crate) use self::outside::{cross_to_desk, remote_envelope, remote_message};
 pub(crate) use self::returns::{Return, cross_back};
 pub(crate) use self::stack::Stack;

@@ -1,8 +1,11 @@
 //! Crossings that leave the server: to a remote agent, and to a person at a desk.
 
+use std::collections::BTreeSet;
+
 use baton_abl::program::{DeskRoute, Escalate, History, Priority, SUMMARY_KEY};
+use baton_abl::settings::Name;
 use baton_abl::template::Template;
-use baton_privacy::{Text, is_sensitive, rewrite};
+use baton_privacy::{Text, is_sensitive, rewrite, tokens};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -46,36 +49,61 @@ fn note_release(scope: &mut Scope, to: &str, fields: &[String]) {
 }
 
 /// Of `reveal`, the keys that hold something protected.
-fn releasable(scope: &Scope, context: &Map<String, Value>, reveal: &[String]) -> Vec<String> {
+fn releasable(scope: &Scope, context: &Map<String, Value>, reveal: &[Name]) -> Vec<String> {
     reveal
         .iter()
+        .map(Name::get_ref)
         .filter(|key| context.get(*key).is_some_and(|value| scope.vault.open(value) != *value))
         .cloned()
         .collect()
 }
 
-/// The first A2A message's text and metadata. It has the user's words only if the crossing does.
+/// Has `write` put what crosses in the remote agent's own numbering, and traces the values that `reveal_kinds` lets out.
+fn write_for_remote<T>(
+    scope: &mut Scope,
+    to: &str,
+    numbering: &mut Numbering,
+    write: impl FnOnce(&mut Numbering) -> T,
+) -> T {
+    if let Some(bound) = scope.project.program.settings.remote.get(to).filter(|bound| !bound.reveal_kinds.is_empty()) {
+        numbering.reveal(scope.vault, |kind| bound.reveals_kind(kind));
+    }
+    let written = write(numbering);
+    let released = numbering.take_released();
+    if !released.is_empty() {
+        let kinds =
+            BTreeSet::from_iter(released.iter().flat_map(|own| tokens(own.as_stored())).map(|token| token.label));
+        scope.record("pii_plaintext_dispensed", json!({"to": to, "fields": [], "kinds": kinds, "tokens": released}));
+    }
+    written
+}
+
+/// The user's message, for the remote agent that has the conversation.
+pub(crate) fn remote_message(scope: &mut Scope, to: &str, numbering: &mut Numbering) -> String {
+    let heard = scope.heard.as_ref().map(|heard| heard.text.clone()).unwrap_or_default();
+    write_for_remote(scope, to, numbering, |numbering| numbering.write(heard.as_stored()))
+}
+
+/// The first message's text and metadata. It has the user's words only if the crossing does.
 pub(crate) async fn remote_envelope(
     scope: &mut Scope<'_>,
     crossing: &Crossing,
-    reveal: &[String],
+    reveal: &[Name],
     numbering: &mut Numbering,
 ) -> Result<(String, Value)> {
     let context = crossing.context();
     let revealed = releasable(scope, &context, reveal);
     note_release(scope, &crossing.to, &revealed);
-    let mut written: Map<String, Value> = context
-        .iter()
-        .map(|(key, value)| {
-            (key.clone(), if revealed.contains(key) { scope.vault.open(value) } else { numbering.write_value(value) })
-        })
-        .collect();
+    let (messages, vault) = (scope.load_messages(&crossing.messages).await?, scope.vault);
+    let (mut written, history) = write_for_remote(scope, &crossing.to, numbering, |numbering| {
+        let written = Map::from_iter(context.iter().map(|(key, value)| {
+            (key.clone(), if revealed.contains(key) { vault.open(value) } else { numbering.write_value(value) })
+        }));
+        let history =
+            messages.iter().map(|(_, own)| json!({"role": own.role, "text": numbering.write(own.text.as_stored())}));
+        (written, Vec::from_iter(history))
+    });
     written.entry("intent").or_insert(Value::Null);
-    let messages = scope.load_messages(&crossing.messages).await?;
-    let history: Vec<Value> = messages
-        .iter()
-        .map(|(_, message)| json!({"role": message.role, "text": numbering.write(message.text.as_stored())}))
-        .collect();
     let users_words =
         history.iter().rfind(|message| message["role"] == json!(Role::User)).map(|message| &message["text"]);
     let passed_request = crossing.from_message.first().and_then(|key| written.get(key));
@@ -92,7 +120,7 @@ pub(crate) fn cross_to_desk(
     escalation: Escalation,
     escalate: Option<&Escalate>,
     route: Option<&DeskRoute>,
-    reveal: &[String],
+    reveal: &[Name],
 ) -> (DeskCase, Receipt) {
     let history = escalate.map_or(History::Full, |escalate| escalate.history);
     let mut crossing = begin_crossing(scope, "human", history, history.without_summary());

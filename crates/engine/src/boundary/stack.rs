@@ -143,7 +143,8 @@ impl Stack {
     ) {
         let Crossing { from: caller, to: agent, .. } = permit.into_effect();
         let mut thread = Thread { agent, caller, returns, ..Thread::default() };
-        thread.run.wait = Wait::Remote { route: awaiting.route.unwrap_or_default(), task: RemoteTask::default() };
+        thread.run.wait =
+            Wait::Remote { route: awaiting.route.unwrap_or_default(), task: RemoteTask::default(), callback: None };
         self.push(scope, thread, Some(awaiting));
     }
 

@@ -80,7 +80,10 @@ impl World for Sealed {
     async fn tool(&self, _: &str, _: &ToolRequest) -> Outcome<Timed<Value>> {
         unreachable!()
     }
-    async fn remote(&self, _: &str, _: &RemoteRequest) -> Outcome<Timed<RemoteReply>> {
+    async fn remote(&self, _: &str, _: &RemoteRequest, _: OnText<'_>) -> Outcome<Timed<RemoteReply>> {
+        unreachable!()
+    }
+    async fn cancel_remote(&self, _: &RemoteRequest) -> Outcome<()> {
         unreachable!()
     }
     fn delta(&self, _: &str, _: u32, _: &str) {}

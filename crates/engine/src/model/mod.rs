@@ -7,7 +7,7 @@ mod tokens;
 use serde_json::{Value, json};
 
 pub use self::shown::{shown_reply, shown_request};
-use self::stream::StreamGuard;
+pub(crate) use self::stream::StreamGuard;
 pub(crate) use self::tokens::{Numbering, has_mangled_token, has_written_token};
 use crate::scope::{self, Scope};
 use crate::{Failure, ModelMessage, ModelReply, ModelRequest, Timed};

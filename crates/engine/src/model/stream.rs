@@ -10,7 +10,7 @@ const CONTEXT_BYTES: usize = 96;
 /// Held back when a protected value may be made of ordinary words.
 const CAUTIOUS_BYTES: usize = 256;
 
-pub(super) struct StreamGuard<'a> {
+pub(crate) struct StreamGuard<'a> {
     vault: &'a Vault,
     detector: &'a Detector,
     numbering: &'a Numbering,

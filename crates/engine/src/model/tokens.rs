@@ -48,6 +48,9 @@ pub(crate) struct Numbering {
     /// The sensitive entries that the thread holds as values. Seeing one in a message does not open it.
     held: Vec<u32>,
     card_endings: HashMap<u32, String>,
+    /// By id, the entries that this reader is given in place of their tokens, and which of them it has been given.
+    revealed: HashMap<u32, String>,
+    released: Vec<Text>,
     /// What the reader was shown in plain form, with a NUL around each piece.
     plain: String,
     searched_bytes: AtomicUsize,
@@ -73,6 +76,17 @@ impl Numbering {
         let mut numbering = Numbering::default();
         tokens.iter().for_each(|token| _ = numbering.write(token.as_stored()));
         numbering
+    }
+
+    /// From now on, each detected value of such a kind is written out. A sensitive answer has no kind.
+    pub fn reveal(&mut self, vault: &Vault, is_revealed: impl Fn(&str) -> bool) {
+        let entries = vault.entries().into_iter().filter(|(_, entry)| entry.kind().is_some_and(&is_revealed));
+        self.revealed = entries.map(|(id, entry)| (id, entry.text().into())).collect();
+    }
+
+    /// The tokens of the values that have been written out since this was last asked.
+    pub fn take_released(&mut self) -> Vec<Text> {
+        std::mem::take(&mut self.released)
     }
 
     pub fn into_tokens(self) -> Vec<Text> {
@@ -118,6 +132,13 @@ impl Numbering {
     }
 
     fn write_token(&mut self, token: Token, respells: bool) -> String {
+        if let Some(plain) = self.revealed.get(&token.id) {
+            let stored = Text::from(token);
+            if !self.released.contains(&stored) {
+                self.released.push(stored);
+            }
+            return plain.clone();
+        }
         let number = *self.numbers.entry(token.number).or_insert(self.shown.len() as u32 + 1);
         let shown = self.shown.entry(number).or_insert_with(|| Shown {
             label: match self.card_endings.get(&token.id) {
@@ -256,6 +277,18 @@ mod tests {
         assert_eq!(opened(&numbering), "(415) 555-0100");
         assert_eq!(numbering.write(stored("+1 415 555 0100").as_stored()), "[[pii:phone:1]]");
         assert_eq!(opened(&Numbering::resume(&numbering.into_tokens())), "+1 415 555 0100");
+    }
+
+    #[test]
+    fn a_revealed_kind_is_written_out_and_is_protected_again_when_it_comes_back() {
+        let (vault, detector, mut numbering) = (Vault::default(), Detector::default(), Numbering::default());
+        let mut stored = vault.protect_text("ann@example.com or (415) 555-0100 or ", &detector);
+        stored.push(&vault.keep(baton_privacy::Entry::secret("email", "bo@example.com".into(), "***".into())));
+        numbering.reveal(&vault, |kind| kind == "email");
+        assert_eq!(numbering.write(stored.as_stored()), "ann@example.com or [[pii:phone:1]] or [[pii:email:2]]");
+        let released = numbering.take_released();
+        assert_eq!(released, [numbering.read("ann@example.com", &vault, &detector)]);
+        assert!(numbering.take_released().is_empty());
     }
 
     #[test]

@@ -69,6 +69,7 @@ pub(crate) enum Stock {
     DidYouMean,
     Abilities,
     OfferPerson,
+    RemoteWorking,
     /// These take turns among their wordings, by how often they have been said.
     WaitingForPerson(u32),
     Hint(u32),
@@ -90,6 +91,7 @@ impl Stock {
             Stock::NeedsModel => "model_unavailable",
             Stock::ModelFailed => "llm_error",
             Stock::Unavailable => "invalid_handoff",
+            Stock::RemoteWorking => "remote_working",
             Stock::Escalated => "escalation_format",
             Stock::Confirm => "tool_confirmation_request",
             Stock::ConfirmAlso => "tool_confirmation_also",

@@ -309,7 +309,7 @@ impl Control {
             (_, Some(Awaiting { route, request, since, sent_messages, .. }), ..) => {
                 Wait::Child(thread::Awaiting { route, request, since, sent_messages, ..Default::default() })
             }
-            (_, _, Some(Remote { route, task }), _) => Wait::Remote { route, task },
+            (_, _, Some(Remote { route, task }), _) => Wait::Remote { route, task, callback: None },
             (.., Some(Pending::Confirmation { tool, arguments, at, expires })) => {
                 let shown = agent.tools.get(&tool).map(|tool| arguments.shown(tool)).unwrap_or_default();
                 let model_call =

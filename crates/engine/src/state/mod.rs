@@ -10,7 +10,7 @@ use crate::ledger::Delivery;
 use crate::scope::Shared;
 use crate::sparse::{is_default, sparse};
 use crate::thread::Thread;
-use crate::{EffectId, Project};
+use crate::{CallbackWait, EffectId, Project};
 
 /// The form of the state that this build writes. It is in the state itself, because the format in a conversation's row
 /// rises as soon as a turn is accepted, and the state is only written when that turn commits.
@@ -119,6 +119,11 @@ impl State {
         let (session, memory) = (&self.shared.session, self.shared.tree.values().map(|slot| &slot.value));
         let given = session.metadata.values().chain(session.values.values());
         self.stack.held().chain(self.thread.held()).chain(memory).chain(given)
+    }
+
+    /// The remote agent's callback that it waits for.
+    pub fn callback(&self) -> Option<&CallbackWait> {
+        self.thread.run.wait.callback()
     }
 
     pub fn language(&self) -> Option<&str> {

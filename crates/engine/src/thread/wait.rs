@@ -9,7 +9,7 @@ use super::{Check, Slot, Tested};
 use crate::conceal::{Conceal, conceals};
 use crate::ledger::Repeat;
 use crate::sparse::sparse;
-use crate::{ModelCall, RemoteTask};
+use crate::{CallbackWait, ModelCall, RemoteTask};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -35,6 +35,9 @@ pub(crate) enum Wait {
     Remote {
         route: usize,
         task: RemoteTask,
+        /// Set while it works on, and does not wait for the user.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        callback: Option<CallbackWait>,
     },
     Person(Case),
 }
@@ -48,6 +51,13 @@ impl Wait {
         match self {
             Wait::Fields(fields) | Wait::Held { fields, .. } => fields,
             _ => &[],
+        }
+    }
+
+    pub fn callback(&self) -> Option<&CallbackWait> {
+        match self {
+            Wait::Remote { callback, .. } => callback.as_ref(),
+            _ => None,
         }
     }
 
@@ -208,7 +218,7 @@ mod tests {
             Wait::Held { fields: vec!["amount".into()], retry: Some(payment().into()) },
             Wait::Choice(Choice::Menu),
             Wait::Child(Awaiting { route: Some(0), ..Awaiting::default() }),
-            Wait::Remote { route: 1, task: RemoteTask::default() },
+            Wait::Remote { route: 1, task: RemoteTask::default(), callback: None },
             Wait::Person(Case { cause: Some(Cause { check: Check::Rule(0), values: None }), ..Case::default() }),
         ] {
             assert_eq!(serde_json::from_str::<Wait>(&serde_json::to_string(&wait).unwrap()).unwrap(), wait);

@@ -23,7 +23,7 @@ pub async fn run_retired(
     match input {
         Input::Start(_) => open_thread(&mut turn.scope, None)?,
         Input::Message { .. } | Input::Action { .. } if turn.status == Status::Active => turn.keep_message(input),
-        Input::Expire { .. } => {}
+        Input::Expire { .. } | Input::Callback { .. } | Input::CallbackExpired { .. } => {}
         Input::Resolve { escalation, decision, .. } => {
             let case = turn.open_escalation(*escalation)?.clone();
             turn.close_case(&case, &context.vault.protect_text(decision, &context.project.detector), false);
@@ -67,12 +67,14 @@ impl Turn<'_> {
         self.scope.push_message(Message { unheard: true, ..self.users_message(text) });
     }
 
-    /// A message that came after the conversation was found idle keeps it open.
-    pub(super) fn expire(&mut self, messages: u32) -> Move {
-        if self.status == Status::Active && self.scope.out.next_message == messages {
+    /// A message that came after the conversation was found idle keeps it open, and so does a remote agent at work.
+    pub(super) async fn expire(&mut self, messages: u32) -> Result<Move, Stop> {
+        let is_idle = self.scope.out.next_message == messages && self.scope.thread.run.wait.callback().is_none();
+        if self.status == Status::Active && is_idle {
+            self.cancel_remote("idle").await?;
             self.scope.record("conversation_closed", json!({"reason": "idle"}));
             self.wipe();
         }
-        self.same_wait()
+        Ok(self.same_wait())
     }
 }

@@ -8,25 +8,15 @@ use serde_json::{Value, json};
 
 use super::{Move, Turn};
 use crate::boundary::{Crossing, cross_by_route, note_rejection};
-use crate::gate::{self, Objection, Passage, Permit, Reason};
-use crate::model::Numbering;
+use crate::gate::{self, Objection, Passage, Reason};
 use crate::prompt::show_watcher;
 use crate::routing::Transfer;
 use crate::scope::{Escalation, Result, Scope, Stock};
-use crate::thread::{Awaiting, Decider, HeldIntent, Proposal, Queued, Slot, Source, Wait};
-use crate::{Failure, FailureKind, HandoffCompleted, HandoffOutcome, RemoteReply, RemoteTask, limits, read};
+use crate::thread::{Awaiting, Decider, HeldIntent, Proposal, Queued, Wait};
+use crate::{HandoffCompleted, HandoffOutcome, limits, read};
 
 /// How a handoff failed, and the code for why.
-type Obstacle = (HandoffOutcome, &'static str);
-
-fn obstacle_of(failure: &Failure) -> Obstacle {
-    match failure.kind {
-        FailureKind::Timeout => (HandoffOutcome::Timeout, "remote_timeout"),
-        FailureKind::Unsafe => (HandoffOutcome::Error, "remote_target_unsafe"),
-        FailureKind::Unreachable => (HandoffOutcome::Error, "remote_unreachable"),
-        _ => (HandoffOutcome::Error, "remote_failed"),
-    }
-}
+pub(super) type Obstacle = (HandoffOutcome, &'static str);
 
 impl Turn<'_> {
     pub(super) async fn hand_off(&mut self, transfer: Transfer, is_scripted: bool) -> Result<Move> {
@@ -148,63 +138,8 @@ impl Turn<'_> {
         Ok(())
     }
 
-    async fn hand_off_remotely(
-        &mut self,
-        route: &Route,
-        permit: Permit<Crossing>,
-        awaiting: Awaiting,
-        returns: bool,
-    ) -> Result<Move> {
-        let started_ms = self.scope.calls.elapsed_ms;
-        self.scope.note("a2a_mode_resolved", json!({"mode": "sync", "reason": "the route is not asynchronous"}));
-        let mut numbering = Numbering::default();
-        let reply = match self.sender.hand_off(&mut self.scope, route, &permit, &mut numbering).await? {
-            Ok(reply) => reply,
-            Err(failure) => return Ok(self.fail_handoff(route, obstacle_of(&failure), started_ms)),
-        };
-        note_completed(&mut self.scope, &route.to.name, None, started_ms);
-        self.leave(false, &[]).await?;
-        self.stack.hand_over_remotely(&mut self.scope, permit, awaiting, returns);
-        Ok(self.take_remote_reply(reply, numbering))
-    }
-
-    pub(super) async fn continue_remote(&mut self, permit: Permit<RemoteTask>) -> Result<Move> {
-        let (Wait::Remote { route, .. }, Some(caller)) = (&self.scope.thread.run.wait, &self.scope.thread.caller)
-        else {
-            return Ok(self.same_wait());
-        };
-        let Some(route) = self.scope.project.agent(caller).routes.get(*route) else { return Ok(self.same_wait()) };
-        let started_ms = self.scope.calls.elapsed_ms;
-        let mut numbering = Numbering::resume(&self.scope.thread.tokens_sent);
-        Ok(match self.sender.relay(&mut self.scope, route, permit, &mut numbering).await? {
-            Ok(reply) => self.take_remote_reply(reply, numbering),
-            Err(failure) => {
-                self.stack.recall(&mut self.scope, gate::withdrawal());
-                self.fail_handoff(route, obstacle_of(&failure), started_ms)
-            }
-        })
-    }
-
-    fn take_remote_reply(&mut self, reply: RemoteReply, numbering: Numbering) -> Move {
-        let scope = &mut self.scope;
-        let (vault, detector) = (scope.vault, &scope.project.detector);
-        let text = numbering.read(&reply.text, vault, detector);
-        scope.note_free_question(&text);
-        scope.say_text(text);
-        let with_tokens = |_: &str, value: &Value| numbering.read_tokens(value, vault, detector);
-        if let Value::Object(values) = vault.protect_except(&reply.return_values.into(), detector, &with_tokens) {
-            scope.thread.values.extend(values.into_iter().map(|(key, value)| (key, Slot::new(value, Source::Model))));
-        }
-        scope.thread.tokens_sent = numbering.into_tokens();
-        match (reply.open_task, &scope.thread.run.wait) {
-            (Some(task), Wait::Remote { route, .. }) => Move::Wait(Wait::Remote { route: *route, task }),
-            // A remote agent has no rules here to finish under.
-            _ => Move::Complete(gate::withdrawal().into(), None),
-        }
-    }
-
     /// The caller stays active, and the route's `ON_FAILURE` runs.
-    fn fail_handoff(&mut self, route: &Route, obstacle: Obstacle, started_ms: u64) -> Move {
+    pub(super) fn fail_handoff(&mut self, route: &Route, obstacle: Obstacle, started_ms: u64) -> Move {
         note_completed(&mut self.scope, &route.to.name, Some(obstacle), started_ms);
         self.scope.thread.requests.intent = None;
         let action = match route.on_failure {
@@ -281,7 +216,7 @@ pub(super) fn note_resolved(scope: &mut Scope, targets: &[&String], rule: Option
     }
 }
 
-fn note_completed(scope: &mut Scope, to: &str, obstacle: Option<Obstacle>, started_ms: u64) {
+pub(super) fn note_completed(scope: &mut Scope, to: &str, obstacle: Option<Obstacle>, started_ms: u64) {
     let code = obstacle.map(|(_, code)| code.to_owned());
     let completed = HandoffCompleted {
         to: to.into(),

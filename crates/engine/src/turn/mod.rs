@@ -22,6 +22,7 @@ mod knowledge;
 mod model_calls;
 mod model_effects;
 mod queue;
+mod remote;
 mod repairs;
 mod returns;
 mod session;

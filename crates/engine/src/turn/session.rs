@@ -19,7 +19,9 @@ impl Turn<'_> {
             Input::Start(start) => Box::pin(self.start(start)).await,
             Input::Message { text } => Box::pin(self.hear(Words::new(text), None)).await,
             Input::Action { id, value } => Box::pin(self.hear_action(id, value.as_deref())).await,
-            Input::Expire { messages } => Ok(self.expire(*messages)),
+            Input::Expire { messages } => Box::pin(self.expire(*messages)).await,
+            Input::Callback { id, body } => Box::pin(self.take_callback(id, body)).await,
+            Input::CallbackExpired { id } => Box::pin(self.expire_callback(id)).await,
             Input::Update(update) => self.update(update).map(|()| self.same_wait()),
             Input::DeskMessage { escalation, name, text } => Box::pin(self.desk_message(*escalation, name, text)).await,
             Input::Resolve { escalation, decision, fields } => {

@@ -118,7 +118,7 @@ impl Recording {
         let (secrets, late) = (self.secrets(), LateSecrets::of(&self.vault));
         for turn in self.replayable() {
             let (number, playback) = (turn.record.turn, Playback::new(&self, turn, models));
-            let taken = match self.input(turn) {
+            let taken = match self.input(turn, &conversation) {
                 Some(input) => conversation.take(&input, &playback).await,
                 None => Err(playback.give_out("its recording was erased with a transient value".into()).into()),
             };

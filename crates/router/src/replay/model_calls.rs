@@ -123,7 +123,7 @@ impl Recording {
         let mut conversation = LocalConversation::new(project, identity);
         let mut requests = Vec::new();
         for turn in self.replayable() {
-            let Some(input) = self.input(turn).filter(|_| requests.len() < entries.len()) else { break };
+            let Some(input) = self.input(turn, &conversation).filter(|_| requests.len() < entries.len()) else { break };
             let playback = Playback::new(self, turn, models);
             let has_ended = conversation.take(&input, &playback).await.is_ok();
             // A replay that has gone another way may hold in plain form what the conversation protected.

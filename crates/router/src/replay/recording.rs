@@ -63,15 +63,24 @@ impl Turn {
 }
 
 impl Recording {
-    /// `None` when some of it has been erased.
-    pub fn input(&self, turn: &Turn) -> Option<Input> {
+    /// What to give `conversation` for this turn. `None` when some of it has been erased.
+    pub fn input(&self, turn: &Turn, conversation: &LocalConversation) -> Option<Input> {
         let is_whole = turn.tokens().all(|id| self.vault.entry(id).is_some());
         let typed =
             || Some(Input::Message { text: self.vault.open_text(turn.users_words().filter(|_| is_whole)?).into() });
         let has_lost_entries = (1..=self.vault.last_id()).any(|id| self.vault.entry(id).is_none());
         // Erasing a value clears the journal, and with it whatever the conversation was started with.
         let bare_start = || (turn.record.turn == 0 && !has_lost_entries).then(|| Input::Start(Start::default()));
-        turn.result(&About::Input).or_else(typed).or_else(bare_start)
+        let mut input = turn.result(&About::Input).or_else(typed).or_else(bare_start)?;
+        // A replay names its callbacks afresh. One that counted at the time counts for the one that is awaited now.
+        let has_counted = turn.has(TraceKind::HandoffCompleted)
+            || turn.entries.iter().any(|own| matches!(own.about, About::Remote { .. }));
+        if let Input::Callback { id, .. } | Input::CallbackExpired { id } = &mut input
+            && let Some(awaited) = conversation.callback().filter(|_| has_counted)
+        {
+            id.clone_from(&awaited.id);
+        }
+        Some(input)
     }
 
     /// The turns that agents ran to their end.

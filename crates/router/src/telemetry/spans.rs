@@ -55,7 +55,7 @@ fn call_span(context: &TraceContext, call: &Call) -> Span {
             ((name, attributes), SpanKind::Client)
         }
         Callee::Tool(name) => (operation("execute_tool", "gen_ai.tool.name", name), SpanKind::Internal),
-        Callee::Remote(name) => (agent_operation(name, "a2a"), SpanKind::Client),
+        Callee::Remote(name, protocol) => (agent_operation(name, protocol.name()), SpanKind::Client),
     };
     Span {
         name,

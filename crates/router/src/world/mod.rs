@@ -360,7 +360,7 @@ impl World for TurnWorld<'_> {
 
     async fn tool(&self, id: &str, request: &ToolRequest) -> Halting<Timed<Value>> {
         let key = request.effect.as_ref().map(|effect| sent_key(effect, &effect.fingerprint));
-        let credentials = self.credentials(id, &request.auth, key.unwrap_or_default()).await?;
+        let credentials = self.credentials(id, &request.auth.secrets(), key.unwrap_or_default()).await?;
         let intake = |bytes| self.count_reply(bytes);
         let caller = self.caller(&credentials, &intake);
         let about = self.or_halt(about_tool(&self.session.key, request))?;
@@ -376,17 +376,24 @@ impl World for TurnWorld<'_> {
         Ok(reply)
     }
 
-    async fn remote(&self, id: &str, request: &RemoteRequest) -> Halting<Timed<RemoteReply>> {
+    async fn remote(&self, id: &str, request: &RemoteRequest, on_text: OnText<'_>) -> Halting<Timed<RemoteReply>> {
         let key = sent_key(&request.effect, &self.or_halt(hash(&self.session.key, request))?);
-        let credentials = self.credentials(id, &request.auth, key).await?;
+        let credentials = self.credentials(id, &request.secrets(), key).await?;
         let intake = |bytes| self.count_reply(bytes);
         let caller = self.caller(&credentials, &intake);
-        let call = Box::pin(credentials.outbound.remote(request, &caller));
-        let reply = self
-            .call_outside(id, About::Remote { name: request.name.clone() }, request, Some(&request.effect), call)
-            .await?;
-        self.leased()?.note(id, &request.agent, Callee::Remote(request.name.clone()), &reply);
+        let callback = request.callback.as_ref().and_then(|id| self.router.callback(self.session, id));
+        let call = Box::pin(credentials.outbound.remote(request, &caller, callback.as_ref(), on_text));
+        // Reading a callback changes nothing outside, so after a crash it is read again.
+        let effect = Some(&request.effect).filter(|_| request.posted.is_none());
+        let reply = self.call_outside(id, About::Remote { name: request.name.clone() }, request, effect, call).await?;
+        self.leased()?.note(id, &request.agent, Callee::Remote(request.name.clone(), request.protocol), &reply);
         Ok(reply)
+    }
+
+    async fn cancel_remote(&self, request: &RemoteRequest) -> Halting<()> {
+        let credentials = self.credentials("cancel", &request.secrets(), request.effect.key.clone()).await?;
+        credentials.outbound.cancel_remote(request, &self.caller(&credentials, &drop)).await;
+        Ok(())
     }
 
     fn runs_long(&self) {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use baton_abl::program::Auth;
 use baton_connect::{Caller, Intake, ModelTarget, Outbound, Secrets};
 use baton_engine::{EffectId, Failure, FailureKind, ModelReply, ModelRequest, Timed};
 use futures::future::OptionFuture;
@@ -88,11 +87,16 @@ impl TurnWorld<'_> {
         self.memory.iter().for_each(|memory| memory.grow(2 * bytes));
     }
 
-    pub(super) async fn credentials(&self, id: &str, auth: &Auth, idempotency_key: String) -> Halting<Credentials> {
+    pub(super) async fn credentials(
+        &self,
+        id: &str,
+        secrets: &[&str],
+        idempotency_key: String,
+    ) -> Halting<Credentials> {
         self.leased()?;
         Ok(Credentials {
             outbound: self.or_halt(self.router.outbound(&self.account).await)?,
-            secrets: self.or_halt(self.router.secrets(self.session.tenant, &auth.secrets()).await)?,
+            secrets: self.or_halt(self.router.secrets(self.session.tenant, secrets).await)?,
             idempotency_key,
             traceparent: self.queued.trace.traceparent_of(id),
         })

@@ -62,6 +62,12 @@ pub enum Ending {
     /// The classifier splits one message between two routes.
     Branches,
     Remote,
+    /// Over two turns of `PROTOCOL: rest`, with or without `reveal_kinds`.
+    Rest {
+        reveals_email: bool,
+    },
+    /// The remote agent escalates, so the far side is its caller's desk.
+    RemoteEscalates,
     Desk,
 }
 
@@ -75,7 +81,7 @@ pub struct Case {
 /// The same cases on every run. `PROPTEST_CASES` asks for more.
 pub fn cases() -> impl Iterator<Item = Case> {
     let mut runner = TestRunner::deterministic();
-    let count = std::env::var("PROPTEST_CASES").map_or(150, |cases| cases.parse().unwrap());
+    let count = std::env::var("PROPTEST_CASES").map_or(190, |cases| cases.parse().unwrap());
     (0..count).map(move |_| any_case().new_tree(&mut runner).unwrap().current())
 }
 
@@ -101,6 +107,9 @@ fn any_case() -> impl Strategy<Value = Case> {
         Ending::FanOut,
         Ending::Branches,
         Ending::Remote,
+        Ending::Rest { reveals_email: false },
+        Ending::Rest { reveals_email: true },
+        Ending::RemoteEscalates,
         Ending::Desk,
     ];
     (prop::collection::vec(route, 2..5), prop::collection::vec(any::<bool>(), 4), prop::sample::select(endings))
@@ -298,10 +307,15 @@ HANDOFF:
                     known = Knowledge { messages: Vec::new(), ..target };
                     continue;
                 }
-                Ending::Remote => {
+                Ending::Remote | Ending::Rest { .. } | Ending::RemoteEscalates => {
+                    let protocol = if self.ending == Ending::Remote { "a2a" } else { "rest" };
                     text += &format!(
-                        "HANDOFF:\n  - TO: Partner\n    ENDPOINT: \"{remote}\"\n    WHEN: all_fields_gathered\n{context}"
-                    )
+                        "HANDOFF:\n  - TO: Partner\n    ENDPOINT: \"{remote}\"\n    PROTOCOL: {protocol}\n    WHEN: all_fields_gathered\n{context}"
+                    );
+                    if self.ending == Ending::RemoteEscalates {
+                        known.shown.clear();
+                        continue;
+                    }
                 }
                 Ending::Delegate | Ending::FanOut => {
                     let input: String = names(&target.held)
@@ -357,8 +371,12 @@ HANDOFF:
         if style == Style::Telltale {
             text += "[model]\nuse = \"always\"\n";
         }
+        let reveals_email = self.ending == Ending::Rest { reveals_email: true };
+        if reveals_email {
+            text += "[remote.Partner]\nreveal_kinds = [\"email\"]\n";
+        }
         // A value that is a token shows the far side nothing, wherever it crosses.
-        (text, allowed.filter(|(_, kind)| !kind.is_token()).collect())
+        (text, allowed.filter(|(_, kind)| !kind.is_token() || (reveals_email && *kind == Kind::Email)).collect())
     }
 
     pub async fn run(&self, style: Style, value: &dyn Fn(Origin) -> String) -> Run {
@@ -373,8 +391,12 @@ HANDOFF:
         })
         .await;
         let message = json!({"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": "Fine."}]});
-        let remote =
-            Mock::in_turn([Reply::json(json!({"jsonrpc": "2.0", "id": 1, "result": {"message": message}}))]).await;
+        let answer = match self.ending {
+            Ending::Rest { .. } => json!({"status": "continue", "text": "Fine."}),
+            Ending::RemoteEscalates => json!({"status": "escalate", "reason": "Too hard."}),
+            _ => json!({"jsonrpc": "2.0", "id": 1, "result": {"message": message}}),
+        };
+        let remote = Mock::in_turn([Reply::json(answer)]).await;
         let text = self.build(style, &remote.url, value).0;
         let mut talk = Talk::new(&project(&text), Some(&model)).await;
         talk.say("hello").await;
@@ -388,7 +410,9 @@ HANDOFF:
             _ => None,
         };
         let rest: &[&str] = match self.ending {
-            Ending::Desk | Ending::Remote => &[],
+            Ending::Desk | Ending::Remote | Ending::RemoteEscalates => &[],
+            // Its token's number must not tell how many values came before.
+            Ending::Rest { .. } => &["ring +1 415 555 0100"],
             // The parent's model shows what came back, before the parent hands on.
             Ending::AfterReturn { .. } => &["go on", "and then?"],
             Ending::Branches => &[TWO_REQUESTS, "thanks for that"],

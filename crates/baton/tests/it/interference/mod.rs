@@ -9,7 +9,7 @@ use crate::support::*;
 /// Everything that the far side received.
 fn far_side(ending: Ending, run: &Run) -> String {
     match ending {
-        Ending::Desk => {
+        Ending::Desk | Ending::RemoteEscalates => {
             let case = run.desk.as_ref().unwrap();
             let numbers = case.messages.spans().iter().flat_map(|(start, end)| *start..*end);
             let messages = Vec::from_iter(numbers.map(|number| run.talk.message(number)));
@@ -18,6 +18,10 @@ fn far_side(ending: Ending, run: &Run) -> String {
         Ending::Remote => {
             let message = &run.remote.requests()[0].json["params"]["message"];
             json!([message["parts"], message["metadata"]]).to_string()
+        }
+        Ending::Rest { .. } => {
+            assert_eq!(run.remote.requests().len(), 2);
+            run.remote.requests().iter().map(|request| request.text()).collect()
         }
         _ => run.model.text_seen_by("Far"),
     }

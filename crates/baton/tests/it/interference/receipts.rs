@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use baton_engine::{Carried, DeskCase, Ranges, Receipt, Role, TraceEvent, TraceKind};
 use serde_json::Map;
 
-use super::cases::{Case, Ending, NEW_SUBJECT, Origin, Run, Style, TWO_REQUESTS, cases, name, reply, value};
+use super::cases::{Case, Ending, Kind, NEW_SUBJECT, Origin, Run, Style, TWO_REQUESTS, cases, name, reply, value};
 use crate::support::mock::Request;
 use crate::support::*;
 
@@ -82,6 +82,13 @@ impl Judge<'_> {
                 self.compare(&event.agent, &got)?;
             }
             let Some(receipt) = event.receipt() else { continue };
+            if event.kind == TraceKind::ThreadReturn && receipt.from.as_deref() == Some("Partner") {
+                require!(
+                    receipt.context.is_empty() && receipt.history.sent == 0,
+                    "a permanent route gave something back"
+                );
+                continue;
+            }
             self.counts_add_up(&event.kind, &receipt)?;
             self.receipts.entry(receipt.to.clone()).or_default().0.push(receipt.clone());
             match receipt.to.as_str() {
@@ -115,16 +122,33 @@ impl Judge<'_> {
     }
 
     fn got_remotely(&self) -> Got {
-        let mut body = comparable(self.run.remote.requests()[0].json.clone());
-        let message = &mut body["params"]["message"];
-        let history = message["metadata"]["baton"]["history"].take();
+        let mut body = self.run.remote.requests()[0].text();
+        // A value that the trace says was released stands for its token.
+        let released = self.run.talk.events("pii_plaintext_dispensed");
+        if released.iter().any(|event| event["kinds"] == json!(["email"])) {
+            for origin in self.case.origins().filter(|(_, kind)| *kind == Kind::Email) {
+                body = body.replace(&value(origin, 0), "<email>");
+            }
+        }
+        let mut body = comparable(serde_json::from_str(&body).unwrap());
+        let (object_at, text_at) = match self.case.ending {
+            Ending::Remote => {
+                let message = &mut body["params"]["message"];
+                let (copy, part) = (message["metadata"]["baton"].take(), &message["parts"][1]["data"]);
+                assert_eq!([&copy["context"], &copy["history"]], [&part["handoff"], &part["history"]]);
+                ("/params/message/parts/1/data", "/params/message/parts/0/text")
+            }
+            _ => ("", "/text"),
+        };
+        let sent = body.pointer_mut(object_at).unwrap();
+        let (history, mut values) = (sent["history"].take(), object(sent["handoff"].clone()));
         let messages =
             Vec::from_iter(history.as_array().unwrap().iter().map(|own| own["text"].as_str().unwrap().to_owned()));
         // The envelope's own text may repeat one of the messages.
-        if messages.iter().any(|text| message["parts"][0]["text"] == *text) {
-            message["parts"][0].take();
+        let text = body.pointer_mut(text_at).unwrap();
+        if messages.iter().any(|own| *text == *own) {
+            text.take();
         }
-        let mut values = object(message["metadata"]["baton"]["context"].clone());
         values.retain(|_, value| !value.is_null());
         Got { values, messages, text: body.to_string() }
     }
@@ -281,7 +305,10 @@ fn sort_of(ending: Ending, run: &Run, receipt: &Receipt) -> Option<&'static str>
     let sent = Vec::from_iter(numbers(&receipt.messages).map(|number| run.talk.message(number as u32)));
     Some(match (receipt.to.as_str(), ending) {
         ("human", _) if receipt.carried.iter().any(is_answer_in_queue) => "a queue that carries an answer",
-        ("Partner", _) => "a remote agent",
+        ("human", Ending::RemoteEscalates) => "a remote agent's escalation",
+        ("Partner", Ending::Remote) => "an A2A agent",
+        ("Partner", _) if !run.talk.events("pii_plaintext_dispensed").is_empty() => "a revealed kind",
+        ("Partner", _) => "a REST agent",
         (_, Ending::GivesBack) if is_return && sent == [NEW_SUBJECT] => "a return that forwards one message",
         (_, Ending::AfterReturn { .. }) if is_return && !receipt.context.is_empty() => "a return with a value",
         (_, Ending::Delegate) if is_return => "a delegate's result",
@@ -305,7 +332,7 @@ async fn each_receipt_says_what_the_far_side_really_got() {
         sorts.extend(receipts.filter_map(|receipt| sort_of(case.ending, &run, receipt)));
     }
     assert!(faults.is_empty(), "{} cases fail. The first: {}", faults.len(), faults[0]);
-    assert_eq!(sorts.len(), 7, "the cases have only {sorts:?}");
+    assert_eq!(sorts.len(), 10, "the cases have only {sorts:?}");
 }
 
 #[tokio::test]

@@ -151,6 +151,8 @@ pub struct Mock {
     pub url: String,
     requests: Arc<Mutex<Vec<Request>>>,
     gate: Arc<Semaphore>,
+    /// Served as its A2A agent card. A request for that is neither scripted nor recorded.
+    card: Arc<Mutex<Option<Value>>>,
 }
 
 impl Mock {
@@ -160,6 +162,7 @@ impl Mock {
             url: format!("http://{}", listener.local_addr().unwrap()),
             requests: Arc::default(),
             gate: Semaphore::new(0).into(),
+            card: Arc::default(),
         };
         let (own, script) = (mock.clone(), Arc::new(script));
         let answer = async move |method: Method, uri: Uri, headers: HeaderMap, bytes: Bytes| {
@@ -170,9 +173,14 @@ impl Mock {
                 json: serde_json::from_slice(&bytes).unwrap_or_default(),
                 bytes,
             };
-            let mut reply = script(&request);
             let streams = request.json["stream"] == true;
-            own.requests.lock().unwrap().push(request);
+            let mut reply;
+            if request.uri.ends_with("/.well-known/agent-card.json") {
+                reply = own.card.lock().unwrap().clone().map_or(Reply::status(404), Reply::json);
+            } else {
+                reply = script(&request);
+                own.requests.lock().unwrap().push(request);
+            }
             loop {
                 reply = match reply {
                     Reply::Model(text, calls) => in_openai_form(&text, &calls, streams),
@@ -209,6 +217,11 @@ impl Mock {
             if replies.len() > 1 { replies.pop_front().unwrap() } else { replies[0].clone() }
         })
         .await
+    }
+
+    pub fn with_card(self, card: Value) -> Mock {
+        *self.card.lock().unwrap() = Some(card);
+        self
     }
 
     pub fn release(&self) {

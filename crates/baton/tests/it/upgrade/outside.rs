@@ -71,6 +71,7 @@ fn effect(request: &Request) -> Option<(String, Effect)> {
     let to = callee(request).to_owned();
     match to.as_str() {
         "model" | "stock" => None,
+        "insurer" if request.json["method"] == "CancelTask" => None,
         "insurer" => {
             let message = &request.json["params"]["message"];
             let with = json!({"text": message["parts"][0]["text"], "task": message["taskId"]});

@@ -1,5 +1,7 @@
 //! Everything that a turn can ask of the outside.
 
+mod remote;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,6 +13,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::remote::{CallbackWait, RemoteReply, RemoteRequest, RemoteTask};
 use crate::sparse::is_default;
 use crate::{Message, ModelCall, Ranges};
 
@@ -35,7 +38,9 @@ pub trait World: Sync {
     async fn classify(&self, id: &str, classifier: &Arc<Classifier>, text: &str) -> Result<Verdict, Halt>;
     async fn model(&self, id: &str, request: &ModelRequest, on_text: OnText<'_>) -> Result<Timed<ModelReply>, Halt>;
     async fn tool(&self, id: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt>;
-    async fn remote(&self, id: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt>;
+    async fn remote(&self, id: &str, request: &RemoteRequest, on_text: OnText<'_>) -> Result<Timed<RemoteReply>, Halt>;
+    /// Tells a remote agent to drop its task. Nothing waits for its answer, so nothing is journaled.
+    async fn cancel_remote(&self, request: &RemoteRequest) -> Result<(), Halt>;
     /// Text of a reply in progress, as the user may see it. A new `attempt` replaces the one before.
     fn delta(&self, agent: &str, attempt: u32, text: &str);
 
@@ -281,36 +286,4 @@ pub enum Transport {
     },
     /// A search of the project's own articles, which the engine answers itself.
     Search(Query),
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct RemoteRequest {
-    pub agent: String,
-    pub name: String,
-    pub url: String,
-    pub auth: Auth,
-    pub text: String,
-    /// The handoff object and history, on the first message only.
-    pub metadata: Option<Value>,
-    pub task: RemoteTask,
-    #[serde(skip)]
-    pub effect: EffectId,
-    #[serde(skip)]
-    pub timeout_ms: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RemoteTask {
-    pub task_id: Option<String>,
-    pub context_id: Option<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_artifacts: bool,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RemoteReply {
-    pub text: String,
-    pub return_values: serde_json::Map<String, Value>,
-    /// Set while the remote agent waits for more from the user.
-    pub open_task: Option<RemoteTask>,
 }
