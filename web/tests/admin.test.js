@@ -142,6 +142,7 @@ test("a key is made only with proof, shown once, and revoked under its name", as
   await button(page, "Revoke Night <i>shift</i>").click();
   await button(dialog(page), "Revoke").click();
   await row(page, /Night/).waitFor({ state: "detached" });
+  await page.locator("main:focus").waitFor();
   await assert.rejects(baton.api("GET", "/v1/escalations", undefined, key), { status: 401 });
 
   await page.getByRole("link", { name: "Audit log" }).click();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use baton_connect::{Finding, ModelTarget, Secrets};
 use baton_store::{Actor, Sealed, Shelf, TenantId};
+use serde_json::{Value, json};
 
 use crate::{Account, Error, Result, Router};
 
@@ -30,9 +31,10 @@ impl Router {
         shelf: Shelf,
         name: &str,
         plain: &[u8],
+        details: Value,
     ) -> Result<()> {
         let (wrapped_key, bytes) = self.master_key.seal(&shelf.keyed().place(tenant, &[name]), plain);
-        self.store.tenant(tenant).put_sealed(actor, shelf, name, Sealed { wrapped_key, bytes }).await?;
+        self.store.tenant(tenant).put_sealed(actor, shelf, name, Sealed { wrapped_key, bytes }, details).await?;
         self.announce(tenant).await
     }
 
@@ -46,11 +48,12 @@ impl Router {
     }
 
     pub async fn set_secret(&self, tenant: TenantId, actor: Actor<'_>, name: &str, value: &str) -> Result<()> {
-        self.shelve(tenant, actor, Shelf::Secrets, name, value.as_bytes()).await
+        self.shelve(tenant, actor, Shelf::Secrets, name, value.as_bytes(), json!({})).await
     }
 
     pub async fn set_model(&self, tenant: TenantId, actor: Actor<'_>, name: &str, model: &ModelTarget) -> Result<()> {
-        self.shelve(tenant, actor, Shelf::Models, name, &serde_json::to_vec(model)?).await
+        let details = json!({"model": model.full_name()});
+        self.shelve(tenant, actor, Shelf::Models, name, &serde_json::to_vec(model)?, details).await
     }
 
     pub async fn unshelve(&self, tenant: TenantId, actor: Actor<'_>, shelf: Shelf, name: &str) -> Result<()> {

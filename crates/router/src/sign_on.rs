@@ -9,6 +9,7 @@ use baton_engine::Refusal;
 use baton_store::{Actor, Person, Shelf, TenantId};
 use chrono::{DateTime, Duration, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use uuid::Uuid;
 
 use crate::{Account, Error, Result, Router};
@@ -90,7 +91,8 @@ impl Router {
         provider: &IdentityProvider,
     ) -> Result<()> {
         self.outbound(account).await?.start_sign_in(&provider.client).await?;
-        self.shelve(account.id, actor, SHELF, NAME, &serde_json::to_vec(provider)?).await
+        let details = json!({"issuer": provider.client.issuer, "roles": provider.groups});
+        self.shelve(account.id, actor, SHELF, NAME, &serde_json::to_vec(provider)?, details).await
     }
 
     pub async fn remove_identity_provider(&self, tenant: TenantId, actor: Actor<'_>) -> Result<()> {

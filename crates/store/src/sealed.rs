@@ -1,6 +1,7 @@
 //! A tenant's secrets, models and identity provider: named values, each sealed under a key of its own.
 
 use chrono::{DateTime, Utc};
+use serde_json::Value;
 use sqlx::Row;
 
 use crate::{Actor, Keyed, Result, TenantStore, assembled};
@@ -29,7 +30,15 @@ pub struct Sealed {
 }
 
 impl TenantStore {
-    pub async fn put_sealed(&self, actor: Actor<'_>, shelf: Shelf, name: &str, sealed: Sealed) -> Result<()> {
+    /// `details` go to the audit log, in plain form.
+    pub async fn put_sealed(
+        &self,
+        actor: Actor<'_>,
+        shelf: Shelf,
+        name: &str,
+        sealed: Sealed,
+        details: Value,
+    ) -> Result<()> {
         let query = assembled(format!(
             "INSERT INTO {} (tenant, name, wrapped_key, sealed) VALUES ($1, $2, $3, $4)
             ON CONFLICT (tenant, name) DO UPDATE SET wrapped_key = $3, sealed = $4, updated_at = now()",
@@ -43,7 +52,7 @@ impl TenantStore {
             .bind(sealed.bytes)
             .execute(&mut *transaction)
             .await?;
-        self.commit_revised(transaction, actor.did(&format!("{}.set", shelf.noun()), name)).await
+        self.commit_revised(transaction, actor.did(&format!("{}.set", shelf.noun()), name).with(details)).await
     }
 
     pub async fn remove_sealed(&self, actor: Actor<'_>, shelf: Shelf, name: &str) -> Result<bool> {

@@ -83,6 +83,7 @@ impl Tenant {
             claims: json!({
                 "iss": self.settings["issuer"], "aud": "baton", "sub": "7", "iat": now, "exp": now + 300,
                 "nonce": query["nonce"], "name": "Kim", "groups": ["platform"],
+                "updated_at": "2020-01-01T00:00:00.000Z", "email_verified": "true",
             }),
         }
     }
@@ -174,6 +175,8 @@ async fn settings_that_cannot_work_are_refused_and_the_stored_ones_stay() {
         assert!(answer.status == 422 && answer.body["detail"].as_str().unwrap().contains(reason), "{}", answer.body);
     }
     assert_eq!(stored().await, before);
+    let audited = tenant.server.list("/v1/audit?action=identity_provider.set").await;
+    assert_eq!((audited.len(), &audited[0]["details"]["roles"]), (1, &before["roles"]));
 
     set("groups_claim", json!("teams")).await;
     assert_eq!(stored().await["has_client_secret"], true);
@@ -187,4 +190,20 @@ async fn another_site_signs_no_one_in() {
     let finish = json!({"tenant": "any", "ticket": "any", "code": "any", "state": "any"});
     let request = server.request(Method::POST, "/v1/session/sso/finish").header("origin", "https://example.com");
     assert_eq!(Server::send(request.json(&finish)).await.body["code"], "origin_not_allowed");
+}
+
+#[tokio::test]
+async fn a_flood_of_sign_ins_is_refused_for_its_tenant_alone() {
+    let provider = provider().await;
+    let tenant = Tenant::new(Server::start(None).await, &provider).await;
+    let other = Tenant::new(tenant.server.as_tenant("second").await, &provider).await;
+    let anyone = tenant.server.using("");
+    let finish = json!({"tenant": tenant.name, "ticket": "any", "code": "any", "state": "any"});
+    eventually("a refusal", async || {
+        let flood = (0..50).map(|_| anyone.post("/v1/session/sso/finish", finish.clone()));
+        futures::future::join_all(flood).await.into_iter().find(|answer| answer.status == 429)
+    })
+    .await;
+    assert_eq!(tenant.server.get("/v1/keys").await.status, 200);
+    assert_eq!(other.finish(other.start().await, SECRET).await.status, 201);
 }

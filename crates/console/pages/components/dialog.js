@@ -8,7 +8,11 @@ import { actionForm } from "./form.js";
  */
 function modal(title, content) {
   const dialog = h("dialog", { class: "card", "aria-label": title });
-  dialog.onclose = () => dialog.remove();
+  dialog.onclose = () => {
+    dialog.remove();
+    // The button that opened it may have gone with its row.
+    if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
+  };
   const body = content(() => dialog.close());
   dialog.append(h("div", "stack", h("h2", {}, title), body));
   document.body.append(dialog);

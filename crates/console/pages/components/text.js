@@ -3,14 +3,17 @@ import { asText } from "../lib/format.js";
 import { icon } from "./icon.js";
 import { definitions } from "./layout.js";
 
-const TIME = new Intl.DateTimeFormat(undefined, {
+/** @type {Intl.DateTimeFormatOptions} */
+const TIME_PARTS = {
   month: "short",
   day: "numeric",
   hour: "2-digit",
   minute: "2-digit",
   second: "2-digit",
   hourCycle: "h23",
-});
+};
+const TIME = new Intl.DateTimeFormat(undefined, TIME_PARTS);
+const TIME_WITH_YEAR = new Intl.DateTimeFormat(undefined, { ...TIME_PARTS, year: "numeric" });
 
 const TONES = {
   good: ["active", "current", "resolved"],
@@ -29,7 +32,9 @@ export function badge(label, tone = Object.entries(TONES).find(([, labels]) => l
 
 /** @param {string} at */
 export function time(at) {
-  return h("time", { datetime: at, title: at }, TIME.format(new Date(at)));
+  const date = new Date(at);
+  const format = date.getFullYear() === new Date().getFullYear() ? TIME : TIME_WITH_YEAR;
+  return h("time", { datetime: at, title: at }, format.format(date));
 }
 
 /** @param {Child} content */

@@ -18,15 +18,15 @@ async function changeCards({ project, version }, since) {
   const { files, complete, new_flows, closed_flows } = await get(`${versionPath(project, version)}/changes`, { since });
   const diffs = files.length ? files.map(fileDiff) : empty("No changes", "The two versions have the same files.");
   return [
-    new_flows.length > 0 && card(`Data that can flow in v${version}, and not in v${since}`, flowChanges(new_flows)),
-    closed_flows.length > 0 &&
-      card(`Data that can flow in v${since}, and not in v${version}`, flowChanges(closed_flows)),
     !complete && warning("Only the first 10,000 lines of the changes are shown."),
     card(
       `Changes from v${since} to v${version}`,
       diffs,
       !new_flows.length && !closed_flows.length && h("small", {}, "No change in where data can flow"),
     ),
+    new_flows.length > 0 && card(`Data that can flow in v${version}, and not in v${since}`, flowChanges(new_flows)),
+    closed_flows.length > 0 &&
+      card(`Data that can flow in v${since}, and not in v${version}`, flowChanges(closed_flows)),
   ];
 }
 
