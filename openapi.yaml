@@ -92,6 +92,29 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+  /v1/activity:
+    get:
+      summary: Follow the tenant's activity over SSE
+      description: |-
+        An event says that conversations, turns or traces may have changed, and not how. One comes at once, then at most one a
+        second, and at least one every ten.
+      operationId: follow_activity
+      responses:
+        '200':
+          description: Each `data` line is `{"type":"changed"}`.
+          content:
+            text/event-stream:
+              schema:
+                $ref: '#/components/schemas/ServerSentEvent'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
   /v1/article-embeddings:
     post:
       summary: Embed articles ahead of a deploy
@@ -213,9 +236,19 @@ paths:
       - callback: []
   /v1/conversations:
     get:
-      summary: List conversations, oldest first
+      summary: List or search conversations, oldest first
       operationId: list_conversations
       parameters:
+      - name: q
+        in: query
+        description: |-
+          Words that must all be in one message or in the replies to it, or a conversation's id, or the last eight
+          characters of one. Results are in the order of the messages found. A page may be short, or even empty,
+          without being the last.
+        required: false
+        schema:
+          type: string
+          maxLength: 200
       - name: project
         in: query
         required: false
@@ -241,6 +274,20 @@ paths:
           - active
           - escalated
           - completed
+      - name: since
+        in: query
+        description: Started from this time on.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      - name: until
+        in: query
+        description: Started before this time.
+        required: false
+        schema:
+          type: string
+          format: date-time
       - name: limit
         in: query
         description: 100 unless set.
@@ -269,7 +316,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/List_Conversation'
+                $ref: '#/components/schemas/List_ListedConversation'
         default:
           description: A problem document.
           content:
@@ -1944,6 +1991,7 @@ paths:
           format: int32
       - name: type
         in: query
+        description: One type, or several with commas.
         required: false
         schema:
           type: string
@@ -1960,7 +2008,7 @@ paths:
           type: string
       - name: outcome
         in: query
-        description: Such as success, rejected, blocked, error or timeout.
+        description: Such as success, rejected, blocked, error or timeout, or several with commas.
         required: false
         schema:
           type: string
@@ -2012,6 +2060,88 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/TracePage'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - operator
+  /v1/turns:
+    get:
+      summary: List turns across conversations, oldest first
+      operationId: list_turns
+      parameters:
+      - name: outcome
+        in: query
+        description: The turns that usage counts as `errors`, or as `not_understood`. Without it, every turn but a conversation's start.
+        required: false
+        schema:
+          type: string
+          enum:
+          - error
+          - not_understood
+      - name: project
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: version
+        in: query
+        required: false
+        schema:
+          type: integer
+          format: int32
+      - name: user_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: since
+        in: query
+        description: From this time on.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      - name: until
+        in: query
+        description: Before this time.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      - name: limit
+        in: query
+        description: 100 unless set.
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+      - name: cursor
+        in: query
+        description: A previous page's `next_cursor`.
+        required: false
+        schema:
+          type: string
+      - name: order
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - asc
+          - desc
+      responses:
+        '200':
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/List_TurnSummary'
         default:
           description: A problem document.
           content:
@@ -2997,72 +3127,6 @@ components:
           - string
           - 'null'
           description: Null on the last page. A page of large items may be short without being the last.
-    List_Conversation:
-      type: object
-      required:
-      - data
-      properties:
-        data:
-          type: array
-          items:
-            type: object
-            required:
-            - id
-            - project
-            - version
-            - agent
-            - status
-            - turn
-            - queued
-            - last_seq
-            - created_at
-            - updated_at
-            properties:
-              agent:
-                type: string
-              created_at:
-                type: string
-                format: date-time
-              id:
-                type: string
-              last_seq:
-                type: integer
-                format: int32
-                description: The `seq` of the last event.
-              project:
-                type: string
-              queued:
-                type: integer
-                format: int32
-                description: Accepted turns that have not started.
-              running_turn:
-                type:
-                - integer
-                - 'null'
-                format: int32
-                description: The turn that a router is working on.
-              status:
-                $ref: '#/components/schemas/Status'
-              turn:
-                type: integer
-                format: int32
-                description: The last committed turn. The start is turn 0.
-              updated_at:
-                type: string
-                format: date-time
-              user_id:
-                type:
-                - string
-                - 'null'
-              version:
-                type: integer
-                format: int32
-                description: The project version that it began with, and stays on.
-        next_cursor:
-          type:
-          - string
-          - 'null'
-          description: Null on the last page. A page of large items may be short without being the last.
     List_DeskMessage:
       type: object
       required:
@@ -3173,6 +3237,30 @@ components:
                   type: string
               user_info:
                 type: object
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page. A page of large items may be short without being the last.
+    List_ListedConversation:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            allOf:
+            - $ref: '#/components/schemas/Conversation'
+            - type: object
+              properties:
+                preview:
+                  type:
+                  - string
+                  - 'null'
+                  description: |-
+                    Up to 200 characters of the message that `q` found, or else of the first after the greeting. Protected values
+                    appear as tokens.
         next_cursor:
           type:
           - string
@@ -3363,6 +3451,53 @@ components:
           - string
           - 'null'
           description: Null on the last page. A page of large items may be short without being the last.
+    List_TurnSummary:
+      type: object
+      required:
+      - data
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            required:
+            - conversation_id
+            - turn
+            - at
+            - failures
+            - cursor
+            properties:
+              at:
+                type: string
+                format: date-time
+              conversation_id:
+                type: string
+              cursor:
+                type: string
+                description: Pass it as `cursor` to get what comes after.
+              failures:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TraceEvent'
+                description: The first five events that tell of a failure.
+              message:
+                type:
+                - string
+                - 'null'
+                description: The first 200 characters of the customer's message. Protected values appear as tokens.
+              reply:
+                type:
+                - string
+                - 'null'
+                description: The same of the last reply.
+              turn:
+                type: integer
+                format: int32
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page. A page of large items may be short without being the last.
     List_Version:
       type: object
       required:
@@ -3411,6 +3546,18 @@ components:
           - string
           - 'null'
           description: Null on the last page. A page of large items may be short without being the last.
+    ListedConversation:
+      allOf:
+      - $ref: '#/components/schemas/Conversation'
+      - type: object
+        properties:
+          preview:
+            type:
+            - string
+            - 'null'
+            description: |-
+              Up to 200 characters of the message that `q` found, or else of the first after the greeting. Protected values
+              appear as tokens.
     Message:
       type: object
       required:
@@ -4230,7 +4377,9 @@ components:
       - refused
       - conversations
       - turns
+      - not_understood
       - handoffs
+      - failed_handoffs
       - escalations
       - errors
       - model_calls
@@ -4263,10 +4412,15 @@ components:
           type: integer
           format: int64
           minimum: 0
+        failed_handoffs:
+          type: integer
+          format: int64
+          description: Handoffs that failed, timed out, or were rejected or blocked.
+          minimum: 0
         handoffs:
           type: integer
           format: int64
-          description: Handoffs and delegations.
+          description: Handoffs and delegations that went through.
           minimum: 0
         input_tokens:
           type: integer
@@ -4280,6 +4434,11 @@ components:
           type: integer
           format: int64
           description: Turns in which the user got no answer, because a model failed.
+          minimum: 0
+        not_understood:
+          type: integer
+          format: int64
+          description: Turns whose message fitted no route, field or option.
           minimum: 0
         output_tokens:
           type: integer
@@ -4316,6 +4475,7 @@ components:
         turns:
           type: integer
           format: int64
+          description: Each conversation's start counts as one.
           minimum: 0
     TraceEvent:
       type: object
@@ -4387,6 +4547,41 @@ components:
           turn:
             type: integer
             format: int32
+    TurnSummary:
+      type: object
+      required:
+      - conversation_id
+      - turn
+      - at
+      - failures
+      - cursor
+      properties:
+        at:
+          type: string
+          format: date-time
+        conversation_id:
+          type: string
+        cursor:
+          type: string
+          description: Pass it as `cursor` to get what comes after.
+        failures:
+          type: array
+          items:
+            $ref: '#/components/schemas/TraceEvent'
+          description: The first five events that tell of a failure.
+        message:
+          type:
+          - string
+          - 'null'
+          description: The first 200 characters of the customer's message. Protected values appear as tokens.
+        reply:
+          type:
+          - string
+          - 'null'
+          description: The same of the last reply.
+        turn:
+          type: integer
+          format: int32
     Upload:
       type: object
       required:
@@ -4415,6 +4610,7 @@ components:
       required:
       - limits
       - current
+      - until
       - total
       - routes
       - models
@@ -4439,6 +4635,10 @@ components:
             $ref: '#/components/schemas/Totals'
         total:
           $ref: '#/components/schemas/Totals'
+        until:
+          type: string
+          format: date-time
+          description: Where the period ends.
     Version:
       type: object
       required:

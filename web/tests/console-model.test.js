@@ -118,4 +118,7 @@ test("the overview shows what the model cost", async (t) => {
     Number(await region(page, "Cost").locator(".headline").innerText()),
     Number((calls * 0.0045).toFixed(4)),
   );
+  await region(page, "Cost").getByRole("link").click();
+  await sees(page, "using 1,100 tokens that cost 0.0045");
+  assert.equal(await page.locator("tbody tr").count(), calls);
 });

@@ -377,6 +377,7 @@ test("a long list is paged, and follows new conversations", async (t) => {
   await button(page, "Show more").click();
   await button(page, "Show more").waitFor({ state: "hidden" });
   assert.equal(await rows.count(), 51);
+  await page.getByLabel("Follow live").scrollIntoViewIfNeeded();
   const newest = await converse([], "regular");
   await rows.first().getByTitle(newest).waitFor();
 });
@@ -463,7 +464,11 @@ test("markup appears as text on every page, and none is wider than a phone", asy
 test("a protected value is on no page and in no response", async (t) => {
   const page = await signedIn(t);
   const responses = [];
-  await page.route("**/v1/**", async (route) => {
+  // A stream has no end to wait for, so its events are noted one by one.
+  const devtools = await page.context().newCDPSession(page);
+  devtools.on("Network.eventSourceMessageReceived", ({ data }) => responses.push(data));
+  await devtools.send("Network.enable");
+  await page.route(/\/v1\/(?!.*(events|activity)$)/, async (route) => {
     const response = await route.fetch();
     responses.push(`${route.request().url()} ${await response.text()}`);
     await route.fulfill({ response });

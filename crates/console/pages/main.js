@@ -17,6 +17,7 @@ import { projectsPage } from "./views/projects.js";
 import { settingsPage } from "./views/settings.js";
 import { refusalInWords, signInPage } from "./views/sign-in.js";
 import { tracesPage } from "./views/traces.js";
+import { turnsPage } from "./views/turns.js";
 import { versionPage } from "./views/version.js";
 
 /** @type {Record<string, (visit: Visit) => Child>} */
@@ -25,6 +26,7 @@ const PAGES = {
   "/conversations": conversationsPage,
   "/conversations/:id": conversationPage,
   "/traces": tracesPage,
+  "/traces/:id": (visit) => (visit.id === "turns" ? turnsPage(visit) : missingPage()),
   "/projects": (visit) => {
     const { name, version } = currentQuery();
     if (!name) return projectsPage(visit);
@@ -55,12 +57,12 @@ function render(notice) {
   visit = new AbortController();
   const [section = "", id = ""] = location.pathname.split("/").filter(Boolean).slice(1);
   if (section === "sso" && session?.tenant === signOnTenant() && !notice) {
-    history.replaceState(null, "", "/console");
+    history.replaceState(history.state, "", "/console");
     return render();
   }
   if (section === "sso" || (!session && section !== "api")) return fill(document.body, signInPage(notice));
   if (!mayOpen(`/${section}`)) {
-    history.replaceState(null, "", "/console/desk");
+    history.replaceState(history.state, "", "/console/desk");
     return render();
   }
 
@@ -75,7 +77,7 @@ function render(notice) {
 /** @returns {string | null} The key of a sign-in link, which is wiped from the address and the history. */
 function takeLinkedKey() {
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
-  if (key !== null) history.replaceState(null, "", location.pathname + location.search);
+  if (key !== null) history.replaceState(history.state, "", location.pathname + location.search);
   return key;
 }
 

@@ -21,7 +21,20 @@ interface Conversation {
   last_seq: number;
   created_at: string;
   updated_at: string;
+  /** Only in a list. */
+  preview?: string | null;
 }
+
+interface TurnSummary {
+  conversation_id: string;
+  turn: number;
+  at: string;
+  message: string | null;
+  reply: string | null;
+  failures: TraceEvent[];
+}
+
+type Delta = { turn: number; attempt: number; agent: string; text: string };
 
 type Action = { id: string; type: string; label: string; value?: string; options?: { label: string; value: string }[] };
 type Message = {
@@ -56,6 +69,8 @@ interface Receipt {
   memory?: string[];
   sensitiveChild?: boolean;
   repair?: string;
+  /** Only if the target could not be reached, or failed. */
+  outcome?: HandoffOutcome;
 }
 
 type CallResult = { success: boolean; durationMs?: number; error?: string; message?: string };
@@ -67,6 +82,7 @@ type Decider = "classifier" | "condition" | "model" | "fallback" | "author";
 interface TraceData {
   agent_error_handled: object;
   conversation_closed: object;
+  decision: { decision: string };
   delegate_complete: CallResult & { to: string };
   delegate_start: Receipt;
   dsl_collect: { fields: string[] };
@@ -81,7 +97,7 @@ interface TraceData {
   handoff_condition_check: { target: string; condition?: string; result: boolean };
   handoff_context_seed: { seededFields: string[]; remainingWaitingFields: string[] };
   handoff_context_validation_rejected: { to: string; errors: { field: string; error: string }[] };
-  llm_call: CallResult & { model: string; inputTokens?: number | null; outputTokens?: number | null };
+  llm_call: CallResult & { model: string; inputTokens?: number | null; outputTokens?: number | null; cost?: number };
   model_unavailable: object;
   pii_plaintext_dispensed: { fields: string[]; tokens?: string[]; tool?: string; to?: string };
   pipeline_classify: { intents: Intent[]; sure?: boolean };
@@ -93,6 +109,7 @@ interface TraceData {
   transcript_fetched: { from: string | null };
   turn_cancelled: object;
   turn_failed: { code: string };
+  validation_failed: { field: string };
 }
 
 /** With the commonest of the types that the server only stores. */
@@ -104,7 +121,6 @@ interface EventData extends TraceData {
   agent_transfer_initiated: { queue: string | null };
   completion_check: { condition: string };
   constraint_check: { condition?: string; passed?: boolean };
-  decision: { decision: string };
   escalation_triggered: object;
   guardrail_check: { name: string; passed: boolean };
   handoff_failure: object;
@@ -116,7 +132,6 @@ interface EventData extends TraceData {
   thread_resume: object;
   tool_confirmation_answered: { tool: string; approved: boolean };
   tool_confirmation_requested: { tool: string };
-  validation_failed: { field: string };
 }
 
 type TraceKind = keyof EventData;
@@ -169,7 +184,9 @@ type Totals = { start: string } & Record<Measure, number | null>;
 type Measure =
   | "conversations"
   | "turns"
+  | "not_understood"
   | "handoffs"
+  | "failed_handoffs"
   | "escalations"
   | "errors"
   | "model_calls"
@@ -179,7 +196,7 @@ type Measure =
   | "turn_ms_p50"
   | "turn_ms_p95";
 type Traffic = { from: string; to: string; count: number };
-type Usage = { total: Totals; steps: Totals[]; routes: Traffic[] };
+type Usage = { until: string; total: Totals; steps: Totals[]; routes: Traffic[] };
 
 type Route = { from: string; to: string; kind: string };
 type Version = { project: string; version: number; created_at: string; status: string };

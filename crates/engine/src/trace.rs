@@ -46,6 +46,7 @@ macro_rules! trace_kinds {
 trace_kinds! {
     AgentErrorHandled = "agent_error_handled",
     ConversationClosed = "conversation_closed",
+    Decision = "decision",
     DelegateComplete = "delegate_complete",
     DelegateStart = "delegate_start",
     DslCollect = "dsl_collect",
@@ -72,6 +73,7 @@ trace_kinds! {
     TranscriptFetched = "transcript_fetched",
     TurnCancelled = "turn_cancelled",
     TurnFailed = "turn_failed",
+    ValidationFailed = "validation_failed",
 }
 
 /// The outcome of a desk's decision that no `on_human_complete` rule took.
@@ -129,8 +131,10 @@ impl TraceEvent {
     /// How an event of any type came out, as the traces query filters by it.
     pub fn outcome(&self) -> Option<&str> {
         match self.kind {
-            // A receipt is only written for a handoff that was let through.
-            TraceKind::Handoff => Some(HandoffOutcome::Success.name()),
+            // A receipt is only written for what was let through, and has an outcome only if that went wrong.
+            TraceKind::Handoff | TraceKind::DelegateStart => {
+                self.text("outcome").or(Some(HandoffOutcome::Success.name()))
+            }
             _ => self.text("outcome"),
         }
     }

@@ -5,7 +5,6 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use baton_engine::{Input, Start, Update};
 use baton_router::{Opening, Submission};
-use baton_store::ConversationFilter;
 use chrono::{DateTime, Duration, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -14,9 +13,8 @@ use utoipa::ToSchema;
 use crate::access::{ChatKey, Participant};
 use crate::credentials;
 use crate::events::{Message, Status};
-use crate::extract::{Body, Path, Query, TurnHeaders, checked_name};
+use crate::extract::{Body, Path, TurnHeaders, checked_name};
 use crate::messages::{spoken, taken};
-use crate::paging::{List, list_query};
 use crate::problem::{Answer, Problem};
 use crate::{App, ids};
 
@@ -99,7 +97,7 @@ pub(crate) struct Started {
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Conversation {
-    id: String,
+    pub id: String,
     project: String,
     /// The project version that it began with, and stays on.
     version: i32,
@@ -169,32 +167,6 @@ pub(crate) async fn create(
         messages: spoken(&turn, key.0.may_read_plain()),
     };
     Ok((StatusCode::CREATED, Json(started)))
-}
-
-list_query! {
-    struct Filters {
-        project: String,
-        user_id: String,
-        version: i32,
-        #[param(inline)]
-        status: Status,
-    }
-}
-
-/// List conversations, oldest first
-#[utoipa::path(get, path = "/v1/conversations", operation_id = "list_conversations", security(("key" = ["chat"])), params(Filters), responses((status = 200, body = List<Conversation>, description = "A page.")))]
-pub(crate) async fn list(
-    State(app): State<App>,
-    key: ChatKey,
-    Query(query): Query<Filters>,
-) -> Answer<Json<List<Conversation>>> {
-    let page = query.page(|cursor| ids::CONVERSATION.parse(cursor))?;
-    let statuses =
-        query.status.iter().map(|status| baton_engine::Status::ALL[*status as usize].name().into()).collect();
-    let filter =
-        ConversationFilter { project: query.project, version: query.version, user_id: query.user_id, statuses };
-    let found = app.router.conversations(key.0.tenant.id, filter, page).await?;
-    Ok(List::of(found.into_iter().map(Conversation::from), &page, |conversation| conversation.id.clone()))
 }
 
 /// Read a conversation's state

@@ -1,12 +1,14 @@
 //! REST, WebSocket and SSE: authentication, limits, wire types and OpenAPI. Knows nothing of how a turn runs.
 
 mod access;
+mod activity;
 mod ag_ui;
 mod articles;
 mod audit;
 mod buffers;
 mod callbacks;
 mod changes;
+mod conversation_list;
 mod conversations;
 mod credentials;
 mod erasure;
@@ -35,6 +37,7 @@ mod sign_on;
 mod socket;
 mod traces;
 mod transcript;
+mod turns;
 mod usage;
 mod versions;
 mod views;
@@ -93,7 +96,7 @@ struct Document;
 
 fn api() -> OpenApiRouter<App> {
     OpenApiRouter::new()
-        .routes(routes!(conversations::create, conversations::list))
+        .routes(routes!(conversations::create, conversation_list::list))
         .routes(routes!(conversations::get, conversations::update, erasure::erase_conversation))
         .routes(routes!(conversations::create_token))
         .routes(routes!(messages::send, transcript::list_messages))
@@ -104,6 +107,8 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(ag_ui::run_thread))
         .routes(routes!(callbacks::call_back))
         .routes(routes!(traces::list))
+        .routes(routes!(turns::list))
+        .routes(routes!(activity::follow))
         .routes(routes!(model_calls::list_model_calls))
         .routes(routes!(views::get_agent_view))
         .routes(routes!(escalations::list))

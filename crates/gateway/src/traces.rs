@@ -16,6 +16,8 @@ use crate::paging::{List, list_query};
 use crate::problem::{Answer, Problem};
 use crate::{App, ids};
 
+const MOST_ALTERNATIVES: usize = 10;
+
 #[derive(Serialize, ToSchema)]
 pub(crate) struct TraceEvent {
     conversation_id: String,
@@ -85,12 +87,13 @@ list_query! {
         user_id: String,
         project: String,
         version: i32,
+        /// One type, or several with commas.
         #[serde(rename = "type")]
         kind: String,
         agent: String,
         /// The target of a crossing.
         to: String,
-        /// Such as success, rejected, blocked, error or timeout.
+        /// Such as success, rejected, blocked, error or timeout, or several with commas.
         outcome: String,
         trace_id: String,
         /// From this time on.
@@ -112,6 +115,10 @@ pub(crate) async fn list(
         Uuid::try_parse(&id).map_err(|_| Problem::bad_request("invalid_query", "`trace_id` is 32 hexadecimal digits"))
     });
     let Filters { user_id, project, version, kind, agent, to: target, outcome, since, until, .. } = query;
+    if [&kind, &outcome].into_iter().flatten().any(|list| list.split(',').count() > MOST_ALTERNATIVES) {
+        let why = format!("`type` and `outcome` take at most {MOST_ALTERNATIVES} values each");
+        return Err(Problem::bad_request("invalid_query", why));
+    }
     let conversation = ids::CONVERSATION.filter(query.conversation_id.as_deref())?;
     let filter = TraceFilter {
         conversation,

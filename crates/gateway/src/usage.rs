@@ -60,9 +60,14 @@ struct Totals {
     /// Answered with 429.
     refused: u64,
     conversations: u64,
+    /// Each conversation's start counts as one.
     turns: u64,
-    /// Handoffs and delegations.
+    /// Turns whose message fitted no route, field or option.
+    not_understood: u64,
+    /// Handoffs and delegations that went through.
     handoffs: u64,
+    /// Handoffs that failed, timed out, or were rejected or blocked.
+    failed_handoffs: u64,
     escalations: u64,
     /// Turns in which a model, a tool, a handoff or the turn itself failed.
     errors: u64,
@@ -96,7 +101,7 @@ impl Totals {
             ..
         } = *counts;
         let [turn_ms_p50, turn_ms_p95, turn_ms_p99] = [0.5, 0.95, 0.99].map(|share| counts.duration_ms(share));
-        let handoffs = counts.routes.values().flat_map(|targets| targets.values()).sum();
+        let by_route: u64 = counts.routes.values().flat_map(|targets| targets.values()).sum();
         let models = counts.models.total();
         Totals {
             start,
@@ -104,7 +109,9 @@ impl Totals {
             refused,
             conversations,
             turns,
-            handoffs,
+            not_understood: counts.not_understood,
+            handoffs: by_route + counts.handoffs_from_outside,
+            failed_handoffs: counts.failed_handoffs,
             escalations,
             errors,
             model_calls,
@@ -165,6 +172,8 @@ fn rounded(cost: f64) -> f64 {
 pub(crate) struct Usage {
     limits: Limits,
     current: Current,
+    /// Where the period ends.
+    until: DateTime<Utc>,
     total: Totals,
     /// The busiest first.
     routes: Vec<RouteTraffic>,
@@ -212,6 +221,7 @@ pub(crate) async fn get_usage(
     Ok(Json(Usage {
         limits: Limits { requests_per_second, connections, concurrent_turns, tokens_per_day },
         current: Current { connections: load.connections, concurrent_turns: load.turns },
+        until,
         total: Totals::of(since, &total),
         routes,
         models: total.models.iter().map(ModelTraffic::of).collect(),

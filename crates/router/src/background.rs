@@ -133,6 +133,12 @@ impl Router {
             }
             swept.failure.map_or(Ok(()), Err)
         });
+        self.repeat("search", each(5 * SECOND).or_on(|hub| &hub.indexing_due, 10), |router| async move {
+            if router.takes_work() && router.store.index_for_search(crate::search::words_of_turn).await? {
+                router.hub.indexing_due.notify_one();
+            }
+            Ok(())
+        });
         self.repeat("clock", each(SECOND), |router| async move {
             if router.hub.take_activity() {
                 router.store.mark_clock().await?;

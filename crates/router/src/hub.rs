@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, broadcast};
 
+use crate::activity::Watchers;
 use crate::{Address, Permit, TurnView};
 
 pub(crate) const DELTA: &[u8] = b"delta";
@@ -68,6 +69,8 @@ pub(crate) struct Hub {
     pub leases_due: Notify,
     pub accounts_due: Notify,
     pub followers_due: Notify,
+    pub indexing_due: Notify,
+    pub watchers: Watchers,
 }
 
 impl Hub {
@@ -102,6 +105,7 @@ impl Hub {
 
     fn look_now(&self) {
         [&self.leases_due, &self.accounts_due, &self.followers_due].into_iter().for_each(Notify::notify_one);
+        self.watchers.wake(|_| true);
     }
 
     pub fn follow(&self, address: Address) -> broadcast::Receiver<Signal> {
@@ -173,6 +177,7 @@ impl Hub {
     /// Everything queued, as payloads of one line for each hint.
     pub fn take_hints(&self) -> Vec<String> {
         let Outgoing { work, alert, done, deltas } = std::mem::take(&mut *self.outgoing.lock());
+        self.watchers.wake(|watched| done.iter().any(|((tenant, _), _)| *tenant == watched));
         let about = |(tenant, id): Address| format!("{} {}", tenant.0, id.simple());
         let work = work.into_iter().map(|address| format!("work {}", about(address)));
         let mut lines: Vec<String> = work.chain(alert.then(|| "alert".into())).collect();
@@ -226,6 +231,7 @@ impl Hub {
             }
             "done" => {
                 let done = words.next()?.parse().ok()?;
+                self.watchers.wake(|watched| watched == address.0);
                 self.settle(address, done);
                 self.publish(address, || Signal::Done(done));
             }

@@ -101,7 +101,7 @@ impl TurnView {
     }
 }
 
-fn conversation(row: ConversationRow) -> Result<Conversation> {
+pub(crate) fn conversation(row: ConversationRow) -> Result<Conversation> {
     Ok(Conversation { status: serde_json::from_value(row.status.as_str().into())?, row })
 }
 

@@ -11,10 +11,11 @@ use baton_store::{
 use crate::calls::Call;
 use crate::hub::Signal;
 use crate::late_secrets::Concealing;
+use crate::outcomes::{TurnOutcome, mark_failed_receipts};
 use crate::read::TurnRecord;
 use crate::session::{Session, vault_place};
 use crate::telemetry::TraceContext;
-use crate::{Account, BUDGET_SPENT, Result, Router, STALE_ANSWER, Task, TurnView, answers};
+use crate::{Account, Result, Router, Task, TurnMark, TurnView, answers};
 
 /// What is known of a turn apart from its outcome.
 pub(crate) struct Attempt {
@@ -64,9 +65,9 @@ fn with_tokens_shown(stored: String) -> String {
     }
 }
 
-/// Names the turn's set of trace events.
-fn shape(version_id: i32, trace: &[TraceEvent]) -> Option<Shape<'_>> {
-    let mut events: Vec<Facets> = trace.iter().map(facets).collect();
+/// Names the turn's set of trace events, and its marks.
+fn shape(version_id: i32, trace: &[TraceEvent], marks: impl Iterator<Item = TurnMark>) -> Option<Shape<'_>> {
+    let mut events: Vec<Facets> = trace.iter().map(facets).chain(marks.map(|mark| mark.facets())).collect();
     events.sort_unstable();
     events.dedup();
     let mut described = version_id.to_le_bytes().to_vec();
@@ -79,47 +80,47 @@ fn shape(version_id: i32, trace: &[TraceEvent]) -> Option<Shape<'_>> {
 }
 
 impl Router {
-    fn count(&self, account: &Account, session: &Session, context: &TraceContext, trace: &[TraceEvent]) {
+    fn count(
+        &self,
+        account: &Account,
+        session: &Session,
+        context: &TraceContext,
+        trace: &[TraceEvent],
+        outcome: &TurnOutcome,
+    ) {
         let seconds = context.received.elapsed().unwrap_or_default().as_secs_f64();
-        let (mut outcome, mut has_error) = ("ok", false);
         account.count(&session.deployed.version.project, |counts| {
             counts.add_turn(seconds);
             counts.conversations += u64::from(session.done == 1);
             for event in trace {
                 match event.kind {
-                    TraceKind::Handoff | TraceKind::DelegateStart => {
-                        if let (Some(from), Some(to)) = (event.source(), event.target()) {
-                            counts.add_route(from, to, 1);
+                    TraceKind::Handoff | TraceKind::DelegateStart
+                        if event.outcome() == Some(HandoffOutcome::Success.name()) =>
+                    {
+                        match (event.source(), event.target()) {
+                            (Some(from), Some(to)) => counts.add_route(from, to, 1),
+                            _ => counts.handoffs_from_outside += 1,
                         }
                     }
                     TraceKind::HandoffCompleted => {
                         let outcome = event.handoff_outcome().unwrap_or(HandoffOutcome::Error);
+                        counts.failed_handoffs += u64::from(outcome != HandoffOutcome::Success);
                         self.metrics.handoffs.get_or_create(&[("outcome", outcome.name())]).inc();
                     }
                     TraceKind::Escalation => {
                         counts.escalations += 1;
                         self.metrics.escalations.inc();
                     }
-                    TraceKind::TurnCancelled => outcome = "cancelled",
-                    // A customer's double tap, or a spent budget, is no failure of the server.
-                    TraceKind::TurnFailed
-                        if event
-                            .turn_failure()
-                            .is_some_and(|why| [STALE_ANSWER, BUDGET_SPENT].contains(&&*why.code)) =>
-                    {
-                        outcome = "refused";
-                    }
-                    TraceKind::TurnFailed => outcome = "failed",
-                    _ if event.is_model_failure() => outcome = "model_failed",
+                    TraceKind::LlmCall => counts.model_calls += 1,
                     _ => {}
                 }
-                has_error |= event.is_failure();
             }
-            counts.model_failures += u64::from(outcome == "model_failed");
-            counts.errors += u64::from(has_error && !matches!(outcome, "cancelled" | "refused"));
+            counts.model_failures += u64::from(outcome.name == "model_failed");
+            counts.errors += u64::from(outcome.is_error);
+            counts.not_understood += u64::from(outcome.is_not_understood);
         });
-        self.metrics.turns.get_or_create(&[("outcome", outcome)]).observe(seconds);
-        if outcome == "failed" {
+        self.metrics.turns.get_or_create(&[("outcome", outcome.name)]).observe(seconds);
+        if outcome.name == "failed" {
             let code = trace.iter().find_map(TraceEvent::turn_failure).map(|failure| failure.code);
             tracing::warn!(tenant = account.name, project = session.deployed.version.project, code, "a turn failed");
         }
@@ -150,6 +151,7 @@ impl Router {
         attempt: Attempt,
     ) -> Result<Option<Recorded>> {
         outcome.state.last_reply_turn = answers::last_reply_turn(&session.state, &outcome, session.done);
+        mark_failed_receipts(&mut outcome.trace);
         let Outcome { state, events, trace, memory, desk, late_secrets } = outcome;
         let account = self.account(session.tenant).await?;
         let (added, erased) = session.vault.changes();
@@ -160,7 +162,8 @@ impl Router {
             desk.into_iter().map(|change| Self::escalation_change(session, change)).collect::<Result<_>>()?;
         // Each turn ends with one more client event, `turn_completed`.
         let client_events = events.iter().filter(|event| event.is_for_client()).count() as i32 + 1;
-        let shape = shape(session.deployed.version.id, &trace);
+        let turn_outcome = TurnOutcome::of(&trace);
+        let shape = shape(session.deployed.version.id, &trace, turn_outcome.marks(session.done));
         let commit = Arc::new(TurnCommit {
             tenant: session.tenant,
             conversation: session.id,
@@ -217,7 +220,7 @@ impl Router {
         (session.done, session.events) = (session.done + 1, session.events + client_events);
         session.trace_events += trace.len() as i32;
         let view = TurnView { conversation: session.id, record: Arc::new(record), vault: Some(session.vault.clone()) };
-        self.count(&account, session, &attempt.trace, &trace);
+        self.count(&account, session, &attempt.trace, &trace, &turn_outcome);
         if attempt.epoch.is_some() {
             self.hub.settle((session.tenant, session.id), session.done);
         }

@@ -22,6 +22,10 @@ pub struct Counts {
     pub turns: u64,
     /// Turns in which something failed.
     pub errors: u64,
+    /// Turns whose message fitted no route, field or option.
+    pub not_understood: u64,
+    pub failed_handoffs: u64,
+    pub handoffs_from_outside: u64,
     pub escalations: u64,
     pub model_calls: u64,
     pub input_tokens: u64,
@@ -29,7 +33,7 @@ pub struct Counts {
     pub models: ModelUsage,
     /// Turns in which the user got no answer, because a model failed.
     pub model_failures: u64,
-    /// Handoffs and delegations, by source and then by target.
+    /// Handoffs and delegations that went through, by source and then by target.
     pub routes: BTreeMap<String, BTreeMap<String, u64>>,
     /// Turns by duration: bucket `n` ends at 2^(n/4) microseconds.
     durations: BTreeMap<u8, u64>,
@@ -42,6 +46,9 @@ impl Counts {
         self.conversations += other.conversations;
         self.turns += other.turns;
         self.errors += other.errors;
+        self.not_understood += other.not_understood;
+        self.failed_handoffs += other.failed_handoffs;
+        self.handoffs_from_outside += other.handoffs_from_outside;
         self.escalations += other.escalations;
         self.model_calls += other.model_calls;
         self.input_tokens += other.input_tokens;

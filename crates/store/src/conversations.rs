@@ -1,5 +1,7 @@
 //! Reading conversations.
 
+use std::ops::Range;
+
 use chrono::{DateTime, Utc};
 use sqlx::Row;
 use sqlx::postgres::PgRow;
@@ -45,6 +47,25 @@ pub struct ConversationFilter {
     pub user_id: Option<String>,
     /// Empty for any.
     pub statuses: Vec<String>,
+    /// When it started.
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
+}
+
+impl ConversationFilter {
+    /// An id starts with the time, in milliseconds. No id is equal to either bound.
+    fn ids(&self) -> Range<Uuid> {
+        let first_at = |time: DateTime<Utc>| Uuid::from_u128((time.timestamp_millis().max(0) as u128) << 80);
+        self.since.map_or(Uuid::nil(), first_at)..self.until.map_or(Uuid::max(), first_at)
+    }
+
+    pub fn admits(&self, row: &ConversationRow) -> bool {
+        self.project.as_ref().is_none_or(|project| *project == row.project)
+            && self.version.is_none_or(|version| version == row.version)
+            && (self.user_id.is_none() || self.user_id == row.user_id)
+            && (self.statuses.is_empty() || self.statuses.contains(&row.status))
+            && self.ids().contains(&row.id)
+    }
 }
 
 const COLUMNS: &str =
@@ -104,6 +125,15 @@ impl TenantStore {
         Ok(self.batches.rows.ask(RowRead(self.tenant, id)).await?.pop())
     }
 
+    /// Those that exist, without their states.
+    pub async fn conversations_among(&self, ids: &[Uuid]) -> Result<Vec<ConversationRow>> {
+        let query = assembled(format!(
+            "SELECT {COLUMNS}, NULL::text AS state FROM unnest($2) wanted (id),
+                LATERAL (SELECT * FROM conversations WHERE (tenant, id) = ($1, wanted.id) LIMIT 1) c {DETAILS}"
+        ));
+        Ok(query.bind(self.tenant).bind(ids).fetch_all(&self.pool).await?.iter().map(conversation).collect())
+    }
+
     /// With its state, however large.
     pub async fn whole_conversation(&self, id: Uuid) -> Result<Option<ConversationRow>> {
         let query = assembled(format!(
@@ -141,6 +171,8 @@ impl TenantStore {
     pub async fn conversations(&self, filter: &ConversationFilter, page: Page<Uuid>) -> Result<Vec<ConversationRow>> {
         let (beyond, direction) = page.sql();
         let in_order = format!("ORDER BY id {direction}");
+        let period = filter.ids();
+        let start = if page.descending { page.start().min(period.end) } else { page.start().max(period.start) };
         let of_user = if filter.user_id.is_some() { "user_id = $6" } else { "$6::text IS NULL" };
         let of_version = "($4::text IS NULL OR v.project = $4) AND ($5::int IS NULL OR v.number = $5)";
         let read = async |ids: String| {
@@ -148,7 +180,7 @@ impl TenantStore {
                 "SELECT {COLUMNS}, NULL::text AS state, matches FROM ({ids}) found,
                     LATERAL (SELECT * FROM conversations WHERE (tenant, id) = ($1, found.id) LIMIT 1) c {DETAILS} ORDER BY c.id {direction}"
             ));
-            let query = query.bind(self.tenant).bind(page.start()).bind(page.limit as i64).bind(&filter.project);
+            let query = query.bind(self.tenant).bind(start).bind(page.limit as i64).bind(&filter.project);
             query.bind(filter.version).bind(&filter.user_id).bind(&filter.statuses).fetch_all(&self.pool).await
         };
 
@@ -185,6 +217,6 @@ impl TenantStore {
             })
             .await?;
         }
-        Ok(rows.iter().map(conversation).collect())
+        Ok(rows.iter().map(conversation).take_while(|row| period.contains(&row.id)).collect())
     }
 }

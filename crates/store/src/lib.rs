@@ -27,9 +27,11 @@ mod readiness;
 mod retention;
 mod rewrite;
 mod sealed;
+mod search;
 mod spans;
 mod sweeps;
 mod tenants;
+mod texts;
 mod traces;
 mod turns;
 mod usage;
@@ -40,7 +42,9 @@ use self::batch::Batches;
 pub use self::callbacks::{DeadlineChange, OverdueCallback};
 pub use self::pool::PoolStatus;
 use self::pool::{Lane, Pool};
+pub use self::search::{SEARCHED_WORD_BYTES, SEARCHED_WORDS, SearchTerm, WordsOf};
 pub use self::spans::LIVE_SPANS;
+pub use self::texts::{TurnRange, TurnText};
 pub use self::{
     access::*, audit::*, backlog::*, commit::*, conversations::*, era::*, escalations::*, inbox::*, master_keys::*,
     memory::*, notify::*, part::*, projects::*, retention::*, rewrite::Rewrite, sealed::*, tenants::*, traces::*,

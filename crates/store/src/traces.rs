@@ -19,6 +19,15 @@ pub struct Facets<'a> {
     pub outcome: &'a str,
 }
 
+/// The kind of the facets that describe a turn as a whole. Only a filter that names it finds them.
+const WHOLE_TURN: &str = "turn";
+
+impl<'a> Facets<'a> {
+    pub fn of_turn(outcome: &'a str) -> Facets<'a> {
+        Facets { kind: WHOLE_TURN, agent: "", target: "", outcome }
+    }
+}
+
 /// A turn's distinct trace events, and the hash that names them.
 pub struct Shape<'a> {
     pub id: i64,
@@ -32,6 +41,7 @@ pub struct TraceFilter {
     pub user_id: Option<String>,
     pub project: Option<String>,
     pub version: Option<i32>,
+    /// This and `outcome` may list several, with commas.
     pub kind: Option<String>,
     pub agent: Option<String>,
     pub target: Option<String>,
@@ -43,13 +53,14 @@ pub struct TraceFilter {
 
 impl TraceFilter {
     pub fn admits(&self, event: Facets) -> bool {
-        let pairs = [
-            (&self.kind, event.kind),
-            (&self.agent, event.agent),
-            (&self.target, event.target),
-            (&self.outcome, event.outcome),
-        ];
-        pairs.into_iter().all(|(wanted, own)| wanted.as_ref().is_none_or(|wanted| wanted == own))
+        let is = |wanted: &Option<String>, own: &str| wanted.as_ref().is_none_or(|wanted| wanted == own);
+        let is_among = |wanted: &Option<String>, own: &str| {
+            wanted.as_ref().is_none_or(|wanted| wanted.split(',').any(|wanted| wanted == own))
+        };
+        is_among(&self.kind, event.kind)
+            && is(&self.agent, event.agent)
+            && is(&self.target, event.target)
+            && is_among(&self.outcome, event.outcome)
     }
 }
 
@@ -122,8 +133,11 @@ impl Pool {
 fn wanted_shapes(filter: &TraceFilter, of_version: &str) -> String {
     let matching = |version_id: &str| {
         format!(
-            "(SELECT shape, version_id FROM trace_shapes
-            WHERE shape_keys(tenant, version_id, type, agent, target, outcome) @> shape_keys($1, {version_id}, $7, $8, $9, $10) OFFSET 0) s"
+            "(SELECT own.* FROM unnest(coalesce(string_to_array($7, ','), '{{NULL}}')) kinds (kind),
+                unnest(coalesce(string_to_array($10, ','), '{{NULL}}')) outcomes (ending), LATERAL (
+                    SELECT shape, version_id FROM trace_shapes WHERE (kind IS NOT NULL OR type <> '{WHOLE_TURN}')
+                        AND shape_keys(tenant, version_id, type, agent, target, outcome) @> shape_keys($1, {version_id}, kind, $8, $9, ending) OFFSET 0
+                ) own OFFSET 0) s"
         )
     };
     let names_an_event =
@@ -197,8 +211,9 @@ impl TenantStore {
             AND ($14::text IS NULL OR $14 = coalesce(own_user, (SELECT user_id FROM conversations WHERE (tenant, id) = ($1, conversation) AND has_old_turns)))
             AND (
                 SELECT true FROM trace_shapes s JOIN project_versions v ON v.id = s.version_id
-                WHERE s.tenant = $1 AND s.shape = own_shape AND {of_version} AND coalesce(type = $7, true) AND coalesce(s.agent = $8, true)
-                    AND coalesce(target = $9, true) AND coalesce(outcome = $10, true) LIMIT 1
+                WHERE s.tenant = $1 AND s.shape = own_shape AND {of_version} AND coalesce(s.agent = $8, true) AND coalesce(target = $9, true)
+                    AND coalesce(type = ANY (string_to_array($7, ',')), type <> '{WHOLE_TURN}')
+                    AND coalesce(outcome = ANY (string_to_array($10, ',')), true) LIMIT 1
             )"
         );
         let turns = "SELECT position, conversation, turn, at, trace_id, first_trace_event, trace, shape AS own_shape, user_id AS own_user FROM turns t";

@@ -75,6 +75,10 @@ pub async fn queries() {
         );
         let conversations =
             "| project=claims| project=parrot| user_id=rare| version=1| status=completed| status=escalated";
+        let searches = format!(
+            "q=branch| q=cancel+policy| q=absent| q=branch&status=escalated| q=roof+plot| q={}",
+            &id[id.len() - 8..]
+        );
         let both_orders = |list: &str, filters: &str| -> Vec<(String, String)> {
             let paths = filters
                 .split('|')
@@ -82,7 +86,10 @@ pub async fn queries() {
             paths.map(|path| (format!("Slowest query of {list}"), path)).collect()
         };
         let mut worst = indexmap::IndexMap::<String, f64>::new();
-        for (group, path) in [both_orders("traces", &traces), both_orders("conversations", conversations)].concat() {
+        let searches =
+            both_orders("conversations", &searches).into_iter().map(|(_, path)| ("Slowest search".into(), path));
+        let lists = [both_orders("traces", &traces), both_orders("conversations", conversations)].concat();
+        for (group, path) in lists.into_iter().chain(searches) {
             let ms = p95(&mut client, &path).await;
             if ms > 20.0 {
                 eprintln!("{size} turns: {ms:.0} ms for {path}");

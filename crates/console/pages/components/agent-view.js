@@ -1,8 +1,9 @@
 import { get } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { fill, h, reconciler } from "../lib/dom.js";
 import { CROSSINGS, isCrossing } from "../lib/events.js";
 import { partyName, plural } from "../lib/format.js";
 import { icon } from "./icon.js";
+import { scroller } from "./layout.js";
 import { messageBubble } from "./message.js";
 import { modelCalls } from "./model-calls.js";
 import { whatCrossed } from "./receipt.js";
@@ -27,26 +28,38 @@ function given(event) {
  * @param {string} agent
  * @param {AbortSignal} signal
  */
-export async function agentView(conversation, agent, signal) {
-  /** @type {{first_turn: number, messages: Message[], received: Given[]}} */
-  const { first_turn, messages, received } = await get(
-    `/v1/conversations/${conversation}/agents/${encodeURIComponent(agent)}/view`,
-  );
-  return h(
-    "div",
-    "agent-view",
-    h(
-      "p",
-      "callout accent",
-      icon("eye"),
+export function agentView(conversation, agent, signal) {
+  const path = `/v1/conversations/${conversation}/agents/${encodeURIComponent(agent)}/view`;
+  const [lead, gifts, thread] = [h("span"), h("div", "contents items-or-note"), h("div", "chat items-or-note")];
+  const [showGiven, showThread] = [reconciler(gifts, given), reconciler(thread, messageBubble)];
+  const calls = modelCalls(conversation, agent);
+  async function readThread() {
+    /** @type {{first_turn: number, messages: Message[], received: Given[]}} */
+    const { first_turn, messages, received } = await get(path);
+    fill(
+      lead,
       `This is what ${agent} was given, and the ${plural(messages.length, "message")} in its thread.`,
-      first_turn > 0 ? ` Turns before ${first_turn} are left out.` : "",
-    ),
-    h("h3", {}, "Given to it"),
-    received.length ? received.map(given) : h("p", "muted", "No other agent gave it anything."),
-    h("h3", {}, "Its thread"),
-    messages.length ? h("div", "chat", messages.map(messageBubble)) : h("p", "muted", "It could read no messages."),
-    h("h3", {}, "Its model calls"),
-    loaded(signal, () => modelCalls(conversation, agent)),
-  );
+      first_turn > 0 && ` Turns before ${first_turn} are left out.`,
+    );
+    showGiven(received);
+    showThread(messages.map((message, index) => ({ ...message, index })));
+  }
+  const content = loaded(signal, async () => {
+    await readThread();
+    return h(
+      "div",
+      "agent-view",
+      h("p", "callout accent", icon("eye"), lead),
+      h("h3", {}, "Given to it"),
+      gifts,
+      h("p", "muted", "No other agent gave it anything."),
+      h("h3", {}, "Its thread"),
+      thread,
+      h("p", "muted", "It could read no messages."),
+      h("h3", {}, "Its model calls"),
+      loaded(signal, () => calls.update().then(() => calls.content)),
+    );
+  });
+  const update = () => Promise.all([readThread(), calls.update()]);
+  return { element: scroller(`What ${agent} could see`, content), update };
 }

@@ -9,12 +9,19 @@ import { region } from "./states.js";
  * @property {string} name Its key in the address.
  * @property {string} label
  * @property {string} [type] An input's type.
+ * @property {string} [placeholder]
  * @property {Record<string, string>} [options] Labels by value, for a menu.
  * @property {string[] | Promise<string[]>} [suggestions]
  */
 
 /** @type {Filter} */
 export const LIVE_FILTER = { name: "live", label: "Follow live", type: "checkbox" };
+
+/** @type {Filter[]} */
+export const PERIOD_FILTERS = [
+  { name: "since", label: "From", type: "datetime-local" },
+  { name: "until", label: "Until", type: "datetime-local" },
+];
 
 /** @returns {Promise<string[]>} An operator may not list projects, and gets those of recent conversations. */
 export async function projectNames() {
@@ -43,7 +50,7 @@ function localTime(at) {
  * @param {string} value
  * @param {(value: string) => void} set
  */
-function control({ name, label, type = "search", options, suggestions }, value, set) {
+function control({ name, label, type = "search", placeholder = "Any", options, suggestions }, value, set) {
   if (options) {
     const choices = Object.entries(options).map(([id, text]) =>
       h("option", { value: id, selected: id === value }, text),
@@ -63,7 +70,7 @@ function control({ name, label, type = "search", options, suggestions }, value, 
     input.onchange = () => set(new Date(input.value).toJSON() ?? "");
   } else {
     input.value = value;
-    input.placeholder = "Any";
+    input.placeholder = placeholder;
     input.onchange = () => set(input.value.trim());
     // Clearing with the cross or with Escape is not a change until focus leaves.
     input.oninput = () => input.value || set("");

@@ -17,7 +17,11 @@ export function lanes(onReceipt) {
 
   const show = reconciler(rows, (/** @type {ReturnType<timeline>[number]} */ item) => {
     if (!("event" in item))
-      return h("li", { class: "in-lane", "--lane": names.indexOf(laneOf(item)) }, messageBubble(item));
+      return h(
+        "li",
+        { class: "in-lane", "--lane": names.indexOf(laneOf(item)), "data-turn": item.turn },
+        messageBubble(item),
+      );
     const [from, to] = [item.from ?? item.to, item.to].map((name) => names.indexOf(name));
     const span = { "--left": Math.min(from, to), "--span": Math.abs(to - from), "--lane": to };
     return h("li", { class: `crossing ${to < from ? "leftward" : ""}`, ...span }, receipt(item));
@@ -38,15 +42,17 @@ export function lanes(onReceipt) {
     show(items);
     return names;
   }
-  /** @param {number} seq */
-  function openReceipt(seq) {
-    rows.querySelector(`[data-seq="${seq}"]`)?.setAttribute("open", "");
+  /** @param {Record<string, string>} query Names a `receipt` to open, or a `turn` to mark. */
+  function pointAt({ receipt, turn }) {
+    const summary = rows.querySelector(`[data-seq="${Number(receipt)}"] > summary`);
+    if (summary instanceof HTMLElement) summary.click();
+    const messages = rows.querySelectorAll(`[data-turn="${Number(turn)}"]`);
+    messages.forEach((message) => (message.ariaCurrent = "true"));
+    messages[0]?.scrollIntoView({ block: "center" });
   }
-  // A toggle does not bubble, so it is caught on its way down.
-  rows.addEventListener(
-    "toggle",
-    ({ target }) => target instanceof HTMLDetailsElement && target.open && onReceipt(Number(target.dataset.seq)),
-    true,
-  );
-  return { element: scroller("Messages and handoffs", board), update, openReceipt };
+  rows.addEventListener("click", ({ target }) => {
+    const details = target instanceof Element && target.closest("summary")?.parentElement;
+    if (details instanceof HTMLDetailsElement && !details.open) onReceipt(Number(details.dataset.seq));
+  });
+  return { element: scroller("Messages and handoffs", board), update, pointAt };
 }

@@ -1,6 +1,7 @@
 import { getAll } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { h, reconciler } from "../lib/dom.js";
 import { duration, plural } from "../lib/format.js";
+import { keptOpen } from "../lib/place.js";
 import { disclosure } from "./layout.js";
 import { messageBubble, toolBubble } from "./message.js";
 import { warning } from "./states.js";
@@ -45,7 +46,7 @@ function replyPart({ agent, reply }) {
   ];
 }
 
-/** @param {ModelCall} call */
+/** @param {ModelCall & {index: number}} call */
 function modelCall(call) {
   const { turn, reply, trace } = call;
   const called = reply?.calls?.map(({ name }) => name).join(", ");
@@ -58,10 +59,11 @@ function modelCall(call) {
   ];
   /** @type {(title: string, content: Child) => HTMLElement} */
   const part = (title, content) => h("section", { "aria-label": title }, h("h4", {}, title), content);
-  return disclosure("fold model-call", summary, () => [
+  const details = disclosure("fold model-call", summary, () => [
     part("Request", requestPart(call)),
     part("Reply", replyPart(call)),
   ]);
+  return keptOpen(details, `model call ${call.index}`);
 }
 
 /**
@@ -69,9 +71,13 @@ function modelCall(call) {
  * @param {string} conversation
  * @param {string} agent
  */
-export async function modelCalls(conversation, agent) {
-  /** @type {ModelCall[]} */
-  const calls = await getAll(`/v1/conversations/${conversation}/model-calls`);
-  const own = calls.filter((call) => call.agent === agent);
-  return own.length ? h("div", "card", own.map(modelCall)) : h("p", "muted", "It called no model.");
+export function modelCalls(conversation, agent) {
+  const list = h("div", "card items-or-note");
+  const show = reconciler(list, modelCall);
+  async function update() {
+    /** @type {ModelCall[]} */
+    const calls = await getAll(`/v1/conversations/${conversation}/model-calls`);
+    show(calls.map((call, index) => ({ ...call, index })).filter((call) => call.agent === agent));
+  }
+  return { content: [list, h("p", "muted", "It called no model.")], update };
 }

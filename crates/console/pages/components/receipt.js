@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { CROSSINGS, isCrossing } from "../lib/events.js";
 import { partyName, plural } from "../lib/format.js";
 import { link } from "../lib/navigation.js";
+import { keptOpen } from "../lib/place.js";
 import { intentName, OUTCOMES, sentence } from "../lib/sentences.js";
 import { icon } from "./icon.js";
 import { definitions } from "./layout.js";
@@ -187,12 +188,14 @@ export function receipt(arrow) {
       ? wholeReceipt(event, around)
       : [event, cause].map((told) => told && h("p", {}, stored(sentence(told))));
   const hasFailed = event.type === "handoff_completed" || around?.setback;
+  const summary = h("summary", {}, line);
   const details = h(
     "details",
     { class: hasFailed ? "receipt failed" : "receipt", "data-seq": event.seq },
-    h("summary", {}, line),
+    summary,
     h("div", "receipt-body", body),
   );
-  details.ontoggle = () => details.open && details.scrollIntoView({ block: "nearest" });
-  return details;
+  // Not on `toggle`, which also comes when a receipt that the reader left open is drawn again.
+  summary.onclick = () => requestAnimationFrame(() => details.open && details.scrollIntoView({ block: "nearest" }));
+  return keptOpen(details, `receipt ${event.seq}`);
 }

@@ -1,5 +1,6 @@
 import { h, reconciler } from "../lib/dom.js";
 import { isCrossing, isFailure } from "../lib/events.js";
+import { keptOpen } from "../lib/place.js";
 import { sentence } from "../lib/sentences.js";
 import { disclosure, scroller } from "./layout.js";
 import { stored, time } from "./text.js";
@@ -20,9 +21,10 @@ export function namesSwitch() {
 export function eventDetails(event) {
   const tone = isFailure(event) ? "failed" : isCrossing(event) ? "crossed" : "";
   const summary = h("span", "sentence", h("span", "event-type", event.type), stored(sentence(event)));
-  return disclosure(`event ${tone}`, summary, () =>
+  const details = disclosure(`event ${tone}`, summary, () =>
     h("pre", {}, JSON.stringify({ event: event.type, agent: event.agent, ...event.data }, null, 2)),
   );
+  return keptOpen(details, `event ${event.cursor}`);
 }
 
 /** @param {{event: TraceEvent, opensTurn: boolean}} item */

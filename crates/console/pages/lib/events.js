@@ -22,6 +22,7 @@ export function isCrossing(event) {
 /** @param {TraceEvent} event */
 export function isFailure({ type, data }) {
   if (type === "handoff_completed") return data.outcome !== "success";
+  if (type === "handoff" || type === "delegate_start") return Boolean(data.outcome);
   if (type === "tool_call" || type === "llm_call" || type === "delegate_complete") return !data.success;
   return FAILURES.includes(type);
 }

@@ -1,5 +1,6 @@
 import { withQuery } from "./api.js";
 import { h } from "./dom.js";
+import { changePlace, restorePlace } from "./place.js";
 
 const ROOT = "/console";
 
@@ -14,6 +15,7 @@ export function currentQuery() {
  */
 export function recordQuery(query) {
   history.pushState(null, "", withQuery(location.pathname, { ...currentQuery(), ...query }));
+  changePlace();
 }
 
 /** @param {string} path Under the console's root. */
@@ -24,7 +26,11 @@ export function navigate(path) {
 
 /** @param {() => void} listener */
 export function onNavigate(listener) {
-  addEventListener("popstate", listener);
+  addEventListener("popstate", () => {
+    changePlace();
+    listener();
+    restorePlace();
+  });
 }
 
 /**

@@ -1,6 +1,6 @@
 // What trace events mean, in words.
 
-import { asText, duration, inWords, partyName } from "./format.js";
+import { asText, duration, inWords, money, partyName, plural } from "./format.js";
 
 const LIST = new Intl.ListFormat("en");
 
@@ -41,7 +41,17 @@ const DECISIONS = {
   complete: () => "finished",
   clarify: () => "found no route for the message",
   escalation_trigger_check: ({ condition }) => `checked whether a person is needed${condition ? `: ${condition}` : ""}`,
-  repair: ({ repair }) => `took the message as “${inWords(repair)}”`,
+  repair: ({ repair }) =>
+    repair === "not_understood" ? "did not understand the message" : `took the message as “${inWords(repair)}”`,
+  request_dropped: () => "dropped the request",
+  delegation: ({ to }) => `was kept from delegating to ${to}`,
+  parallel_handoffs_to_fan_out: ({ targets }) => `asked ${list(targets)} at once`,
+  delegate_return_contract_unsatisfied: ({ to }) => `did not get all that ${to} should return`,
+  model_call_malformed: () => "got a call from its model that it could not read",
+  model_called_unknown_tool: () => "got a call from its model to a tool that it does not have",
+  model_call_not_taken: ({ tool }) => `did not run its model's call to ${tool}`,
+  model_failed_control: () => "distrusted its model, which failed a test question",
+  set_context_readonly_refused: () => "did not let its model change a read-only value",
   delegate_return_mapping: ({ field }) => `took ${field} from its delegate`,
 };
 
@@ -49,6 +59,52 @@ const DECISIONS = {
 export function intentName({ category, confidence }) {
   return `${category ?? "none"} (${Math.round(confidence * 100)}%)`;
 }
+
+/** @param {TraceData["llm_call"]} call */
+function charge({ inputTokens, outputTokens, cost }) {
+  const tokens = (inputTokens ?? 0) + (outputTokens ?? 0);
+  return `${tokens ? `, using ${plural(tokens, "token")}` : ""}${cost ? ` that cost ${money(cost)}` : ""}`;
+}
+
+/** @param {Receipt} receipt */
+const setback = ({ outcome }) => (outcome ? `, which ${OUTCOMES[outcome]}` : "");
+
+/** @type {Record<string, (data: Json, agent: string) => string>} For the types that no page reads otherwise. */
+const RARER_SENTENCES = {
+  availability_refused: ({ target }) => `The route to ${target} is switched off`,
+  completion_stored: ({ name }, agent) => `${agent} stored its result as ${name}`,
+  condition_unordered: ({ variables }, agent) => `${agent} could not compare ${list(variables)}`,
+  constraint_guard_skipped: ({ condition }, agent) => `${agent} passed over the rule ${condition}`,
+  digression: ({ intent }, agent) => `${agent} turned aside${intent ? ` for ${intent}` : ", back to its caller"}`,
+  dsl_log: ({ message }, agent) => `${agent} logged: ${message}`,
+  escalation_rejected: ({ reasonCode }) => `No case was opened: ${inWords(reasonCode)}`,
+  escalation_routing_check: ({ id, outcome }) =>
+    `The desk route ${id} ${outcome === "match" ? "fits" : "does not fit"}`,
+  escalation_routing_no_match: () => "No desk route fits the case",
+  fan_out_child_created: ({ to }) => `${to} got its part of the work`,
+  fan_out_complete: (_, agent) => `${agent} has heard from all of its delegates`,
+  fan_out_start: ({ targets }, agent) => `${agent} shared the work among ${list(targets)}`,
+  fan_out_task_complete: ({ to, status }) => `${to} ${status} its part`,
+  flow_rewound: ({ step }, agent) => `${agent} went back${step ? ` to the step ${step}` : ""}, as an answer changed`,
+  handoff_context_pass_resolved: ({ fields }) => `The customer's message supplied ${list(fields)} for the handoff`,
+  handoff_context_set_applied: ({ fields }) => `The route set ${list(fields)}`,
+  hook_failed: (_, agent) => `A hook of ${agent} failed`,
+  memory_error: ({ path, reason }, agent) => `${agent} could not write ${path}: ${inWords(reason.toLowerCase())}`,
+  multi_intent_disambiguate_choice: ({ category }) => `The customer chose to start with ${category}`,
+  multi_intent_plan_built: ({ targets }) => `The message holds several requests, for ${list(targets)}`,
+  multi_intent_queue_surfaced: ({ category }, agent) => `${agent} took up the next request, ${category}`,
+  multi_intent_queued: (_, agent) => `${agent} kept the other requests for later`,
+  pipeline_intent_bridge: (_, agent) => `${agent} matched the message by a pattern`,
+  pipeline_tiered_action: (_, agent) => `${agent} routed without asking a model`,
+  return_to_parent: (_, agent) => `${agent} gave the conversation back`,
+  route_condition_unresolved: ({ target, variables }) =>
+    `The condition for ${target} has no value for ${list(variables)}`,
+  session_updated: ({ values }) => `The backend updated ${values.length ? list(values) : "the conversation"}`,
+  step_exhausted: ({ step }, agent) => `${agent} used up its attempts at the step ${step}`,
+  template_variable_blank: ({ variables }, agent) => `${agent} had no value to print for ${list(variables)}`,
+  tool_requirement_failed: ({ condition }) => `The tool's requirement ${condition} does not hold`,
+  validation_max_retries: ({ field }, agent) => `${agent} used up its attempts at ${field}`,
+};
 
 /** @type {{[Kind in TraceKind]?: (data: EventData[Kind], agent: string) => string}} */
 const SENTENCES = {
@@ -64,7 +120,7 @@ const SENTENCES = {
   conversation_closed: () => "The conversation was closed",
   decision: (data, agent) => `${agent} ${DECISIONS[data.decision]?.(data) ?? `decided: ${inWords(data.decision)}`}`,
   delegate_complete: (data) => `The delegate ${data.to} ${result(data)}`,
-  delegate_start: ({ from, to }) => `${from} delegated work to ${to}`,
+  delegate_start: (data) => `${data.from} delegated work to ${data.to}${setback(data)}`,
   dsl_collect: ({ fields }, agent) => `${agent} took ${list(fields)} from the customer's words`,
   dsl_prompt: ({ missingFields }, agent) => `${agent} asked for ${list(missingFields)}`,
   dsl_set: ({ variable }, agent) => `${agent} set ${variable}`,
@@ -75,7 +131,7 @@ const SENTENCES = {
   escalation_triggered: () => "A case was opened",
   flow_step_enter: ({ step }, agent) => `${agent} went to the step ${step}`,
   guardrail_check: ({ name, passed }) => `The guardrail ${name} ${passed ? "found nothing" : "was broken"}`,
-  handoff: ({ from, to }) => `${from ?? "An outside system"} began a handoff to ${to}`,
+  handoff: (data) => `${data.from ?? "An outside system"} began a handoff to ${data.to}${setback(data)}`,
   handoff_completed: ({ to, outcome, code }) =>
     `The handoff to ${to} ${["rejected", "blocked"].includes(outcome) ? "was " : ""}${OUTCOMES[outcome] ?? outcome}${code ? `: ${OBSTACLES[code] ?? inWords(code)}` : ""}`,
   handoff_condition_check: ({ target, result }) => `The condition for ${target} ${result ? "holds" : "does not hold"}`,
@@ -85,7 +141,7 @@ const SENTENCES = {
     `${to} does not accept ${list(errors.map(({ field, error }) => `${field} (${error})`))}`,
   handoff_failure: (_, agent) => `${agent} kept the conversation`,
   handoff_return_handler: ({ mappedFields }, agent) => `${agent} took ${list(mappedFields)} from the return`,
-  llm_call: (data, agent) => `${agent} called the model ${data.model}, which ${result(data)}`,
+  llm_call: (data, agent) => `${agent} called the model ${data.model}, which ${result(data)}${charge(data)}`,
   memory_write: ({ path }, agent) => `${agent} remembered ${path}`,
   model_unavailable: (_, agent) => `${agent} needed a model, and had none`,
   pii_plaintext_dispensed: ({ fields, tokens, tool, to }) =>
@@ -117,6 +173,7 @@ const SENTENCES = {
  */
 export function sentence({ type, data, agent }) {
   const facts = () => Object.entries(data).map(([key, value]) => `, ${inWords(key)} ${asText(value)}`);
-  const text = SENTENCES[type]?.(data, agent) ?? `${agent} noted: ${inWords(type)}${facts().join("")}`;
+  const told = SENTENCES[type]?.(data, agent) ?? RARER_SENTENCES[type]?.(data, agent);
+  const text = told ?? `${agent} noted: ${inWords(type)}${facts().join("")}`;
   return text.replace(/[.!?]?$/, (stop) => stop || ".");
 }

@@ -1,5 +1,10 @@
 import { get, getAll } from "./api.js";
 
+/** @param {string} id */
+export function storyStream(id) {
+  return { path: `/v1/conversations/${encodeURIComponent(id)}/events` };
+}
+
 /**
  * Returns a function that brings a conversation up to date, and calls `onChange` if anything has happened in it.
  * @param {string} id

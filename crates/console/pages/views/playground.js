@@ -10,7 +10,7 @@ import { namesSwitch, tracePanel } from "../components/trace.js";
 import { send, withQuery } from "../lib/api.js";
 import { fill, h, keepAtEnd, reconciler } from "../lib/dom.js";
 import { currentQuery, link, navigate } from "../lib/navigation.js";
-import { storyReader } from "../lib/story.js";
+import { storyReader, storyStream } from "../lib/story.js";
 import { timeline } from "../lib/timeline.js";
 
 /** @param {Record<string, string>} query */
@@ -49,6 +49,27 @@ function actionControl({ id, type, label, value, options }, say) {
   });
 }
 
+/** The reply that a model is writing, until its turn is stored. */
+function replyInProgress() {
+  const element = h("div", "chat in-progress");
+  /** @type {Delta | undefined} */
+  let reply;
+  let storedTurn = 0;
+  /** @param {Delta} delta */
+  function add(delta) {
+    if (delta.turn <= storedTurn) return;
+    const earlier = reply?.turn === delta.turn && reply.attempt === delta.attempt ? reply.text : "";
+    reply = { ...delta, text: earlier + delta.text };
+    fill(element, messageBubble({ ...reply, role: "assistant" }));
+  }
+  /** @param {number} turn */
+  function settle(turn) {
+    storedTurn = turn;
+    if (reply && reply.turn <= turn) fill(element);
+  }
+  return { element, add, settle };
+}
+
 /**
  * @param {string} id
  * @param {AbortSignal} signal
@@ -59,8 +80,14 @@ async function chat(id, signal) {
   const show = reconciler(log, (/** @type {ReturnType<timeline>[number]} */ item) =>
     "event" in item ? receipt(item) : messageBubble(item),
   );
+  const reply = replyInProgress();
+  const sent = h(
+    "div",
+    { class: "chat in-progress", hidden: true },
+    h("p", "message user muted", "Your message is on its way…"),
+  );
   const [pane, trace, status, choices] = [
-    scroller("Messages", log),
+    scroller("Messages", log, sent, reply.element),
     tracePanel(),
     h("div", "chips"),
     h("div", "choices"),
@@ -71,7 +98,11 @@ async function chat(id, signal) {
     const { conversation, messages } = story;
     const question = messages.at(-1);
     shownTurn = question?.turn ?? 0;
-    keepAtEnd(pane, () => show(timeline(story)));
+    keepAtEnd(pane, () => {
+      sent.hidden = true;
+      reply.settle(Math.max(conversation.turn, shownTurn));
+      show(timeline(story));
+    });
     keepAtEnd(trace.element, () => trace.update(story));
     fill(
       status,
@@ -87,12 +118,23 @@ async function chat(id, signal) {
     input.placeholder = question?.sensitive ? "Your answer is masked" : "Write as the customer";
   });
   await read();
-  const { notice, refresh } = live(signal, read);
+  /** @param {Delta} delta */
+  const onDelta = (delta) => keepAtEnd(pane, () => reply.add(delta));
+  const { notice, refresh } = live(signal, read, { ...storyStream(id), onDelta });
 
   /** @param {Json} message It is shown only as the server stored it, with tokens for protected values. */
   async function say(message) {
-    await send("POST", `/v1/conversations/${encodeURIComponent(id)}/messages`, { ...message, answers_turn: shownTurn });
-    await refresh();
+    sent.hidden = false;
+    pane.scrollTo(0, pane.scrollHeight);
+    try {
+      await send("POST", `/v1/conversations/${encodeURIComponent(id)}/messages`, {
+        ...message,
+        answers_turn: shownTurn,
+      });
+      await refresh();
+    } finally {
+      sent.hidden = true;
+    }
     input.focus();
   }
   requestAnimationFrame(() => input.focus());

@@ -225,6 +225,11 @@ impl Turn<'_> {
         // Moving to another agent is progress, unless that one has not understood either.
         let is_miss = (is_stuck || scope.out.is_miss) && (scope.travel.path.is_empty() || is_idle);
         let is_on = scope.project.has_repair(Repair::NotUnderstood);
+        // A field's failed answer and a router's miss are traced where they happen. This is for a reply that fits no option.
+        let has_options = matches!(scope.thread.run.wait, Wait::Input | Wait::Approval(_) | Wait::Choice(_));
+        if is_miss && is_on && has_options && scope.travel.repair.is_none() {
+            scope.decision("repair", json!({"repair": Repair::NotUnderstood}));
+        }
         let counts = &mut scope.thread.counts;
         counts.misses = if is_miss && is_on { counts.misses.saturating_add(1) } else { 0 };
         let Some(beyond) = counts.misses.checked_sub(MISSES_BEFORE_HINT) else { return };

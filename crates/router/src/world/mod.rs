@@ -331,7 +331,6 @@ impl World for TurnWorld<'_> {
                 streamed_bytes += text.len();
                 on_text(text);
             };
-            self.account.count(&self.session.deployed.version.project, |counts| counts.model_calls += 1);
             let opened = reasoning::opened(request, &self.session.key);
             let mut reply =
                 outbound.model(&self.account.name, target, &opened, on_text, &|bytes| self.count_reply(bytes)).await;
