@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::sparse::is_default;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
@@ -40,6 +42,8 @@ pub enum Input {
     Expire {
         messages: u32,
     },
+    /// The system that started the conversation has called it off.
+    Withdraw,
 }
 
 impl Input {
@@ -47,10 +51,13 @@ impl Input {
     pub fn footprint(&self) -> usize {
         let of = |map: &Map<String, Value>| map.values().map(baton_abl::value::footprint).sum::<usize>();
         match self {
-            Input::Start(Start { update, handoff, .. }) => {
-                of(&update.values) + of(&update.metadata) + handoff.iter().map(|(_, object)| of(object)).sum::<usize>()
+            Input::Start(Start { update, handoff, referral, .. }) => {
+                let object = handoff.as_ref().map_or(0, |(_, object)| of(object));
+                let texts = referral.history.iter().map(Said::text).chain(&referral.summary);
+                of(&update.values) + of(&update.metadata) + object + texts.map(String::len).sum::<usize>()
             }
             Input::Update(update) => of(&update.values) + of(&update.metadata),
+            Input::Withdraw => 0,
             Input::Resolve { fields, .. } => of(fields),
             Input::Message { text } | Input::DeskMessage { text, .. } | Input::Action { value: Some(text), .. } => {
                 text.len()
@@ -67,6 +74,35 @@ pub struct Start {
     pub update: Update,
     /// An entry point, and the handoff object that an outside system brings to it.
     pub handoff: Option<(String, Map<String, Value>)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub referral: Box<Referral>,
+}
+
+/// The `agent` of a reply that was given elsewhere, and brought along in a [`Referral`]. No ABL name has this form.
+pub const OUTSIDE_AGENT: &str = "(outside)";
+
+/// What comes with a handoff object from an outside agent that has talked with the customer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Referral {
+    /// The name that the outside agent gives for itself.
+    pub from: Option<String>,
+    pub summary: Option<String>,
+    /// Oldest first. The last of the user's messages is their request.
+    pub history: Vec<Said>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Said {
+    ByUser(String),
+    ToUser(String),
+}
+
+impl Said {
+    pub fn text(&self) -> &String {
+        let (Said::ByUser(text) | Said::ToUser(text)) = self;
+        text
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -59,7 +59,7 @@ pub use boundary::DeskCase;
 pub use choices::{Choice, NUMBER_ACTION, choice_number};
 pub use conceal::Conceal;
 pub use event::{Event, Message, ModelCall, Offer, Role, ToolExchange};
-pub use input::{Input, Refusal, Start, Update};
+pub use input::{Input, OUTSIDE_AGENT, Referral, Refusal, Said, Start, Update};
 pub use local::{LocalConversation, Outside};
 pub use model::{shown_reply, shown_request};
 pub use project::{Project, articles_of};

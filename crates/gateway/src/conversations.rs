@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use baton_engine::{Input, Start, Update};
+use baton_router::telemetry::TraceParent;
 use baton_router::{Opening, Submission};
 use chrono::{DateTime, Duration, Utc};
 use serde::{Deserialize, Serialize};
@@ -40,6 +41,23 @@ pub(crate) struct NewConversation {
     /// The handoff object for `agent`, checked against its schema.
     #[schema(value_type = Option<Object>)]
     handoff: Option<Map<String, Value>>,
+}
+
+impl NewConversation {
+    pub fn into_opening(self, name: Option<[u8; 32]>, parent: Option<TraceParent>) -> Answer<Opening> {
+        let NewConversation { project, user_id, channel, language, timezone, metadata, values, agent, handoff } = self;
+        if handoff.is_some() && agent.is_none() {
+            return Err(Problem::invalid("invalid_field", "`handoff` needs the `agent` that it is for"));
+        }
+        let start = Start {
+            channel: channel.map(|channel| checked_name("channel", channel)).transpose()?,
+            update: ConversationUpdate { language, timezone, metadata, values }.checked()?,
+            handoff: agent.zip(Some(shallow("handoff", handoff)?)),
+            ..Start::default()
+        };
+        let user_id = user_id.map(|id| checked_name("user_id", id)).transpose()?;
+        Ok(Opening { project, user_id, name, start, parent })
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -146,19 +164,8 @@ pub(crate) async fn create(
     headers: TurnHeaders,
     Body(new): Body<NewConversation>,
 ) -> Answer<(StatusCode, Json<Started>)> {
-    let NewConversation { project, user_id, channel, language, timezone, metadata, values, agent, handoff } = new;
-    if handoff.is_some() && agent.is_none() {
-        return Err(Problem::invalid("invalid_field", "`handoff` needs the `agent` that it is for"));
-    }
-    let start = Start {
-        channel: channel.map(|channel| checked_name("channel", channel)).transpose()?,
-        update: ConversationUpdate { language, timezone, metadata, values }.checked()?,
-        handoff: agent.zip(Some(shallow("handoff", handoff)?)),
-    };
-    let (tenant, user_id) = (&key.0.tenant, user_id.map(|id| checked_name("user_id", id)).transpose()?);
     let name = headers.idempotency_key.map(|key| credentials::hash(&format!("key {key}")));
-    let submitted =
-        app.router.create(tenant, Opening { project, user_id, name, start, parent: headers.parent }).await?;
+    let submitted = app.router.create(&key.0.tenant, new.into_opening(name, headers.parent)?).await?;
     let turn = taken(submitted.outcome().await?)?;
     let started = Started {
         id: ids::CONVERSATION.write(turn.conversation),

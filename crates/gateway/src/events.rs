@@ -46,7 +46,7 @@ enum Speaker {
 #[derive(Serialize, ToSchema)]
 pub struct Message {
     role: Speaker,
-    agent: String,
+    pub(crate) agent: String,
     pub(crate) text: String,
     /// Controls to show. Answer with `action`, or with a label as `text`.
     #[serde(skip_serializing_if = "Vec::is_empty")]

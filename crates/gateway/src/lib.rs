@@ -1,5 +1,6 @@
 //! REST, WebSocket and SSE: authentication, limits, wire types and OpenAPI. Knows nothing of how a turn runs.
 
+mod a2a;
 mod access;
 mod activity;
 mod ag_ui;
@@ -11,14 +12,17 @@ mod changes;
 mod conversation_list;
 mod conversations;
 mod credentials;
+mod dialogue;
 mod erasure;
 mod escalations;
 mod events;
 mod export;
 mod extract;
+mod generators;
 mod identity_provider;
 mod ids;
 mod keys;
+mod mcp;
 mod messages;
 mod metrics;
 mod model_calls;
@@ -127,6 +131,9 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(articles::embed))
         .routes(routes!(projects::get_flows))
         .routes(routes!(replays::replay))
+        .routes(routes!(a2a::call_a2a))
+        .routes(routes!(a2a::card::get_agent_card))
+        .routes(routes!(mcp::call_mcp))
         .routes(routes!(keys::create, keys::list))
         .routes(routes!(keys::revoke))
         .routes(routes!(settings::list_secrets))
@@ -160,10 +167,10 @@ fn operations(surface: Surface) -> OpenApiRouter<App> {
 
 /// The API's description, as `openapi.yaml` holds it.
 pub fn openapi_yaml() -> String {
-    document().to_yaml().expect("the document is plain data")
+    serde_norway::to_string(&document()).expect("the document is plain data")
 }
 
-fn document() -> utoipa::openapi::OpenApi {
+fn document() -> serde_json::Value {
     let mut document = operations(Surface { api: true, metrics: true }).into_openapi();
     let components = document.components.get_or_insert_default();
     for (name, description) in [
@@ -185,7 +192,7 @@ fn document() -> utoipa::openapi::OpenApi {
             operation.responses.responses.insert("default".into(), failure.clone().into());
         }
     }
-    document
+    generators::prepare(serde_json::json!(document))
 }
 
 impl App {

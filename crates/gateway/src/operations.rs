@@ -31,7 +31,7 @@ pub(crate) async fn readiness(State(app): State<App>) -> Answer<&'static str> {
 /// This document, as JSON
 #[utoipa::path(get, path = "/openapi.json", responses((status = 200, body = Object, description = "OpenAPI 3.1.")))]
 pub(crate) async fn openapi_json() -> impl IntoResponse {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(|| serde_json::json!(crate::document()).to_string());
+    static DOCUMENT: LazyLock<String> = LazyLock::new(|| crate::document().to_string());
     ([(CONTENT_TYPE, "application/json")], DOCUMENT.as_str())
 }
 

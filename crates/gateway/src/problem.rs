@@ -20,7 +20,7 @@ pub struct Problem {
     #[schema(value_type = String)]
     kind: AboutBlank,
     title: &'static str,
-    status: u16,
+    pub(crate) status: u16,
     /// Names the cause, and never changes.
     pub code: String,
     pub detail: String,
@@ -30,7 +30,7 @@ pub struct Problem {
     /// Each field at fault.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     #[schema(required = false, value_type = Vec<FieldError>)]
-    errors: Box<[FieldError]>,
+    pub(crate) errors: Box<[FieldError]>,
     /// Why a project does not compile.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     #[schema(required = false, value_type = Vec<Diagnostic>)]
@@ -46,9 +46,9 @@ enum AboutBlank {
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-struct FieldError {
-    field: String,
-    message: String,
+pub(crate) struct FieldError {
+    pub field: String,
+    pub message: String,
 }
 
 pub type Answer<T> = Result<T, Problem>;

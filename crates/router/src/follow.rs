@@ -126,6 +126,13 @@ impl Router {
 }
 
 impl Submitted {
+    pub fn conversation(&self) -> Uuid {
+        match self {
+            Submitted::Done(view) => view.conversation,
+            Submitted::Accepted(follower) => follower.address.1,
+        }
+    }
+
     /// The turn's deltas, and then the turn.
     pub async fn next(&mut self) -> Result<Live> {
         match self {

@@ -30,6 +30,7 @@ mod projects;
 mod quota;
 mod read;
 mod record;
+mod repeats;
 mod replay;
 mod rotation;
 mod search;

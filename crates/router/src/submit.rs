@@ -62,11 +62,14 @@ impl Queued {
 
     /// The digest leaves `answers_turn` out, since a client may have seen more turns by the time that it retries.
     pub fn claim(&self, key: &DataKey, idempotency_key: Option<&String>) -> Result<Option<Claim>> {
-        let digest = |bytes: &[u8]| key.digest(bytes)[..16].to_vec();
-        idempotency_key
-            .map(|name| Ok(Claim { key: digest(name.as_bytes()), digest: digest(&serde_json::to_vec(&self.input)?) }))
-            .transpose()
+        let Some(name) = idempotency_key else { return Ok(None) };
+        let digest = short_digest(key, &serde_json::to_vec(&self.input)?);
+        Ok(Some(Claim { key: short_digest(key, name.as_bytes()), digest }))
     }
+}
+
+pub(crate) fn short_digest(key: &DataKey, bytes: &[u8]) -> Vec<u8> {
+    key.digest(bytes)[..16].to_vec()
 }
 
 impl Router {

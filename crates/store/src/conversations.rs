@@ -156,6 +156,13 @@ impl TenantStore {
         Ok(sqlx::query_scalar(statement).bind(self.tenant).bind(name).fetch_optional(&self.pool).await?)
     }
 
+    pub async fn has_turn_under(&self, conversation: Uuid, idempotency_key: &[u8]) -> Result<bool> {
+        let statement =
+            "SELECT EXISTS (SELECT FROM turns WHERE (tenant, conversation, idempotency_key) = ($1, $2, $3))";
+        let query = sqlx::query_scalar(statement).bind(self.tenant).bind(conversation).bind(idempotency_key);
+        Ok(query.fetch_one(&self.pool).await?)
+    }
+
     /// The sealed entries with ids up to `last`.
     pub async fn vault(&self, conversation: Uuid, last: u32) -> Result<Vec<(i32, Vec<u8>)>> {
         let statement = "SELECT id, sealed FROM vault WHERE tenant = $1 AND conversation = $2 AND id <= $3 ORDER BY id";

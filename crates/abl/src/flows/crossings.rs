@@ -114,7 +114,9 @@ impl<'p> Graph<'p> {
                 .flatten()
                 .chain(agent.fields())
                 .map(|field| &field.name)
-                .chain(agent.memory.session.keys());
+                .chain(agent.memory.session.keys())
+                .map(String::as_str)
+                .chain([SUMMARY_KEY]);
             for name in accepted.filter(|name| !agent.is_hidden(name)) {
                 self.link(
                     Outside.of(agent),

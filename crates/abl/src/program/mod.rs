@@ -59,6 +59,10 @@ impl Program {
     pub fn is_entry_point(&self, agent: &str) -> bool {
         self.settings.entry_points.contains(agent)
     }
+
+    pub fn entry_points(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.values().filter(|agent| self.is_entry_point(&agent.name))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -110,7 +110,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let (values, metadata) = (Map::from_iter(values), Map::from_iter(metadata));
     let update =
         Update { values: values.clone(), metadata: metadata.clone(), language: language.clone(), timezone: None };
-    let mut input = Input::Start(Start { channel: channel.clone(), update, handoff: None });
+    let mut input = Input::Start(Start { channel: channel.clone(), update, ..Start::default() });
     let now = chrono::DateTime::from_timestamp(chrono::Utc::now().timestamp(), 0);
     let mut case = Case { user_id: user_id.clone(), channel, language, values, metadata, now, ..Case::default() };
     let mut lines = BufReader::new(tokio::io::stdin()).lines();

@@ -67,6 +67,7 @@ fn start(case: &Case) -> Input {
         channel: case.channel.clone(),
         update,
         handoff: case.agent.clone().map(|agent| (agent, case.handoff.clone())),
+        ..Start::default()
     })
 }
 

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// The blocks of one language on a page.
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
@@ -38,23 +38,29 @@ async fn each_alert_is_in_the_runbook_and_each_metric_that_deploy_names_exists()
     }
 }
 
+/// Runs a page's shell blocks in `home`, with a database and a port of their own. Gives their output and their log.
+pub async fn run_as_written(page: &str, home: &std::path::Path, settings: &[(&str, &str)]) -> (String, String) {
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let programs = std::path::Path::new(env!("CARGO_BIN_EXE_baton")).parent().unwrap();
+    let script = format!(
+        "trap 'kill $(jobs -p) 2> /dev/null || :; wait' EXIT\nPATH=$PROGRAMS:$PATH\n{}",
+        blocks(page, "sh").concat().replace("127.0.0.1:8080", &address)
+    );
+    let mut shell = process::isolated("bash");
+    shell.args(["-euo", "pipefail", "-c", &script]).current_dir(home);
+    shell.env("PROGRAMS", programs).envs(settings.iter().copied());
+    shell.env("BATON_LISTEN", &address).env("BATON_URL", format!("http://{address}"));
+    shell.env("DATABASE_URL", server::empty_database().await).env("BATON_DATA_DIR", home.join("data"));
+    let (code, output, log) = process::finished(&mut shell, "").await;
+    assert_eq!(code, 0, "{output}\n{log}");
+    (output, log)
+}
+
 #[tokio::test]
 async fn the_tutorial_runs_as_written() {
     let (page, home) =
         (std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap(), tempfile::tempdir().unwrap());
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let script = format!(
-        "trap 'kill $(jobs -p) 2> /dev/null || :; wait' EXIT\n{}",
-        blocks(&page, "sh").concat().replace("127.0.0.1:8080", &address)
-    );
-    let programs = std::path::Path::new(env!("CARGO_BIN_EXE_baton")).parent().unwrap();
-    let mut shell = process::isolated("bash");
-    shell.args(["-euo", "pipefail", "-c", &script]).current_dir(home.path());
-    shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
-    shell.env("BATON_LISTEN", &address).env("BATON_URL", format!("http://{address}"));
-    shell.env("DATABASE_URL", server::empty_database().await).env("BATON_DATA_DIR", home.path().join("data"));
-    let (code, output, log) = process::finished(&mut shell, "").await;
-    assert_eq!(code, 0, "{output}\n{log}");
+    let (output, log) = run_as_written(&page, home.path(), &[]).await;
     for shown in [
         "POLICY_VIOLATION",
         "the policy is broken",

@@ -1,5 +1,6 @@
 //! Tests of the whole product, on real Postgres and real sockets. One binary, so that they share one cluster.
 
+mod a2a_server;
 mod access;
 mod analysis;
 mod answers;
@@ -23,6 +24,7 @@ mod faults;
 mod figures;
 mod floods;
 mod flows;
+mod generated_client;
 mod growth;
 mod intents;
 mod interference;
@@ -34,6 +36,7 @@ mod layers;
 mod ledger;
 mod limits;
 mod locales;
+mod mcp_server;
 mod memory;
 mod mocks;
 mod model_calls;

@@ -18,7 +18,7 @@ async fn a_model_is_told_the_date_the_zone_the_channel_and_whether_markdown_is_s
     for (channel, told) in [("slack", "\"slack\". It shows Markdown."), ("sms", "write no Markdown")] {
         let model = Mock::in_turn([say("Hello.")]).await;
         let update = Update { timezone: Some("Pacific/Auckland".into()), ..Update::default() };
-        let start = Start { channel: Some(channel.into()), update, handoff: None };
+        let start = Start { channel: Some(channel.into()), update, ..Start::default() };
         let today = || chrono::Utc::now().with_timezone(&chrono_tz::Pacific::Auckland).format("%Y-%m-%d").to_string();
         let before = today();
         Talk::starting(&sources, Some(&model), start).await.say("Can I still return it?").await;

@@ -307,7 +307,7 @@ async fn the_samples_that_read_the_session_hold() {
     let on = |channel: &str, language: &str| Start {
         channel: Some(channel.into()),
         update: Update { language: Some(language.into()), ..Update::default() },
-        handoff: None,
+        ..Start::default()
     };
     let model = Mock::start(|request| match request.tool("handoff_to_Admin_Support_Agent") {
         Some(_) => call("handoff_to_Admin_Support_Agent", json!({})),

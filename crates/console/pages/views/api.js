@@ -55,8 +55,8 @@ async function reference({ q }) {
   /** @type {Map<string, HTMLElement[]>} */
   const groups = new Map(FIRST_GROUPS.map((name) => [name, []]));
   for (const [path, methods] of Object.entries(paths)) {
-    const name = path.match(/^\/v1\/([^/]+)/)?.[1] ?? "server";
     for (const [method, operation] of Object.entries(methods)) {
+      const [name] = operation.tags;
       if (!`${method} ${path} ${operation.summary}`.toLowerCase().includes(q.toLowerCase())) continue;
       groups.set(name, [
         ...(groups.get(name) ?? []),

@@ -8,10 +8,11 @@ use baton_privacy::{Text, is_sensitive};
 use serde_json::{Map, Value, json};
 
 use super::Crossing;
+use super::stack::message_for_target;
 use crate::gate::PassageKind;
 use crate::scope::Scope;
 use crate::thread::{Arrival, Slot, Source, Thread};
-use crate::{Ranges, Refusal, limits};
+use crate::{Ranges, Referral, Refusal, limits};
 
 const TRANSCRIPT_KEY: &str = "_transcript_ref";
 
@@ -194,23 +195,33 @@ pub(crate) fn cross_to_delegate(scope: &mut Scope, delegate: &Delegate) -> Resul
     Ok(Crossing { kind: PassageKind::Delegate, ..crossing })
 }
 
-/// Makes a conversation's first thread: the entry agent's, or an entry point's with the object that was brought to it.
-pub(crate) fn open_thread(scope: &mut Scope, handoff: Option<&(String, Map<String, Value>)>) -> Result<(), Refusal> {
-    let Some((agent, object)) = handoff else {
-        scope.thread = Thread::of(&scope.project.program.entry);
-        return Ok(());
-    };
-    let crossing = cross_from_outside(scope, agent, object)?;
+/// Makes the entry agent's thread, as a conversation's first.
+pub(crate) fn open_thread(scope: &mut Scope) {
+    scope.thread = Thread::of(&scope.project.program.entry);
+}
+
+/// Makes an entry point's thread, as a conversation's first. Of the messages that were `brought`, it gets `messages`.
+pub(crate) fn arrive(scope: &mut Scope, mut crossing: Crossing, messages: Ranges, brought: usize) {
+    if brought > 0 {
+        crossing.history = (History::Full, History::Full, brought - messages.len());
+        crossing.messages = messages;
+    }
     let mut receipt = crossing.receipt();
     receipt.other.insert("returnExpected".into(), false.into());
     receipt.other.insert("reasonCode".into(), "handoff_from_outside".into());
-    scope.thread = crossing.into_thread();
+    scope.heard = message_for_target(scope, &crossing);
+    // The outside agent is not one of this project's, even if it has the same name as one.
+    scope.thread = Thread { caller: None, ..crossing.into_thread() };
     scope.record("handoff", receipt.into());
-    Ok(())
 }
 
 /// A handoff object from an outside system is untrusted: any fault refuses the conversation.
-fn cross_from_outside(scope: &Scope, agent: &str, object: &Map<String, Value>) -> Result<Crossing, Refusal> {
+pub(crate) fn cross_from_outside(
+    scope: &Scope,
+    agent: &str,
+    object: &Map<String, Value>,
+    referral: &Referral,
+) -> Result<Crossing, Refusal> {
     let program = &scope.project.program;
     let target = program.agents.get(agent).filter(|_| program.is_entry_point(agent));
     let target = target
@@ -230,6 +241,12 @@ fn cross_from_outside(scope: &Scope, agent: &str, object: &Map<String, Value>) -
     if let Value::Object(protected) = scope.vault.protect(&object.clone().into(), &scope.project.detector) {
         protected.into_iter().for_each(|(key, value)| crossing.name(&key, Slot::new(value, Source::System)));
     }
+    let protect = |text: &String| scope.vault.protect_text(text, &scope.project.detector);
+    if let Some(summary) = &referral.summary {
+        crossing.name(SUMMARY_KEY, Slot::new(protect(summary).into(), Source::System));
+        crossing.history = (History::SummaryOnly, History::SummaryOnly, 0);
+    }
+    crossing.from = referral.from.as_ref().map(|from| protect(from).into_stored());
     mark_for(scope, &mut crossing, target);
 
     Ok(crossing)

@@ -13,7 +13,8 @@ mod stack;
 
 pub(crate) use self::branches::{Branch, open_branch};
 pub(crate) use self::build::{
-    Rejection, cross_by_route, cross_to_branch, cross_to_delegate, note_rejection, open_thread,
+    Rejection, arrive, cross_by_route, cross_from_outside, cross_to_branch, cross_to_delegate, note_rejection,
+    open_thread,
 };
 pub(crate) use self::crossing::Crossing;
 pub(crate) use self::diversion::Diversion;

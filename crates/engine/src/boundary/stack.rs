@@ -218,7 +218,7 @@ pub(super) fn switch(scope: &mut Scope, thread: Thread) -> Thread {
 }
 
 /// The target has the message only if the crossing carries it. A summary may still tell a router what it is about.
-fn message_for_target(scope: &Scope, crossing: &Crossing) -> Option<Heard> {
+pub(super) fn message_for_target(scope: &Scope, crossing: &Crossing) -> Option<Heard> {
     let carried = scope.heard.as_ref().filter(|heard| heard.number.is_some_and(|own| crossing.messages.contains(own)));
     let heard = carried.map(|heard| Heard {
         plain_answer: heard.plain_answer || heard.sensitive,

@@ -19,6 +19,8 @@ pub(crate) struct Output {
     /// The number of this turn's first message, and of its next.
     pub first_message: u32,
     pub next_message: u32,
+    /// How many of the events are messages that an outside agent brought with its handoff.
+    pub brought: usize,
     pub effects: Vec<SentEffect>,
     /// What each search of the project's articles found.
     pub searches: Vec<baton_nlu::knowledge::Matches>,

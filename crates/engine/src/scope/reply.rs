@@ -8,7 +8,7 @@ use crate::{Message, Offer, Role, limits};
 
 impl Scope<'_> {
     pub fn has_spoken(&self) -> bool {
-        self.out.messages().any(|message| message.role == Role::Assistant)
+        self.out.messages().skip(self.out.brought).any(|message| message.role == Role::Assistant)
     }
 
     pub fn say_text(&mut self, text: Text) {
@@ -31,7 +31,7 @@ impl Scope<'_> {
         if message.text.is_blank() && message.actions.is_empty() {
             return;
         }
-        if self.out.events.len() >= limits::REPLIES {
+        if self.out.events.len() >= limits::REPLIES + self.out.brought {
             return self.note_error("reply_limit", "a reply was left out, because the turn has too many");
         }
         self.spend_on_saying(&message);

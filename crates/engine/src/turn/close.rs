@@ -21,7 +21,7 @@ pub async fn run_retired(
     let budget = Budget::default();
     let mut turn = Turn::new(context, &budget, state);
     match input {
-        Input::Start(_) => open_thread(&mut turn.scope, None)?,
+        Input::Start(_) => open_thread(&mut turn.scope),
         Input::Message { .. } | Input::Action { .. } if turn.status == Status::Active => turn.keep_message(input),
         Input::Expire { .. } | Input::Callback { .. } | Input::CallbackExpired { .. } => {}
         Input::Resolve { escalation, decision, .. } => {
@@ -57,6 +57,15 @@ pub async fn keep_message(context: TurnContext<'_>, state: State, input: &Input)
 }
 
 impl Turn<'_> {
+    /// A person who has the conversation keeps it.
+    pub(super) fn withdraw(&mut self) -> Move {
+        if self.status == Status::Active {
+            self.scope.record("conversation_closed", json!({"reason": "withdrawn"}));
+            self.wipe();
+        }
+        self.same_wait()
+    }
+
     fn keep_message(&mut self, input: &Input) {
         let text = match input {
             Input::Message { text } => text,

@@ -4,6 +4,7 @@
 
 mod answers;
 mod approval;
+mod arrival;
 mod ask;
 mod calls;
 mod close;

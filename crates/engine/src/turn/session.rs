@@ -17,6 +17,7 @@ impl Turn<'_> {
     pub(super) async fn take(&mut self, input: &Input) -> Result<Move> {
         match input {
             Input::Start(start) => Box::pin(self.start(start)).await,
+            Input::Withdraw => Ok(self.withdraw()),
             Input::Message { text } => Box::pin(self.hear(Words::new(text), None)).await,
             Input::Action { id, value } => Box::pin(self.hear_action(id, value.as_deref())).await,
             Input::Expire { messages } => Box::pin(self.expire(*messages)).await,
@@ -32,14 +33,17 @@ impl Turn<'_> {
 
     async fn start(&mut self, start: &Start) -> Result<Move> {
         self.scope.shared.session.channel.clone_from(&start.channel);
-        open_thread(&mut self.scope, start.handoff.as_ref())?;
-
+        match &start.handoff {
+            Some((agent, object)) => Box::pin(self.arrive_at(agent, object, &start.referral)).await?,
+            None => open_thread(&mut self.scope),
+        }
         self.update(&start.update)?;
         self.scope.recall_on("session:start");
         self.scope.activate().await?;
         if let Some(stop) = self.hook(HookPoint::BeforeAgent).await? {
             return Ok(stop);
         }
+        crate::read::read_forwarded(&mut self.scope);
         let agent = self.scope.agent();
         self.scope.visit.has_brief = start.handoff.is_some();
         agent.on_start.into_iter().for_each(|block| self.scope.push_frame(FrameKind::Start, block));

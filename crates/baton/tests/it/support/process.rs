@@ -38,6 +38,25 @@ pub fn baton(arguments: &[&str]) -> Command {
     command
 }
 
+pub const NO_TELEMETRY: [(&str, &str); 3] =
+    [("OTEL_SDK_DISABLED", "true"), ("LANGSMITH_TRACING", "false"), ("OPENAI_AGENTS_DISABLE_TRACING", "1")];
+
+/// The Python that has the SDKs, with their own telemetry off. Without it, the test is skipped.
+pub fn sdk_python() -> Option<Command> {
+    let mut command = isolated(super::optional_path("SDK_PYTHON")?);
+    command.envs(NO_TELEMETRY);
+    Some(command)
+}
+
+/// Runs a script of `tests/peers` against the project `test`, and gives the JSON that it prints.
+pub async fn run_client(mut python: Command, script: &str, server: &Server) -> serde_json::Value {
+    python.arg(super::repository().join("crates/baton/tests/peers").join(script));
+    python.env("BATON_URL", &server.url).env("BATON_API_KEY", &server.key);
+    let (status, output, log) = finished(&mut python, "").await;
+    assert_eq!(status, 0, "{output}\n{log}");
+    serde_json::from_str(&output).unwrap()
+}
+
 pub async fn finished(command: &mut Command, input: &str) -> (i32, String, String) {
     let mut child = command.spawn().unwrap();
     _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
