@@ -79,6 +79,82 @@ async fn the_official_client_holds_a_conversation_with_a_handoff() {
     }
 }
 
+/// Asks for an e-mail address and a member number, and then hands off to the project `test` of `partner`.
+async fn town_hall(partner: &Server, route: &str) -> Chat {
+    let abl = format!(
+        r#"
+AGENT: Town_Hall
+GOAL: "Pass library matters on"
+GATHER:
+  email:
+    PROMPT: "Your e-mail address?"
+    TYPE: email
+  member_number:
+    PROMPT: "Your member number?"
+HANDOFF:
+  - {route}
+    LOCATION: remote
+    PROTOCOL: a2a
+    WHEN: email IS SET AND member_number IS SET
+---
+[remote.{to}]
+url = "{url}{PATH}"
+secret = "partner_key"
+"#,
+        to = route.split_whitespace().nth(1).unwrap(),
+        url = partner.url,
+    );
+    let server = Server::start(None).await;
+    server.put("/v1/secrets/partner_key", json!({"value": partner.as_role("chat").await.key})).await;
+    server.deploy(&project(&abl)).await;
+    let chat = server.chat().await;
+    chat.say("hello").await;
+    chat.say("kim@example.org").await;
+    chat
+}
+
+#[tokio::test]
+async fn one_baton_hands_off_to_another_with_a_receipt_on_both_sides() {
+    let library = Server::with(&library(), None).await;
+    let route = "TO: Fines_Desk
+    CONTEXT:
+      pass: [member_number]
+      set:
+        fine_amount: 4
+      summary: \"A resident appeals a fine.\"
+      history: summary_only";
+    let chat = town_hall(&library, route).await;
+    assert_eq!(chat.say("M-5521").await, "Why should the fine be lifted?");
+    assert_eq!(chat.say("I was in hospital").await, APPEAL_FILED);
+
+    let theirs = conversation(&library, &library.list("/v1/conversations").await[0]["id"]);
+    let (sent, received) = (&chat.events("handoff").await[0], &theirs.events("handoff").await[0]);
+    for key in ["from", "to", "context"] {
+        assert_eq!(sent[key], received[key], "{key}");
+    }
+    assert_eq!(sent["context"]["member_number"], "M-5521");
+    assert_eq!((&sent["history"]["sent"], &received["history"]["sent"]), (&json!(0), &json!(0)));
+    assert_eq!(theirs.transcript().await, ["Why should the fine be lifted?", "I was in hospital", APPEAL_FILED]);
+}
+
+#[tokio::test]
+async fn the_history_that_a_route_sends_reaches_the_other_batons_model_and_tokens_come_back() {
+    let model = Mock::start(|request| say(&format!("I will write to {}", request.conversation()[2]))).await;
+    let partner = Server::with(&project(ADVISER), Some(&model)).await;
+    let chat = town_hall(&partner, "TO: Partner\n    HISTORY: full").await;
+    assert_eq!(chat.say("M-5521").await, "I will write to kim@example.org");
+
+    let seen = &model.seen_by("Adviser")[0];
+    assert_eq!(
+        seen.conversation(),
+        ["hello", "Your e-mail address?", "[[ pii:email:1]]", "Your member number?", "M-5521"]
+    );
+    let theirs = conversation(&partner, &partner.list("/v1/conversations").await[0]["id"]);
+    for side in [chat, theirs] {
+        assert_eq!(side.events("handoff").await[0]["history"]["sent"], 5);
+    }
+}
+
 #[tokio::test]
 async fn what_comes_with_a_handoff_is_protected_and_guarded_and_leaves_room_for_a_reply() {
     let guarded = ADVISER.replace(

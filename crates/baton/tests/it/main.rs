@@ -20,6 +20,7 @@ mod docs;
 mod downloads;
 mod durability;
 mod effects;
+mod existing_agents;
 mod faults;
 mod figures;
 mod floods;
