@@ -3594,7 +3594,7 @@ components:
       properties:
         kind:
           type: string
-          description: url, model, secret or embeddings.
+          description: url, file, model, secret or embeddings.
         message:
           type: string
     Model:

@@ -57,7 +57,7 @@ impl Printer for Values {
         expr.evaluate(self).map(|value| value.as_array().cloned().unwrap_or_default())
     }
 
-    fn enter_item(&mut self, item: Value) {
+    fn enter_item(&mut self, item: Value, _index: usize) {
         self.items.push(item);
     }
 

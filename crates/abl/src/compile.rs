@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::diagnostic::{Diagnostics, locate};
+use crate::index::Index;
 use crate::knowledge::{self, is_article_path};
 use crate::locales::{Locales, check_tag, is_locale_path};
+use crate::lookup_tables::{self, Collections, is_collection_path};
 use crate::read::{Allowance, Document, Library, Reading, Surroundings, documents, read};
 use crate::settings::Settings;
 use crate::{Located, Program, Severity, Span, check, limits, pattern, syntax, typed};
@@ -29,7 +31,8 @@ pub fn is_source_path(path: &str) -> bool {
     let path = path.to_lowercase();
     let hidden = path.split('/').any(|part| part.starts_with(['.', '#', '~']));
     let is_abl = [".abl", ".agent.yaml", ".agent.yml"].iter().any(|ending| path.ends_with(ending));
-    !hidden && (is_abl || path == "baton.toml" || is_locale_path(&path) || is_article_path(&path))
+    let is_data = is_locale_path(&path) || is_article_path(&path) || is_collection_path(&path);
+    !hidden && (is_abl || path == "baton.toml" || is_data)
 }
 
 pub fn compile(sources: &Sources) -> Compilation {
@@ -38,8 +41,19 @@ pub fn compile(sources: &Sources) -> Compilation {
 
 /// With a lower limit on the project's [size](limits::size), which bounds the memory that compiling takes.
 pub fn compile_within(sources: &Sources, most_bytes: usize) -> Compilation {
-    let most_bytes = most_bytes.min(limits::PROJECT_BYTES);
-    let (mut compilation, pattern_bytes) = pattern::within_project(|| compile_sources(sources, most_bytes));
+    compile_as(sources, most_bytes.min(limits::PROJECT_BYTES), None)
+}
+
+/// Also fills the program's [`Index`], for an editor.
+pub fn compile_with_index(sources: &Sources) -> Compilation {
+    let mut compilation = compile_as(sources, limits::PROJECT_BYTES, Some(Index::default()));
+    let program = &mut compilation.program;
+    program.index = program.index.take().map(|index| index.with_names_of(program));
+    compilation
+}
+
+fn compile_as(sources: &Sources, most_bytes: usize, index: Option<Index>) -> Compilation {
+    let (mut compilation, pattern_bytes) = pattern::within_project(|| compile_sources(sources, most_bytes, index));
     compilation.program.footprint += pattern_bytes;
     compilation
 }
@@ -53,10 +67,10 @@ fn excess(files: &[(&str, &str)]) -> Option<String> {
     is_long.then(|| format!("a file's path may have at most {PATH_BYTES} bytes")).or_else(|| knowledge::excess(files))
 }
 
-fn compile_sources(sources: &Sources, most_bytes: usize) -> Compilation {
+fn compile_sources(sources: &Sources, most_bytes: usize, index: Option<Index>) -> Compilation {
     let texts: Vec<String> = sources.values().map(|text| typed::lines(text)).collect();
     let files: Vec<(&str, &str)> = sources.keys().map(String::as_str).zip(texts.iter().map(String::as_str)).collect();
-    let (mut program, mut report) = (Program::default(), Diagnostics::default());
+    let (mut program, mut report) = (Program { index, ..Program::default() }, Diagnostics::default());
     let whole_project = Span { file: files.len(), start: 0, end: 0 };
     let mut allowance = Allowance::new(most_bytes);
     let code = files.iter().filter(|(path, _)| !is_article_path(path));
@@ -75,6 +89,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
 
     let (mut libraries, mut agents, mut settings_file) = (Vec::new(), Vec::new(), whole_project.file);
     let mut locales = Locales::default();
+    let mut collections = Collections::default();
     for (file, &(path, text)) in files.iter().enumerate() {
         let (start, name) = (Span { file, start: 0, end: 0 }, path.to_lowercase());
         if text.len() > limits::FILE_BYTES {
@@ -90,6 +105,8 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
             knowledge::add_article(path, text, program);
         } else if is_locale_path(&name) {
             locales.add_file(file, path, text, report);
+        } else if is_collection_path(&name) {
+            collections.add_file(start, &name, text, report);
         } else if name.ends_with(".tools.abl") {
             libraries.push((path, syntax::parse(file, text, report)));
         } else if name.ends_with(".abl") {
@@ -109,12 +126,14 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
         return;
     }
     let libraries = libraries.iter().map(|(path, lines)| (*path, Library::of(lines))).collect();
-    read_agents(&agents, &libraries, &locales, program, allowance, report);
+    program.lookup_tables = lookup_tables::of_project(program, settings_file, &collections, allowance, report);
+    read_agents(&agents, &libraries, &locales, &collections, program, allowance, report);
     if report.is_over_limit {
         return;
     }
     if !program.agents.is_empty() {
         locales.check_names(program, report);
+        check::messages::project(program, &locales, report);
         knowledge::bind_searches(program, report);
         program.writers = crate::program::Writers::of(program.agents.values());
         program.entry = check::project(program, settings_file, report);
@@ -131,6 +150,7 @@ fn read_agents(
     documents: &[(&str, Document)],
     libraries: &BTreeMap<&str, Library>,
     locales: &Locales,
+    collections: &Collections,
     program: &mut Program,
     allowance: &mut Allowance,
     report: &mut Diagnostics,
@@ -138,9 +158,10 @@ fn read_agents(
     // Its declaration aside, an agent takes as much memory as this much text.
     const AGENT_BYTES: usize = 120;
     let mut again = allowance.clone();
+    let wants_index = program.index.is_some();
     let read = |(path, document): &(&str, Document), known, allowance: &mut Allowance, mut report: Diagnostics| {
         allowance.take(AGENT_BYTES, Span::default(), &mut report);
-        read(document, Surroundings { path, libraries, locales, known, allowance }, report)
+        read(document, Surroundings { path, libraries, locales, collections, known, allowance, wants_index }, report)
     };
     let readings: Vec<_> = documents.iter().map(|document| read(document, None, allowance, report.part())).collect();
     let agents = Vec::from_iter(readings.iter().map(|reading| &reading.agent));
@@ -149,10 +170,11 @@ fn read_agents(
     }
     let known = check::names::known_variables(&agents);
     for ((reading, document), known) in readings.into_iter().zip(documents).zip(&known) {
-        let Reading { mut agent, diagnostics, .. } =
+        let Reading { mut agent, diagnostics, index, .. } =
             if reading.guessed { read(document, Some(known), &mut again, report.part()) } else { reading };
         agent.known = known.clone();
         report.append(diagnostics);
+        program.index.iter_mut().zip(index).for_each(|(whole, part)| whole.append(part));
         if program.agents.contains_key(&agent.name) {
             report.error("DUPLICATE_AGENT", agent.span, format!("another agent is also named `{}`", agent.name));
         } else {

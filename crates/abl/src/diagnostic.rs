@@ -52,7 +52,7 @@ impl Lines {
         let range = within(span.start)..within(span.end);
         let column = source[..range.start].chars().count() + 1;
         let excerpt = (!text.is_empty() && source.len() <= LONGEST_EXCERPT).then(|| (source.to_owned(), range));
-        Spot { message, file: file.into(), line, column, excerpt }
+        Spot { message, file: file.into(), line, column, span, excerpt }
     }
 }
 
@@ -133,6 +133,11 @@ impl Diagnostics {
         self.found.is_empty()
     }
 
+    pub fn may_suggest(&self) -> bool {
+        const WITH_SUGGESTIONS: usize = 1_000;
+        self.reported.get() < WITH_SUGGESTIONS
+    }
+
     fn add(&mut self, diagnostic: Diagnostic) -> &mut Diagnostic {
         let count = &mut self.counts[diagnostic.severity as usize];
         // A library's lines are reported for each agent that imports them.
@@ -153,11 +158,11 @@ impl Diagnostics {
         mut message: String,
     ) -> &mut Diagnostic {
         const MESSAGE_BYTES: usize = 1_000;
-        const WITH_SUGGESTIONS: usize = 1_000;
         if message.len() > MESSAGE_BYTES {
             message = format!("{}…", &message[..message.floor_char_boundary(MESSAGE_BYTES)]);
         }
-        let may_suggest = self.reported.replace(self.reported.get() + 1) < WITH_SUGGESTIONS;
+        let may_suggest = self.may_suggest();
+        self.reported.set(self.reported.get() + 1);
         self.add(Diagnostic { code, severity, message, span, help: None, steps: Vec::new(), may_suggest })
     }
 
@@ -187,6 +192,8 @@ pub struct Spot {
     pub file: String,
     pub line: usize,
     pub column: usize,
+    #[serde(skip)]
+    pub span: Span,
     #[serde(skip)]
     excerpt: Option<(String, std::ops::Range<usize>)>,
 }

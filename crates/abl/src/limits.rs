@@ -30,6 +30,9 @@ pub const ARITHMETIC_OPERATORS: usize = 100;
 pub const PATTERN_CHARS: usize = 500;
 pub const COMPILED_PATTERN_BYTES: usize = 32 << 20;
 pub const PROJECT_PATTERN_BYTES: usize = 128 << 20;
+/// Of one entry of a lookup table.
+pub const LOOKUP_ENTRY_CHARS: usize = 256;
+pub const TIMEOUT_MS: u64 = 15 * 60_000;
 pub const PII_PATTERNS: usize = 100;
 /// The longest string that an expression or a template may produce.
 pub const STRING_CHARS: usize = 100_000;

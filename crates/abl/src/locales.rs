@@ -7,6 +7,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::diagnostic::Diagnostics;
+use crate::program::Named;
 use crate::template::Template;
 use crate::{Program, Span, limits, typed};
 
@@ -55,6 +56,13 @@ impl Locales {
 
     pub fn of_agent(&self, name: &str) -> Option<&Entries> {
         self.by_owner.get(&name.to_lowercase())
+    }
+
+    /// The keys in an agent's own files, or else in the shared ones.
+    pub fn keys_of(&self, agent: Option<&str>) -> impl Iterator<Item = Named> {
+        let by_tag = agent.map_or(self.shared(), |agent| self.of_agent(agent));
+        let entries = by_tag.into_iter().flat_map(Entries::values).flatten();
+        entries.map(|(key, entry)| Named { name: key.clone(), span: entry.span })
     }
 
     pub fn add_file(&mut self, file: usize, path: &str, text: &str, report: &mut Diagnostics) {

@@ -26,6 +26,9 @@ pub struct Settings {
     pub pii: PiiSettings,
     pub repairs: Repairs,
     pub tools: BTreeMap<String, Endpoint>,
+    /// What comes before an `endpoint` that is only a path.
+    pub http: Endpoint,
+    pub(crate) lookup_tables: Vec<Spanned<crate::lookup_tables::Declaration>>,
     pub mcp: BTreeMap<String, Endpoint>,
     pub remote: BTreeMap<String, Endpoint>,
     pub desk: Desk,

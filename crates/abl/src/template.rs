@@ -2,7 +2,11 @@
 
 use crate::expr::{self, EvalError, Expr, SyntaxError};
 use crate::limits;
+use crate::syntax::split_top_level;
 use crate::value::Value;
+
+/// The variable behind `@index`.
+pub const INDEX: &str = "_index";
 
 #[derive(Clone, Debug, Default)]
 pub struct Template {
@@ -23,8 +27,8 @@ pub trait Printer {
     fn print(&mut self, expr: &Expr, out: &mut String) -> Result<(), EvalError>;
     fn test(&mut self, expr: &Expr) -> Result<bool, EvalError>;
     fn items(&mut self, expr: &Expr) -> Result<Vec<Value>, EvalError>;
-    /// Makes `item` readable as `this` until the matching `leave_item`.
-    fn enter_item(&mut self, item: Value);
+    /// Makes `item` readable as `this`, and its place as [`INDEX`], until the matching `leave_item`.
+    fn enter_item(&mut self, item: Value, index: usize);
     fn leave_item(&mut self);
 }
 
@@ -44,6 +48,16 @@ impl Template {
     /// The expression, when the template is one placeholder and nothing else.
     pub fn as_expr(&self) -> Option<&Expr> {
         if let [Part::Print(expr)] = self.parts.as_slice() { Some(expr) } else { None }
+    }
+
+    /// An expression with the same value. `None` if the template has a block.
+    pub(crate) fn to_expr(&self) -> Option<Expr> {
+        let part = |part: &Part| match part {
+            Part::Text(text) => Some(Expr::Literal(text.as_str().into())),
+            Part::Print(expr) => Some(expr.clone()),
+            Part::Block { .. } => None,
+        };
+        self.as_expr().cloned().or_else(|| self.parts.iter().map(part).collect::<Option<_>>().map(Expr::joined))
     }
 
     /// Each of the template's expressions, and whether its value is printed rather than tested.
@@ -105,8 +119,8 @@ fn render(parts: &[Part], printer: &mut dyn Printer, out: &mut String, done: &mu
                 if items.is_empty() {
                     render(otherwise, printer, out, done)?;
                 }
-                for item in items {
-                    printer.enter_item(item);
+                for (index, item) in items.into_iter().enumerate() {
+                    printer.enter_item(item, index);
                     let rendered = render(body, printer, out, done);
                     printer.leave_item();
                     rendered?;
@@ -119,6 +133,13 @@ fn render(parts: &[Part], printer: &mut dyn Printer, out: &mut String, done: &mu
         }
     }
     Ok(())
+}
+
+/// `{{add @index 1}}` is how Handlebars writes `{{ADD(@index, 1)}}`.
+fn helper_call(tag: &str) -> Option<Expr> {
+    let words = Vec::from_iter(split_top_level(tag, ' ').into_iter().map(|(_, word)| word));
+    let (name, arguments) = words.split_first()?;
+    Some(expr::parse(&format!("{name}({})", arguments.join(", "))).ok()?.expr)
 }
 
 struct Parser<'a> {
@@ -153,7 +174,7 @@ impl<'a> Parser<'a> {
                     parts.push(self.block(&word[1..], expression(subject)?, start, depth)?)
                 }
                 _ if matches!(tag, "else" | "/if" | "/each") => return Ok((parts, Some((start, tag)))),
-                _ => parts.push(Part::Print(expression(tag)?)),
+                _ => parts.push(Part::Print(expression(tag).or_else(|error| helper_call(tag).ok_or(error))?)),
             }
         }
     }

@@ -39,6 +39,12 @@ enum Command {
     Versions(manage::Managed<versions::Version>),
     /// Report what is wrong with a project
     Check(check::Arguments),
+    /// Run a language server for ABL, on standard input and output
+    Lsp {
+        /// Editors pass this. It changes nothing
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Show which fields and messages can reach which agent
     Flows(flows::Arguments),
     /// Run a project's conversation tests, with no database
@@ -128,6 +134,7 @@ impl Command {
             Command::Deploy(arguments) => deploy::run(arguments).await,
             Command::RotateMasterKey(arguments) => rotate::run(arguments).await,
             Command::Versions(managed) => versions::run(managed).await,
+            Command::Lsp { .. } => crate::lsp::run(),
             Command::Check(arguments) => check::run(&arguments),
             Command::Chat(arguments) => chat::run(arguments).await,
             Command::Classify(arguments) => classify::run(arguments).await,

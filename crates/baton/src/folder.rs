@@ -80,8 +80,17 @@ impl Folder {
     }
 
     pub fn compile_despite(&self, code: &str) -> Result<Compilation> {
+        self.compile_showing(code, |_| true)
+    }
+
+    /// Shows only the warnings that are `wanted`.
+    pub fn compile_showing(&self, code: &str, wanted: impl Fn(&Located) -> bool) -> Result<Compilation> {
         let compilation = baton_abl::compile(&self.sources);
-        let worth_showing = compilation.diagnostics.iter().filter(|diagnostic| diagnostic.severity != Severity::Notice);
+        let worth_showing = compilation.diagnostics.iter().filter(|found| match found.severity {
+            Severity::Error => true,
+            Severity::Warning => wanted(found),
+            Severity::Notice => false,
+        });
         eprint!("{}", self.render(worth_showing, std::io::stderr().is_terminal()));
         let errors =
             compilation.diagnostics.iter().filter(|found| found.severity == Severity::Error && found.code != code);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use baton_abl::program::{Binding, Tool};
+use baton_abl::program::Binding;
 use baton_abl::{Program, Sources, closest};
 use baton_connect::StandIn;
 use baton_engine::{Failure, FailureKind, RemoteReply, RemoteRequest, ToolRequest};
@@ -70,10 +70,6 @@ fn read(file: &Path) -> Result<IndexMap<String, Answers>> {
     documents.into_iter().flat_map(|document| document.tools).map(parse).collect()
 }
 
-fn tools(program: &Program) -> impl Iterator<Item = &Tool> {
-    program.agents.values().flat_map(|agent| agent.tools.values())
-}
-
 fn remote_agents(program: &Program) -> impl Iterator<Item = &str> {
     let routes = program.agents.values().flat_map(|agent| &agent.routes);
     routes.filter(|route| route.remote.is_some()).map(|route| route.to.name.as_str())
@@ -89,9 +85,9 @@ fn check(name: &str, answers: &Answers, program: &Program) -> Result<()> {
         return answers.results().try_for_each(|result| remote_reply(result).map(drop)).map_err(anyhow::Error::msg);
     }
     // Two agents may each declare a tool of this name.
-    let declared = Vec::from_iter(tools(program).filter(|tool| tool.name == name));
+    let declared = Vec::from_iter(program.tools().filter(|tool| tool.name == name));
     if declared.is_empty() {
-        let names = tools(program).map(|tool| tool.name.as_str()).chain(remote_agents(program));
+        let names = program.tools().map(|tool| tool.name.as_str()).chain(remote_agents(program));
         tracing::warn!("the mock `{name}` is for no tool or remote agent of this project{}", suggestion(name, names));
         return Ok(());
     }
@@ -108,10 +104,7 @@ fn check(name: &str, answers: &Answers, program: &Program) -> Result<()> {
 /// The engine makes no request for a tool that has no address, so each such tool gets one that leads nowhere.
 pub fn with_every_tool_bound(sources: &Sources, program: &Program) -> Result<Sources> {
     let mut sources = sources.clone();
-    let is_unbound = |tool: &&Tool| {
-        matches!(tool.binding, Binding::Project | Binding::Mcp { .. }) && program.bound_url(tool).is_none()
-    };
-    let unbound = Vec::from_iter(tools(program).filter(is_unbound));
+    let unbound = Vec::from_iter(program.tools().filter(|tool| program.is_unbound(tool)));
     if unbound.is_empty() {
         return Ok(sources);
     }
@@ -142,7 +135,7 @@ impl Mocks {
             for (name, answers) in read(&file)? {
                 check(&name, &answers, program).with_context(|| format!("{}, under `{name}`", file.display()))?;
             }
-        } else if tools(program).next().is_some() || remote_agents(program).next().is_some() {
+        } else if program.tools().next().is_some() || remote_agents(program).next().is_some() {
             tracing::warn!("there is no {}, so every call will fail", file.display());
         }
         self.files.lock().insert(project.into(), file);

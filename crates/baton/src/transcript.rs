@@ -79,7 +79,7 @@ fn changes_agent(outcome: &Outcome, crossing: &TraceEvent) -> bool {
 fn message_lines(conversation: &LocalConversation, message: &Message) -> impl Iterator<Item = String> {
     let show = |text: &baton_privacy::Text| conversation.vault.show(text.as_stored()).into_owned();
     let buttons = message.actions.iter().filter(|offer| offer.kind == "button").map(|offer| show(&offer.label));
-    let options = message.actions.iter().flat_map(|offer| &offer.options).map(|(_, label)| label.clone());
+    let options = message.actions.iter().flat_map(|offer| &offer.options).map(|(_, label)| show(label));
     let labels: Vec<String> = buttons.chain(options).collect();
     let choices = (!labels.is_empty()).then(|| format!("  ({})", labels.join(" | ")));
     [format!("{}: {}", message.agent, show(&message.text))].into_iter().chain(choices)

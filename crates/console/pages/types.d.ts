@@ -207,7 +207,7 @@ type Project = Version & {
   agents: string[];
   routes: Route[];
   diagnostics: Diagnostic[];
-  missing: { kind: "url" | "model" | "secret" | "embeddings"; message: string }[];
+  missing: { kind: "url" | "file" | "model" | "secret" | "embeddings"; message: string }[];
   failed_save: { at: string; reason: string; diagnostics: Diagnostic[] } | null;
 };
 

@@ -13,7 +13,7 @@ pub const NUMBER_ACTION: &str = "_number";
 #[derive(Debug, PartialEq)]
 pub struct Choice<'m> {
     pub offer: &'m Offer,
-    pub option: Option<&'m str>,
+    pub option: Option<&'m Text>,
     pub label: Text,
 }
 
@@ -28,7 +28,7 @@ impl Message {
     pub fn choices(&self) -> impl Iterator<Item = Choice<'_>> {
         self.actions.iter().flat_map(|offer| {
             let whole = (offer.kind != "select").then(|| (None, offer.label.clone()));
-            let options = offer.options.iter().map(|(value, label)| (Some(value.as_str()), Text::literal(label)));
+            let options = offer.options.iter().map(|(value, label)| (Some(value), label.clone()));
             options.chain(whole).map(move |(option, label)| Choice { offer, option, label })
         })
     }

@@ -70,7 +70,7 @@ pub struct Offer {
     pub value: Option<Text>,
     /// Each option's value and label.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub options: Vec<(String, String)>,
+    pub options: Vec<(Text, Text)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,9 +96,15 @@ impl Offer {
 }
 
 conceals!(Message: text, actions, formats, for_models, tool);
-conceals!(Offer: label, value);
 conceals!(ToolExchange: call, result);
 conceals!(ModelCall: arguments);
+
+impl Conceal for Offer {
+    fn conceal(&mut self, secrets: &baton_privacy::LateSecrets) {
+        let of_options = self.options.iter_mut().flat_map(|(value, label)| [value, label]);
+        of_options.chain([&mut self.label]).chain(&mut self.value).for_each(|text| text.conceal(secrets));
+    }
+}
 
 impl Conceal for Event {
     fn conceal(&mut self, secrets: &baton_privacy::LateSecrets) {

@@ -115,12 +115,12 @@ impl Printer for RequestPrinter<'_, '_> {
         Ok(self.scope.evaluate(expr)?.value.as_array().cloned().unwrap_or_default())
     }
 
-    fn enter_item(&mut self, item: Value) {
-        self.scope.locals.push(("this".into(), item));
+    fn enter_item(&mut self, item: Value, index: usize) {
+        self.scope.enter_item(item, index);
     }
 
     fn leave_item(&mut self) {
-        self.scope.drop_local("this");
+        self.scope.leave_item();
     }
 }
 
@@ -150,10 +150,10 @@ pub(crate) fn tool_request(
     tool: &Tool,
     arguments: &Arguments,
 ) -> Result<(ToolRequest, Vec<String>), Failure> {
-    let settings = &scope.project.program.settings;
+    let (program, settings) = (&scope.project.program, &scope.project.program.settings);
     let timeout_ms = scope.timeout(tool.timeout_ms.unwrap_or(scope.agent().execution.tool_timeout_ms));
     let budget_ms = scope.calls.deadline_ms.map(|_| scope.timeout(u64::MAX));
-    let bound = scope.project.program.endpoint(tool);
+    let bound = program.endpoint(tool);
     let outer = scope.locals.len();
     scope.locals.push(("config".into(), settings.config.clone().into()));
     scope.locals.push(("input".into(), arguments.values.clone().into()));
@@ -164,7 +164,7 @@ pub(crate) fn tool_request(
     );
     let mut printer =
         RequestPrinter { scope, access: tool.pii_access, destination: Destination::Plain, released: Vec::new() };
-    let built = printer.build(tool, arguments, bound.and_then(|bound| bound.url.as_ref()));
+    let built = printer.build(tool, arguments, program.bound_url(tool));
     let released = printer.released;
     scope.locals.truncate(outer);
     let (url, transport, headers, arguments) = built?;
@@ -227,7 +227,11 @@ impl RequestPrinter<'_, '_> {
             Binding::Knowledge { path_prefix } => {
                 (String::new(), Transport::Search(query_of(tool, path_prefix, &values)))
             }
-            Binding::Http(http) => self.http(http, &tool.headers, values)?,
+            Binding::Http(http) => {
+                let base = if tool.has_only_a_path() { bound()? } else { String::new() };
+                let (url, transport) = self.http(http, &tool.headers, values)?;
+                (format!("{}{url}", base.trim_end_matches('/')), transport)
+            }
         };
         Ok((url, transport, headers, given))
     }

@@ -89,7 +89,11 @@ impl Message {
             id: offer.id.clone(),
             label: show(&offer.label),
             value: offer.value.as_ref().map(&show),
-            options: offer.options.iter().cloned().map(|(value, label)| Choice { value, label }).collect(),
+            options: offer
+                .options
+                .iter()
+                .map(|(value, label)| Choice { value: show(value), label: show(label) })
+                .collect(),
         };
         Message {
             role: match message.role {

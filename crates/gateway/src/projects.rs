@@ -146,7 +146,7 @@ pub(crate) struct Project {
 
 #[derive(Serialize, ToSchema)]
 struct Missing {
-    /// url, model, secret or embeddings.
+    /// url, file, model, secret or embeddings.
     kind: &'static str,
     message: String,
 }
@@ -158,6 +158,7 @@ impl From<Gap> for Missing {
             Gap::NamedModel(_) | Gap::DefaultModel(_) => "model",
             Gap::WebhookSecret | Gap::Secret { .. } => "secret",
             Gap::EmbeddingModel => "embeddings",
+            Gap::LookupFile { .. } => "file",
         };
         Missing { kind, message: gap.to_string() }
     }

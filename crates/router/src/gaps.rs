@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use baton_abl::Located;
-use baton_abl::program::{Agent, Binding, Program, Tool};
+use baton_abl::program::{Agent, Binding, LookupSource, Program, Tool};
 use baton_engine::Project;
 use baton_store::{Shelf, TenantId};
 use chrono::{DateTime, Utc};
@@ -15,6 +15,8 @@ use crate::{Deployed, Result, Router};
 pub enum Gap {
     #[error("the tool `{tool}` needs a `url` under [{table}] in baton.toml")]
     ToolUrl { tool: String, table: String },
+    #[error("the lookup table `{table}` needs the file {path}.csv or {path}.json")]
+    LookupFile { table: String, path: String },
     #[error("the remote agent `{0}` needs a `url` under [remote.{0}] in baton.toml")]
     RemoteUrl(String),
     #[error("a route has `ASYNC: true`, and the server needs BATON_PUBLIC_URL for its callback")]
@@ -60,9 +62,10 @@ fn tool_gaps(tool: &Tool, program: &Program, secrets: &BTreeSet<String>) -> Vec<
     let table = match &tool.binding {
         Binding::Project => format!("tools.{}", tool.name),
         Binding::Mcp { server, .. } => format!("mcp.{server}"),
-        Binding::Http(_) | Binding::Knowledge { .. } => return gaps,
+        Binding::Http(_) => "http".into(),
+        Binding::Knowledge { .. } => return gaps,
     };
-    if bound.is_none_or(|bound| bound.url.is_none()) {
+    if program.is_unbound(tool) {
         gaps.push(Gap::ToolUrl { tool: tool.name.clone(), table });
     }
     gaps
@@ -101,9 +104,13 @@ impl Router {
         let secrets: BTreeSet<String> = secrets.into_iter().map(|(name, ..)| name).collect();
         let program = &project.program;
 
-        let mut gaps = BTreeSet::new();
+        let mut gaps = BTreeSet::from_iter(program.tools().flat_map(|tool| tool_gaps(tool, program, &secrets)));
+        for table in program.all_lookup_tables() {
+            if let LookupSource::MissingFile(path) = &table.source {
+                gaps.insert(Gap::LookupFile { table: table.name.clone(), path: path.clone() });
+            }
+        }
         for agent in program.agents.values() {
-            gaps.extend(agent.tools.values().flat_map(|tool| tool_gaps(tool, program, &secrets)));
             gaps.extend(remote_gaps(agent, program, &secrets));
             gaps.extend(model_gaps(agent, project, &models));
         }

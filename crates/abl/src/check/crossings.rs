@@ -74,7 +74,8 @@ fn disclosure(agent: &Agent, route: &Route, report: &mut Diagnostics) {
         }
     }
     if let Some((summary, span)) = &route.summary {
-        for name in summary.paths().into_iter().filter(|(_, printed)| *printed).map(|(path, _)| root(path)) {
+        for (path, _) in summary.paths().into_iter().filter(|(_, printed)| *printed) {
+            let name = if agent.memory.persistent_at(path).is_some() { path } else { root(path) };
             if agent.is_hidden(name) {
                 report
                     .error(

@@ -3,6 +3,7 @@
 mod checklist;
 mod code;
 mod crossings;
+pub(crate) mod messages;
 pub(crate) mod names;
 mod outline;
 mod outside;
@@ -12,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use self::outline::{Outline, Outlines};
 use crate::diagnostic::Diagnostics;
 use crate::limits::ROUTE_COMPARISONS;
-use crate::program::Agent;
+use crate::program::{Agent, Named};
 use crate::{Program, Span};
 
 /// Each route is checked against its target's names, which is the one cost that is not linear in the text.
@@ -50,6 +51,7 @@ pub(crate) fn project(program: &Program, settings_file: usize, report: &mut Diag
         let is_entry = agent.name == entry || program.is_entry_point(&agent.name);
         names::check(agent, is_entry, read_by_callers.get(agent.name.as_str()), report);
         code::check(program, agent, is_entry, report);
+        lookup_tables(program, agent, report);
         crossings::check(program, agent, &outlines, report);
         checklist::agent(program, agent, &outlines, report);
         for variable in agent.memory.session.values().filter(|variable| !variable.hidden) {
@@ -63,6 +65,21 @@ pub(crate) fn project(program: &Program, settings_file: usize, report: &mut Diag
         }
     }
     entry
+}
+
+fn lookup_tables(program: &Program, agent: &Agent, report: &mut Diagnostics) {
+    for table in agent.lookup_tables.values().filter(|table| program.lookup_tables.contains_key(&table.name)) {
+        report
+            .error("DUPLICATE_KEY", table.span, format!("baton.toml also has a table `{}`", table.name))
+            .help("keep one");
+    }
+    let unknown = agent.every_field().filter(|field| program.lookup_table(agent, field).is_none());
+    for Named { name, span } in unknown.filter_map(|field| field.lookup.as_ref()) {
+        report
+            .error("UNKNOWN_LOOKUP_TABLE", *span, format!("there is no lookup table `{name}`"))
+            .suggest(name, agent.lookup_tables.keys().chain(program.lookup_tables.keys()).map(String::as_str))
+            .or_help("declare it under [[lookup_tables]] in baton.toml");
+    }
 }
 
 fn entry_agent<'p>(program: &'p Program, settings_file: usize, report: &mut Diagnostics) -> String {

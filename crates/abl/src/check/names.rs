@@ -293,3 +293,18 @@ fn dependencies(agent: &Agent, report: &mut Diagnostics) {
         report.error("CIRCULAR_DEPENDS_ON", field.span, format!("`{}` waits on a circle of `depends_on`", field.name));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference::{Term, VARIABLES};
+
+    #[test]
+    fn the_reference_has_each_built_in_variable_and_no_other() {
+        let documented = Vec::from_iter(VARIABLES.iter().flat_map(Term::names));
+        for name in [BUILT_IN, &IDENTIFIERS, &AUTOMATIC_KEYS].concat() {
+            assert!(documented.contains(&name), "{name}");
+        }
+        assert!(documented.into_iter().all(is_built_in));
+    }
+}

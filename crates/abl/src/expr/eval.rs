@@ -1,6 +1,6 @@
 use super::{EvalError, Expr, Operator, Scope};
 use crate::limits;
-use crate::value::{Map, Value, as_number, equal, is_truthy, member, number, order, to_text, weight};
+use crate::value::{Map, Value, as_number, equal, is_blank, is_truthy, member, number, order, to_text, weight};
 
 impl Expr {
     pub fn evaluate(&self, scope: &mut dyn Scope) -> Result<Value, EvalError> {
@@ -23,7 +23,7 @@ struct Evaluation<'a> {
 impl Evaluation<'_> {
     fn value(&mut self, expr: &Expr) -> Result<Value, EvalError> {
         let value = self.compute(expr)?;
-        if let (Value::String(text), Expr::Call(..) | Expr::Binary(..)) = (&value, expr) {
+        if let (Value::String(text), Expr::Call(..) | Expr::Search(..) | Expr::Binary(..)) = (&value, expr) {
             check_length(text.chars().count())?;
         }
         let bytes = weight(&value);
@@ -72,9 +72,10 @@ impl Evaluation<'_> {
                 self.value(chosen)?
             }
             Expr::Call(function, arguments) => (function.apply)(&self.values(arguments)?, self.scope)?,
+            Expr::Search(search, arguments) => search.apply(&self.values(arguments)?, self.scope)?,
             Expr::Binary(operator, left, right) => {
                 let (left, right) = (self.value(left)?, self.value(right)?);
-                self.binary(*operator, &left, &right)
+                self.binary(*operator, &left, &right)?
             }
             Expr::Matches(subject, regex, places) => {
                 let subject = self.value(subject)?;
@@ -93,7 +94,7 @@ impl Evaluation<'_> {
         })
     }
 
-    fn binary(&mut self, operator: Operator, left: &Value, right: &Value) -> Value {
+    fn binary(&mut self, operator: Operator, left: &Value, right: &Value) -> Result<Value, EvalError> {
         use std::cmp::Ordering;
         let mut ordered = |test: fn(Ordering) -> bool| {
             let ordering = order(left, right);
@@ -105,13 +106,12 @@ impl Evaluation<'_> {
         let text_test = |test: fn(&str, &str) -> bool| {
             (!left.is_null() && !right.is_null() && test(&to_text(left), &to_text(right))).into()
         };
-        match operator {
-            Operator::Add if left.is_string() || right.is_string() => (to_text(left) + to_text(right)).into(),
-            Operator::Add => arithmetic(left, right, |a, b| a + b),
-            Operator::Subtract => arithmetic(left, right, |a, b| a - b),
-            Operator::Multiply => arithmetic(left, right, |a, b| a * b),
-            Operator::Divide => arithmetic(left, right, |a, b| a / b),
-            Operator::Remainder => arithmetic(left, right, |a, b| a % b),
+        Ok(match operator {
+            Operator::Add => add(left, right)?,
+            Operator::Subtract => operate("-", left, right, |a, b| a - b)?,
+            Operator::Multiply => operate("*", left, right, |a, b| a * b)?,
+            Operator::Divide => operate("/", left, right, |a, b| a / b)?,
+            Operator::Remainder => operate("%", left, right, |a, b| a % b)?,
             Operator::Equal => equal(left, right).into(),
             Operator::NotEqual => (!equal(left, right)).into(),
             Operator::Less => ordered(Ordering::is_lt),
@@ -122,7 +122,38 @@ impl Evaluation<'_> {
             Operator::Contains => contains(left, right).into(),
             Operator::StartsWith => text_test(|text, start| text.starts_with(start)),
             Operator::EndsWith => text_test(|text, end| text.ends_with(end)),
+        })
+    }
+}
+
+fn add(left: &Value, right: &Value) -> Result<Value, EvalError> {
+    let is_single = |value: &Value| !value.is_array() && !value.is_object();
+    match (left, right) {
+        (Value::Array(first), Value::Array(second)) => Ok([&first[..], second].concat().into()),
+        (Value::Array(items), Value::Null) | (Value::Null, Value::Array(items)) => Ok(items.clone().into()),
+        (Value::String(_), other) | (other, Value::String(_)) if is_single(other) => {
+            Ok((to_text(left) + to_text(right)).into())
         }
+        _ => operate("+", left, right, |a, b| a + b),
+    }
+}
+
+/// A missing side gives a missing result. A side of another type is an error.
+pub(super) fn operate(name: &str, left: &Value, right: &Value, apply: fn(f64, f64) -> f64) -> Result<Value, EvalError> {
+    if [left, right].into_iter().any(|side| !is_blank(side) && as_number(side).is_none()) {
+        return Err(EvalError(format!("`{name}` cannot take {} and {}", type_of(left), type_of(right))));
+    }
+    Ok(arithmetic(left, right, apply))
+}
+
+pub(super) fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "no value",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a text",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
     }
 }
 

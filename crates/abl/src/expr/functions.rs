@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::eval::{arithmetic, check_length};
-use super::{EvalError, Scope, format};
-use crate::value::{Map, Value, as_number, equal, member, number, to_text};
+use super::eval::{arithmetic, check_length, operate};
+use super::{EvalError, Scope, format, lists, similarity};
+use crate::value::{Map, Value, as_number, equal, is_truthy, member, number, to_text};
 
 type Apply = fn(&[Value], &mut dyn Scope) -> Result<Value, EvalError>;
 
@@ -32,10 +32,10 @@ const fn function(name: &'static str, arity: RangeInclusive<usize>, apply: Apply
 }
 
 static FUNCTIONS: &[Function] = &[
-    function("ADD", 2..=2, |a, _| Ok(arithmetic(&a[0], &a[1], |x, y| x + y))),
-    function("SUB", 2..=2, |a, _| Ok(arithmetic(&a[0], &a[1], |x, y| x - y))),
-    function("MUL", 2..=2, |a, _| Ok(arithmetic(&a[0], &a[1], |x, y| x * y))),
-    function("DIV", 2..=2, |a, _| Ok(arithmetic(&a[0], &a[1], |x, y| x / y))),
+    function("ADD", 2..=2, |a, _| operate("ADD", &a[0], &a[1], |x, y| x + y)),
+    function("SUB", 2..=2, |a, _| operate("SUB", &a[0], &a[1], |x, y| x - y)),
+    function("MUL", 2..=2, |a, _| operate("MUL", &a[0], &a[1], |x, y| x * y)),
+    function("DIV", 2..=2, |a, _| operate("DIV", &a[0], &a[1], |x, y| x / y)),
     function("MIN", 2..=2, |a, _| Ok(arithmetic(&a[0], &a[1], f64::min))),
     function("MAX", 2..=2, |a, _| Ok(arithmetic(&a[0], &a[1], f64::max))),
     function("ABS", 1..=1, |a, _| Ok(as_number(&a[0]).map(|n| number(n.abs())).into())),
@@ -92,10 +92,20 @@ static FUNCTIONS: &[Function] = &[
     function("LENGTH", 1..=1, |a, _| Ok(a[0].as_str().map_or(items(&a[0]).len(), |text| text.chars().count()).into())),
     function("ARRAY_FIND", 3..=3, |a, _| Ok(position(a).map(|index| items(&a[0])[index].clone()).into())),
     function("ARRAY_FIND_INDEX", 3..=3, |a, _| Ok(position(a).map_or((-1).into(), Value::from))),
+    function("APPEND", 2..=2, |a, _| lists::append(&a[0], &a[1])),
+    function("REMOVE", 2..=3, |a, _| lists::remove(&a[0], a.get(2).map(|_| &a[1]), &a[a.len() - 1])),
+    function("SUM", 1..=2, |a, _| lists::sum(&a[0], a.get(1))),
     function("OBJECT_KEYS", 1..=1, |a, _| Ok(a[0].as_object().into_iter().flat_map(Map::keys).cloned().collect())),
     function("OBJECT_VALUES", 1..=1, |a, _| Ok(a[0].as_object().into_iter().flat_map(Map::values).cloned().collect())),
     function("OBJECT_MERGE", 1..=64, |a, _| Ok(a.iter().filter_map(Value::as_object).flat_map(Map::clone).collect())),
     function("COALESCE", 1..=64, |a, _| Ok(a.iter().find(|value| !value.is_null()).cloned().into())),
+    function("FIRST_NON_EMPTY", 1..=64, |a, _| {
+        Ok(a.iter().find(|value| !to_text(value).trim().is_empty()).cloned().into())
+    }),
+    function("IF", 3..=3, |a, _| Ok(a[if is_truthy(&a[0]) { 1 } else { 2 }].clone())),
+    function("MATCH_SCORE", 2..=3, |a, scope| Ok(match_score(a, scope)?.into())),
+    function("MATCH_RESULT", 2..=3, |a, scope| Ok(similarity::result(match_score(a, scope)?).into())),
+    function("MATCHES", 2..=3, |a, scope| Ok((similarity::result(match_score(a, scope)?) == "match").into())),
     function("NOW", 0..=0, |_, scope| Ok(scope.now().to_rfc3339_opts(chrono::SecondsFormat::Millis, true).into())),
     function("UNIQUE_ID", 0..=1, |a, scope| {
         const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
@@ -156,4 +166,24 @@ fn padding(arguments: &[Value]) -> Result<String, EvalError> {
     check_length(width)?;
     let fill = arguments.get(2).map_or(" ".into(), to_text);
     Ok(fill.chars().cycle().take(width.saturating_sub(text(arguments, 0).chars().count())).collect())
+}
+
+fn match_score(arguments: &[Value], scope: &mut dyn Scope) -> Result<i64, EvalError> {
+    similarity::score(&text(arguments, 0), &text(arguments, 1), &text(arguments, 2), scope)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reference;
+
+    #[test]
+    fn the_reference_has_each_function_with_its_parameters() {
+        for function in FUNCTIONS {
+            let entry = reference::FUNCTIONS.iter().find(|entry| entry.name() == function.name).expect(function.name);
+            let parameters = entry.usage.split(['(', ',', ')']).skip(1).filter(|name| !name.is_empty());
+            let required = parameters.filter(|name| !name.ends_with(['?', '.'])).count();
+            assert_eq!(required, *function.arity.start(), "{}", function.name);
+        }
+    }
 }

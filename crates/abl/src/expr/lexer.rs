@@ -1,4 +1,5 @@
 use super::SyntaxError;
+use crate::template::INDEX;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Token<'a> {
@@ -44,6 +45,7 @@ pub fn tokens(source: &str) -> Result<Vec<(usize, Token<'_>)>, SyntaxError> {
                 let end = if fraction { run(whole + 1, |c| c.is_ascii_digit()) } else { whole };
                 (Token::Number(rest[..end].parse().map_err(|_| SyntaxError::at(at, "not a number"))?), end)
             }
+            '@' if &rest[..run(1, char::is_alphanumeric)] == "@index" => (Token::Word(INDEX), "@index".len()),
             c if c.is_alphanumeric() || c == '_' => {
                 let end = run(0, |c| c.is_alphanumeric() || c == '_');
                 (Token::Word(&rest[..end]), end)

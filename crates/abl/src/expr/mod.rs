@@ -4,13 +4,17 @@ mod eval;
 mod format;
 mod functions;
 mod lexer;
+mod lists;
 mod parser;
+mod search;
+mod similarity;
 
 use chrono::{DateTime, Utc};
 pub use format::mask_middle;
 pub use functions::Function;
 pub use parser::{Parsed, SyntaxError, parse};
 use regex::Regex;
+pub use search::Search;
 
 use crate::value::Value;
 
@@ -32,6 +36,8 @@ pub enum Expr {
     /// Condition, value if true, value if false.
     Choice(Box<[Expr; 3]>),
     Call(&'static Function, Vec<Expr>),
+    /// A function that takes a pattern, with its other arguments.
+    Search(Box<Search>, Vec<Expr>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +91,13 @@ impl Expr {
         let places = crate::pattern::places(&regex);
         Expr::Matches(self.into(), regex, places)
     }
+
+    /// The parts, joined as one text.
+    pub(crate) fn joined(parts: Vec<Expr>) -> Expr {
+        let arguments = vec![Expr::List(parts), Expr::Literal("".into())];
+        Function::named("JOIN").map_or(Expr::Literal(Value::Null), |join| Expr::Call(join, arguments))
+    }
+
     /// Visits this expression and every one inside it.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
         visit(self);
@@ -95,7 +108,7 @@ impl Expr {
                 left.walk(visit);
                 right.walk(visit);
             }
-            Expr::List(items) | Expr::All(items) | Expr::Any(items) | Expr::Call(_, items) => {
+            Expr::List(items) | Expr::All(items) | Expr::Any(items) | Expr::Call(_, items) | Expr::Search(_, items) => {
                 items.iter().for_each(|item| item.walk(visit));
             }
             Expr::Object(entries) => entries.iter().for_each(|(_, value)| value.walk(visit)),

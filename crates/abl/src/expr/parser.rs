@@ -1,7 +1,9 @@
 //! Recursive descent, one function for each level of precedence, loosest first.
 
+use std::ops::RangeInclusive;
+
 use super::lexer::{Token, tokens};
-use super::{Expr, Function, Operator};
+use super::{Expr, Function, Operator, Search, search};
 use crate::value::{Value, number};
 use crate::{limits, pattern};
 
@@ -238,21 +240,22 @@ impl<'a> Parser<'a> {
         arguments.extend(self.separated(")", Self::expression)?);
         match (name, arguments.as_slice()) {
             ("has", [_]) => return Ok(Expr::IsSet(arguments.swap_remove(0).into())),
-            ("matches_pattern" | "not_matches_pattern", [_, Expr::Literal(Value::String(source))]) => {
-                let regex = pattern::compile(source).map_err(|reason| SyntaxError::at(offset, reason))?;
+            // In lower case `matches` is the test with a pattern, and not the function `MATCHES`.
+            ("matches" | "matches_pattern" | "not_matches_pattern", _) => {
+                let regex = take_pattern(name, &mut arguments, 2..=2, offset)?;
                 let test = arguments.swap_remove(0).matches(regex);
-                return Ok(if name == "matches_pattern" { test } else { Expr::Not(test.into()) });
+                return Ok(if name.starts_with("not") { Expr::Not(test.into()) } else { test });
             }
             _ => {}
+        }
+        if let Some(kind) = search::Kind::named(name) {
+            let regex = take_pattern(name, &mut arguments, kind.arity(), offset)?;
+            return Ok(Expr::Search(Search::new(kind, regex).into(), arguments));
         }
         let unknown =
             || SyntaxError { offset, message: format!("there is no function `{name}`"), unknown_function: true };
         let function = Function::named(name).ok_or_else(unknown)?;
-        if !function.arity.contains(&arguments.len()) {
-            let (least, most) = (function.arity.start(), function.arity.end());
-            let count = if least == most { least.to_string() } else { format!("{least} to {most}") };
-            return Err(SyntaxError::at(offset, format!("`{name}` takes {count} arguments, not {}", arguments.len())));
-        }
+        check_arity(name, &arguments, &function.arity, offset)?;
         Ok(Expr::Call(function, arguments))
     }
 
@@ -317,6 +320,34 @@ const COMPARISONS: &[(&str, Operator)] = &[
     ("startsWith", Operator::StartsWith),
     ("endsWith", Operator::EndsWith),
 ];
+
+fn check_arity(
+    name: &str,
+    arguments: &[Expr],
+    arity: &RangeInclusive<usize>,
+    offset: usize,
+) -> Result<(), SyntaxError> {
+    if arity.contains(&arguments.len()) {
+        return Ok(());
+    }
+    let (least, most) = (arity.start(), arity.end());
+    let count = if least == most { least.to_string() } else { format!("{least} to {most}") };
+    Err(SyntaxError::at(offset, format!("`{name}` takes {count} arguments, not {}", arguments.len())))
+}
+
+/// Removes the second argument, and compiles it. A pattern is never a variable, so a user's text cannot become one.
+fn take_pattern(
+    name: &str,
+    arguments: &mut Vec<Expr>,
+    arity: RangeInclusive<usize>,
+    offset: usize,
+) -> Result<regex::Regex, SyntaxError> {
+    check_arity(name, arguments, &arity, offset)?;
+    let Expr::Literal(Value::String(source)) = arguments.remove(1) else {
+        return Err(SyntaxError::at(offset, format!("the second argument of `{name}` is a quoted pattern")));
+    };
+    pattern::compile(&source).map_err(|reason| SyntaxError::at(offset, reason))
+}
 
 fn call(name: &str, argument: Expr) -> Expr {
     Function::named(name).map_or(Expr::Literal(Value::Null), |function| Expr::Call(function, vec![argument]))

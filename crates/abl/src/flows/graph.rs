@@ -89,6 +89,7 @@ pub enum Via {
     Reread,
     Computed,
     Printed,
+    Offered,
     Prompt,
     Shown,
     ModelWrote,

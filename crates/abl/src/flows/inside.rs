@@ -111,10 +111,26 @@ impl<'p> Graph<'p> {
     pub fn reply(&mut self, agent: &'p Agent, reply: &'p Reply, span: Span) {
         let formats = reply.formats.iter().map(|(_, text)| text);
         let labels = reply.controls.iter().map(|control| &control.label);
-        formats.chain(labels).chain([&reply.text]).for_each(|text| self.say(agent, text, span));
+        formats
+            .chain(labels)
+            .chain([&reply.text])
+            .chain(&reply.model_context)
+            .for_each(|text| self.say(agent, text, span));
+        for listed in reply.controls.iter().flat_map(|control| &control.listed).chain(&reply.listed_buttons) {
+            self.offer(agent, listed, Heard.of(agent));
+        }
         // A button's value comes back as the user's message.
         for value in reply.controls.iter().filter_map(|control| control.value.as_ref()) {
             self.print(agent, value, Heard.of(agent), Via::Printed, span);
+        }
+    }
+
+    /// The user is shown options from a list, and the one that they take goes to `chosen`.
+    fn offer(&mut self, agent: &'p Agent, listed: &'p ListedOptions, chosen: Node<'p>) {
+        let span = listed.from.span;
+        for to in [Spoken.of(agent), chosen] {
+            self.read(agent, &listed.from.name, to, (Via::Offered, Hidden::Blocked, span));
+            listed.id.iter().chain(&listed.label).for_each(|text| self.print(agent, text, to, Via::Offered, span));
         }
     }
 
@@ -169,7 +185,24 @@ impl<'p> Graph<'p> {
     }
 
     fn add_fields(&mut self, agent: &'p Agent, faces_user: bool) {
-        for field in agent.fields() {
+        let mut asked_tables = HashSet::new();
+        for field in agent.every_field() {
+            if let Some(listed) = &field.listed {
+                self.offer(agent, listed, Typed.named(agent, root(&field.name)));
+            }
+            if let Some(service) = self.program.lookup_table(agent, field).and_then(LookupTable::service) {
+                if asked_tables.insert(&service.name) {
+                    self.add_request(agent, service);
+                }
+                let (typed, stays) = (Typed.named(agent, root(&field.name)), Hidden::Stays);
+                self.link(typed, Arguments.named(agent, &service.name), (Via::Argument, stays, field.span));
+                let kept = self.written(agent, &field.name, Own, field.span);
+                self.link(Result.named(agent, &service.name), kept, (Via::ToolResult, stays, field.span));
+                if field.infer.is_some() {
+                    let arguments = Arguments.named(agent, &service.name);
+                    self.link(Model.of(agent), arguments, (Via::ModelFilled, stays, field.span));
+                }
+            }
             if faces_user && (field.satisfied_by.is_empty() || field.satisfied_by.contains(&Satisfier::UserInput)) {
                 self.typed(agent, &field.name, field.span);
             }
@@ -214,6 +247,7 @@ impl<'p> Graph<'p> {
                     .iter()
                     .chain(&step.behavior)
                     .for_each(|text| self.print(agent, text, Model.of(agent), Via::Prompt, span));
+                step.model_context.iter().for_each(|text| self.say(agent, text, span));
             }
             Op::Escalate { reason: Some(reason), .. } => {
                 self.print(agent, reason, Reason.of(agent), Via::Printed, span)
@@ -266,18 +300,16 @@ impl<'p> Graph<'p> {
         agent.memory.remember.iter().for_each(|entry| self.assign(agent, &entry.store));
         let translations = agent.translations.values().flat_map(|by_tag| by_tag.values());
         agent.messages.values().chain(translations).for_each(|text| self.say(agent, text, agent.span));
-        for Completion { when, respond, set, model_context, .. } in &agent.completions {
+        for Completion { when, respond, set, .. } in &agent.completions {
             set.iter().for_each(|set| self.assign(agent, set));
             respond.iter().for_each(|reply| self.reply(agent, reply, when.span));
-            model_context.iter().for_each(|text| self.say(agent, text, when.span));
         }
+        agent.greeting_from_result.iter().for_each(|reply| self.reply(agent, reply, agent.span));
     }
 
-    fn add_tool(&mut self, agent: &'p Agent, tool: &'p Tool) {
-        let (arguments, result) = (Arguments.named(agent, &tool.name), Result.named(agent, &tool.name));
-        let way = (Via::Argument, Hidden::Stays, tool.span);
-        self.join(arguments, AnyArguments.of(agent));
-        self.join(result, AnyResult.of(agent));
+    /// What a tool is sent besides the arguments of its call.
+    fn add_request(&mut self, agent: &'p Agent, tool: &'p Tool) {
+        let (arguments, way) = (Arguments.named(agent, &tool.name), (Via::Argument, Hidden::Stays, tool.span));
         let defaults = tool.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
         let is_local = |path: &str| {
             ["config", "input"]
@@ -286,18 +318,23 @@ impl<'p> Graph<'p> {
                 .any(|local| local == root(path))
         };
         let mut templates: Vec<&Template> = tool.headers.iter().map(|(_, text)| text).collect();
-        match &tool.binding {
-            Binding::Http(http) => {
-                templates.extend(http.query.iter().map(|(_, text)| text).chain(&http.body).chain([&http.endpoint]))
-            }
-            _ => templates.extend(self.program.bound_url(tool)),
+        if let Binding::Http(http) = &tool.binding {
+            templates.extend(http.query.iter().map(|(_, text)| text).chain(&http.body).chain([&http.endpoint]));
         }
+        templates.extend(self.program.bound_url(tool));
         let bound =
             templates.into_iter().flat_map(Template::paths).map(|(path, _)| path).filter(|path| !is_local(path));
         let computed = defaults.chain(tool.before.compute.iter().map(|(_, value)| value)).flat_map(Computed::paths);
         bound
             .chain(computed.filter(|path| root(path) != "config"))
             .for_each(|path| self.read(agent, path, arguments, way));
+    }
+
+    fn add_tool(&mut self, agent: &'p Agent, tool: &'p Tool) {
+        let (arguments, result) = (Arguments.named(agent, &tool.name), Result.named(agent, &tool.name));
+        self.join(arguments, AnyArguments.of(agent));
+        self.join(result, AnyResult.of(agent));
+        self.add_request(agent, tool);
         for (_, value) in &tool.after.compute {
             self.compute(agent, value, result, (Via::Computed, Hidden::Blocked, tool.span));
         }
@@ -331,8 +368,10 @@ impl<'p> Graph<'p> {
             Vec::from_iter(fix.into_iter().filter(|path| !is_checked(path))),
         );
         for subject in guardrail.subjects.iter().filter(|_| is_judged || !fix.is_empty()) {
-            let of_tools =
-                |kind: super::graph::Kind| agent.tools.keys().map(move |tool| kind.named(agent, tool)).collect();
+            let program = self.program;
+            let services = agent.every_field().filter_map(|field| program.lookup_table(agent, field)?.service());
+            let tools = agent.tools.values().chain(services);
+            let of_tools = |kind: super::graph::Kind| tools.map(|tool| kind.named(agent, &tool.name)).collect();
             let checked: Vec<Node> = match subject {
                 Subject::Input => vec![Heard.of(agent)],
                 Subject::Output => vec![Spoken.of(agent)],

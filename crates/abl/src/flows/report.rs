@@ -224,8 +224,9 @@ impl<'p> Graph<'p> {
 
     fn receiver(&self, found: Found) -> Receiver {
         let Node { agent, name, .. } = found.node;
-        let opens =
-            found.kind == ReceiverKind::Tool && self.program.agents[agent].tools[name].pii_access == PiiAccess::Plain;
+        // The service of a lookup table is not among the agent's tools, and always gets the real value.
+        let tool = self.program.agents[agent].tools.get(name);
+        let opens = found.kind == ReceiverKind::Tool && tool.is_none_or(|tool| tool.pii_access == PiiAccess::Plain);
         let bound = self.program.settings.remote.get(name).filter(|_| found.kind == ReceiverKind::Remote);
         let revealed_kinds =
             Vec::from_iter(bound.iter().flat_map(|bound| &bound.reveal_kinds).map(|kind| kind.get_ref().clone()));

@@ -41,6 +41,8 @@ impl Graph<'_> {
                 ("printed", format!("{to} puts it in its reason for asking for a person"))
             }
             Via::Printed => ("printed", format!("{to} puts it in a reply")),
+            Via::Offered if name.is_empty() => ("offered", format!("{to} offers it as a choice")),
+            Via::Offered => ("offered", format!("{to} offers it as a choice for `{name}`")),
             Via::Prompt => ("prompt", format!("{to} puts it in its model's instructions")),
             Via::Shown => ("shown", format!("{to} shows it to its model")),
             Via::ModelWrote => ("model_wrote", format!("{from}'s model may repeat it in a reply")),

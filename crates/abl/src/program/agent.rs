@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::lookups::Lookups;
 use super::*;
-use crate::value::root;
+use crate::value::{holders, root};
 
 #[derive(Clone, Debug, Default)]
 pub struct Agent {
@@ -21,8 +21,12 @@ pub struct Agent {
     pub multi_intent: Option<MultiIntent>,
     pub gather: Vec<Field>,
     pub accepts: Option<Vec<Field>>,
+    pub lookup_tables: IndexMap<String, LookupTable>,
     pub memory: Memory,
     pub messages: BTreeMap<String, Template>,
+    /// Where each of `messages` is written, and the keys that a `MESSAGE_KEY` names.
+    pub(crate) message_keys: Vec<Named>,
+    pub(crate) used_message_keys: BTreeSet<String>,
     pub translations: Translations,
     pub tools: IndexMap<String, Tool>,
     pub routes: Vec<Route>,
@@ -33,6 +37,8 @@ pub struct Agent {
     pub guardrails: Vec<Guardrail>,
     pub flow: Option<Flow>,
     pub on_start: Option<Block>,
+    /// For an `ON_START` that calls a tool and says nothing itself.
+    pub greeting_from_result: Option<Reply>,
     pub hooks: BTreeMap<HookPoint, Hook>,
     pub error_handlers: Vec<ErrorHandler>,
     pub action_handlers: Vec<ActionHandler>,
@@ -226,6 +232,15 @@ impl Agent {
         self.gather.iter().chain(in_steps)
     }
 
+    /// With those of reasoning steps too.
+    pub(crate) fn every_field(&self) -> impl Iterator<Item = &Field> {
+        let of_reasoning = self.code.iter().flat_map(|instruction| match &instruction.op {
+            Op::Reason(step) => step.form.fields.as_slice(),
+            _ => &[],
+        });
+        self.fields().chain(of_reasoning)
+    }
+
     pub fn field(&self, name: &str) -> Option<&Field> {
         let (at, place) = *self.lookups().fields.get(name)?;
         self.fields_at(at).get(place)
@@ -246,6 +261,12 @@ impl Agent {
     }
 
     pub fn is_hidden(&self, path: &str) -> bool {
-        self.variable(root(path)).is_some_and(|variable| variable.hidden)
+        let is_stored_hidden = |holder| self.memory.persistent.get(holder).is_some_and(|entry| entry.hidden);
+        self.variable(root(path)).is_some_and(|variable| variable.hidden) || holders(path).any(is_stored_hidden)
+    }
+
+    /// Whether the `CONTEXT_UPDATES` of some reasoning step, if it has a flow, leave the variable open to its model.
+    pub fn allows_context_update(&self, name: &str) -> bool {
+        self.lookups().context_updates.as_ref().is_none_or(|names| names.contains(name))
     }
 }

@@ -140,13 +140,16 @@ impl Writers {
     pub fn model_may_set(&self, agent: &Agent, name: &str) -> bool {
         let is_open =
             agent.variable(name).is_some_and(|variable| variable.secrecy.is_none()) && agent.field(name).is_none();
-        is_open && !agent.is_router() && self.model_may_write(agent, name)
+        is_open && !agent.is_router() && agent.allows_context_update(name) && self.model_may_write(agent, name)
     }
 
     /// Whether a routing model may give a value for `name`, when a route passes it and the caller lacks it.
     pub fn model_may_fill(&self, caller: &Agent, target: Option<&Agent>, name: &str) -> bool {
         let is_secret = caller.is_sensitive(name) || target.is_some_and(|target| target.is_sensitive(name));
         let is_local = caller.field(name).is_some_and(|field| field.local_only);
-        !is_secret && !is_local && !caller.passes_message_as(name) && self.model_may_write(caller, name)
+        // The target takes what it is passed as it is, so a model's value would get round its table or its list.
+        let of_target = target.and_then(|target| target.field(name));
+        let is_listed = of_target.is_some_and(|field| field.lookup.is_some() || field.listed.is_some());
+        !is_secret && !is_local && !is_listed && !caller.passes_message_as(name) && self.model_may_write(caller, name)
     }
 }

@@ -16,6 +16,10 @@ pub struct Field {
     pub required: bool,
     pub default: Option<Value>,
     pub options: Vec<FieldOption>,
+    /// The list in which the options are found, in place of `options`.
+    pub listed: Option<ListedOptions>,
+    /// The lookup table that must have the value.
+    pub lookup: Option<Named>,
     pub pattern: Option<Regex>,
     /// A rule in words, for a model to judge.
     pub judged_rule: Option<String>,
@@ -76,6 +80,16 @@ pub struct FieldOption {
     pub synonyms: Vec<String>,
 }
 
+/// Options that are made from the items of a list, when they are offered.
+#[derive(Clone, Debug)]
+pub struct ListedOptions {
+    pub from: Named,
+    /// With none, the item's `id` or `value`, or else the item itself.
+    pub id: Option<Template>,
+    /// With none, the item's `label`, or else its id.
+    pub label: Option<Template>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Temporal {
     Past,
@@ -133,6 +147,11 @@ pub enum SecretDisplay {
 }
 
 impl Field {
+    /// Whether its rules alone cannot tell a good value, so that each must be checked as it is stored.
+    pub fn is_checked_late(&self) -> bool {
+        self.judged_rule.is_some() || self.lookup.is_some() || self.listed.is_some()
+    }
+
     pub fn needs_answer(&self) -> bool {
         self.required && self.default.is_none()
     }

@@ -100,6 +100,10 @@ pub struct Reasoning {
     pub exit_when: Option<When>,
     pub max_turns: u32,
     pub form: Form,
+    /// The variables that the model may write. `None` is all that are open to it.
+    pub context_updates: Option<Vec<Named>>,
+    /// What later requests have in place of the model's replies.
+    pub model_context: Option<Template>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -22,7 +22,8 @@ pub(crate) struct Lookups {
     pub has_open_field: bool,
     pub has_reasoning: bool,
     pub guards_handoffs: bool,
-
+    /// All that the reasoning steps let their model write. `None` when that is not limited.
+    pub context_updates: Option<HashSet<String>>,
     /// The steps that the flow can come to with no help from a rule.
     pub ordinary_steps: HashSet<String>,
 }
@@ -39,11 +40,13 @@ impl Agent {
             for Read { path, purpose, .. } in &self.reads {
                 *read.entry(root(path).into()).or_default() |= *purpose == Purpose::Test;
             }
+            let is_listed = |route: &&Route| route.only_at.is_none();
             Lookups {
+                context_updates: self.context_updates(),
                 fields: fields.collect(),
                 accepted: self.accepts.iter().flatten().map(|field| field.name.clone()).zip(0..).collect(),
                 read,
-                routed_to: self.routes.iter().map(|route| route.to.name.clone()).collect(),
+                routed_to: self.routes.iter().filter(is_listed).map(|route| route.to.name.clone()).collect(),
                 delegates: self
                     .delegates
                     .iter()
@@ -59,6 +62,17 @@ impl Agent {
                 has_reasoning: self.code.iter().any(|instruction| matches!(instruction.op, Op::Reason(_))),
             }
         })
+    }
+
+    fn context_updates(&self) -> Option<HashSet<String>> {
+        self.flow.as_ref()?;
+        let mut names = HashSet::new();
+        for instruction in &self.code {
+            if let Op::Reason(step) = &instruction.op {
+                names.extend(step.context_updates.as_ref()?.iter().map(|named| named.name.clone()));
+            }
+        }
+        Some(names)
     }
 
     /// Whether only a rule's `ON_FAIL` leads to the step.

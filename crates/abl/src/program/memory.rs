@@ -53,6 +53,8 @@ pub struct Persistent {
     pub scope: MemoryScope,
     pub readable: bool,
     pub writable: bool,
+    /// `MODEL_VISIBLE: false`, which covers all that is below the path.
+    pub hidden: bool,
     pub kind: Type,
     pub default: Option<Value>,
     pub secrecy: Option<Secrecy>,

@@ -4,6 +4,7 @@ mod agent;
 mod boundary;
 mod field;
 mod flow;
+mod lookup_table;
 mod lookups;
 mod memory;
 mod openings;
@@ -18,7 +19,8 @@ use regex::Regex;
 
 pub(crate) use self::lookups::reachable;
 pub use self::{
-    agent::*, boundary::*, field::*, flow::*, memory::*, openings::*, route::*, rule::*, schema::*, tool::*, wording::*,
+    agent::*, boundary::*, field::*, flow::*, lookup_table::*, memory::*, openings::*, route::*, rule::*, schema::*,
+    tool::*, wording::*,
 };
 use crate::Span;
 use crate::expr::Expr;
@@ -32,11 +34,15 @@ pub struct Program {
     pub settings: Settings,
     /// The project's own kinds of protected value.
     pub pii_patterns: Vec<(String, Regex)>,
+    /// Those of `baton.toml`, which every agent may use.
+    pub lookup_tables: IndexMap<String, LookupTable>,
     /// Each article's text, by its path in `knowledge/`.
     pub articles: crate::Sources,
     pub writers: Writers,
     pub openings: Openings,
     pub lines: crate::Lines,
+    /// Only from [`compile_with_index`](crate::compile_with_index).
+    pub index: Option<crate::index::Index>,
     /// A rough measure of the memory that all this takes.
     pub footprint: usize,
     /// The project is over a limit on its size, so this is only part of it.
@@ -48,12 +54,34 @@ impl Program {
     pub fn endpoint(&self, tool: &Tool) -> Option<&crate::settings::Endpoint> {
         match &tool.binding {
             Binding::Mcp { server, .. } => self.settings.mcp.get(server),
-            _ => self.settings.tools.get(&tool.name),
+            _ => self.settings.tools.get(&tool.name).or(tool.has_only_a_path().then_some(&self.settings.http)),
         }
     }
 
+    /// Where the tool is, or for one that has only a path, what comes before that.
     pub fn bound_url(&self, tool: &Tool) -> Option<&Template> {
-        self.endpoint(tool)?.url.as_ref()
+        let shared = || self.settings.http.url.as_ref().filter(|_| tool.has_only_a_path());
+        self.endpoint(tool)?.url.as_ref().or_else(shared)
+    }
+
+    pub fn is_unbound(&self, tool: &Tool) -> bool {
+        (tool.has_only_a_path() || matches!(tool.binding, Binding::Project | Binding::Mcp { .. }))
+            && self.bound_url(tool).is_none()
+    }
+
+    /// Every agent's tools, and the services of lookup tables.
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        let declared = self.agents.values().flat_map(|agent| agent.tools.values());
+        declared.chain(self.all_lookup_tables().filter_map(LookupTable::service))
+    }
+
+    pub fn all_lookup_tables(&self) -> impl Iterator<Item = &LookupTable> {
+        self.lookup_tables.values().chain(self.agents.values().flat_map(|agent| agent.lookup_tables.values()))
+    }
+
+    pub fn lookup_table<'p>(&'p self, agent: &'p Agent, field: &Field) -> Option<&'p LookupTable> {
+        let name = &field.lookup.as_ref()?.name;
+        agent.lookup_tables.get(name).or(self.lookup_tables.get(name))
     }
 
     pub fn is_entry_point(&self, agent: &str) -> bool {
@@ -132,6 +160,10 @@ pub struct Reply {
     pub controls: Vec<Control>,
     /// The same reply in other formats, such as `markdown`.
     pub formats: Vec<(String, Template)>,
+    /// A button for each item of a list.
+    pub listed_buttons: Option<ListedOptions>,
+    /// What models read in its place.
+    pub model_context: Option<Template>,
 }
 
 /// A button, a list to choose from, or an input box.
@@ -143,4 +175,5 @@ pub struct Control {
     pub value: Option<Template>,
     /// Each option's value and label.
     pub options: Vec<(String, String)>,
+    pub listed: Option<ListedOptions>,
 }

@@ -23,6 +23,8 @@ pub struct Route {
     pub remote: Option<Remote>,
     /// The caller's required fields that the route uses, as indexes into its `gather`.
     pub needs: Vec<usize>,
+    /// Set on the route of a scripted `HANDOFF` that has its own `RETURN`. Only that instruction takes it.
+    pub only_at: Option<Block>,
 }
 
 impl Route {
@@ -200,5 +202,4 @@ pub struct Completion {
     /// The name under which the agent's values are recorded on the trace.
     pub store: Option<String>,
     pub terminal: bool,
-    pub model_context: Option<Template>,
 }

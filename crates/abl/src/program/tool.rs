@@ -31,6 +31,11 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// Such an endpoint takes the start of its URL from `baton.toml`.
+    pub fn has_only_a_path(&self) -> bool {
+        matches!(&self.binding, Binding::Http(http) if http.endpoint.source.starts_with('/'))
+    }
+
     /// The parameter that holds a search's question: `query`, or else the first.
     pub fn search_query_name(&self) -> &str {
         let named = self.parameters.iter().find(|parameter| parameter.name == "query");

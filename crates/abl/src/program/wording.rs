@@ -1,6 +1,9 @@
 //! An agent's texts by key: its translations, and its `MESSAGES`.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
 
 use super::{Agent, Tool};
 use crate::template::Template;
@@ -10,6 +13,13 @@ pub type Translations = BTreeMap<String, BTreeMap<String, Template>>;
 
 /// Followed by a tool's name, the key of the sentence that asks for its approval.
 pub(crate) const CONFIRMATION_PREFIX: &str = "tool_confirmation_";
+
+/// Baton's own lines in English, by the key that rewords each.
+pub fn stock_lines() -> &'static IndexMap<String, String> {
+    static LINES: LazyLock<IndexMap<String, String>> =
+        LazyLock::new(|| serde_json::from_str(include_str!("../../../engine/lines/en.json")).unwrap_or_default());
+    &LINES
+}
 
 /// `KEY`, if the path is `locale.KEY`.
 pub(crate) fn locale_key(path: &str) -> Option<&str> {

@@ -1,27 +1,20 @@
 //! Scripted actions, compiled to instructions. Steps, branches, hooks and handlers all use these.
 
 use super::Reader;
-use super::keys::{Entries, Keys, find_key};
+use super::keys::{Entries, find_key};
 use super::scalars::{bare, first_word, is_name};
 use crate::Span;
 use crate::program::*;
+use crate::reference;
 use crate::syntax::{Node, split_top_level};
 use crate::template::Template;
 
-const ACTION: Keys = Keys::known(
-    "SET CLEAR LOG RESPOND|PRESENT MESSAGE_KEY ACTIONS FORMATS|RICH_CONTENT CALL WITH AS CHECK ON_SUCCESS ON_FAILURE|ON_FAIL \
-     ON_RESULT ON_INPUT BRANCHES TRANSFORM GATHER|COLLECT PROMPT COMPLETE_WHEN CORRECTIONS DO DELEGATE RETURN ON_RETURN \
-     HANDOFF ESCALATE COMPLETE THEN|GOTO|TRANSITION RESUME RETRY SET_INTERACTION_LANGUAGE CLEAR_INTERACTION_LANGUAGE",
-)
-.unsupported("AWAIT_ATTACHMENT SECURE_INPUT PARALLEL")
-.cosmetic("VOICE STEP_CONSTRAINTS");
-
 /// Keys that qualify an action rather than being one, with the actions they can follow.
 const QUALIFIERS: [(&str, &[&str]); 4] = [
-    ("WITH AS ON_SUCCESS ON_FAILURE", &["CALL"]),
+    ("WITH AS WHEN ON_SUCCESS ON_FAILURE", &["CALL"]),
     ("ON_FAILURE", &["CHECK"]),
-    ("RETURN ON_RETURN", &["DELEGATE"]),
-    ("ACTIONS FORMATS MESSAGE_KEY", &["RESPOND"]),
+    ("RETURN ON_RETURN", &["DELEGATE", "HANDOFF"]),
+    ("ACTIONS QUICK_REPLIES FORMATS MESSAGE_KEY MODEL_CONTEXT", &["RESPOND"]),
 ];
 
 struct Action<'n> {
@@ -117,7 +110,7 @@ impl Reader<'_> {
             // `- RESUME` and `- COMPLETE` need no colon.
             let bare_word =
                 ["RESUME", "COMPLETE", "ESCALATE"].into_iter().find(|word| node.text().eq_ignore_ascii_case(word));
-            let Some(key) = bare_word.or_else(|| self.recognise(node, ACTION)) else { continue };
+            let Some(key) = bare_word.or_else(|| self.recognise(node, &reference::ACTION)) else { continue };
             let owners = QUALIFIERS.iter().filter(|(keys, _)| keys.split(' ').any(|qualifier| qualifier == key));
             let owners: Vec<&str> = owners.flat_map(|(_, owners)| *owners).copied().collect();
             match owners.iter().filter_map(|owner| last_of.get(owner)).max() {
@@ -144,7 +137,7 @@ impl Reader<'_> {
             form.set_prompt(self.reply(node));
         }
         if let Some(node) = settings.get("MESSAGE_KEY") {
-            form.prompt.get_or_insert_default().message_key = Some(self.word(node).into());
+            form.prompt.get_or_insert_default().message_key = Some(self.message_key(node));
         }
         form.complete_when = settings.get("COMPLETE_WHEN").map(|node| self.condition(node));
         form.corrections = self.flag_or(settings.get("CORRECTIONS"), false);
@@ -173,7 +166,7 @@ impl Reader<'_> {
             "BRANCHES" | "ON_RESULT" => return self.branches(node),
             "TRANSFORM" => return self.transform(node),
             "DELEGATE" => return self.delegate_action(node, qualifiers),
-            "HANDOFF" => Op::Handoff(self.word(node).into()),
+            "HANDOFF" => return self.handoff_action(node, qualifiers),
             "THEN" => {
                 self.word(node);
                 return self.transition(node.value(), node.value_span());
@@ -201,7 +194,7 @@ impl Reader<'_> {
         if !node.has_children() {
             return Op::Log { message: self.template(node), level: "info".into() };
         }
-        let entries = self.block(node, Keys::known("MESSAGE LEVEL"));
+        let entries = self.block(node, &reference::LOG);
         let message =
             self.required(&entries, "MESSAGE", node.span()).map(|node| self.template(node)).unwrap_or_default();
         Op::Log { message, level: entries.get("LEVEL").map_or("info", |node| self.word(node)).to_lowercase() }
@@ -265,7 +258,7 @@ impl Reader<'_> {
             let mut body = item.as_map();
             let test = body
                 .iter()
-                .position(|entry| find_key("IF|CONDITION|WHEN|ELSE", *entry).is_some() || entry.text() == "ELSE");
+                .position(|entry| self.key_of(*entry, &reference::BRANCH).is_some() || entry.text() == "ELSE");
             let test = test.map(|at| body.remove(at)).filter(|test| !test.name().eq_ignore_ascii_case("else"));
             let skip = test.map(|test| {
                 let condition = self.condition(test);
@@ -323,9 +316,8 @@ impl Reader<'_> {
     }
 
     fn call<'n>(&mut self, node: Node<'n>, mut qualifiers: Entries<'n>) {
-        qualifiers
-            .0
-            .extend(self.entries(node.children().collect(), Keys::known("WITH AS ON_SUCCESS ON_FAILURE|ON_FAIL")).0);
+        qualifiers.0.extend(self.entries(node.children().collect(), &reference::CALL_OPTIONS).0);
+        let guards = Vec::from_iter(qualifiers.all("WHEN").map(|when| self.call_guard(node, when)));
         let span = node.value_span();
         let (tool, inline) =
             node.value().strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((node.value(), ""));
@@ -355,19 +347,43 @@ impl Reader<'_> {
                 call.on_failure = Some(on_fail);
             }
         }
+        guards.into_iter().for_each(|guard| self.land(guard));
+    }
+
+    /// The jump that skips a call.
+    fn call_guard(&mut self, call: Node, when: Node) -> Block {
+        if !when.is_indented_under(call) {
+            self.warning(
+                "W496",
+                when.name_span(),
+                "this guards only the call above it, and other ABL runtimes ignore it",
+            )
+            .help("indent it under `CALL`");
+        }
+        let condition = self.condition(when);
+        self.emit(Op::JumpUnless(condition, 0), when.span())
+    }
+
+    fn handoff_action<'n>(&mut self, node: Node<'n>, mut qualifiers: Entries<'n>) {
+        qualifiers.0.extend(self.entries(node.children().collect(), &reference::WAY_BACK).0);
+        let to = Named { name: bare(node.value()).into(), span: node.value_span() };
+        let at = self.emit(Op::Handoff(to.name.clone()), node.span());
+        if !qualifiers.0.is_empty() {
+            self.scripted_return(at, to, &qualifiers);
+        }
     }
 
     fn delegate_action<'n>(&mut self, node: Node<'n>, mut qualifiers: Entries<'n>) {
-        qualifiers.0.extend(self.entries(node.children().collect(), Keys::known("RETURN ON_RETURN")).0);
+        qualifiers.0.extend(self.entries(node.children().collect(), &reference::WAY_BACK).0);
         self.flag_or(qualifiers.get("RETURN"), true);
-        let on_return = self.optional_block(&qualifiers, "ON_RETURN", Keys::known("MAP"));
+        let on_return = self.optional_block(&qualifiers, "ON_RETURN", &reference::DELEGATE_RETURN);
         let map = self.mappings(on_return.get("MAP"));
         self.emit(Op::Delegate { to: bare(node.value()).into(), map }, node.value_span());
     }
 
     /// `list AS item INTO out`, or the same as keys.
     fn transform(&mut self, node: Node) {
-        let entries = self.entries(node.children().collect(), Keys::known("SOURCE AS INTO FILTER MAP SORT_BY LIMIT"));
+        let entries = self.entries(node.children().collect(), &reference::TRANSFORM);
         let inline =
             node.value().split_once(" AS ").and_then(|(source, rest)| Some((source, rest.split_once(" INTO ")?)));
         let keyed =

@@ -1,9 +1,10 @@
 //! A file's documents, and an agent's top-level sections.
 
 use super::Reader;
-use super::keys::Keys;
+use super::keys::find_key;
 use crate::diagnostic::Diagnostics;
 use crate::program::Role;
+use crate::reference::{self, Key, Support};
 use crate::syntax::{Line, Node};
 use crate::template::Template;
 
@@ -13,75 +14,39 @@ pub(crate) struct Document {
     sections: Vec<Line>,
 }
 
-/// In the order they are read: a section may refer to those before it.
-const SECTIONS: [&str; 32] = [
-    "VERSION",
-    "DESCRIPTION",
-    "LANGUAGE",
-    "GOAL",
-    "PERSONA",
-    "LIMITATIONS",
-    "IDENTITY",
-    "INSTRUCTIONS",
-    "SYSTEM_PROMPT",
-    "BEHAVIOR",
-    "EXECUTION",
-    "MESSAGES",
-    "TEMPLATES",
-    "INTENTS",
-    "NLU",
-    "MULTI_INTENT",
-    "ENTITIES",
-    "MEMORY",
-    "GATHER",
-    "ACCEPTS",
-    "TOOLS",
-    "RETURN_HANDLERS",
-    "HANDOFF",
-    "DELEGATE",
-    "FLOW",
-    "ESCALATE",
-    "COMPLETE",
-    "CONSTRAINTS",
-    "GUARDRAILS",
-    "ON_START",
-    "HOOKS",
-    "ON_ERROR",
-];
-const LATER_SECTIONS: [&str; 2] = ["ACTION_HANDLERS", "AGENTS"];
-const UNSUPPORTED: [&str; 8] = [
-    "ATTACHMENTS",
-    "BEHAVIOR_PROFILES",
-    "DESTINATIONS",
-    "HANDOFF_PROTOCOL",
-    "LOOKUP_TABLES",
-    "POLICIES",
-    "STATE",
-    "TRANSFER_FLOW_POLICIES",
-];
-const COSMETIC: [&str; 4] = ["ACTIONS", "COMMUNICATION", "CONVERSATION", "RICH_CONTENT"];
+/// What a behaviour profile may hold. Its keys are in column 0, and nothing marks its end.
+const PROFILE_KEYS: &str = "PRIORITY WHEN INSTRUCTIONS CONVERSATION CONSTRAINTS TOOLS RESPONSE VOICE GATHER FLOW";
 
 fn rank(section: &str) -> Option<usize> {
-    SECTIONS.iter().chain(&LATER_SECTIONS).position(|known| *known == section)
+    reference::SECTION.own.iter().position(|known| known.name() == section)
 }
 
 pub(crate) fn documents(lines: Vec<Line>, report: &mut Diagnostics) -> Vec<Document> {
     let mut documents: Vec<Document> = Vec::new();
     let mut flow_at = None;
+    let mut is_in_profile = false;
     for line in lines {
         let node = line.node();
         let name = node.key().unwrap_or_default();
-        if node.is("agent") || node.is("supervisor") {
+        if reference::HEADER.find(name).is_some() {
             documents.push(Document { header: line, sections: Vec::new() });
             flow_at = None;
+            is_in_profile = false;
+            continue;
+        }
+        if let Some((_, profile)) = reference::SECTION.find(name).filter(|_| node.is("behavior_profile")) {
+            report
+                .error("UNSUPPORTED", node.name_span(), "Baton does not run behaviour profiles")
+                .help(profile.advice());
+            is_in_profile = true;
+            continue;
+        }
+        is_in_profile &= documents.is_empty() || find_key(PROFILE_KEYS, node).is_some();
+        if is_in_profile {
             continue;
         }
         let Some(Document { sections, .. }) = documents.last_mut() else {
-            if node.is("behavior_profile") {
-                report.error("UNSUPPORTED", node.name_span(), "Baton does not run behaviour profiles");
-            } else {
-                report.error("MISSING_HEADER", node.span(), "an agent starts with `AGENT: Name` or `SUPERVISOR: Name`");
-            }
+            report.error("MISSING_HEADER", node.span(), "an agent starts with `AGENT: Name` or `SUPERVISOR: Name`");
             return documents;
         };
         // A flow's steps may be written in column 0.
@@ -131,6 +96,7 @@ impl Reader<'_> {
         self.check_name(name, header.value_span());
         (self.agent.name, self.agent.span) = (name.into(), header.value_span());
         self.agent.is_supervisor = header.is("supervisor");
+        self.key_of(header, &reference::HEADER);
         self.check_upper_case(header);
         if let Some(child) = header.children().next() {
             self.error("SYNTAX", child.span(), "sections start in column 0").help("remove the indent under the header");
@@ -147,30 +113,30 @@ impl Reader<'_> {
 
     fn section_rank(&mut self, node: Node) -> Option<usize> {
         let (name, span) = (node.name().to_uppercase(), node.name_span());
-        let rank = rank(&name).filter(|_| node.key().is_some());
-        match name.as_str() {
-            _ if rank.is_some() => self.check_upper_case(node),
-            _ if node.key().is_none() => self
+        // Unlike an inner key, a section keeps its underscores.
+        let is_spelt_so = |key: &&Key| key.support != Support::Runs || key.name() == name;
+        match self.key_of(node, &reference::SECTION).filter(is_spelt_so) {
+            Some(key) if name == "ROUTING" => {
+                self.error("E104", span, "`ROUTING` is no longer part of ABL").help(key.advice())
+            }
+            Some(key) if name == "MODEL" || name == "MODE" => {
+                self.error("UNKNOWN_SECTION", span, format!("`{name}` is not a section")).help(key.advice())
+            }
+            Some(key) => {
+                if self.runs(node, key) {
+                    self.check_upper_case(node);
+                    return rank(key.name());
+                }
+            }
+            None if node.key().is_none() => self
                 .error("SYNTAX", span, "expected a section such as `GOAL:`")
                 .help("indent this line, or start it with `#`"),
-            "ROUTING" => {
-                self.error("E104", span, "`ROUTING` is no longer part of ABL").help("write the routes under `HANDOFF`")
-            }
-            "MODEL" => {
-                self.error("UNKNOWN_SECTION", span, "`MODEL` is not a section").help("set `model` under `EXECUTION`")
-            }
-            "MODE" => {
-                self.error("UNKNOWN_SECTION", span, "`MODE` is not a section").help("set `REASONING` on each flow step")
-            }
-            name if UNSUPPORTED.contains(&name) => self.unsupported(span, &format!("`{name}`")),
-            name if COSMETIC.contains(&name) => self.ignored(span, &format!("`{name}`")),
-            _ => {
-                _ = self
-                    .error("UNKNOWN_SECTION", span, format!("`{}` is not a section", node.name()))
-                    .suggest(&name, SECTIONS)
+            None => {
+                self.error("UNKNOWN_SECTION", span, format!("`{}` is not a section", node.name()))
+                    .suggest(&name, reference::SECTION.names());
             }
         }
-        rank
+        None
     }
 
     fn section(&mut self, node: Node) {
@@ -199,6 +165,7 @@ impl Reader<'_> {
             "MULTI_INTENT" => self.multi_intent(node),
             "ENTITIES" => self.entities(node),
             "MEMORY" => self.memory(node),
+            "LOOKUP_TABLES" => self.lookup_tables(node),
             "GATHER" => self.agent.gather = self.top_level_fields(node),
             "ACCEPTS" => self.agent.accepts = Some(self.accepted_fields(node)),
             "TOOLS" => self.tools(node),
@@ -227,7 +194,7 @@ impl Reader<'_> {
     }
 
     fn identity(&mut self, node: Node) {
-        let entries = self.block(node, Keys::known("role persona limitations expertise"));
+        let entries = self.block(node, &reference::IDENTITY);
         if let Some(role) = entries.get("role") {
             self.agent.brief.goal = self.template(role);
         }
@@ -245,8 +212,7 @@ impl Reader<'_> {
     }
 
     fn behavior(&mut self, node: Node) {
-        let entries =
-            self.block(node, Keys::known("role canRespondDirectly").cosmetic("allowedDirectActions forbiddenActions"));
+        let entries = self.block(node, &reference::BEHAVIOR);
         let roles = [("router", Role::Router), ("orchestrator", Role::Orchestrator), ("assistant", Role::Assistant)];
         let role = self.choice(entries.get("role"), &roles);
         let responds = entries.get("canRespondDirectly").map(|node| self.flag(node));

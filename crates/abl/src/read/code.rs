@@ -135,9 +135,33 @@ impl Reader<'_> {
             Some(text) if text.contains("{{") => Computed::Text(self.template_from(text, Purpose::Compute, span)),
             Some(text) => Computed::Expr(Expr::Literal(text.into())),
             None => {
-                Computed::Expr(self.expression(source, Purpose::Compute, span).unwrap_or(Expr::Literal(Value::Null)))
+                let expr = self.expression(source, Purpose::Compute, span).unwrap_or(Expr::Literal(Value::Null));
+                Computed::Expr(self.with_placeholders(expr, span))
             }
         }
+    }
+
+    /// The texts inside a list or an object may hold placeholders.
+    fn with_placeholders(&mut self, expr: Expr, span: Span) -> Expr {
+        match expr {
+            Expr::List(items) => Expr::List(items.into_iter().map(|item| self.with_placeholders(item, span)).collect()),
+            Expr::Object(entries) => Expr::Object(
+                entries.into_iter().map(|(key, value)| (key, self.with_placeholders(value, span))).collect(),
+            ),
+            Expr::Literal(Value::String(text)) if text.contains("{{") => {
+                let template = self.template_from(&text, Purpose::Compute, span);
+                self.as_part(&template, span)
+            }
+            other => other,
+        }
+    }
+
+    fn as_part(&mut self, template: &Template, span: Span) -> Expr {
+        template.to_expr().unwrap_or_else(|| {
+            self.error("INVALID_TEMPLATE", span, "a text inside a list or an object cannot have a block")
+                .help("give the text a `SET` of its own");
+            Expr::Literal(Value::Null)
+        })
     }
 
     pub(super) fn computed_value(&mut self, node: Node) -> Computed {
@@ -147,10 +171,7 @@ impl Reader<'_> {
         if node.has_children() && node.value().is_empty() {
             let mut part = |child: Node| match self.computed_value(child) {
                 Computed::Expr(expr) => expr,
-                Computed::Text(template) => template.as_expr().cloned().unwrap_or_else(|| {
-                    self.invalid(child, "an expression here; join text with `+`");
-                    Expr::Literal(Value::Null)
-                }),
+                Computed::Text(template) => self.as_part(&template, child.value_span()),
             };
             return Computed::Expr(if node.children().all(Node::is_item) {
                 Expr::List(node.children().map(part).collect())

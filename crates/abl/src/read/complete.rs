@@ -1,15 +1,11 @@
 //! `COMPLETE`: when an agent has finished, and what it says then.
 
 use super::Reader;
-use super::keys::Keys;
 use super::scalars::bare;
 use crate::expr;
 use crate::program::Completion;
+use crate::reference;
 use crate::syntax::Node;
-
-const COMPLETION: Keys =
-    Keys::known("WHEN RESPOND SET STORE TERMINAL MODEL_CONTEXT ACTIONS FORMATS|RICH_CONTENT MESSAGE_KEY")
-        .cosmetic("VOICE");
 
 fn is_prose(text: &str) -> bool {
     let only_words = text.chars().all(|c| c.is_alphanumeric() || " ,.'’-".contains(c));
@@ -19,7 +15,7 @@ fn is_prose(text: &str) -> bool {
 
 impl Reader<'_> {
     pub(super) fn completions(&mut self, node: Node) {
-        for (span, entries) in self.items(node, COMPLETION) {
+        for (span, entries) in self.items(node, &reference::COMPLETION) {
             let Some(when) = self.required(&entries, "WHEN", span) else { continue };
             if is_prose(bare(when.value())) {
                 self.error(
@@ -36,7 +32,6 @@ impl Reader<'_> {
                 set: self.assignments(entries.all("SET")),
                 store: entries.get("STORE").map(|node| self.word(node).into()),
                 terminal: self.flag_or(entries.get("TERMINAL"), true),
-                model_context: entries.get("MODEL_CONTEXT").map(|node| self.template(node)),
             };
             self.agent.completions.push(completion);
         }

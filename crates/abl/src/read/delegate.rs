@@ -1,21 +1,15 @@
 //! `DELEGATE`: agents that run once, out of sight, and give back a result.
 
 use super::Reader;
-use super::keys::Keys;
 use super::scalars::{bare, is_name};
 use super::types::is_type_name;
 use crate::program::{Delegate, Mapping, Named, OnFailure, Purpose};
+use crate::reference;
 use crate::syntax::Node;
-
-const DELEGATE: Keys = Keys::known(
-    "TO|AGENT WHEN ENABLED_WHEN PURPOSE|SUMMARY INPUT|PASS RETURNS USE_RESULT TIMEOUT ON_FAILURE|ON_FAIL FAILURE_MESSAGE MEMORY_GRANTS",
-)
-.unsupported("LOCATION ENDPOINT PROTOCOL REMOTE")
-.cosmetic("EXPERIENCE_MODE");
 
 impl Reader<'_> {
     pub(super) fn delegates(&mut self, node: Node) {
-        for (span, entries) in self.items(node, DELEGATE) {
+        for (span, entries) in self.items(node, &reference::DELEGATE) {
             let Some(to) = self.required(&entries, "TO", span) else { continue };
             for (_, old) in entries.0.iter().filter(|(_, node)| node.is("on_fail") || node.is("failure_message")) {
                 self.warning("DEPRECATED", old.name_span(), "this is an old spelling")

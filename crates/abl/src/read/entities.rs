@@ -6,8 +6,10 @@ use indexmap::IndexMap;
 
 use super::Reader;
 use super::gather::{ANSWERABLE_KINDS, KINDS, options};
-use super::keys::{Entries, Keys};
+use super::keys::Entries;
+use crate::index::NameKind;
 use crate::program::Field;
+use crate::reference;
 use crate::syntax::Node;
 
 impl Reader<'_> {
@@ -34,10 +36,7 @@ impl Reader<'_> {
 
     pub(super) fn entities(&mut self, node: Node) {
         for entry in self.named(node) {
-            let entries = self.block(
-                entry,
-                Keys::known("type values synonyms pattern description extraction_hints validation sensitive"),
-            );
+            let entries = self.block(entry, &reference::ENTITY_KEYS);
             let mut entity =
                 Field { required: true, options: options(self.strings(entries.get("values"))), ..Field::default() };
             if let Some(node) = entries.get("type") {
@@ -71,6 +70,7 @@ impl Reader<'_> {
             entity.hints = self.strings(entries.get("extraction_hints"));
             entity.hints.extend(entries.get("validation").map(|node| self.text(node).to_owned()));
             entity.secrecy = self.secrecy(&entries, None, false);
+            self.define(NameKind::Entity, entry);
             self.entities.insert(entry.name().into(), (entity, entry.size()));
         }
     }

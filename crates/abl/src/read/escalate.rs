@@ -1,22 +1,17 @@
 //! `ESCALATE`: when a person takes over, what they see, and what follows.
 
 use super::Reader;
-use super::keys::Keys;
 use super::scalars::bare;
 use crate::Span;
 use crate::program::*;
+use crate::reference;
 use crate::syntax::Node;
 use crate::template::Template;
 use crate::value::root;
 
-const ESCALATE: Keys =
-    Keys::known("triggers context_for_human routing on_human_complete history").unsupported("connector_action");
-const DESK_ROUTE: Keys = Keys::known("id when connection queue skills priority post_agent metadata user_info")
-    .cosmetic("voice skill_tags priority_boost");
-
 impl Reader<'_> {
     pub(super) fn escalate(&mut self, node: Node) {
-        let entries = self.block(node, ESCALATE);
+        let entries = self.block(node, &reference::ESCALATE);
         let escalate = Escalate {
             triggers: entries.get("triggers").map(|node| self.triggers(node)).unwrap_or_default(),
             context: entries.get("context_for_human").map(|node| self.context_for_human(node)).unwrap_or_default(),
@@ -29,7 +24,7 @@ impl Reader<'_> {
 
     fn triggers(&mut self, node: Node) -> Vec<Trigger> {
         let mut triggers = Vec::new();
-        for (span, entries) in self.items(node, Keys::known("WHEN REASON PRIORITY TAGS SET")) {
+        for (span, entries) in self.items(node, &reference::TRIGGER) {
             let Some(when) = self.required(&entries, "WHEN", span) else { continue };
             if when.name() != "WHEN" {
                 self.warning("W355", when.name_span(), "other ABL runtimes skip a trigger whose key is not upper case")
@@ -70,8 +65,11 @@ impl Reader<'_> {
 
     fn desk_routes(&mut self, node: Node) -> Vec<DeskRoute> {
         let is_list = node.children().next().is_some_and(Node::is_item);
-        let items =
-            if is_list { self.items(node, DESK_ROUTE) } else { vec![(node.span(), self.block(node, DESK_ROUTE))] };
+        let items = if is_list {
+            self.items(node, &reference::DESK_ROUTE)
+        } else {
+            vec![(node.span(), self.block(node, &reference::DESK_ROUTE))]
+        };
         let mut routes: Vec<DeskRoute> = Vec::new();
         for (span, entries) in items {
             if routes.last().is_some_and(|earlier| earlier.when.is_none()) {

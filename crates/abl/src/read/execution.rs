@@ -1,26 +1,17 @@
 //! `EXECUTION`: models, limits, timeouts and the classifier pipeline.
 
-use super::Reader;
-use super::keys::{Entries, Keys};
-use crate::program::{Execution, Pipeline};
-use crate::syntax::Node;
+use std::collections::BTreeMap;
 
-const EXECUTION: Keys = Keys::known(
-    "model models fallback_model temperature max_tokens tool_timeout llm_timeout timeouts \
-     max_reasoning_iterations|max_iterations max_flow_iterations inline_gather conversation_history_window \
-     enable_thinking thinking_budget concurrency guardrail_builtins escalation_recheck_after_tools pipeline",
-)
-.unsupported("maxQueueDepth maxConcurrentMessages")
-.cosmetic("voice voice_latency_target compaction_threshold session_idle_timeout");
+use super::Reader;
+use super::keys::Entries;
+use crate::program::{Execution, Pipeline};
+use crate::reference;
+use crate::syntax::Node;
 
 impl Reader<'_> {
     pub(super) fn execution(&mut self, node: Node) {
-        let entries = self.block(node, EXECUTION);
-        let timeouts = self.optional_block(
-            &entries,
-            "timeouts",
-            Keys::known("tool_timeout_ms llm_timeout_ms").cosmetic("session_timeout_ms"),
-        );
+        let entries = self.block(node, &reference::EXECUTION);
+        let timeouts = self.optional_block(&entries, "timeouts", &reference::TIMEOUTS);
         let defaults = Execution::default();
         let mut count = |key, most, default| self.count(entries.get(key), 1..=most).map_or(default, |n| n as usize);
         let max_reasoning_iterations = count("max_reasoning_iterations", 50, defaults.max_reasoning_iterations);
@@ -28,16 +19,16 @@ impl Reader<'_> {
         // The key counts turns, each a message and its reply.
         let history_window = 2 * count("conversation_history_window", 100, defaults.history_window / 2);
         let thinking_budget = self.count(entries.get("thinking_budget"), 1_024..=200_000).unwrap_or(2_048);
-        let models = entries.get("models").map(|models| self.named(models)).unwrap_or_default();
+        let models = entries.get("models").map(|models| self.models(models)).unwrap_or_default();
         if let Some(mode) = entries.get("concurrency").filter(|mode| !self.word(*mode).eq_ignore_ascii_case("serial")) {
-            self.unsupported(mode.value_span(), "a conversation's messages other than one at a time");
+            self.unsupported(mode.value_span(), "a conversation's messages other than one at a time", "write `serial`");
         }
         // Both hold whatever they are set to.
         self.flag_or(entries.get("guardrail_builtins"), true);
         self.flag_or(entries.get("escalation_recheck_after_tools"), true);
         self.agent.execution = Execution {
             model: entries.get("model").map(|model| self.word(model).into()),
-            models: models.into_iter().map(|model| (model.name().into(), self.word(model).into())).collect(),
+            models,
             fallback_model: entries.get("fallback_model").map(|model| self.word(model).into()),
             temperature: entries.get("temperature").and_then(|node| self.fraction(node)),
             max_tokens: self.count(entries.get("max_tokens"), 1..=1_000_000),
@@ -56,23 +47,43 @@ impl Reader<'_> {
         };
     }
 
-    pub(super) fn optional_block<'n>(&mut self, entries: &Entries<'n>, key: &str, keys: Keys) -> Entries<'n> {
+    fn models(&mut self, node: Node) -> BTreeMap<String, String> {
+        let mut models = BTreeMap::new();
+        for entry in self.named(node) {
+            let operation = self.key_of(entry, &reference::MODELS).map(reference::Key::name);
+            if operation.is_none() {
+                self.warning(
+                    "UNSUPPORTED",
+                    entry.name_span(),
+                    format!("Baton has no work of the kind `{}`", entry.name()),
+                )
+                .suggest(entry.name(), reference::MODELS.names())
+                .or_help("set `model` for all kinds");
+            }
+            models.insert(operation.unwrap_or(entry.name()).into(), self.word(entry).into());
+        }
+        models
+    }
+
+    pub(super) fn optional_block<'n>(
+        &mut self,
+        entries: &Entries<'n>,
+        key: &str,
+        keys: &'static reference::Keys,
+    ) -> Entries<'n> {
         entries.get(key).map(|node| self.block(node, keys)).unwrap_or_default()
     }
 
     fn pipeline(&mut self, node: Node) -> Option<Pipeline> {
-        let entries = self.block(
-            node,
-            Keys::known("enabled mode shortCircuit keywordVeto toolFilter intentBridge parentReturn").cosmetic("model"),
-        );
+        let entries = self.block(node, &reference::PIPELINE);
         // The classifier runs in process, so it always finishes before a model is called.
         self.choice(entries.get("mode"), &[("parallel", ()), ("sequential", ())]);
-        let short = self.optional_block(&entries, "shortCircuit", Keys::known("enabled confidenceThreshold"));
-        let veto = self.optional_block(&entries, "keywordVeto", Keys::known("enabled keywords"));
-        let filter = self.optional_block(&entries, "toolFilter", Keys::known("enabled maxTools"));
-        let bridge = Keys::known("enabled programmaticThreshold guidedThreshold outOfScopeDecline multiIntentSignal");
+        let short = self.optional_block(&entries, "shortCircuit", &reference::SHORT_CIRCUIT);
+        let veto = self.optional_block(&entries, "keywordVeto", &reference::KEYWORD_VETO);
+        let filter = self.optional_block(&entries, "toolFilter", &reference::TOOL_FILTER);
+        let bridge = &reference::INTENT_BRIDGE;
         let bridge = self.optional_block(&entries, "intentBridge", bridge);
-        let parent = self.optional_block(&entries, "parentReturn", Keys::known("minConfidence ignoreAmbiguous"));
+        let parent = self.optional_block(&entries, "parentReturn", &reference::PARENT_RETURN);
         let [short_on, veto_on, filter_on, bridge_on] =
             [&short, &veto, &filter, &bridge].map(|block| self.flag_or(block.get("enabled"), true));
         let mut threshold =

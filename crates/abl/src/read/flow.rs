@@ -1,25 +1,15 @@
 //! `FLOW`: its steps, their digressions and their handlers for controls.
 
 use super::Reader;
-use super::keys::{Entries, Keys, find_key};
+use super::keys::{Entries, find_key};
 use crate::program::*;
+use crate::reference;
 use crate::syntax::Node;
 
-const STEP_SETTINGS: &str =
-    "REASONING WHEN MAX_ATTEMPTS ON_EXHAUSTED DIGRESSIONS SUB_INTENTS ON_ACTION ON_ERROR DESCRIPTION";
-const REASONING_SETTINGS: &str =
-    "GOAL BEHAVIOR AVAILABLE_TOOLS EXIT_WHEN MAX_TURNS GATHER PROMPT COMPLETE_WHEN CORRECTIONS";
-
 impl Reader<'_> {
-    /// Takes out of `nodes` the keys in `list`, leaving the actions.
-    pub(super) fn take<'n>(&mut self, nodes: &mut Vec<Node<'n>>, list: &'static str) -> Entries<'n> {
-        let taken = nodes.extract_if(.., |node| find_key(list, *node).is_some()).collect();
-        self.entries(taken, Keys::known(list))
-    }
-
     pub(super) fn flow(&mut self, node: Node) {
         let mut nodes = self.contents(node);
-        let settings = self.take(&mut nodes, "entry_point steps global_digressions");
+        let settings = self.take(&mut nodes, &reference::FLOW);
         let mut listed = Vec::new();
         match settings.get("steps") {
             Some(steps) if steps.children().any(|step| !step.is_item()) => nodes.extend(steps.children()),
@@ -63,7 +53,7 @@ impl Reader<'_> {
     fn step(&mut self, node: Node) -> Step {
         let span = node.name_span();
         let mut nodes = self.contents(node);
-        let settings = self.take(&mut nodes, STEP_SETTINGS);
+        let settings = self.take(&mut nodes, &reference::STEP_SETTINGS);
         let reasons = self.required(&settings, "REASONING", span).is_some_and(|node| self.flag(node));
         let mut step = Step { name: node.name().into(), span, ..Step::default() };
         step.digressions =
@@ -87,12 +77,13 @@ impl Reader<'_> {
         });
         let then = nodes.iter().copied().find(|node| find_key("THEN|GOTO|TRANSITION", *node).is_some());
         if reasons {
-            let reasoning = self.take(&mut nodes, REASONING_SETTINGS);
+            let reasoning = self.take(&mut nodes, &reference::REASONING);
             let after = nodes
                 .extract_if(.., |node| find_key("THEN|GOTO|TRANSITION|ON_INPUT|ON_RESULT", *node).is_some())
                 .collect();
             self.actions(nodes);
-            let reasoning = self.reasoning(&reasoning);
+            let context_updates = settings.get("CONTEXT_UPDATES").and_then(|node| self.context_updates(node));
+            let reasoning = Reasoning { context_updates, ..self.reasoning(&reasoning) };
             if reasoning.exit_when.is_none() {
                 self.notice(
                     "REASONING_WITHOUT_EXIT",
@@ -123,8 +114,49 @@ impl Reader<'_> {
         }
         // The block that is compiled next is no part of the step.
         self.emit(Op::End, span);
+        if let Some(node) = settings.get("MODEL_CONTEXT") {
+            self.set_model_context(step.start, node);
+        }
+        if let Some(node) = settings.get("CONTEXT_UPDATES").filter(|_| !reasons) {
+            self.ignored(node.name_span(), "`CONTEXT_UPDATES` on a step that has no model");
+        }
         self.check_exit(&step);
         step
+    }
+
+    /// `true`, `false` or a list. `None` sets no limit.
+    fn context_updates(&mut self, node: Node) -> Option<Vec<Named>> {
+        if ["true", "false", "yes", "no"].contains(&node.value().to_lowercase().as_str()) {
+            return (!self.flag(node)).then(Vec::new);
+        }
+        let names = self.paths(Some(node));
+        for Named { name, span } in names.iter().filter(|named| self.agent.variable(&named.name).is_none()) {
+            self.diagnostics
+                .warning("CONTEXT_UPDATES_UNKNOWN_FIELD", *span, format!("`{name}` is not a session variable"))
+                .suggest(name, self.agent.memory.session.keys().map(String::as_str))
+                .or_help("declare it under `MEMORY`");
+        }
+        Some(names)
+    }
+
+    /// Stands for each reply that the step's text gives, or with none, for those of its model.
+    fn set_model_context(&mut self, start: Block, node: Node) {
+        let context = self.template(node);
+        let (mut written, mut of_model) = (Vec::new(), Vec::new());
+        for instruction in &mut self.agent.code[start..] {
+            match &mut instruction.op {
+                Op::Say(reply) => written.push(&mut reply.model_context),
+                Op::Reason(reasoning) => of_model.push(&mut reasoning.model_context),
+                _ => {}
+            }
+        }
+        let replaced = if written.is_empty() { of_model } else { written };
+        if replaced.is_empty() {
+            return self.ignored(node.name_span(), "`MODEL_CONTEXT` on a step that has no reply");
+        }
+        if self.surroundings.allowance.take(replaced.len() * node.size(), node.span(), &mut self.diagnostics) {
+            replaced.into_iter().for_each(|own| _ = own.get_or_insert_with(|| context.clone()));
+        }
     }
 
     fn reasoning(&mut self, entries: &Entries) -> Reasoning {
@@ -135,6 +167,7 @@ impl Reader<'_> {
             exit_when: entries.get("EXIT_WHEN").map(|node| self.when(node)),
             max_turns: self.count(entries.get("MAX_TURNS"), 1..=1_000).unwrap_or(10),
             form: entries.get("GATHER").map(|node| self.form_with(node, entries)).unwrap_or_default(),
+            ..Reasoning::default()
         }
     }
 
@@ -154,7 +187,7 @@ impl Reader<'_> {
         let mut digressions = Vec::new();
         for item in node.map(|node| self.dashed(node)).unwrap_or_default() {
             let mut nodes = item.as_map();
-            let settings = self.take(&mut nodes, "INTENT KEYWORDS CONDITION");
+            let settings = self.take(&mut nodes, &reference::DIGRESSION);
             let Some(intent) = self.required(&settings, "INTENT", item.span()) else { continue };
             digressions.push(Digression {
                 intent: self.text(intent).into(),
@@ -171,7 +204,7 @@ impl Reader<'_> {
         let mut handlers = Vec::new();
         for entry in self.contents(node) {
             let mut nodes = if entry.is_item() { entry.as_map() } else { self.contents(entry) };
-            let settings = self.take(&mut nodes, "ACTION CONDITION");
+            let settings = self.take(&mut nodes, &reference::ACTION_HANDLER);
             let id = if entry.is_item() {
                 self.required(&settings, "ACTION", entry.span()).map(|id| self.word(id))
             } else {

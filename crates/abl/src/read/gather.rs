@@ -1,19 +1,13 @@
 //! Fields: `GATHER` at the top level and in steps, and `ACCEPTS`.
 
 use super::Reader;
-use super::keys::{Entries, Keys, find_key};
+use super::keys::Entries;
 use super::scalars::bare;
 use crate::program::*;
+use crate::reference;
 use crate::syntax::{Node, split_top_level};
 use crate::value::Value;
 
-const FIELD: Keys = Keys::known(
-    "prompt message_key description extraction_hints type required default options|values entity_ref validate|validation \
-     validation_process retry_prompt max_retries strategy extraction_pattern extraction_group infer infer_confidence \
-     infer_confirm prompt_mode activation depends_on satisfied_by list range preferences semantics sensitive \
-     sensitive_display mask_config pii_type pii_pattern_ref transient min max max_length",
-);
-const ACCEPTED: Keys = Keys::known("type required description options validate min max max_length");
 pub(super) const KINDS: [(&str, FieldKind); 20] = [
     ("string", FieldKind::String),
     ("text", FieldKind::FreeText),
@@ -68,8 +62,16 @@ impl Reader<'_> {
             let mut field =
                 Field { name: entry.name().into(), span: entry.name_span(), required: true, ..Field::default() };
             self.check_name(&field.name, field.span);
-            let entries = self.block(entry, ACCEPTED);
+            let entries = self.block(entry, &reference::VALUE);
             self.value_rules(&mut field, &entries, &KINDS);
+            if let Some(listed) = field.listed.take() {
+                self.error(
+                    "INVALID_VALUE",
+                    listed.from.span,
+                    "a handoff is checked before this agent has any variable",
+                )
+                .help("write the options out");
+            }
             field
         });
         fields.collect()
@@ -85,14 +87,15 @@ impl Reader<'_> {
         }
         for entry in self.contents(node) {
             let is_setting = !entry.is_item() && (!entry.value().is_empty() || entry.is("fields"));
-            match find_key("fields strategy prompt message_key", entry).filter(|_| is_setting) {
+            let setting = if is_setting { self.key_of(entry, &reference::FORM) } else { None };
+            match setting.map(reference::Key::name) {
                 Some("fields") => form.fields.extend(self.form(entry).fields),
                 Some("strategy") => {
                     let local_only = self.is_local_strategy(entry);
                     form.fields.iter_mut().for_each(|field| field.local_only |= local_only);
                 }
                 Some("prompt") => form.set_prompt(self.reply(entry)),
-                Some(_) => form.prompt.get_or_insert_default().message_key = Some(self.word(entry).into()),
+                Some(_) => form.prompt.get_or_insert_default().message_key = Some(self.message_key(entry)),
                 None => {
                     let shorthand = if entry.key().is_none() || entry.is_inline_map() { "" } else { entry.value() };
                     let named = Named { name: entry.name().into(), span: entry.name_span() };
@@ -130,7 +133,7 @@ impl Reader<'_> {
     }
 
     fn field(&mut self, Named { name, span }: Named, shorthand: &str, properties: Vec<Node>) -> Field {
-        let entries = self.entries(properties, FIELD);
+        let entries = self.entries(properties, &reference::FIELD);
         let base = self.entity_for(&entries).or_else(|| self.copy_of(|reader| &reader.top_level_fields, &name, span));
         let base = base.unwrap_or(Field { required: true, ..Field::default() });
         let mut field = Field { name, span, ..base };
@@ -165,13 +168,16 @@ impl Reader<'_> {
     /// What a value must be.
     fn value_rules(&mut self, field: &mut Field, entries: &Entries, kinds: &[(&str, FieldKind)]) {
         if let Some(node) = entries.get("type").filter(|_| entries.get("entity_ref").is_none()) {
-            field.kind = self.coded_choice("UNKNOWN_TYPE", node, kinds).unwrap_or_default();
+            field.kind = self.field_kind(node, kinds).unwrap_or_default();
         }
         field.required = self.flag_or(entries.get("required"), field.required);
         for &(key, node) in &entries.0 {
             match key {
                 "description" => field.description = Some(self.text(node).into()),
-                "options" => field.options = options(self.strings(Some(node))),
+                "options" => {
+                    field.listed = self.listed_options(node);
+                    field.options = options(self.strings(Some(node).filter(|_| field.listed.is_none())));
+                }
                 "min" => field.min = self.number(node),
                 "max" => field.max = self.number(node),
                 "max_length" => field.max_length = self.count(Some(node), 1..=100_000).map(|n| n as usize),
@@ -183,12 +189,25 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        if !field.options.is_empty() && field.kind == FieldKind::String {
+        let has_options = !field.options.is_empty() || field.listed.is_some();
+        if has_options && field.kind == FieldKind::String {
             field.kind = FieldKind::Enum;
         }
-        if field.kind == FieldKind::Enum && field.options.is_empty() {
+        if field.kind == FieldKind::Enum && !has_options && field.lookup.is_none() {
             self.error("MISSING_KEY", field.span, "an enum needs `options`").help("add `options: [first, second]`");
         }
+        let is_from_data = field.lookup.is_some() || field.listed.is_some();
+        if is_from_data && matches!(field.shape, Shape::Range | Shape::Preferences) {
+            self.error("INVALID_VALUE", field.span, "a table or a list variable can only check one value or a `list`");
+        }
+    }
+
+    fn field_kind(&mut self, node: Node, kinds: &[(&str, FieldKind)]) -> Option<FieldKind> {
+        if ["attachment", "file", "image", "document"].contains(&bare(node.value()).to_lowercase().as_str()) {
+            self.unsupported(node.value_span(), "attachments", "upload the file in your frontend, and gather its URL");
+            return None;
+        }
+        self.coded_choice("UNKNOWN_TYPE", node, kinds)
     }
 
     fn validation(&mut self, field: &mut Field, node: Node, process: Option<Node>) {
@@ -199,7 +218,9 @@ impl Reader<'_> {
         }
         let rule = self.text(node);
         match self.choice(process, &[("regex", Some(false)), ("llm", Some(true)), ("code", None)]) {
-            Some(None) => return self.unsupported(node.span(), "validation by code"),
+            Some(None) => {
+                return self.unsupported(node.span(), "validation by code", "call a tool, and `CHECK` its result");
+            }
             Some(Some(true)) => return field.judged_rule = Some(rule.into()),
             _ => {}
         }
@@ -224,12 +245,13 @@ impl Reader<'_> {
     }
 
     fn semantics(&mut self, field: &mut Field, node: Node) {
-        let keys = Keys::known("temporal enum_set unit format")
-            .unsupported("lookup convert_to components")
-            .cosmetic("locale kore_entity_type");
+        let keys = &reference::SEMANTICS;
         let entries = self.block(node, keys);
         let directions = [("past", Some(Temporal::Past)), ("future", Some(Temporal::Future)), ("any", None)];
         field.temporal = self.choice(entries.get("temporal"), &directions).flatten();
+        if let Some(table) = entries.get("lookup") {
+            field.lookup = Some(Named { name: self.word(table).into(), span: table.value_span() });
+        }
         field.unit = entries.get("unit").map(|unit| self.word(unit).into());
         field.hints.extend(entries.get("format").map(|format| format!("Format: {}", self.text(format))));
         let values = self.strings(entries.get("enum_set"));
@@ -242,7 +264,7 @@ impl Reader<'_> {
         for &(key, node) in &entries.0 {
             match key {
                 "prompt" => field.prompt = Some(self.template(node)),
-                "message_key" => field.message_key = Some(self.word(node).into()),
+                "message_key" => field.message_key = Some(self.message_key(node)),
                 "retry_prompt" => field.retry_prompt = Some(self.template(node)),
                 "max_retries" => field.max_retries = self.count(Some(node), 1..=100),
                 "default" => field.default = Some(self.constant(node)).filter(|value: &Value| !value.is_null()),
@@ -252,7 +274,7 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        let validated = entries.get("validate").is_some() || field.pattern.is_some();
+        let validated = entries.get("validate").is_some() || field.pattern.is_some() || field.is_checked_late();
         if let Some(node) = ["retry_prompt", "max_retries", "validation_process"]
             .iter()
             .find_map(|key| entries.get(key))
@@ -302,7 +324,7 @@ impl Reader<'_> {
     fn activation(&mut self, field: &mut Field, entries: &Entries) {
         match entries.get("activation") {
             Some(node) if node.has_children() || node.is_inline_map() => {
-                let nested = self.block(node, Keys::known("when"));
+                let nested = self.block(node, &reference::ACTIVATION);
                 if let Some(when) = self.required(&nested, "when", node.span()) {
                     field.activation = Activation::When(self.condition(when));
                 }
@@ -349,7 +371,7 @@ impl Reader<'_> {
         }
         let sensitive = implied || declared.map_or(inherited.is_some(), |(sensitive, _)| sensitive);
         let mut secrecy = inherited.unwrap_or_default();
-        let config = self.optional_block(entries, "mask_config", Keys::known("show_first show_last char"));
+        let config = self.optional_block(entries, "mask_config", &reference::MASK);
         for (key, node) in config.0.iter().filter(|(key, node)| key.contains('_') && !node.name().contains('_')) {
             self.warning("W170", node.name_span(), format!("`{}` is read as `{key}`", node.name()))
                 .help(format!("write `{key}`"));

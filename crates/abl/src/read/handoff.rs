@@ -3,25 +3,29 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Reader;
-use super::keys::{Entries, Keys};
+use super::keys::Entries;
 use super::scalars::first_word;
 use crate::Span;
 use crate::expr::{self, Expr};
+use crate::index::NameKind;
 use crate::program::*;
+use crate::reference;
 use crate::syntax::Node;
 use crate::value::root;
 
-const ROUTE: Keys = Keys::known(
-    "TO WHEN ENABLED_WHEN CONTEXT PASS SUMMARY HISTORY TRANSCRIPT RETURN|EXPECT_RETURN ON_RETURN ON_FAILURE PRIORITY \
-     LOCATION ENDPOINT PROTOCOL REMOTE ASYNC TIMEOUT|ASYNC_TIMEOUT MAP SET MEMORY_GRANTS GRANT_MEMORY",
-)
-.cosmetic("EXPERIENCE_MODE");
-const CONTEXT: Keys = Keys::known("PASS SUMMARY HISTORY TRANSCRIPT SET MEMORY_GRANTS GRANT_MEMORY");
+/// What a scripted `HANDOFF` says about coming back.
+pub(super) struct ScriptedReturn {
+    at: Block,
+    to: Named,
+    returns: Option<bool>,
+    on_return: Option<OnReturn>,
+    size: usize,
+}
 
 impl Reader<'_> {
     pub(super) fn routes(&mut self, node: Node) {
         let mut highest_priority = f64::MIN;
-        for (span, entries) in self.items(node, ROUTE) {
+        for (span, entries) in self.items(node, &reference::ROUTE) {
             if let Some((priority, node)) = entries.get("PRIORITY").and_then(|node| Some((self.number(node)?, node))) {
                 if priority < highest_priority {
                     self.warning(
@@ -33,9 +37,44 @@ impl Reader<'_> {
                 }
                 highest_priority = highest_priority.max(priority);
             }
-            let route = self.route(span, &entries);
-            self.agent.routes.extend(route);
+            let Some(route) = self.route(span, &entries) else { continue };
+            let size = entries.0.iter().map(|(_, node)| node.size()).sum();
+            self.listed_routes.entry(route.to.name.clone()).or_default().push((self.agent.routes.len(), size));
+            self.agent.routes.push(route);
         }
+    }
+
+    pub(super) fn scripted_return(&mut self, at: Block, to: Named, entries: &Entries) {
+        let returns = entries.get("RETURN").map(|node| self.flag(node));
+        let on_return = entries.get("ON_RETURN").map(|node| self.on_return(node));
+        let size = entries.0.iter().map(|(_, node)| node.size()).sum();
+        self.scripted_returns.push(ScriptedReturn { at, to, returns, on_return, size });
+    }
+
+    /// The target's entries under `HANDOFF` still say what crosses. The action only decides the way back.
+    fn add_scripted_routes(&mut self, ScriptedReturn { at, to, returns, on_return, size }: ScriptedReturn) {
+        let listed = self.listed_routes.get(&to.name).map_or(&[][..], Vec::as_slice);
+        let copied_size = listed.iter().map(|(_, own_size)| own_size + size).sum();
+        if !self.surroundings.allowance.take(copied_size, to.span, &mut self.diagnostics) {
+            return;
+        }
+        let mut routes = Vec::from_iter(listed.iter().map(|(place, _)| self.agent.routes[*place].clone()));
+        if routes.is_empty() {
+            routes.push(Route { to: to.clone(), ..Route::default() });
+        }
+        for route in routes {
+            let returns = returns.unwrap_or(route.returns);
+            if on_return.is_some() && !returns {
+                self.never_returns(to.span);
+            }
+            let on_return = on_return.clone().or(route.on_return);
+            self.agent.routes.push(Route { when: None, returns, on_return, only_at: Some(at), ..route });
+        }
+    }
+
+    fn never_returns(&mut self, span: Span) {
+        self.warning("HANDOFF_ON_RETURN_WITHOUT_RETURN", span, "this route never returns, so `ON_RETURN` never runs")
+            .help("add `RETURN: true`");
     }
 
     fn route(&mut self, span: Span, entries: &Entries) -> Option<Route> {
@@ -65,12 +104,7 @@ impl Reader<'_> {
             route.on_return.get_or_insert_default().map.extend(self.mappings(Some(map)));
         }
         if let Some(node) = entries.get("ON_RETURN").or(entries.get("MAP")).filter(|_| !route.returns) {
-            self.warning(
-                "HANDOFF_ON_RETURN_WITHOUT_RETURN",
-                node.name_span(),
-                "this route never returns, so this never runs",
-            )
-            .help("add `RETURN: true`");
+            self.never_returns(node.name_span());
         }
         let to = self.required(entries, "TO", span)?;
         route.to = Named { name: self.word(to).into(), span: to.value_span() };
@@ -80,7 +114,7 @@ impl Reader<'_> {
 
     /// The context settings, whether written on the route or under `CONTEXT`.
     fn context<'n>(&mut self, entries: &Entries<'n>) -> Entries<'n> {
-        let mut context = self.optional_block(entries, "CONTEXT", CONTEXT);
+        let mut context = self.optional_block(entries, "CONTEXT", &reference::CONTEXT);
         for &(key, node) in &entries.0 {
             match key {
                 "SET" | "MEMORY_GRANTS" => {
@@ -136,7 +170,7 @@ impl Reader<'_> {
     /// A value that cannot be read is an error and sends nothing: a typo never widens history.
     pub(super) fn history(&mut self, node: Node) -> History {
         let (mode, count) = if node.has_children() || node.is_inline_map() {
-            let entries = self.block(node, Keys::known("mode count last_n"));
+            let entries = self.block(node, &reference::WINDOW);
             let mode = entries.get("mode").map(|mode| self.word(mode)).or(entries.get("last_n").map(|_| "last_n"));
             (
                 mode.unwrap_or_default().to_lowercase(),
@@ -189,7 +223,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn grants(&mut self, node: Option<Node>) -> Vec<Grant> {
-        let items = node.map(|node| self.items(node, Keys::known("path access"))).unwrap_or_default();
+        let items = node.map(|node| self.items(node, &reference::GRANT)).unwrap_or_default();
         let grant = |(span, entries): (Span, Entries)| {
             let path = entries.get("path").map(|node| Named { name: self.word(node).into(), span: node.value_span() });
             let writable = self.choice(entries.get("access"), &[("read", false), ("readwrite", true)]) == Some(true);
@@ -223,7 +257,7 @@ impl Reader<'_> {
                 None => self.return_handler(node),
             };
         }
-        let entries = self.block(node, Keys::known("action resume_with map set handler"));
+        let entries = self.block(node, &reference::ON_RETURN);
         let mut on_return = entries.get("handler").map(|node| self.return_handler(node)).unwrap_or_default();
         if let Some(action) = entries.get("action") {
             let resumes = self.coded_choice("UNSUPPORTED_HANDOFF_ON_RETURN_ACTION", action, &ACTIONS) == Some(true);
@@ -265,7 +299,7 @@ impl Reader<'_> {
 
     pub(super) fn return_handlers(&mut self, node: Node) {
         for entry in self.named(node) {
-            let entries = self.block(entry, Keys::known("RESPOND CLEAR CONTINUE RESUME_INTENT"));
+            let entries = self.block(entry, &reference::RETURN_HANDLER);
             let clear = self.paths(entries.get("CLEAR"));
             clear.iter().for_each(|path| self.note_write(&path.name, path.span));
             let handler = OnReturn {
@@ -274,21 +308,21 @@ impl Reader<'_> {
                 respond: self.reply_in(&entries),
                 ..OnReturn::default()
             };
-            let waits = self.flag_or(entries.get("CONTINUE"), false) || handler.respond.is_some();
-            if handler.resumes_intent && waits {
+            if self.flag_or(entries.get("CONTINUE"), false) && handler.resumes_intent {
                 self.error(
                     "HANDOFF_ON_RETURN_ACTION_AND_HANDLER",
                     entry.name_span(),
                     "a handler cannot both wait for the user and resume the intent",
                 )
-                .help("keep `RESUME_INTENT`, or `RESPOND` and `CONTINUE`");
+                .help("keep `RESUME_INTENT` or `CONTINUE`");
             }
+            self.define(NameKind::ReturnHandler, entry);
             self.return_handlers.insert(entry.name().into(), (handler, entry.size()));
         }
     }
 
     fn remote(&mut self, route: &Entries) -> Option<Remote> {
-        let mut entries = self.optional_block(route, "REMOTE", Keys::known("LOCATION ENDPOINT PROTOCOL AUTH TIMEOUT"));
+        let mut entries = self.optional_block(route, "REMOTE", &reference::REMOTE);
         let nested_timeout = entries.get("TIMEOUT");
         entries.0.extend(&route.0);
         let located = self.choice(entries.get("LOCATION"), &[("local", false), ("remote", true)]);
@@ -299,7 +333,7 @@ impl Reader<'_> {
         if let Some(node) = remote_key.filter(|_| !is_remote) {
             self.ignored(node.name_span(), &format!("`{}` on a local route", node.name()));
         }
-        let auth = self.optional_block(&entries, "AUTH", Keys::known("type header"));
+        let auth = self.optional_block(&entries, "AUTH", &reference::REMOTE_AUTH);
         let default_header =
             self.choice(auth.get("type"), &[("bearer", None), ("api_key", Some("X-API-Key"))]).flatten();
         // With `ASYNC`, the route's `TIMEOUT` is for the callback. A second one, under `REMOTE`, is for each call.
@@ -327,8 +361,11 @@ impl Reader<'_> {
         timeout
     }
 
-    /// Finds what each route needs the router to have gathered.
+    /// Adds the routes of scripted handoffs, and finds what each route needs the router to have gathered.
     pub(super) fn finish_routes(&mut self) {
+        for scripted in std::mem::take(&mut self.scripted_returns) {
+            self.add_scripted_routes(scripted);
+        }
         let Agent { routes, gather, .. } = &mut self.agent;
         let places: HashMap<&str, usize> =
             gather.iter().enumerate().map(|(place, field)| (&*field.name, place)).collect();

@@ -1,19 +1,20 @@
 //! `INTENTS`, `NLU` and `MULTI_INTENT`.
 
 use super::Reader;
-use super::keys::Keys;
+use crate::index::NameKind;
 use crate::program::{Intent, KeywordUse, MultiIntent, Strategy};
+use crate::reference;
 use crate::syntax::Node;
 
 impl Reader<'_> {
     pub(super) fn intents(&mut self, node: Node) {
         for entry in self.contents(node) {
-            if entry.is("lexical_fallback") {
+            if self.key_of(entry, &reference::INTENTS).is_some() {
                 self.keyword_use(entry);
                 continue;
             }
             let name = entry.name();
-            let details = self.entries(entry.children().collect(), Keys::known("EXAMPLES DESCRIPTION"));
+            let details = self.entries(entry.children().collect(), &reference::INTENT);
             let description = details.get("DESCRIPTION").or(entry.key().map(|_| entry.alone()));
             let intent = Intent {
                 description: description.map(|node| self.text(node)).unwrap_or_default().into(),
@@ -24,6 +25,7 @@ impl Reader<'_> {
                 self.warning("W462", entry.name_span(), format!("`{name}` is declared twice; the first one is used"));
             } else if self.check_name(name, entry.name_span()) {
                 self.agent.intents.insert(name.into(), intent);
+                self.define(NameKind::Intent, entry);
             }
         }
     }
@@ -42,14 +44,11 @@ impl Reader<'_> {
     }
 
     pub(super) fn nlu(&mut self, node: Node) {
-        let keys = Keys::known("categories intents glossary")
-            .unsupported("entities config_file")
-            .cosmetic("embeddings models languages default_language language_models allow_code_switching evaluation");
+        let keys = &reference::NLU;
         let entries = self.block(node, keys);
         self.agent.brief.glossary = self.strings(entries.get("glossary"));
         for list in entries.all("categories").chain(entries.all("intents")) {
-            for (span, item) in self.items(list, Keys::known("NAME PATTERNS EXAMPLES DESCRIPTION").cosmetic("entities"))
-            {
+            for (span, item) in self.items(list, &reference::CATEGORY) {
                 let Some(name) = self.required(&item, "NAME", span).map(|name| self.word(name)) else { continue };
                 self.check_name(name, span);
                 let (keywords, examples) = (self.strings(item.get("PATTERNS")), self.strings(item.get("EXAMPLES")));
@@ -104,9 +103,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn multi_intent(&mut self, node: Node) {
-        let keys = Keys::known(
-            "enabled strategy unknown_relationship_strategy max_intents confidence_threshold queue_max_age_ms",
-        );
+        let keys = &reference::MULTI_INTENT;
         let entries = self.block(node, keys);
         let strategies = [
             ("parallel", Strategy::Parallel),

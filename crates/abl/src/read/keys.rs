@@ -2,33 +2,11 @@
 
 use super::Reader;
 use crate::Span;
+use crate::index::{KeyUse, NameKind};
+use crate::reference::{Key, Keys, Support};
 use crate::syntax::{Node, same_key};
 
-/// The keys that a block may hold, each list separated by spaces. `a|b` makes `b` another spelling of `a`.
-#[derive(Clone, Copy)]
-pub struct Keys {
-    known: &'static str,
-    unsupported: &'static str,
-    cosmetic: &'static str,
-}
-
-impl Keys {
-    pub const fn known(known: &'static str) -> Keys {
-        Keys { known, unsupported: "", cosmetic: "" }
-    }
-
-    /// Documented keys that Baton does not run, and that guard data, control or side effects.
-    pub const fn unsupported(self, unsupported: &'static str) -> Keys {
-        Keys { unsupported, ..self }
-    }
-
-    /// Documented keys that Baton does not run, and that only affect presentation or tuning.
-    pub const fn cosmetic(self, cosmetic: &'static str) -> Keys {
-        Keys { cosmetic, ..self }
-    }
-}
-
-/// The first spelling of the key in `list` that `node` uses.
+/// Tells apart keys that a table has accepted, or will. Gives the first spelling of the one in `list` that `node` uses.
 pub fn find_key(list: &'static str, node: Node) -> Option<&'static str> {
     let key = node.key()?;
     let entry = list.split_whitespace().find(|entry| entry.split('|').any(|spelling| same_key(spelling, key)))?;
@@ -49,8 +27,8 @@ impl<'n> Entries<'n> {
 }
 
 impl Reader<'_> {
-    pub(super) fn unsupported(&mut self, span: Span, what: &str) {
-        self.error("UNSUPPORTED", span, format!("Baton does not run {what}")).help("remove it");
+    pub(super) fn unsupported(&mut self, span: Span, what: &str, advice: &str) {
+        self.error("UNSUPPORTED", span, format!("Baton does not run {what}")).help(advice);
     }
 
     pub(super) fn ignored(&mut self, span: Span, what: &str) {
@@ -58,7 +36,7 @@ impl Reader<'_> {
     }
 
     /// The entries of a `key:` block or of a one-line map.
-    pub(super) fn block<'n>(&mut self, node: Node<'n>, keys: Keys) -> Entries<'n> {
+    pub(super) fn block<'n>(&mut self, node: Node<'n>, keys: &'static Keys) -> Entries<'n> {
         let contents = self.contents(node);
         self.entries(contents, keys)
     }
@@ -73,7 +51,7 @@ impl Reader<'_> {
     }
 
     /// The entries of each `- key: value` item under `node`.
-    pub(super) fn items<'n>(&mut self, node: Node<'n>, keys: Keys) -> Vec<(Span, Entries<'n>)> {
+    pub(super) fn items<'n>(&mut self, node: Node<'n>, keys: &'static Keys) -> Vec<(Span, Entries<'n>)> {
         let items = self.dashed(node);
         items.into_iter().map(|item| (item.span(), self.entries(item.as_map(), keys))).collect()
     }
@@ -88,7 +66,7 @@ impl Reader<'_> {
     }
 
     /// Keeps the known keys, in order, and reports the rest. Only `SET` may repeat.
-    pub(super) fn entries<'n>(&mut self, nodes: Vec<Node<'n>>, keys: Keys) -> Entries<'n> {
+    pub(super) fn entries<'n>(&mut self, nodes: Vec<Node<'n>>, keys: &'static Keys) -> Entries<'n> {
         let mut entries = Entries::default();
         for node in nodes {
             match self.recognise(node, keys) {
@@ -102,22 +80,73 @@ impl Reader<'_> {
         entries
     }
 
-    pub(super) fn recognise(&mut self, node: Node, keys: Keys) -> Option<&'static str> {
-        let (key, span, name) = (find_key(keys.known, node), node.name_span(), node.name());
-        if key.is_some() {
-        } else if find_key(keys.unsupported, node).is_some() {
-            self.unsupported(span, &format!("`{name}`"));
-        } else if find_key(keys.cosmetic, node).is_some() {
-            self.ignored(span, &format!("`{name}`"));
-        } else if node.key().is_none() {
-            self.error("SYNTAX", node.span(), "expected `key: value`").help("a key is one word followed by a colon");
-        } else {
-            let names: Vec<&str> = keys.known.split_whitespace().filter_map(|key| key.split('|').next()).collect();
-            self.error("UNKNOWN_KEY", span, format!("`{name}` is not a key of this block"))
-                .suggest(name, names.iter().copied())
-                .or_help(format!("it takes {}", names.join(", ")));
+    /// Looks a name up in a table. An editor is told what it found, or else what could stand there.
+    pub(super) fn key_named(&mut self, name: &str, span: Span, keys: &'static Keys) -> Option<&'static Key> {
+        let found = keys.find(name);
+        match (&mut self.index, found) {
+            (Some(index), Some((table, key))) => index.keys.push(KeyUse { span, table, key }),
+            (Some(index), None) => index.expected.push((span, keys)),
+            (None, _) => {}
         }
-        key
+        found.map(|(_, key)| key)
+    }
+
+    pub(super) fn key_of(&mut self, node: Node, keys: &'static Keys) -> Option<&'static Key> {
+        match node.key() {
+            Some(name) => self.key_named(name, node.name_span(), keys),
+            // `USE BEHAVIOR_PROFILE: name` is the one key with a space in it.
+            None => {
+                let name = node.text().split_once(':')?.0.replace(' ', "_");
+                Some(keys.find(&name)?.1).filter(|key| key.support == Support::Refused)
+            }
+        }
+    }
+
+    /// Reports a key that Baton does not run, and says whether it does.
+    pub(super) fn runs(&mut self, node: Node, key: &Key) -> bool {
+        let (span, name) = (node.name_span(), node.name().split(':').next().unwrap_or_default());
+        match key.support {
+            Support::Runs | Support::Retired => return true,
+            Support::Refused => self.unsupported(span, &format!("`{name}`"), &key.advice()),
+            Support::Ignored => {
+                self.warning("UNSUPPORTED", span, format!("`{name}` has no effect in Baton")).help(key.advice())
+            }
+        }
+        false
+    }
+
+    pub(super) fn recognise(&mut self, node: Node, keys: &'static Keys) -> Option<&'static str> {
+        match self.key_of(node, keys) {
+            Some(key) => return self.runs(node, key).then(|| key.name()),
+            None if node.key().is_none() => {
+                self.error("SYNTAX", node.span(), "expected `key: value`")
+                    .help("a key is one word followed by a colon");
+            }
+            None => {
+                let names = Vec::from_iter(keys.names());
+                self.error(
+                    "UNKNOWN_KEY",
+                    node.name_span(),
+                    format!("`{}` is not a key of {}", node.name(), keys.place),
+                )
+                .suggest(node.name(), names.iter().copied())
+                .or_help(format!("it takes {}", names.join(", ")));
+            }
+        }
+        None
+    }
+
+    /// Takes the table's keys out of `nodes`, and leaves the rest.
+    pub(super) fn take<'n>(&mut self, nodes: &mut Vec<Node<'n>>, keys: &'static Keys) -> Entries<'n> {
+        let taken = nodes.extract_if(.., |node| self.key_of(*node, keys).is_some()).collect();
+        self.entries(taken, keys)
+    }
+
+    /// Tells an editor of a definition whose place the program does not keep.
+    pub(super) fn define(&mut self, kind: NameKind, node: Node) {
+        if let Some(index) = &mut self.index {
+            index.define(kind, node.name(), node.name_span(), Some(&self.agent.name));
+        }
     }
 
     pub(super) fn required<'n>(&mut self, entries: &Entries<'n>, key: &str, span: Span) -> Option<Node<'n>> {

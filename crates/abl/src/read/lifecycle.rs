@@ -1,13 +1,12 @@
 //! `ON_START`, `HOOKS` and `ON_ERROR`.
 
 use super::Reader;
-use super::keys::{Entries, Keys, find_key};
+use super::keys::{Entries, find_key};
 use super::scalars::bare;
 use crate::program::*;
+use crate::reference;
 use crate::syntax::Node;
-
-const ERROR_KINDS: [&str; 7] =
-    ["tool_timeout", "tool_error", "api_error", "llm_error", "validation_error", "invalid_input", "unknown_error"];
+use crate::template::Template;
 
 impl Reader<'_> {
     /// The order is fixed: assignments, the call, language, then branches and the greeting.
@@ -17,7 +16,7 @@ impl Reader<'_> {
         let mut results = vec!["result"];
         let mut after_call = false;
         let mut stage = |node: Node<'_>| match find_key(
-            "SET CALL|WITH|AS|DELEGATE SET_INTERACTION_LANGUAGE|CLEAR_INTERACTION_LANGUAGE BRANCHES",
+            "SET CALL|WITH|AS|WHEN|DELEGATE SET_INTERACTION_LANGUAGE|CLEAR_INTERACTION_LANGUAGE BRANCHES",
             node,
         ) {
             Some("SET") if !after_call => 0,
@@ -52,6 +51,12 @@ impl Reader<'_> {
             }
         });
         self.agent.on_start = Some(start);
+        let has = |test: fn(&Op) -> bool| self.agent.ops_of(start).any(test);
+        if has(|op| matches!(op, Op::Call(_))) && !has(|op| matches!(op, Op::Say(_))) {
+            let text =
+                Template::parse("{{#if IS_STRING(result.content)}}{{result.content}}{{/if}}").unwrap_or_default();
+            self.agent.greeting_from_result = Some(Reply { text, ..Reply::default() });
+        }
     }
 
     /// In the chosen branch: its `DO` items up to the last language directive, the greeting, then the rest.
@@ -78,7 +83,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn hooks(&mut self, node: Node) {
-        for (key, hook) in self.block(node, Keys::known("before_agent after_agent before_turn after_turn")).0 {
+        for (key, hook) in self.block(node, &reference::HOOKS).0 {
             let point = match key {
                 "before_agent" => HookPoint::BeforeAgent,
                 "after_agent" => HookPoint::AfterAgent,
@@ -86,7 +91,7 @@ impl Reader<'_> {
                 _ => HookPoint::AfterTurn,
             };
             let mut nodes = self.contents(hook);
-            let critical = self.take(&mut nodes, "critical").get("critical");
+            let critical = self.take(&mut nodes, &reference::HOOK).get("critical");
             let hook = Hook {
                 critical: self.flag_or(critical, false),
                 body: self.block_of(hook.span(), |reader| reader.actions(nodes)),
@@ -111,18 +116,18 @@ impl Reader<'_> {
         for entry in self.contents(node) {
             let listed = entry.is_item() && entry.is("type");
             let mut nodes = if listed { entry.as_map() } else { entry.children().collect() };
-            let settings = self.take(
-                &mut nodes,
-                "TYPE SUBTYPE|SUBTYPES RETRY RETRY_DELAY RETRY_MAX_DELAY RETRY_BACKOFF HANDOFF_TARGET BACKTRACK_TO",
-            );
-            let kind = if listed { bare(entry.value()) } else { entry.name() };
-            if !ERROR_KINDS.contains(&kind) {
+            let settings = self.take(&mut nodes, &reference::ERROR_HANDLER);
+            let (written, span) =
+                if listed { (bare(entry.value()), entry.value_span()) } else { (entry.name(), entry.name_span()) };
+            let known = self.key_named(written, span, &reference::ERROR_TYPE).map(reference::Key::name);
+            let kind = known.unwrap_or(written);
+            if known.is_none() {
                 self.warning(
                     "UNKNOWN_ERROR_TYPE",
                     entry.span(),
                     format!("Baton never raises `{kind}`, so this handler never runs"),
                 )
-                .suggest(kind, ERROR_KINDS);
+                .suggest(kind, reference::ERROR_TYPE.names());
             }
             let backoffs =
                 [("fixed", Backoff::Fixed), ("linear", Backoff::Linear), ("exponential", Backoff::Exponential(2.0))];

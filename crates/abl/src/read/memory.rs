@@ -1,26 +1,20 @@
 //! `MEMORY`: session variables, persistent paths, `remember` and `recall`.
 
 use super::Reader;
-use super::keys::Keys;
 use super::scalars::bare;
 use crate::expr::{self, Expr};
 use crate::program::*;
+use crate::reference;
 use crate::syntax::Node;
 use crate::value::root;
 
-const VARIABLE: Keys = Keys::known(
-    "name type description initial|initial_value reset model_visible readonly access model_writers sensitive sensitive_display mask_config",
-);
-const PERSISTENT: Keys = Keys::known(
-    "path scope access type default_value|default unit description sensitive sensitive_display mask_config",
-);
 /// Whether each mode allows reading and writing.
 const ACCESS: [(&str, (bool, bool)); 3] =
     [("read", (true, false)), ("write", (false, true)), ("readwrite", (true, true))];
 
 impl Reader<'_> {
     pub(super) fn memory(&mut self, node: Node) {
-        for (key, block) in self.block(node, Keys::known("session persistent remember recall reads writes")).0 {
+        for (key, block) in self.block(node, &reference::MEMORY).0 {
             if let "reads" | "writes" = key {
                 self.access_list(block);
                 continue;
@@ -41,7 +35,7 @@ impl Reader<'_> {
 
     fn variable(&mut self, item: Node) {
         let keyed = item.is("name") && !item.value().is_empty();
-        let entries = self.entries(if keyed { item.as_map() } else { item.contents() }, VARIABLE);
+        let entries = self.entries(if keyed { item.as_map() } else { item.contents() }, &reference::VARIABLE);
         let (name, span) =
             if keyed { (bare(item.value()), item.value_span()) } else { (item.name(), item.name_span()) };
         let shorthand =
@@ -94,7 +88,7 @@ impl Reader<'_> {
 
     fn persistent(&mut self, item: Node) {
         let keyed = item.key().is_some() && !item.value().is_empty();
-        let entries = self.entries(if keyed { item.as_map() } else { item.contents() }, PERSISTENT);
+        let entries = self.entries(if keyed { item.as_map() } else { item.contents() }, &reference::PERSISTENT);
         let path = if keyed {
             self.required(&entries, "path", item.span()).map(|node| self.word(node))
         } else {
@@ -113,6 +107,7 @@ impl Reader<'_> {
             scope: self.choice(entries.get("scope"), &scopes).unwrap_or(default_scope(path)),
             readable,
             writable,
+            hidden: !self.flag_or(entries.get("model_visible"), true),
             kind: self.declared_type(entries.get("type")),
             default: entries.get("default_value").map(|node| self.constant(node)),
             secrecy: self.secrecy(&entries, None, false),
@@ -123,10 +118,10 @@ impl Reader<'_> {
     }
 
     fn remember(&mut self, item: Node) {
-        let entries = self.entries(item.as_map(), Keys::known("WHEN STORE TTL"));
+        let entries = self.entries(item.as_map(), &reference::REMEMBER);
         let Some(store) = self.required(&entries, "STORE", item.span()) else { return };
         let (value, target, append) = if store.has_children() || store.is_inline_map() {
-            let block = self.block(store, Keys::known("value target operation unique maxSize"));
+            let block = self.block(store, &reference::STORE);
             let appends =
                 self.choice(block.get("operation"), &[("overwrite", false), ("set", false), ("append", true)]);
             let unique = self.flag_or(block.get("unique"), false);
@@ -158,7 +153,7 @@ impl Reader<'_> {
     }
 
     fn recall(&mut self, item: Node) {
-        let entries = self.entries(item.as_map(), Keys::known("ON ACTION PATHS DOMAIN INSTRUCTION"));
+        let entries = self.entries(item.as_map(), &reference::RECALL);
         let Some(on) = self.required(&entries, "ON", item.span()) else { return };
         let event = self.word(on);
         let is_event = matches!(

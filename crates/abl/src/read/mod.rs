@@ -16,7 +16,9 @@ mod intents;
 mod keys;
 mod library;
 mod lifecycle;
+mod lookup_tables;
 mod memory;
+mod options;
 mod reply;
 mod rules;
 mod scalars;
@@ -34,7 +36,9 @@ pub(crate) use library::Library;
 
 use crate::Span;
 use crate::diagnostic::Diagnostics;
+use crate::index::Index;
 use crate::locales::Locales;
+use crate::lookup_tables::Collections;
 use crate::program::{Agent, Field, OnReturn, Reply};
 
 /// What an agent's text may refer to outside itself.
@@ -42,9 +46,11 @@ pub(crate) struct Surroundings<'a> {
     pub path: &'a str,
     pub libraries: &'a BTreeMap<&'a str, Library<'a>>,
     pub locales: &'a Locales,
+    pub collections: &'a Collections<'a>,
     /// Every variable that the agent can hold. Unknown on the first reading, which is what finds them.
     pub known: Option<&'a BTreeSet<String>>,
     pub allowance: &'a mut Allowance,
+    pub wants_index: bool,
 }
 
 pub(crate) struct Reading {
@@ -52,6 +58,7 @@ pub(crate) struct Reading {
     pub diagnostics: Diagnostics,
     /// The text's meaning depends on which names are variables, so it must be read again once that is known.
     pub guessed: bool,
+    pub index: Option<Index>,
 }
 
 struct Reader<'a> {
@@ -59,12 +66,16 @@ struct Reader<'a> {
     diagnostics: Diagnostics,
     guessed: bool,
     has_continue: bool,
+    index: Option<Index>,
     templates: Definitions<Reply>,
     entities: Definitions<Field>,
     /// What a step's field of the same name starts from.
     top_level_fields: Definitions<Field>,
     step_fields: Definitions<Field>,
     return_handlers: Definitions<OnReturn>,
+    /// By target, the place and the size of each entry of `HANDOFF`.
+    listed_routes: BTreeMap<String, Vec<(usize, usize)>>,
+    scripted_returns: Vec<handoff::ScriptedReturn>,
     agent: Agent,
 }
 
@@ -103,6 +114,7 @@ impl DerefMut for Reader<'_> {
 
 pub(crate) fn read(document: &Document, surroundings: Surroundings, diagnostics: Diagnostics) -> Reading {
     let mut reader = Reader {
+        index: surroundings.wants_index.then(Index::default),
         surroundings,
         diagnostics,
         guessed: false,
@@ -112,9 +124,11 @@ pub(crate) fn read(document: &Document, surroundings: Surroundings, diagnostics:
         top_level_fields: BTreeMap::new(),
         step_fields: BTreeMap::new(),
         return_handlers: BTreeMap::new(),
+        listed_routes: BTreeMap::new(),
+        scripted_returns: Vec::new(),
         agent: Agent::default(),
     };
     reader.document(document);
     reader.agent.lookups.take();
-    Reading { agent: reader.agent, diagnostics: reader.diagnostics, guessed: reader.guessed }
+    Reading { agent: reader.agent, diagnostics: reader.diagnostics, guessed: reader.guessed, index: reader.index }
 }

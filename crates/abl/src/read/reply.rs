@@ -1,17 +1,13 @@
 //! Replies and their controls, `TEMPLATES` and `MESSAGES`.
 
 use super::Reader;
-use super::keys::{Entries, Keys};
+use super::keys::Entries;
 use super::scalars::{bare, first_word};
-use crate::program::{Control, Purpose, Reply};
+use crate::index::NameKind;
+use crate::program::{Control, Named, Purpose, Reply};
+use crate::reference;
 use crate::syntax::Node;
 use crate::template::Template;
-
-/// Keys that add to a reply, from under it or beside it.
-pub const REPLY_EXTRAS: Keys = Keys::known("ACTIONS FORMATS|RICH_CONTENT MESSAGE_KEY").cosmetic("VOICE");
-const FORMATS: Keys = Keys::known("DEFAULT MARKDOWN ACTIONS").cosmetic(
-    "HTML ADAPTIVE_CARD SLACK WHATSAPP AG_UI VOICE CAROUSEL CARD CARDS LIST TABLE IMAGE VIDEO AUDIO FILE QUICK_REPLIES",
-);
 
 impl Reader<'_> {
     pub(super) fn reply(&mut self, node: Node) -> Reply {
@@ -20,7 +16,7 @@ impl Reader<'_> {
             Some(name) => self.named_template(bare(name.trim()), node),
             None => Reply { text: self.template_from(text, Purpose::Print, node.value_span()), ..Reply::default() },
         };
-        let extras = self.entries(node.children().collect(), REPLY_EXTRAS);
+        let extras = self.entries(node.children().collect(), &reference::REPLY);
         self.add_extras(&mut reply, &extras);
         reply
     }
@@ -44,7 +40,9 @@ impl Reader<'_> {
     pub(super) fn add_extras(&mut self, reply: &mut Reply, entries: &Entries) {
         for &(key, node) in &entries.0 {
             match key {
-                "MESSAGE_KEY" => reply.message_key = Some(self.word(node).into()),
+                "MESSAGE_KEY" => reply.message_key = Some(self.message_key(node)),
+                "MODEL_CONTEXT" => reply.model_context = Some(self.template(node)),
+                "QUICK_REPLIES" => self.quick_replies(reply, node),
                 "DEFAULT" => reply.text = self.template(node),
                 "MARKDOWN" => reply.formats.push(("markdown".into(), self.template(node))),
                 "ACTIONS" => {
@@ -52,7 +50,7 @@ impl Reader<'_> {
                     reply.controls.extend(items.into_iter().map(|item| self.control(item)));
                 }
                 "FORMATS" => {
-                    let formats = self.block(node, FORMATS);
+                    let formats = self.block(node, &reference::FORMATS);
                     self.add_extras(reply, &formats);
                 }
                 _ => {}
@@ -62,8 +60,7 @@ impl Reader<'_> {
 
     /// `- BUTTON: "Label" -> id`, or a map with `id`, `type` and `label`.
     fn control(&mut self, item: Node) -> Control {
-        let keys = Keys::known("BUTTON SELECT INPUT id type label value options")
-            .cosmetic("description placeholder input_type required style");
+        let keys = &reference::CONTROL;
         let entries = self.entries(item.as_map(), keys);
         let kinds = [("button", "button"), ("select", "select"), ("input", "input")];
         let short = kinds.iter().find_map(|(kind, _)| Some((*kind, entries.get(&kind.to_uppercase())?)));
@@ -80,13 +77,28 @@ impl Reader<'_> {
             self.error("MISSING_KEY", item.span(), "a control needs an id and a label")
                 .help("write `- BUTTON: \"Label\" -> id`");
         }
-        let options = entries.get("options").map(|options| self.contents(options)).unwrap_or_default();
+        let listed = entries.get("options").and_then(|options| self.listed_options(options));
+        let written = entries.get("options").filter(|_| listed.is_none());
+        let options = written.map(|options| self.contents(options)).unwrap_or_default();
         Control {
             kind: kind.unwrap_or("button"),
             id: id.into(),
             label: self.template_from(label, Purpose::Print, item.span()),
             value: entries.get("value").map(|node| self.template(node)),
             options: options.into_iter().map(|option| self.control_option(option)).collect(),
+            listed,
+        }
+    }
+
+    fn quick_replies(&mut self, reply: &mut Reply, node: Node) {
+        reply.listed_buttons = self.listed_options(node);
+        if reply.listed_buttons.is_some() {
+            return;
+        }
+        for item in self.dashed(node) {
+            let (id, label) = self.control_option(item);
+            let label = self.template_from(&label, Purpose::Print, item.span());
+            reply.controls.push(Control { kind: "button", id, label, value: None, options: Vec::new(), listed: None });
         }
     }
 
@@ -95,7 +107,7 @@ impl Reader<'_> {
             let (label, id) = option.text().rsplit_once("->").unwrap_or((option.text(), option.text()));
             return (bare(id.trim()).into(), bare(label.trim()).into());
         }
-        let entries = self.entries(option.as_map(), Keys::known("id|value label").cosmetic("description"));
+        let entries = self.entries(option.as_map(), &reference::OPTION);
         let id = self.required(&entries, "id", option.span()).map(|id| self.word(id)).unwrap_or_default();
         (id.into(), entries.get("label").map_or(id, |label| self.text(label)).into())
     }
@@ -104,19 +116,29 @@ impl Reader<'_> {
         for entry in self.named(node) {
             let mut reply = Reply::default();
             if entry.has_children() {
-                let variants = self.block(entry, FORMATS);
+                let variants = self.block(entry, &reference::FORMATS);
                 self.required(&variants, "DEFAULT", entry.span());
                 self.add_extras(&mut reply, &variants);
             } else {
                 reply.text = self.template(entry);
             }
+            self.define(NameKind::Template, entry);
             self.templates.insert(entry.name().into(), (reply, entry.size()));
         }
+    }
+
+    pub(super) fn message_key(&mut self, node: Node) -> String {
+        let key = self.word(node).to_owned();
+        self.agent.used_message_keys.insert(key.clone());
+        key
     }
 
     pub(super) fn messages(&mut self, node: Node) {
         let messages: Vec<(String, Template)> = self.templates_by_name(Purpose::Print, Some(node));
         self.agent.messages.extend(messages.iter().cloned());
+        let keys =
+            node.contents().into_iter().map(|entry| Named { name: entry.name().into(), span: entry.name_span() });
+        self.agent.message_keys.extend(keys);
         for (_, text) in &messages {
             self.refuse_entries_in(text, node.name_span());
         }

@@ -1,18 +1,13 @@
 //! `CONSTRAINTS` and `GUARDRAILS`.
 
 use super::Reader;
-use super::keys::{Entries, Keys};
+use super::keys::Entries;
 use super::scalars::first_word;
 use crate::expr::Expr;
 use crate::program::*;
+use crate::reference;
 use crate::syntax::Node;
 use crate::value::root;
-
-const GUARDRAIL: Keys = Keys::known(
-    "kind check llm_check action message priority filter_min_length fix_strategy fix_expression max_reasks reask_exhausted_message description",
-)
-.unsupported("provider category threshold severity_actions")
-.cosmetic("streaming streaming_interval");
 
 impl Reader<'_> {
     pub(super) fn constraints(&mut self, node: Node) {
@@ -32,12 +27,12 @@ impl Reader<'_> {
     fn constraint(&mut self, item: Node) {
         let ((verb, text), span) = (first_word(item.text()), item.span());
         let verb = verb.to_uppercase();
-        if !["REQUIRE", "LIMIT", "RESTRICT", "WARN"].contains(&verb.as_str()) {
+        if self.key_named(&verb, span.part(0, verb.len()), &reference::RULE_VERB).is_none() {
             return self
                 .error("SYNTAX", span, "this is not a rule")
                 .help("start it with REQUIRE, LIMIT, RESTRICT or WARN");
         }
-        let entries = self.entries(item.children().collect(), Keys::known("WHEN BEFORE ON_FAIL|ON_FAILURE"));
+        let entries = self.entries(item.children().collect(), &reference::RULE);
         let split = |text, keyword| {
             crate::syntax::split_at_word(text, keyword).map_or((text, None), |(rule, rest)| (rule, Some(rest)))
         };
@@ -100,10 +95,14 @@ impl Reader<'_> {
 
     fn on_fail(&mut self, node: Node, constraint: &mut Constraint) {
         if node.value() == "REDACT" {
-            return self.unsupported(node.value_span(), "`REDACT` on a constraint");
+            return self.unsupported(
+                node.value_span(),
+                "`REDACT` on a constraint",
+                "write a guardrail with `action: redact`",
+            );
         }
         let mut nodes: Vec<Node> = node.children().collect();
-        let limit = self.take(&mut nodes, "MAX_REPEATS ON_EXHAUSTED");
+        let limit = self.take(&mut nodes, &reference::REPEATS);
         let exhausted = limit.get("ON_EXHAUSTED").map(|node| self.block_of(node.span(), |reader| reader.outcome(node)));
         constraint.max_repeats = self.count(limit.get("MAX_REPEATS"), 0..=1_000).map(|most| (most, exhausted));
         constraint.on_fail = Some(self.block_of(node.span(), |reader| {
@@ -120,7 +119,7 @@ impl Reader<'_> {
     pub(super) fn guardrails(&mut self, node: Node) {
         let mut ranked = Vec::new();
         for entry in self.named(node) {
-            let entries = self.block(entry, GUARDRAIL);
+            let entries = self.block(entry, &reference::GUARDRAIL);
             for (key, default) in
                 [("kind", "output"), ("action", "warn")].into_iter().filter(|(key, _)| entries.get(key).is_none())
             {

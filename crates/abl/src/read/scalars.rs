@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use super::Reader;
-use crate::limits::NAME_CHARS;
+use crate::limits::{NAME_CHARS, TIMEOUT_MS};
 use crate::program::Named;
 use crate::syntax::{Node, same_key, split_top_level, unquote};
 use crate::value::Value;
@@ -120,9 +120,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn timeout(&mut self, node: Option<Node>, bare_unit_ms: u64) -> Option<u64> {
-        const LONGEST_MS: u64 = 15 * 60_000;
         let timeout = self.duration(node?, bare_unit_ms)?;
-        if !(1..=LONGEST_MS).contains(&timeout) {
+        if !(1..=TIMEOUT_MS).contains(&timeout) {
             self.invalid(node?, "a time from 1 ms to 15 minutes");
         }
         Some(timeout)
@@ -139,6 +138,9 @@ impl Reader<'_> {
         choices: &[(&str, T)],
     ) -> Option<T> {
         let word = self.word(node);
+        if let Some(index) = &mut self.index {
+            index.choices.push((node.name_span(), choices.iter().map(|(name, _)| name.to_string()).collect()));
+        }
         let chosen = choices.iter().find(|(name, _)| same_key(name, word)).map(|(_, value)| value.clone());
         if chosen.is_none() {
             let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();

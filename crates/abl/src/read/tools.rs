@@ -1,40 +1,28 @@
 //! `TOOLS`.
 
 use super::Reader;
-use super::keys::{Entries, Keys};
+use super::keys::Entries;
 use super::scalars::{bare, first_word};
 use super::translations::check_confirm_prompt;
 use crate::expr::Expr;
 use crate::limits::PARAMETERS;
 use crate::program::*;
+use crate::reference;
 use crate::syntax::Node;
 use crate::template::Template;
-
-const TOOL: Keys = Keys::known(
-    "description type parameters|params returns endpoint method headers query_params body_type body_template|body body_mode \
-     timeout retry retry_delay retry_policy circuit_breaker auth auth_config server server_tool store_result on_result on_error \
-     effect side_effects hints provides confirm confirm_prompt confirmation immutable pii_access process protocol base_url \
-     index_id search_instructions",
-)
-.unsupported(
-    "rate_limit request_variants body_schema use_body_schema auth_profile tls_profile auth_jit consent connection context_access \
-     scrub_secrets result_secrets secret_access runtime code expects_pii_reply soap_version soap_action retrieval_profile business_rules \
-     kb_fast_path",
-)
-.cosmetic("compaction kb_name");
 
 impl Reader<'_> {
     pub(super) fn tools(&mut self, node: Node) {
         for entry in self.contents(node) {
-            if entry.is("file") { self.import(entry) } else { self.tool(entry, &[]) }
+            if self.key_of(entry, &reference::IMPORT).is_some() { self.import(entry) } else { self.tool(entry, &[]) }
         }
     }
 
     pub(super) fn tool<'n>(&mut self, node: Node<'n>, defaults: &[Node<'n>]) {
         let signature =
             if node.key().is_some() { Some((node.name(), Vec::new(), Type::Any)) } else { self.signature(node) };
-        let mut entries = self.entries(node.children().collect(), TOOL);
-        entries.0.extend(self.entries(defaults.to_vec(), TOOL).0);
+        let mut entries = self.entries(node.children().collect(), &reference::TOOL);
+        entries.0.extend(self.entries(defaults.to_vec(), &reference::TOOL).0);
         let Some((name, parameters, returns)) = signature else { return };
         let mut tool =
             Tool { name: name.into(), span: node.span().part(0, name.len()), parameters, returns, ..Tool::default() };
@@ -65,7 +53,7 @@ impl Reader<'_> {
         tool.provides = self.paths(entries.get("provides")).into_iter().map(|path| path.name).collect();
         [tool.on_result, tool.on_error] = ["on_result", "on_error"]
             .map(|key| entries.get(key).map(|node| self.block_of(node.span(), |reader| reader.outcome(node))));
-        let process = self.optional_block(&entries, "process", Keys::known("before after"));
+        let process = self.optional_block(&entries, "process", &reference::PROCESS);
         [tool.before, tool.after] = ["before", "after"].map(|key| self.process(&process, key));
         if self.agent.tools.insert(name.into(), tool).is_some() {
             self.error("DUPLICATE_KEY", node.span(), format!("the tool `{name}` is declared twice"));
@@ -81,9 +69,7 @@ impl Reader<'_> {
         if !entry.value().is_empty() && !entry.is_inline_map() {
             return parameter.kind = self.declared_type(Some(entry));
         }
-        let keys =
-            Keys::known("description type required default properties items enum hidden visibility source value key")
-                .unsupported("table");
+        let keys = &reference::PARAMETER;
         let entries = self.block(entry, keys);
         parameter.description = entries.get("description").map(|node| self.text(node).into());
         if parameter.kind == Type::Any || ["properties", "items", "enum"].iter().any(|key| entries.get(key).is_some()) {
@@ -93,9 +79,16 @@ impl Reader<'_> {
         if let Some(node) = entries.get("default") {
             parameter.default = Some(Computed::Expr(Expr::Literal(self.constant(node))));
         }
-        let visibility = self.optional_block(&entries, "visibility", Keys::known("model").unsupported("trace"));
-        let sources = ["model", "system", "runtime", "config", "expr"].map(|source| (source, source));
+        let visibility = self.optional_block(&entries, "visibility", &reference::VISIBILITY);
+        let sources = ["model", "system", "runtime", "config", "expr", "auth", "lookup"].map(|source| (source, source));
         let source = self.choice(entries.get("source"), &sources).unwrap_or("model");
+        if let Some(node) = entries.get("source").filter(|_| ["auth", "lookup"].contains(&source)) {
+            self.unsupported(
+                node.value_span(),
+                "this source",
+                "keep the value in a variable, and write `source: runtime`",
+            );
+        }
         parameter.hidden = self.flag_or(entries.get("hidden"), false)
             || !self.flag_or(visibility.get("model"), true)
             || source != "model";
@@ -111,12 +104,11 @@ impl Reader<'_> {
 
     /// A type written as JSON Schema does.
     fn schema(&mut self, entries: &Entries) -> Type {
-        const KEYS: Keys = Keys::known("type description required properties items enum");
         let nested = |reader: &mut Self, node: Node| {
             if !node.has_children() && !node.is_inline_map() {
                 return (reader.declared_type(Some(node)), false);
             }
-            let entries = reader.block(node, KEYS);
+            let entries = reader.block(node, &reference::SCHEMA);
             (reader.schema(&entries), reader.flag_or(entries.get("required"), false))
         };
         if let Some(properties) = entries.get("properties") {
@@ -136,7 +128,7 @@ impl Reader<'_> {
 
     fn binding(&mut self, entries: &Entries, tool: Node) -> Binding {
         if let Some(protocol) = entries.get("protocol").filter(|node| !self.word(*node).eq_ignore_ascii_case("rest")) {
-            self.unsupported(protocol.value_span(), "SOAP tools");
+            self.unsupported(protocol.value_span(), "SOAP tools", "use `body_type: xml` with a `body_template`");
         }
         let kinds = ["http", "mcp", "sandbox", "lambda", "async_webhook", "workflow", "searchai", "table"]
             .map(|kind| (kind, kind));
@@ -153,7 +145,11 @@ impl Reader<'_> {
             },
             Some("searchai") => self.search_binding(entries),
             Some(other) => {
-                self.unsupported(entries.get("type").unwrap_or(tool).value_span(), &format!("tools of type `{other}`"));
+                self.unsupported(
+                    entries.get("type").unwrap_or(tool).value_span(),
+                    &format!("tools of type `{other}`"),
+                    "put the work behind an HTTP endpoint or an MCP server",
+                );
                 Binding::Project
             }
         }
@@ -172,18 +168,19 @@ impl Reader<'_> {
         let endpoint = endpoint.replace("{{", "{").replace("}}", "}").replace('{', "{{").replace('}', "}}");
         let origin = endpoint
             .split_once("://")
+            .filter(|_| !endpoint.starts_with('/'))
             .map_or(endpoint.as_str(), |(_, rest)| rest)
             .split(['/', '?'])
             .next()
             .unwrap_or_default();
-        let is_absolute = ["http://", "https://", "{{"].iter().any(|start| endpoint.starts_with(start));
-        if !is_absolute
+        let is_url_or_path = ["http://", "https://", "{{", "/"].iter().any(|start| endpoint.starts_with(start));
+        if !is_url_or_path
             || Template::parse(origin).unwrap_or_default().paths().iter().any(|(path, _)| !path.starts_with("config."))
         {
             self.error(
                 "INVALID_ENDPOINT",
                 node.value_span(),
-                "an endpoint is an http or https URL whose host is fixed",
+                "an endpoint is an http or https URL whose host is fixed, or a path that starts with `/`",
             )
             .help("only `{{config.NAME}}` may stand before the path");
         }
@@ -203,9 +200,7 @@ impl Reader<'_> {
 
     /// Unless `auth_config` names one, the secret has the tool's name.
     fn auth(&mut self, entries: &Entries, tool: &str) -> Auth {
-        let keys =
-            Keys::known("secret|client_secret|token|api_key header_name token_url client_id scopes audience resource custom_headers")
-                .unsupported("provider");
+        let keys = &reference::AUTH;
         let config = self.optional_block(entries, "auth_config", keys);
         let secret_name =
             |text: &str| text.trim_matches(['{', '}', ' ']).rsplit('.').next().unwrap_or_default().to_owned();
@@ -236,18 +231,18 @@ impl Reader<'_> {
                 Auth::ClientCredentials(OAuthClient { token_url, client_id, secret, scopes, audience, resource })
             }
             other => {
-                self.unsupported(node.value_span(), &format!("`{other}` authentication"));
+                self.unsupported(
+                    node.value_span(),
+                    &format!("`{other}` authentication"),
+                    "use `oauth2_client`, `bearer` or `api_key`",
+                );
                 Auth::None
             }
         }
     }
 
     fn reliability(&mut self, tool: &mut Tool, entries: &Entries) {
-        let policy = self.optional_block(
-            entries,
-            "retry_policy",
-            Keys::known("strategy initial_delay_ms multiplier max_delay_ms max_retries jitter"),
-        );
+        let policy = self.optional_block(entries, "retry_policy", &reference::RETRY_POLICY);
         let multiplier = policy.get("multiplier").and_then(|node| self.number(node)).unwrap_or(2.0);
         let strategies = [("fixed", Backoff::Fixed), ("exponential", Backoff::Exponential(multiplier))];
         tool.retry = Retry {
@@ -261,15 +256,14 @@ impl Reader<'_> {
             backoff: self.choice(policy.get("strategy"), &strategies).unwrap_or_default(),
             jitter: self.choice(policy.get("jitter"), &[("none", false), ("full", true)]) == Some(true),
         };
-        let breaker = self.optional_block(entries, "circuit_breaker", Keys::known("threshold resetMs"));
+        let breaker = self.optional_block(entries, "circuit_breaker", &reference::BREAKER);
         let reset_ms = self.timeout(breaker.get("resetMs"), 1).unwrap_or(30_000);
         tool.breaker = self.count(breaker.get("threshold"), 1..=1_000).map(|threshold| (threshold, reset_ms));
         tool.timeout_ms = self.timeout(entries.get("timeout"), 1);
     }
 
     fn safety(&mut self, tool: &mut Tool, entries: &Entries) {
-        let hints =
-            self.optional_block(entries, "hints", Keys::known("side_effects timeout cacheable latency requires_auth"));
+        let hints = self.optional_block(entries, "hints", &reference::HINTS);
         tool.timeout_ms = tool.timeout_ms.or(self.timeout(hints.get("timeout"), 1));
         let effect =
             self.choice(entries.get("effect"), &[("read_only", false), ("state_write", true), ("side_effect", true)]);
@@ -278,8 +272,7 @@ impl Reader<'_> {
             matches!(tool.binding, Binding::Http(HttpBinding { method: "GET", .. }) | Binding::Knowledge { .. });
         tool.read_only = marked.map_or(only_reads, |marked| !marked);
         // An approval always covers exactly the arguments shown, so `immutable` holds for all of them.
-        let confirmation = Keys::known("require immutable_params")
-            .unsupported("consent_required_in consent_scope consent_action consent_fallback");
+        let confirmation = &reference::CONFIRMATION;
         let confirmation = self.optional_block(entries, "confirmation", confirmation);
         let modes = [("always", true), ("when_side_effects", !tool.read_only), ("never", false)];
         tool.confirm =
@@ -308,7 +301,7 @@ impl Reader<'_> {
     }
 
     fn process(&mut self, stages: &Entries, stage: &str) -> Process {
-        let entries = self.optional_block(stages, stage, Keys::known("params|result require on_fail"));
+        let entries = self.optional_block(stages, stage, &reference::STAGE);
         let mut process = Process { compute: self.computed_by_name(entries.get("params")), ..Process::default() };
         if let Some(node) = entries.get("params") {
             process.compute.retain(|(name, _)| !name.contains('.') || self.check_path(name, node.name_span()));
@@ -327,7 +320,7 @@ impl Reader<'_> {
             match action {
                 "reask" | "block" => {}
                 "warn" | "use_original" => process.proceeds = true,
-                _ => self.unsupported(node.value_span(), "this `on_fail`; use reask, block, warn or use_original"),
+                _ => self.unsupported(node.value_span(), "this `on_fail`", "use reask, block, warn or use_original"),
             }
         }
         process

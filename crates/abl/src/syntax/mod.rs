@@ -88,6 +88,10 @@ impl<'a> Node<'a> {
         self.line.dash
     }
 
+    pub fn is_indented_under(self, other: Node) -> bool {
+        self.line.column > other.line.column
+    }
+
     pub fn is_inline_map(self) -> bool {
         self.value().starts_with('{') && !self.value().starts_with("{{") && !self.is_block()
     }

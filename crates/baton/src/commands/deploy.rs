@@ -6,6 +6,7 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 
 use crate::client::Client;
+use crate::flow_summary::{KEY, Scope, summary};
 use crate::folder::Folder;
 
 #[derive(clap::Args)]
@@ -45,9 +46,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 }
 
 pub fn show_new_flows(agents: &[AgentFlows]) -> std::io::Result<()> {
-    let mut log = std::io::stderr().lock();
-    if !agents.is_empty() {
-        std::io::Write::write_all(&mut log, b"This can cross now, and could not in the version that was running:\n\n")?;
+    let rows = summary(agents, Scope::Everything);
+    if rows.is_empty() {
+        return Ok(());
     }
-    super::flows::table(&mut log, agents)
+    let heading = "This can cross now, and could not in the version that was running:";
+    let advice = "`baton flows --agent NAME` shows how.";
+    std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{heading}\n\n{rows}\n{KEY}\n{advice}\n"))
 }

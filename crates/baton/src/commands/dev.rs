@@ -1,5 +1,6 @@
 //! The same server as `serve`, with everything that it needs made ready.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use baton_abl::Sources;
+use baton_abl::{Located, Sources};
 use baton_gateway::{add_key, new_key};
 use baton_privacy::MasterKey;
 use baton_router::telemetry::Telemetry;
@@ -72,7 +73,8 @@ pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<(
     let stop = stop_signal()?;
     let folders: Vec<Folder> = folders.iter().map(|path| Folder::read(path)).collect::<Result<_>>()?;
     let mocks = mocks.open(&Vec::from_iter(folders.iter().map(|folder| folder.path.clone())))?;
-    let projects: Vec<Checked> = folders.iter().map(|folder| check(folder, mocks.as_deref())).collect::<Result<_>>()?;
+    let projects: Vec<Checked> =
+        folders.iter().map(|folder| check(folder, mocks.as_deref(), &Shown::new())).collect::<Result<_>>()?;
     let has_namesake = |own: &&Checked| projects.iter().any(|other| other.name == own.name && other.path != own.path);
     if let Some(Checked { name, .. }) = projects.iter().find(has_namesake) {
         bail!("two of these projects are named `{name}`; set `name` in baton.toml");
@@ -128,18 +130,18 @@ pub async fn run(arguments: Arguments, telemetry: Option<Telemetry>) -> Result<(
     if let Some(url) = public_url {
         server.router.set_public_url(url);
     }
-    for project in &projects {
-        deploy(&server.router, tenant, project).await?;
+    let mut watched = Vec::new();
+    for (folder, project) in folders.into_iter().zip(&projects) {
+        let shown = deploy(&server.router, tenant, project, &Shown::new()).await?;
+        watched.push(Watched { path: folder.path.clone(), name: project.name.clone(), seen: Ok(folder), shown });
     }
     let address = server.listen(&listen).await?;
     // The banner is a courtesy: a closed stdout must not stop the server.
     _ = banner(&format!("http://{address}"), &api_key, projects.first().map_or("", |project| &project.name));
 
-    let watch = |(folder, Checked { path, name, .. })| Watched { path, name, seen: Ok(folder) };
-    let watched = folders.into_iter().zip(projects).map(watch);
     tokio::select! {
         () = stop => {}
-        () = reload(&server.router, tenant, watched.collect(), mocks.as_deref()) => {}
+        () = reload(&server.router, tenant, watched, mocks.as_deref()) => {}
     }
     server.shut_down(Duration::ZERO, Duration::from_secs(3)).await;
     Ok(())
@@ -150,10 +152,19 @@ struct Checked {
     path: PathBuf,
     name: String,
     sources: Sources,
+    warnings: Shown,
 }
 
-fn check(folder: &Folder, mocks: Option<&Mocks>) -> Result<Checked> {
-    let compilation = folder.compile()?;
+/// The warnings about a running version, which a save does not print again.
+type Shown = BTreeSet<String>;
+
+/// Leaves out the line's number, which an edit above it changes.
+fn identity(Located { at, code, .. }: &Located) -> String {
+    format!("{} {code} {}", at.file, at.message)
+}
+
+fn check(folder: &Folder, mocks: Option<&Mocks>, shown: &Shown) -> Result<Checked> {
+    let compilation = folder.compile_showing("", |warning| !shown.contains(&identity(warning)))?;
     let name = folder.name(&compilation)?;
     let sources = match mocks {
         Some(mocks) => {
@@ -162,10 +173,12 @@ fn check(folder: &Folder, mocks: Option<&Mocks>) -> Result<Checked> {
         }
         None => folder.sources.clone(),
     };
-    Ok(Checked { path: folder.path.clone(), name, sources })
+    let warnings = compilation.diagnostics.iter().map(identity).collect();
+    Ok(Checked { path: folder.path.clone(), name, sources, warnings })
 }
 
-async fn deploy(router: &Router, tenant: TenantId, Checked { name, sources, .. }: &Checked) -> Result<()> {
+async fn deploy(router: &Router, tenant: TenantId, project: &Checked, shown: &Shown) -> Result<Shown> {
+    let Checked { name, sources, warnings, .. } = project;
     let deployment = router
         .deploy(
             &*router.account(tenant).await?,
@@ -178,8 +191,10 @@ async fn deploy(router: &Router, tenant: TenantId, Checked { name, sources, .. }
     tracing::info!("serving {name}, version {}", deployment.deployed.version.number);
     super::deploy::show_new_flows(&deployment.new_flows)?;
     // The first deploy comes before the server listens, and so before it knows its own address.
-    deployment.gaps.iter().filter(|gap| **gap != baton_router::Gap::PublicUrl).for_each(|gap| tracing::warn!("{gap}"));
-    Ok(())
+    let gaps = deployment.gaps.iter().filter(|gap| **gap != baton_router::Gap::PublicUrl);
+    let gaps = Shown::from_iter(gaps.map(ToString::to_string));
+    gaps.difference(shown).for_each(|gap| tracing::warn!("{gap}"));
+    Ok(&gaps | warnings)
 }
 
 struct Watched {
@@ -187,26 +202,28 @@ struct Watched {
     /// The name that it was last deployed under.
     name: String,
     seen: Result<Folder, String>,
+    shown: Shown,
 }
 
 /// Deploys each project again when its files change. One that does not compile leaves the running version alone.
 async fn reload(router: &Router, tenant: TenantId, mut watched: Vec<Watched>, mocks: Option<&Mocks>) {
     loop {
         tokio::time::sleep(Duration::from_millis(400)).await;
-        for Watched { path, name, seen } in &mut watched {
+        for Watched { path, name, seen, shown } in &mut watched {
             let now = Folder::read(path).map_err(|error| format!("{error:#}"));
             if now == *seen {
                 continue;
             }
             let deployed = async {
                 let folder = now.as_ref().map_err(|error| anyhow::anyhow!(error.clone()))?;
-                let project = check(folder, mocks)?;
-                deploy(router, tenant, &project).await.map(|()| project.name)
+                let project = check(folder, mocks, shown)?;
+                deploy(router, tenant, &project, shown).await.map(|warnings| (project.name, warnings))
             };
             match deployed.await {
-                Ok(deployed_as) => {
+                Ok((deployed_as, warnings)) => {
                     router.note_save(tenant, name, None);
                     *name = deployed_as;
+                    *shown = warnings;
                 }
                 Err(error) => {
                     tracing::error!("{error:#}; the running version stays");

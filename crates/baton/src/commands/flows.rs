@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use baton_abl::flows::{AgentFlows, Flows, Form};
 use indexmap::IndexSet;
 
+use crate::flow_summary::{self, Scope, summary};
 use crate::folder::Folder;
 
 #[derive(clap::Args)]
@@ -16,9 +17,12 @@ pub struct Arguments {
     folder: PathBuf,
     #[arg(long, default_value = "table")]
     format: Format,
-    /// Report on one agent, in full however large the project is
+    /// Report on one agent with its paths, in full however large the project is
     #[arg(long)]
     agent: Option<String>,
+    /// List every source for every agent, with each step on its way
+    #[arg(long)]
+    paths: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -32,7 +36,7 @@ const KEY: &str = "\
 This is what can happen at most, not what has. An e-mail address, a card number or the like inside any
 text is a token for models, outside agents and the desk. A tool's answer counts as new data.";
 
-pub fn run(Arguments { folder, format, agent }: Arguments) -> Result<()> {
+pub fn run(Arguments { folder, format, agent, paths }: Arguments) -> Result<()> {
     let program = Folder::read(&folder)?.compile_despite("POLICY_VIOLATION")?.program;
     if let Some(name) = agent.as_ref().filter(|name| !program.agents.contains_key(*name)) {
         let advice = super::did_you_mean(baton_abl::closest(name, program.agents.keys().map(String::as_str)));
@@ -44,12 +48,19 @@ pub fn run(Arguments { folder, format, agent }: Arguments) -> Result<()> {
             serde_json::to_writer(&mut out, &flows).map_err(std::io::Error::from).and_then(|()| writeln!(out))?
         }
         Format::Mermaid => mermaid(&mut out, &flows)?,
+        Format::Table if !paths && agent.is_none() => writeln!(
+            out,
+            "The most that each agent's model, tools, desk and outside agents can get:\n\n{}\n{}\n\
+             An agent's own data is listed only where it leaves Baton. `--agent NAME` or `--paths` shows all, and how.",
+            summary(&flows.agents, Scope::Crossings),
+            flow_summary::KEY,
+        )?,
         Format::Table => table(&mut out, &flows.agents).and_then(|()| writeln!(out, "{KEY}"))?,
     }
     Ok(out.flush()?)
 }
 
-pub fn table(out: &mut impl Write, agents: &[AgentFlows]) -> std::io::Result<()> {
+fn table(out: &mut impl Write, agents: &[AgentFlows]) -> std::io::Result<()> {
     const WIDEST: usize = 56;
     for AgentFlows { name, receivers, kept_out } in agents {
         writeln!(out, "{name}\n{}", "=".repeat(name.chars().count()))?;

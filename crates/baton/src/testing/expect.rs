@@ -121,11 +121,10 @@ impl Judge<'_> {
     }
 
     fn unknown_party(&self, name: &str) -> Option<String> {
-        let agents = || self.conversation.project.program.agents.values();
+        let program = &self.conversation.project.program;
         let own = || {
-            agents()
-                .flat_map(|agent| agent.tools.keys().map(String::as_str).chain(agent.targets()).chain([&*agent.name]))
-                .chain(["human"])
+            let agents = program.agents.values().flat_map(|agent| agent.targets().chain([&*agent.name]));
+            agents.chain(program.tools().map(|tool| &*tool.name)).chain(["human"])
         };
         let advice = crate::commands::did_you_mean(baton_abl::closest(name, own()));
         own().all(|own| own != name).then(|| format!("the project has no agent or tool `{name}`{advice}"))

@@ -248,7 +248,12 @@ async fn a_violation_is_shown_as_text_sarif_a_table_and_a_diagram() {
     );
     assert!(run(&["check", "--explain", "policy_violation"]).await.1.contains("Fix: Cut one of the steps"));
     assert!(run(&["check", "--explain", "POLICY_VIOLATON"]).await.2.contains("did you mean `POLICY_VIOLATION`?"));
-    let (code, table, _) = run(&["flows"]).await;
+    let summary = run(&["flows"]).await.1;
+    assert!(
+        summary.contains("Clerk  model  Hub: messages, case_id, contact*") && summary.lines().count() < 10,
+        "{summary}"
+    );
+    let (code, table, _) = run(&["flows", "--paths"]).await;
     assert!(
         code == 0
             && table.contains("contact, from Hub (only as a token)")

@@ -53,6 +53,21 @@ async fn dev_serves_reloads_stops_cleanly_and_keeps_conversations() {
 }
 
 #[tokio::test]
+async fn a_save_under_dev_prints_only_what_is_new() {
+    let abl = "AGENT: A\nGOAL: \"Reply\"\nTOOLS:\n  stock()\nMESSAGES:\n  first: \"Unused\"";
+    let (folder, data) = (written(&project(&format!("{abl}\n---\nname = \"test\""))), tempfile::tempdir().unwrap());
+    let (mut process, ..) = dev(folder.path(), data.path()).await;
+    let moved_down = format!("# A comment\n{abl}\n  second: \"Unused\"");
+    std::fs::write(folder.path().join("agents/all.agent.abl"), moved_down).unwrap();
+    process.line_with("version 2").await;
+    process.stop(Signal::SIGINT).await;
+    let output = process.output();
+    for text in ["`first`", "`stock` needs a `url`", "`second`"] {
+        assert_eq!(output.lines().filter(|line| line.contains(text)).count(), 1, "{text}: {output}");
+    }
+}
+
+#[tokio::test]
 async fn an_operator_migrates_makes_a_tenant_serves_and_deploys() {
     let database = server::empty_database().await;
     let with_database = async |arguments: &[&str]| finished(baton(arguments).env("DATABASE_URL", &database), "").await;

@@ -71,5 +71,5 @@ async fn the_tutorial_runs_as_written() {
     ] {
         assert!(output.contains(shown), "{shown}: {output}");
     }
-    assert!(log.contains("frame_number, from Reception"), "{log}");
+    assert!(log.contains("Reception: frame_number"), "{log}");
 }

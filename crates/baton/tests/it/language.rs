@@ -21,6 +21,23 @@ async fn expressions_have_their_values() {
         ("LENGTH([1, 2, 3])", "3"),
         ("COALESCE(null, 4)", "4"),
         ("2 > 1 ? \"yes\" : \"no\"", "yes"),
+        ("[1] + [2, 3] + nothing.yet", "[1,2,3]"),
+        ("APPEND(APPEND(nothing.yet, 'a'), ['b'])", r#"["a",["b"]]"#),
+        ("REMOVE([1, 2, 1], 1)", "[2]"),
+        ("REMOVE([{sku: 'a'}, {sku: 'b'}], 'sku', 'a')", r#"[{"sku":"b"}]"#),
+        ("SUM([0.1, '0.2', null])", "0.3"),
+        ("SUM([{price: 2}, {price: 3}], 'price')", "5"),
+        ("[{note: 'Hi {{1 + 1}}', count: '{{2}}'}]", r#"[{"note":"Hi 2","count":2}]"#),
+        ("FIRST_NON_EMPTY(null, ' ', 0, 'a')", "0"),
+        ("IF(1 > 2, 'a', 'b')", "b"),
+        ("REGEX_EXTRACT('order AB-12', '([A-Z]+)-([0-9]+)', 2)", "12"),
+        ("REGEX_EXTRACT('order', '[0-9]+')", ""),
+        ("REGEX_REPLACE('a1 b2', '([a-z])([0-9])', '$2$1x$')", "1ax$ 2bx$"),
+        ("MATCH_SCORE('4821', '4812', 'digits')", "50"),
+        ("MATCH_SCORE('', 'Ada')", "-1"),
+        ("MATCH_RESULT('Smyth Jon', 'John Smith', 'name')", "match"),
+        ("MATCHES('abc', 'a.*')", "false"),
+        ("matches('abc', 'a.*')", "true"),
     ];
     for (expression, value) in cases {
         assert_eq!(rendered(expression, "{{x}}").await, value, "{expression}");
@@ -30,6 +47,7 @@ async fn expressions_have_their_values() {
 #[tokio::test]
 async fn templates_branch_and_repeat_and_a_value_is_never_a_template() {
     assert_eq!(rendered("[{n: 1}, {n: 2}]", "{{#each x}}<{{n}}>{{/each}}").await, "<1><2>");
+    assert_eq!(rendered("['a', 'b']", "{{#each x}}{{add @index 1}}{{this}}{{@index}} {{/each}}.").await, "1a0 2b1 .");
     assert_eq!(rendered("false", "{{#if x}}a{{else}}b{{/if}}").await, "b");
     assert_eq!(rendered("\"{\" + \"{x}\" + \"}\"", "{{x}}").await, "{{x}}");
 }
@@ -97,4 +115,20 @@ fn a_route_that_gives_nothing_warns_and_one_that_cannot_satisfy_its_target_is_re
     assert_eq!(codes(""), ["HANDOFF_WITHOUT_CONTEXT"]);
     let demanding = codes("ACCEPTS:\n  case_id:\n    TYPE: string\n    REQUIRED: true");
     assert!(demanding.contains(&"HANDOFF_ACCEPTS_UNSATISFIABLE".into()), "{demanding:?}");
+}
+
+#[test]
+fn a_message_key_that_nothing_asks_for_is_reported() {
+    let codes = |key: &str| {
+        let abl = format!(
+            "AGENT: A\nGOAL: \"Greet\"\nMESSAGES:\n  {key}: \"Text\"\nON_START:\n  RESPOND: \"Hello\"\n  MESSAGE_KEY: hello"
+        );
+        let found = baton_abl::compile(&project(&abl)).diagnostics.into_iter();
+        Vec::from_iter(found.map(|found| format!("{:?}: {}", found.severity, found.help.unwrap_or_default())))
+    };
+    assert_eq!(codes("error_default"), [""; 0]);
+    assert_eq!(codes("hello"), [""; 0]);
+    assert_eq!(codes("error_defualt"), ["Error: did you mean `error_default`?"]);
+    assert_eq!(codes("helo"), ["Warning: did you mean `hello`?"]);
+    assert_eq!(codes("intent_label_refund").len(), 1);
 }

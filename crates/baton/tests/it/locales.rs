@@ -199,7 +199,10 @@ fn a_faulty_file_is_reported_with_its_line() {
         ("locales/de.json", "{}", "INVALID_LOCALE_FILE locales/de.json:1"),
         ("baton.toml", "languages = [\"en\",\n\"pt_BR\"]", "INVALID_LANGUAGE_TAG baton.toml:2"),
     ] {
-        assert_eq!(findings(&with_files(FERRY, &[(path, text)])), [expected], "{text}");
+        let mut found = findings(&with_files(FERRY, &[(path, text)]));
+        // No agent uses these keys.
+        found.retain(|finding| !finding.starts_with("UNKNOWN_MESSAGE_KEY"));
+        assert_eq!(found, [expected], "{text}");
     }
 }
 

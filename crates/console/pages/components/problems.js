@@ -9,6 +9,7 @@ const GAPS = {
   url: ["unbound"],
   model: ["missing model", "models"],
   secret: ["missing secret", "secrets"],
+  file: ["missing file"],
   embeddings: ["missing model"],
 };
 

@@ -50,7 +50,7 @@ pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
         let cues = reader.cues.only(|stem| owners[stem].is_some(), directions.len() > 1);
         let mut reader = Reader { cues, ..reader.clone() };
         // Where routes compare a plain field with fixed words, those words are its options.
-        let is_plain = reader.kind == Kind::FreeText && field.pattern.is_none();
+        let is_plain = reader.kind == Kind::FreeText && field.pattern.is_none() && field.lookup.is_none();
         if let Some((options, is_in_every_route)) = compared.get(&*field.name).filter(|_| is_plain) {
             (reader.kind, reader.options) = (Kind::Choice, options.clone());
             reader.sought = None;
@@ -82,7 +82,7 @@ impl Reader {
     pub fn of(field: &Field) -> Reader {
         let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
         let kind = match field.kind {
-            _ if !field.options.is_empty() => Kind::Choice,
+            _ if !field.options.is_empty() || field.listed.is_some() => Kind::Choice,
             FieldKind::String => kind_asked_by(&field.name, prompt),
             FieldKind::Passcode => Kind::Identifier,
             FieldKind::Integer => Kind::Integer,

@@ -67,12 +67,8 @@ pub(crate) fn toolset<'a>(scope: &mut Scope<'a>, task: &Task) -> Toolset<'a> {
     offer_routes(scope, &mut tools);
 
     let none = || object_schema([]);
-    let writable: Vec<&Variable> = agent
-        .memory
-        .session
-        .values()
-        .filter(|variable| scope.project.program.writers.model_may_set(agent, &variable.name))
-        .collect();
+    let writable: Vec<&Variable> =
+        agent.memory.session.values().filter(|variable| scope.model_may_set(&variable.name)).collect();
     if !writable.is_empty() {
         let described = |variable: &Variable| {
             let mut schema =

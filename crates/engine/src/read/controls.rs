@@ -28,22 +28,45 @@ fn value_of(scope: &Scope, button: &Offer) -> String {
 }
 
 fn presses(scope: &Scope, offer: &Offer) -> Vec<Press> {
-    let label = || scope.vault.open_text(offer.label.as_stored()).into_owned();
-    let button = (offer.kind == "button").then(|| (value_of(scope, offer), label()));
-    let choices = offer.options.iter().cloned().chain(button);
+    let open = |text: &Text| scope.vault.open_text(text.as_stored()).into_owned();
+    let button = (offer.kind == "button").then(|| (value_of(scope, offer), open(&offer.label)));
+    let choices = offer.options.iter().map(|(value, label)| (open(value), open(label))).chain(button);
     choices.map(|(value, label)| Press { id: offer.id.clone(), value, label }).collect()
+}
+
+/// The stored form of a control's value. It may hold what was protected by its key or its field, and would not be
+/// detected afresh.
+pub(super) fn offered_value(scope: &Scope, plain: &str) -> Option<Text> {
+    let offers = || scope.thread.offers.iter();
+    let of_options = offers().flat_map(|offer| &offer.options).map(|(value, _)| value);
+    let protected = of_options.filter(|value| value.as_stored() != plain);
+    let mut values = offers().filter_map(|offer| offer.value.as_ref()).chain(protected);
+    values.find(|value| scope.vault.open_text(value.as_stored()) == plain).cloned()
 }
 
 /// What using one of the last reply's controls says.
 pub(crate) fn tapped(scope: &Scope, id: &str, value: Option<&str>) -> Result<String, Refusal> {
     let offer = scope.thread.offers.iter().find(|offer| offer.id == id);
     let offer = offer.ok_or_else(|| Refusal::new("unknown_action", "the last reply offered no action with this id"))?;
-    match (offer.kind.as_str(), value) {
-        ("button", _) => Ok(value_of(scope, offer)),
-        ("select", Some(value)) if offer.options.iter().any(|(option, _)| option == value) => Ok(value.into()),
-        ("input", Some(value)) if !value.trim().is_empty() => Ok(value.into()),
-        _ => Err(Refusal::new("invalid_action_value", "this action needs a `value` that it offered")),
-    }
+    let said = match (offer.kind.as_str(), value) {
+        ("button", _) => Some(value_of(scope, offer)),
+        ("select", Some(value)) => option_sent_as(scope, offer, value),
+        ("input", Some(value)) if !value.trim().is_empty() => Some(value.into()),
+        _ => None,
+    };
+    said.ok_or_else(|| Refusal::new("invalid_action_value", "this action needs a `value` that it offered"))
+}
+
+/// A client sends an option back as it was shown it: in plain form, masked, or to an operator as a token.
+fn option_sent_as(scope: &Scope, select: &Offer, sent: &str) -> Option<String> {
+    let vault = scope.vault;
+    let is_sent = |stored: &&str| {
+        vault.open_text(stored) == sent || vault.show(stored) == sent || baton_privacy::show_tokens(stored) == sent
+    };
+    let options = select.options.iter().map(|(value, _)| value.as_stored());
+    let mut meant = options.filter(is_sent).map(|stored| vault.open_text(stored));
+    let first = meant.next()?;
+    meant.all(|other| other == first).then(|| first.into_owned())
 }
 
 /// The control whose label or value the user typed. A yes in any words takes the runtime's guess at an answer.
@@ -69,7 +92,7 @@ pub(crate) fn press_loosely(scope: &mut Scope, words: &Words) -> Option<String> 
     scope.is_in_doubt |=
         of_label.iter().any(|stem| shared.contains(stem)) && !of_label.iter().all(|stem| shared.contains(stem));
     if value != words.text {
-        let stored = scope.thread.offers.iter().find(|offer| offer.id == id).and_then(|offer| offer.value.clone());
+        let stored = offered_value(scope, &value);
         scope.heard.as_mut()?.text = stored.unwrap_or_else(|| Text::literal(&value));
     }
     Some(id)

@@ -27,7 +27,7 @@ pub(super) fn early_answers<'a>(
     let unfilled =
         Vec::from_iter(scope.agent().fields().filter(|field| !scope.thread.values.contains_key(&field.name)));
     let is_later = |field: &&&Field| {
-        let needs_asking = field.secrecy.is_some() || field.transient || field.judged_rule.is_some();
+        let needs_asking = field.secrecy.is_some() || field.transient || field.is_checked_late();
         // An early "yes" must not answer a later "Shall I go ahead?".
         let is_stance = |option: &str| !matches!(Words::new(option).act(), None | Some(Act::Inform));
         in_play.iter().all(|own| own.name != field.name)

@@ -137,7 +137,11 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let whole = |value: Value| Found { value, range: 0..self.text.len(), evident: true };
         let several =
             || self.message.all(&wanted, &self.locale).into_iter().map(|found| found.value).collect::<Vec<_>>();
+        let table = self.scope.project.program.lookup_table(self.scope.agent(), field);
+        let entry = table.and_then(|table| table.entries()?.exact(self.text.trim_end_matches(['.', '!'])));
         let reading = match field.shape {
+            // An entry of the field's table is an answer, whatever else it looks like.
+            Shape::Single if entry.is_some() && field.kind == FieldKind::String => Reading::Value(whole(entry.into())),
             _ if field.kind == FieldKind::Password && self.words.count() > 1 && self.words.is_non_answer() => {
                 Reading::Nothing
             }
@@ -175,7 +179,10 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         // "Appeal" is no member number. If the user tries again with such a word, they mean it.
         let is_mere_word = |found: &Found| {
             let code = &self.text[found.range.clone()];
-            reader.is_number_in_name && code.contains(char::is_lowercase) && !code.contains(char::is_numeric)
+            entry.is_none()
+                && reader.is_number_in_name
+                && code.contains(char::is_lowercase)
+                && !code.contains(char::is_numeric)
         };
         let reading = match reading {
             Reading::Value(found) if is_mere_word(&found) && self.scope.thread.unanswered(&field.name) == 0 => {

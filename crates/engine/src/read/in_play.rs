@@ -11,6 +11,11 @@ use crate::thread::{Access, Source, Wait};
 
 /// The fields that this message may fill, and which of them were asked for.
 pub(super) fn fields_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>, Vec<String>) {
+    let (fields, asked) = declared_in_play(scope, text);
+    (fields.into_iter().map(|field| scope.with_listed_options(field)).collect(), asked)
+}
+
+fn declared_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field>>, Vec<String>) {
     let asked = scope.thread.asked().to_vec();
     match (&scope.thread.run.wait, scope.current_op()) {
         (Wait::Fields(names), Some(Op::Call(_))) => {

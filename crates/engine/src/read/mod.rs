@@ -98,16 +98,14 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
     let text = words.text;
     follow_language(scope, words);
     scope.expect(text.len() * scope.project.reading_cost(&scope.thread.agent));
-    // A button's value may hold what was protected by its key or its field, and would not be detected afresh.
-    let mut offered = scope.thread.offers.iter().filter_map(|offer| offer.value.clone());
-    let mut heard = match offered.find(|value| scope.vault.open_text(value.as_stored()) == text) {
+    let mut heard = match controls::offered_value(scope, text) {
         Some(value) => read_stored(scope, &value),
         None => read_plain(scope, words, find_protected(scope, text)),
     };
     // What the user has confirmed, or typed into the field's own input, is the answer as it stands.
     let field =
         pressed.filter(|id| scope.thread.asked().iter().any(|name| name == id)).and_then(|id| scope.field_named(id));
-    if let Some(field) = field.filter(|field| scope.takes_free_text(field) && !heard.sensitive) {
+    if let Some(field) = field.filter(|field| scope.may_guess_at(field) && !heard.sensitive) {
         let value = scope.checked_for(&field, &heard.text.clone().into());
         let answers = vec![Answer { field: field.name.clone(), value }];
         heard = Heard { text: heard.text, answers, plain_answer: true, ..Heard::default() };

@@ -86,7 +86,7 @@ fn take_supplied(scope: &mut Scope, route: &Route, arguments: Map<String, Value>
             dropped.push(name);
         } else if let Some(field) = agent.gather.iter().find(|field| field.name == name) {
             match scope.checked_for(field, &value) {
-                Ok(value) if field.judged_rule.is_none() => scope.fill(field, value, Source::User),
+                Ok(value) if !field.is_checked_late() => scope.fill(field, value, Source::User),
                 _ => dropped.push(name),
             }
         } else {

@@ -28,7 +28,11 @@ pub(crate) fn take_route(scope: &Scope, index: usize, decided_by: Decider) -> Tr
 
 /// A handoff that a step, a handler or a rule starts. It uses the first available route to the target.
 pub(crate) fn authored_handoff(scope: &mut Scope, to: &str) -> Transfer {
-    let routes = Vec::from_iter(scope.agent().routes.iter().enumerate().filter(|(_, route)| route.to.name == to));
+    let mut routes = Vec::from_iter(scope.agent().routes.iter().enumerate().filter(|(_, route)| route.to.name == to));
+    // An instruction with a `RETURN` of its own has its own copies of the routes.
+    let here = scope.here().and_then(|at| scope.index_of(at));
+    let own_place = here.filter(|_| routes.iter().any(|(_, route)| route.only_at == here));
+    routes.retain(|(_, route)| route.only_at == own_place);
     let available = routes.iter().find(|(_, route)| scope.is_enabled(route.enabled_when.as_ref()));
     let route = available.or(routes.first()).map(|(index, _)| *index);
     Transfer { to: to.into(), route, decided_by: Decider::Author }
@@ -85,7 +89,7 @@ pub(crate) fn fit<'a>(scope: &mut Scope<'a>, route: &Route) -> Fit<'a> {
 pub(crate) fn open_routes<'a>(scope: &mut Scope<'a>) -> Vec<(usize, &'a Route)> {
     let declined = scope.heard.as_ref().and_then(|heard| heard.declined_by.clone());
     let mut routes: Vec<_> = scope.agent().routes.iter().enumerate().collect();
-    routes.retain(|(_, route)| scope.is_enabled(route.enabled_when.as_ref()));
+    routes.retain(|(_, route)| route.only_at.is_none() && scope.is_enabled(route.enabled_when.as_ref()));
     // Walking out of a gate does not get the user past it.
 
     let closed = routes.iter().position(|(_, route)| {

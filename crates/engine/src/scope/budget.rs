@@ -110,7 +110,7 @@ impl Scope<'_> {
             .actions
             .iter()
             .flat_map(|offer| &offer.options)
-            .map(|(value, label)| 64 + value.len() + label.len());
+            .map(|(value, label)| 64 + value.as_stored().len() + label.as_stored().len());
         let bytes = texts.chain(labels).map(|text| text.as_stored().len()).chain(options).sum();
         self.world.keeps(&|| bytes);
         self.spend(KEPT * bytes)

@@ -16,6 +16,8 @@ pub(crate) struct Touched {
     pub written: Vec<String>,
     /// What the step's conditions have read so far. Whatever it writes after them depends on these too.
     pub tested: Vec<String>,
+    /// Why the instruction could not work something out.
+    pub fault: Option<String>,
 }
 
 /// Stands among a variable's sources for the call at `at`.
@@ -138,6 +140,7 @@ impl<'a> Scope<'a> {
     pub fn begin_instruction(&mut self) {
         self.touched.read.clear();
         self.touched.written.clear();
+        self.touched.fault = None;
     }
 
     /// Puts what the instruction has used on the trail. `call` is where it stands, if it called outside.

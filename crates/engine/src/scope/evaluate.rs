@@ -128,12 +128,12 @@ impl Printer for StoredPrinter<'_, '_> {
         Ok(if let Value::Array(items) = self.value(expr)? { items } else { Vec::new() })
     }
 
-    fn enter_item(&mut self, item: Value) {
-        self.scope.locals.push(("this".into(), item));
+    fn enter_item(&mut self, item: Value, index: usize) {
+        self.scope.enter_item(item, index);
     }
 
     fn leave_item(&mut self) {
-        self.scope.drop_local("this");
+        self.scope.leave_item();
     }
 }
 
@@ -256,7 +256,13 @@ impl Scope<'_> {
 
     /// An error leaves the value empty, and a trace event.
     pub fn compute_or_null(&mut self, computed: &Computed) -> Slot {
-        self.compute(computed).map_err(|error| self.note_error("evaluation", &error.0)).unwrap_or_default()
+        self.compute(computed).map_err(|error| self.note_fault(error)).unwrap_or_default()
+    }
+
+    /// A value or a text could not be worked out, so the instruction in hand has failed.
+    pub fn note_fault(&mut self, error: EvalError) {
+        self.note_error("evaluation", &error.0);
+        self.touched.fault = Some(error.0);
     }
 
     /// The text, and the variables that had no value.
@@ -268,8 +274,7 @@ impl Scope<'_> {
     }
 
     pub fn render_or_empty(&mut self, template: &Template) -> Text {
-        let (text, blank) =
-            self.render(template).map_err(|error| self.note_error("evaluation", &error.0)).unwrap_or_default();
+        let (text, blank) = self.render(template).map_err(|error| self.note_fault(error)).unwrap_or_default();
         if !blank.is_empty() {
             self.note("template_variable_blank", json!({"variables": blank}));
         }

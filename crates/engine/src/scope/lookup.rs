@@ -1,5 +1,6 @@
 //! Looking up a thread's variables.
 
+use baton_abl::template::INDEX;
 use baton_abl::value::{below, descend, root, weight};
 use serde_json::{Value, json};
 
@@ -16,6 +17,16 @@ impl Scope<'_> {
         if let Some(index) = self.locals.iter().rposition(|(own, _)| own == name) {
             self.locals.remove(index);
         }
+    }
+
+    /// Makes a list's item readable as `this`, and its keys by their bare names.
+    pub fn enter_item(&mut self, item: Value, index: usize) {
+        self.locals.extend([("this".into(), item), (INDEX.into(), index.into())]);
+    }
+
+    pub fn leave_item(&mut self) {
+        self.drop_local(INDEX);
+        self.drop_local("this");
     }
 
     /// The value at `path`, in stored form. `None` when it is missing or null.

@@ -122,7 +122,9 @@ impl Scope<'_> {
         let default =
             || Some(Slot::new(self.vault.protect(entry?.default.as_ref()?, &self.project.detector), Source::System));
         let slot = stored.filter(|slot| !slot.value.is_null()).or_else(default);
-        Some(slot.and_then(|slot| Slot { arrival: Arrival::Unnamed, ..slot }.narrowed(rest)))
+        let is_hidden = self.agent().is_hidden(path);
+        let marked = |slot: Slot| Slot { arrival: Arrival::Unnamed, hidden: slot.hidden || is_hidden, ..slot };
+        Some(slot.and_then(|slot| marked(slot).narrowed(rest)))
     }
 
     /// Gives the slot back if `path` is not stored memory.
@@ -169,6 +171,7 @@ impl Scope<'_> {
                 Some(reason) => self.note("memory_error", json!({"path": path, "reason": reason})),
                 None => {
                     slot.value = self.sealed_for(self.agent(), path, slot.value);
+                    slot.hidden |= self.agent().is_hidden(path);
                     self.store(path, slot, entry.append, entry.ttl_seconds);
                 }
             }

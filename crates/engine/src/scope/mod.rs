@@ -12,6 +12,7 @@ mod knowledge;
 mod labels;
 mod lookup;
 mod memory;
+mod options;
 mod output;
 mod question;
 mod reply;
@@ -36,6 +37,7 @@ pub(crate) use self::code::Touched;
 pub(crate) use self::heard::{Answer, Heard};
 pub(crate) use self::memory::{Memory, pack};
 pub use self::memory::{MemoryWrite, remembered_value};
+pub(crate) use self::options::ListedOption;
 pub(crate) use self::output::{Escalation, Output};
 pub(crate) use self::reply::join;
 pub(crate) use self::stock::Stock;
@@ -151,6 +153,8 @@ pub(crate) struct Visit {
     pub declined: Option<Proposal>,
     /// What each delegate that ran by its `WHEN` gave, should the model ask for it too.
     pub delegate_results: Vec<((usize, String), Value)>,
+    /// The field, and the entry of its lookup table, that the last reply suggested.
+    pub suggestion: Option<(String, Value)>,
     /// The step whose answer the message corrects.
     pub corrected_step: Option<String>,
     /// The earlier message that made the request, if it is among those that crossed.

@@ -3,7 +3,7 @@
 use std::mem::Discriminant;
 
 use baton_abl::expr::Expr;
-use baton_abl::program::{Digression, Op};
+use baton_abl::program::{Digression, Field, Op, Shape};
 
 use super::{Result, Scope};
 use crate::thread::Wait;
@@ -83,13 +83,28 @@ impl<'a> Scope<'a> {
 
     /// Whether it is the button that takes the runtime's guess at an answer.
     pub fn is_guess(&self, offer: &Offer) -> bool {
-        let is_free_text = || self.field_named(&offer.id).is_some_and(|field| self.takes_free_text(&field));
-        offer.kind == "button" && self.thread.asked().contains(&offer.id) && is_free_text()
+        let may_guess = || self.field_named(&offer.id).is_some_and(|field| self.may_guess_at(&field));
+        offer.kind == "button" && self.thread.asked().contains(&offer.id) && may_guess()
+    }
+
+    /// Whether an answer to the field may get "Did you mean…?".
+    pub fn may_guess_at(&self, field: &Field) -> bool {
+        self.takes_free_text(field) || (field.lookup.is_some() && field.shape == Shape::Single)
+    }
+
+    /// The message has not answered a table's "Did you mean…?", so that is the question to put again.
+    pub fn renew_suggestion(&mut self) {
+        if let Some((heard, suggestion)) = self.heard.as_mut().zip(self.visit.suggestion.take()) {
+            heard.guess = Some(suggestion);
+        }
     }
 
     /// A guess, and the runtime's button with this id, stand for one message only.
     pub fn retire_own_buttons(&mut self, id: &str) {
         let mut offers = std::mem::take(&mut self.thread.offers);
+        let is_looked_up = |offer: &&Offer| self.field_declared(&offer.id).is_some_and(|field| field.lookup.is_some());
+        let suggestion = offers.iter().filter(is_looked_up).find(|offer| self.is_guess(offer));
+        self.visit.suggestion = suggestion.and_then(|offer| Some((offer.id.clone(), offer.value.clone()?.into())));
         offers.retain(|offer| offer.id != id && !self.is_guess(offer));
         self.thread.offers = offers;
     }

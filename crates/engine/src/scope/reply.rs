@@ -1,9 +1,10 @@
 //! What an agent says.
 
-use baton_abl::program::Reply;
+use baton_abl::program::{Control, Reply};
 use baton_privacy::Text;
 
 use super::Scope;
+use super::options::ListedOption;
 use crate::{Message, Offer, Role, limits};
 
 impl Scope<'_> {
@@ -44,20 +45,40 @@ impl Scope<'_> {
 
     pub fn compose(&mut self, reply: &Reply) -> Message {
         let replacement = reply.message_key.as_ref().and_then(|key| self.authored(key));
-        let actions = reply.controls.iter().map(|control| Offer {
-            kind: control.kind.into(),
-            id: control.id.clone(),
-            label: self.render_or_empty(&control.label),
-            value: control.value.as_ref().map(|value| self.render_or_empty(value)),
-            options: control.options.clone(),
-        });
+        let mut actions = Vec::from_iter(reply.controls.iter().filter_map(|control| self.offer(control)));
+        let listed = reply.listed_buttons.iter().flat_map(|listed| self.offer_listed(listed));
+        actions.extend(listed.zip(1..).map(|(option, number)| listed_button(option, number)));
         Message {
-            actions: actions.collect(),
+            actions,
+            for_models: reply.model_context.as_ref().map(|context| self.render_or_empty(context)),
             formats: reply.formats.iter().map(|(format, text)| (format.clone(), self.render_or_empty(text))).collect(),
             text: self.render_or_empty(replacement.unwrap_or(&reply.text)),
             ..Message::default()
         }
     }
+
+    /// `None` for a select whose list is empty.
+    fn offer(&mut self, control: &Control) -> Option<Offer> {
+        let written = control.options.iter().map(|(value, label)| (Text::literal(value), Text::literal(label)));
+        let listed = control.listed.iter().flat_map(|listed| self.offer_listed(listed));
+        let options = Vec::from_iter(written.chain(listed.map(ListedOption::into_texts)));
+        (control.listed.is_none() || !options.is_empty()).then(|| Offer {
+            kind: control.kind.into(),
+            id: control.id.clone(),
+            label: self.render_or_empty(&control.label),
+            value: control.value.as_ref().map(|value| self.render_or_empty(value)),
+            options,
+        })
+    }
+}
+
+/// A button's id is stored plain, and ids that start with `_` are the runtime's. So only a simple one is the item's own.
+fn listed_button(option: ListedOption, number: usize) -> Offer {
+    let (value, label) = option.into_texts();
+    let own = value.as_stored();
+    let is_simple = !own.starts_with('_') && own.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    let id = if is_simple { own.to_owned() } else { format!("option {number}") };
+    Offer { value: Some(value), ..Offer::button(&id, label) }
 }
 
 pub(crate) fn join(parts: impl IntoIterator<Item = Text>, separator: &str) -> Option<Text> {

@@ -157,6 +157,7 @@ impl Stock {
             Stock::Invalid("birth") => "gather_invalid_birth_date",
             Stock::Invalid("datetime") => "gather_invalid_datetime",
             Stock::Invalid("option") => "gather_invalid_option",
+            Stock::Invalid("lookup") => "gather_not_in_table",
             Stock::Invalid("future") => "gather_date_not_in_future",
             Stock::Invalid("past") => "gather_date_not_in_past",
             Stock::Invalid(_) => "gather_invalid_value",

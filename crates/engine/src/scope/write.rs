@@ -1,7 +1,7 @@
 //! Writing a thread's variables, sealed as their declarations ask.
 
 use baton_abl::expr::mask_middle;
-use baton_abl::program::{Agent, Assignment, Secrecy, SecretDisplay};
+use baton_abl::program::{Agent, Assignment, Op, Secrecy, SecretDisplay};
 use baton_abl::value::{below, depth, holders, is_blank, root, to_text, weight};
 use baton_privacy::{Entry, REDACTED, is_sensitive, pieces};
 use serde_json::{Value, json};
@@ -55,6 +55,13 @@ impl Scope<'_> {
                 .filter(|granted| !thread.writable_grants.iter().any(|grant| below(granted, grant).is_some()))
                 .map(|_| "granted_memory_read_only")
         }
+    }
+
+    /// Whether the model may write the variable now. A reasoning step's `CONTEXT_UPDATES` can narrow that.
+    pub fn model_may_set(&self, name: &str) -> bool {
+        let listed = if let Some(Op::Reason(step)) = self.current_op() { step.context_updates.as_ref() } else { None };
+        listed.is_none_or(|listed| listed.iter().any(|named| named.name == name))
+            && self.project.program.writers.model_may_set(self.agent(), name)
     }
 
     pub fn write(&mut self, path: &str, mut slot: Slot) -> bool {
@@ -141,7 +148,7 @@ impl Scope<'_> {
     }
 
     pub fn assign(&mut self, assignment: &Assignment) {
-        let slot = self.compute_or_null(&assignment.value);
+        let Ok(slot) = self.compute(&assignment.value).map_err(|error| self.note_fault(error)) else { return };
         // A hook's count of turns or tries is nothing new for a person to look at.
         if self.thread.run.is_in_hook() && assignment.value.paths().contains(&assignment.target.as_str()) {
             self.thread.run.exemptions.follow(root(&assignment.target), true);

@@ -1,13 +1,11 @@
 //! Storing the values that a message gives, and counting those that it fails to give.
 
 use baton_abl::program::Field;
-use baton_abl::value::to_text;
 use serde_json::{Map, Value, json};
 
 use super::approval::Stance;
 use super::errors::Raised;
 use super::{Move, Turn};
-use crate::model::judge;
 use crate::scope::{Answer, Result, Stock, join};
 use crate::thread::{Choice, Source, Wait, count_up};
 use crate::{Message, read};
@@ -36,9 +34,7 @@ impl Turn<'_> {
         for Answer { field: name, value } in open {
             let Some(field) = self.scope.field_named(name) else { continue };
             let value = match value {
-                Ok(value) if field.judged_rule.is_some() && !Box::pin(self.passes_judgement(&field, value)).await? => {
-                    Err(Stock::Invalid("value"))
-                }
+                Ok(value) if field.is_checked_late() => Box::pin(self.check_late(&field, value)).await?,
                 value => value.clone(),
             };
             match value {
@@ -69,6 +65,14 @@ impl Turn<'_> {
         // The reasons stay with the message until the question is asked again.
         heard.answers = refused.clone();
         heard.counted = true;
+        // Being asked "Did you mean…?" is no failed try.
+        let guessed = heard.guess.as_ref().map(|(field, _)| field.clone());
+        refused.retain(|answer| Some(&answer.field) != guessed.as_ref());
+        if refused.iter().any(|answer| answer.value == Err(Stock::Error))
+            && let Raised::Moves(next) = Box::pin(self.raise("api_error", "lookup", json!({}))).await?
+        {
+            return Ok(Some(next));
+        }
         for answer in refused.into_iter().filter(|answer| matches!(answer.value, Err(Stock::Invalid(_)))) {
             if let Some(field) = self.scope.field_named(&answer.field)
                 && let Some(next) = Box::pin(self.count_invalid(&field)).await?
@@ -100,13 +104,6 @@ impl Turn<'_> {
         let labels = Vec::from_iter(fields.iter().map(|field| self.scope.label("gather_field_label", &field.name)));
         let line = self.scope.stock(Stock::NotChanged, &[("fields", join(labels, ", ").unwrap_or_default().into())]);
         self.scope.say_text(line);
-    }
-
-    /// A rule in words fails closed, and a sensitive value is never shown to a model to be judged.
-    async fn passes_judgement(&mut self, field: &Field, stored: &Value) -> Result<bool> {
-        let Some(rule) = &field.judged_rule else { return Ok(true) };
-        let question = format!("Does this value satisfy the rule? Rule: {rule}");
-        Ok(field.secrecy.is_none() && judge(&mut self.scope, &question, &to_text(stored)).await? == Some(true))
     }
 
     async fn count_invalid(&mut self, field: &Field) -> Result<Option<Move>> {

@@ -9,7 +9,7 @@ use super::{Move, Turn};
 use crate::guardrails::say_guarded;
 use crate::prompt::{Task, model_words_replies};
 use crate::read::PERSON_BUTTON;
-use crate::scope::{Result, Stock, join};
+use crate::scope::{ListedOption, Result, Stock, join};
 use crate::thread::Wait;
 use crate::{Event, Message, Offer};
 
@@ -40,6 +40,11 @@ impl Turn<'_> {
             && fields.iter().any(|field| self.scope.thread.asked().contains(&field.name));
         let starts_over = is_in_turn && was_asked_among_others;
         let (fields, instead) = if is_in_turn { (&fields[..1], None) } else { (fields, instead) };
+        let mut lists = fields.iter().filter_map(|field| field.listed.as_ref());
+        if let Some(empty) = lists.find(|listed| self.scope.listed_options(listed).is_empty()) {
+            let detail = format!("`{}` gives no options", empty.from.name);
+            return Ok(Box::pin(self.fail_step("no_options", &detail)).await?.unwrap_or(Move::Wait(Wait::held())));
+        }
         if let Some(question) = self.check_guess(fields) {
             Box::pin(say_guarded(&mut self.scope, question)).await?;
             return Ok(Move::Wait(Wait::Fields(self.announce(fields))));
@@ -50,7 +55,9 @@ impl Turn<'_> {
         for field in fields {
             let reason =
                 refusals.iter().find(|answer| answer.field == field.name).and_then(|answer| answer.value.clone().err());
-            if let Some(retry_prompt) = field.retry_prompt.as_ref().filter(|_| reason.is_some()) {
+            if let Some(retry_prompt) =
+                field.retry_prompt.as_ref().filter(|_| reason.is_some_and(|own| own != Stock::Error))
+            {
                 lines.push(self.scope.render_or_empty(retry_prompt));
                 continue;
             }
@@ -83,13 +90,13 @@ impl Turn<'_> {
     }
 
     fn select_for(&mut self, field: &Field) -> Option<Offer> {
-        if field.options.is_empty() || field.shape != Shape::Single {
+        if (field.options.is_empty() && field.listed.is_none()) || field.shape != Shape::Single {
             return None;
         }
-        let mut options = Vec::new();
+        let listed = field.listed.iter().flat_map(|listed| self.scope.offer_listed(listed));
+        let mut options = Vec::from_iter(listed.map(ListedOption::into_texts));
         for option in &field.options {
-            let label = self.scope.label("option_label", &option.value);
-            options.push((option.value.clone(), self.scope.vault.show(label.as_stored()).into_owned()));
+            options.push((Text::literal(&option.value), self.scope.label("option_label", &option.value)));
         }
         let label = self.scope.label("gather_field_label", &field.name);
         Some(Offer { kind: "select".into(), options, ..Offer::button(&field.name, label) })

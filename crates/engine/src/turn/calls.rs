@@ -90,8 +90,9 @@ impl<'a> Turn<'a> {
         }
         scope.begin_instruction();
         let arguments = arguments_of(scope, tool, call);
-        let missing_entry = scope.missing_entry(call);
-        if let Some(field) = lacking(scope, tool, &arguments).filter(|_| missing_entry.is_none()) {
+        let fault = scope.touched.fault.take().map(|detail| Failure::unsent(FailureKind::InvalidInput, detail));
+        let bad_argument = scope.missing_entry(call).or(fault);
+        if let Some(field) = lacking(scope, tool, &arguments).filter(|_| bad_argument.is_none()) {
             let run = &mut scope.thread.run;
             run.arguments.retain(|asked| asked.name != field.name);
             run.arguments.push(AskedArgument { name: field.name.clone(), at: at.clone(), sent_in: None });
@@ -111,7 +112,7 @@ impl<'a> Turn<'a> {
         }
 
         let said_before = scope.out.events.len();
-        let verdict = match missing_entry {
+        let verdict = match bad_argument {
             Some(failure) => Err(Objection::Refuse(Reason::Invalid(failure))),
             None => gate::tool(scope, tool, arguments, None).await?,
         };

@@ -9,7 +9,7 @@ use crate::guardrails::say_guarded;
 use crate::prompt::model_words_replies;
 use crate::scope::{Result, Stock};
 use crate::thread::{Arrival, Run, Wait};
-use crate::{Event, Message, Role, Status};
+use crate::{Event, Role, Status};
 
 impl Turn<'_> {
     /// The first `COMPLETE` item that holds.
@@ -32,8 +32,7 @@ impl Turn<'_> {
                 self.scope.note("completion_stored", json!({"name": name, "values": values}));
             }
             if let Some(reply) = &item.respond {
-                let for_models = item.model_context.as_ref().map(|context| self.scope.render_or_empty(context));
-                let mut message = Message { for_models, ..self.scope.compose(reply) };
+                let mut message = self.scope.compose(reply);
                 if model_words_replies(&self.scope) {
                     message = Box::pin(self.reword(message)).await?;
                 }

@@ -77,6 +77,23 @@ impl Turn<'_> {
         Ok(next.map_or(Raised::Handled { continues: handler.continues }, Raised::Moves))
     }
 
+    /// The instruction at hand cannot be carried out. `None` when a handler says to go on past it.
+    pub(super) async fn fail_step(&mut self, subtype: &str, detail: &str) -> Result<Option<Move>> {
+        let read = std::mem::take(&mut self.scope.touched.read);
+        self.scope.out.has_failed = true;
+        let is_in_hook = self.scope.thread.run.is_in_hook();
+        if !is_in_hook {
+            self.scope.shared.ledger.note_setback();
+        }
+        match self.raise("unknown_error", subtype, json!({"message": detail})).await? {
+            Raised::Moves(next) => return Ok(Some(next)),
+            Raised::Handled { continues: true } => return Ok(None),
+            Raised::Unhandled if !is_in_hook => self.scope.say_failure(Stock::Error),
+            _ => {}
+        }
+        Ok(Some(self.hold(&Vec::from_iter(read.iter().map(String::as_str)))))
+    }
+
     pub(super) async fn raise_tool_failure(&mut self, tool: &Tool, failure: &Failure) -> Result<Raised> {
         // The most specific type comes first.
         let kinds: &[&str] = match failure.kind {

@@ -10,7 +10,7 @@ use super::{Move, Turn};
 use crate::prompt::Task;
 use crate::scope::{Result, Stock};
 use crate::thread::{Check, Wait};
-use crate::{gate, read};
+use crate::{Message, gate, read};
 
 impl<'a> Turn<'a> {
     pub(super) async fn gather(&mut self, form: &'a Form) -> Result<Next> {
@@ -87,6 +87,7 @@ impl<'a> Turn<'a> {
             scope.thread.run.trail.open_form(at, asks);
         }
         kept.into_iter().flatten().for_each(|(name, slot)| _ = scope.write(&name, slot));
+        scope.withdraw_unlisted(&form.fields);
         // The message that brought the flow here may already hold some answers.
         if !is_again && !scope.heard.as_ref().is_some_and(|heard| heard.consumed || heard.gave_values) {
             read::read_forwarded(scope);
@@ -133,6 +134,7 @@ impl<'a> Turn<'a> {
         // Which fields the form asks for rests on these, so a change to one of them comes back here.
         for field in &form.fields {
             field.depends_on.iter().for_each(|on| scope.note_read(&on.name));
+            field.listed.iter().for_each(|listed| scope.note_read(&listed.from.name));
             if let Activation::When(condition) = &field.activation {
                 condition.expr.paths().into_iter().for_each(|path| scope.note_read(path));
             }
@@ -179,7 +181,8 @@ impl<'a> Turn<'a> {
                         return Ok(Next::Leave(self.object(objection).await?));
                     }
                     has_asked = text.as_stored().contains(['?', '？', '؟']);
-                    self.scope.say_text(text);
+                    let for_models = reasoning.model_context.as_ref().map(|own| self.scope.render_or_empty(own));
+                    self.scope.say_message(Message { text, for_models, ..Message::default() });
                 }
             }
         }

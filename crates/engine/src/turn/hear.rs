@@ -34,7 +34,8 @@ impl Turn<'_> {
         let Some(choice) = choice.filter(|choice| self.scope.thread.offers.contains(choice.offer)) else {
             return self.hear(Words::new(typed), None).await;
         };
-        let text = read::tapped(&self.scope, &choice.offer.id, choice.option)?;
+        let option = choice.option.map(|option| self.scope.vault.open_text(option.as_stored()));
+        let text = read::tapped(&self.scope, &choice.offer.id, option.as_deref())?;
         self.hear(Words::new(&text), Some(&choice.offer.id)).await
     }
 

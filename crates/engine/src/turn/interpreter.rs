@@ -59,6 +59,10 @@ impl<'a> Turn<'a> {
                         break;
                     }
                     is_back = floor.is_none();
+                    if let (FrameKind::Start, Some(greeting)) = (&ended.kind, &self.scope.agent().greeting_from_result)
+                    {
+                        Box::pin(say(&mut self.scope, greeting)).await?;
+                    }
                     match self.after_frame(ended) {
                         Some(next) => return Ok(Some(next)),
                         None => continue,
@@ -129,7 +133,7 @@ impl<'a> Turn<'a> {
         Ok(Next::Leave(match op {
             Op::Set(_) | Op::Clear(_) | Op::Log { .. } | Op::SetLanguage(_) | Op::Transform(_) | Op::End => {
                 self.act(op);
-                return Ok(Next::On);
+                return self.on_unless_faulty().await;
             }
             Op::Say(reply) => {
                 if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
@@ -140,7 +144,7 @@ impl<'a> Turn<'a> {
                 let mut read = std::mem::take(&mut self.scope.touched.read);
                 read.retain(|name| self.scope.is_answer(name));
                 self.scope.touched.read = read;
-                return Ok(Next::On);
+                return self.on_unless_faulty().await;
             }
             Op::Call(call) => return Box::pin(self.call_from_code(call)).await,
             Op::Delegate { to, map } => return Box::pin(self.delegate_from_code(to, map)).await,
@@ -177,6 +181,12 @@ impl<'a> Turn<'a> {
             },
             Op::Halt(check) => self.halt(*check),
         }))
+    }
+
+    /// Nothing that follows may run as if a value that could not be worked out had been.
+    async fn on_unless_faulty(&mut self) -> Result<Next> {
+        let Some(detail) = self.scope.touched.fault.take() else { return Ok(Next::On) };
+        Ok(Box::pin(self.fail_step("evaluation", &detail)).await?.map_or(Next::On, Next::Leave))
     }
 
     /// The instructions that only change values or the trace.

@@ -20,6 +20,7 @@ mod hear;
 mod holds;
 mod interpreter;
 mod knowledge;
+mod late_checks;
 mod model_calls;
 mod model_effects;
 mod queue;

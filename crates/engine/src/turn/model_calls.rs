@@ -208,19 +208,26 @@ impl<'a> Turn<'a> {
             let confidence = arguments.get("_inferred").and_then(|inferred| inferred[&field.name].as_f64());
             match (confidence.zip(field.infer), self.scope.checked_for(field, value)) {
                 (Some((confidence, rule)), _) if confidence < rule.confidence => {}
-                (Some((_, rule)), Ok(value)) if rule.confirm => _ = inferred.insert(field.name.clone(), value),
+                (Some((_, rule)), Ok(value)) if rule.confirm => {
+                    let checked = Box::pin(self.check_late(field, &value)).await?;
+                    inferred.extend(checked.ok().map(|value| (field.name.clone(), value)));
+                }
                 (_, value) => answers.push(Answer { field: field.name.clone(), value }),
             }
         }
         let gave_any = !answers.is_empty();
-        let refused =
-            Vec::from_iter(answers.iter().filter(|answer| answer.value.is_err()).map(|answer| answer.field.clone()));
         if let Some(heard) = &mut self.scope.heard {
             heard.answers = answers;
             heard.tentative = None;
         }
         if let Some(next) = self.apply_answers().await? {
             return Ok(next.into());
+        }
+        let heard = self.scope.heard.as_ref();
+        let refused = heard.iter().flat_map(|heard| &heard.answers).filter(|answer| answer.value.is_err());
+        let mut result = json!({"recorded": gave_any, "refused": Vec::from_iter(refused.map(|answer| &answer.field))});
+        if let Some((field, near)) = heard.and_then(|heard| heard.guess.as_ref()) {
+            result["perhapsMeant"] = json!({field: near});
         }
         if !inferred.is_empty() {
             return Ok(self.confirm_values(inferred).into());
@@ -233,7 +240,7 @@ impl<'a> Turn<'a> {
         if let Some(objection) = gate::rules_at_step(&mut self.scope) {
             return Ok(self.object(objection).await?.into());
         }
-        Ok(Handled::Result(json!({"recorded": gave_any, "refused": refused})))
+        Ok(Handled::Result(result))
     }
 
     fn set_context(&mut self, arguments: Object) -> Handled {
@@ -242,7 +249,7 @@ impl<'a> Turn<'a> {
         scope.read_every_answer();
         let (mut saved, mut read_only) = (Vec::new(), Vec::new());
         for (name, value) in arguments {
-            if writers.model_may_set(scope.agent(), &name) && scope.write(&name, Slot::new(value, Source::Model)) {
+            if scope.model_may_set(&name) && scope.write(&name, Slot::new(value, Source::Model)) {
                 saved.push(name);
             } else if writers.is_read_only(&name) {
                 read_only.push(name);

@@ -160,12 +160,12 @@ impl Turn<'_> {
 
     fn offer_menu(&mut self) -> Move {
         let names = self.scope.thread.requests.queue.iter().map(|intent| intent.category.clone().unwrap_or_default());
-        let options = Vec::from_iter(names.map(|name| (name.clone(), name.replace('_', " "))));
-        let lines = Vec::from_iter(options.iter().zip(1..).map(|((_, label), place)| format!("{place}. {label}")));
+        let labelled = Vec::from_iter(names.map(|name| (name.clone(), name.replace('_', " "))));
+        let lines = Vec::from_iter(labelled.iter().zip(1..).map(|((_, label), place)| format!("{place}. {label}")));
         let text = self.scope.stock(Stock::Menu, &[("options", Text::literal(&lines.join("\n")).into())]);
         let offer = Offer {
             kind: "select".into(),
-            options,
+            options: labelled.iter().map(|(name, label)| (Text::literal(name), Text::literal(label))).collect(),
             ..Offer::button("intent", self.scope.stock(Stock::MenuLabel, &[]))
         };
         self.scope.say_message(Message { text, actions: vec![offer], ..Message::default() });

@@ -81,6 +81,7 @@ impl Turn<'_> {
                     self.scope.is_in_doubt = true;
                     return Ok(Move::Resume);
                 }
+                self.scope.renew_suggestion();
                 let prompt = self.scope.current_form().and_then(|form| form.prompt.as_ref());
                 self.ask(&Vec::from_iter(fields.iter().map(|field| &**field)), prompt).await?
             }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use baton::folder::Folder;
 use baton::live::Live;
+use baton_abl::flows::{Flows, ReceiverKind};
 use baton_abl::{Severity, Sources};
 use baton_connect::{ModelTarget, Outbound};
 use baton_engine::{Identity, Input, LocalConversation, Outcome, Project, Start};
@@ -86,6 +87,17 @@ pub fn complaints(sources: &Sources) -> Vec<(String, usize)> {
         .filter(|found| matches!(found.severity, Severity::Error | Severity::Warning))
         .map(|found| (found.code, found.at.line))
         .collect()
+}
+
+pub fn complaint_codes(sources: &Sources) -> Vec<String> {
+    complaints(sources).into_iter().map(|(code, _)| code).collect()
+}
+
+/// What `baton flows` says can reach one kind of the agent's receivers.
+pub fn sources_reaching(sources: &Sources, agent: &str, kind: ReceiverKind) -> Vec<String> {
+    let report = Flows::of(&baton_abl::compile(sources).program, Some(agent)).agents.remove(0);
+    let receivers = report.receivers.into_iter().filter(|receiver| receiver.kind == kind);
+    receivers.flat_map(|receiver| receiver.flows).map(|flow| flow.source.text).collect()
 }
 
 pub fn outbound() -> Outbound {
