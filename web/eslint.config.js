@@ -5,6 +5,6 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["web/**"], languageOptions: { globals: globals.node } },
+  { files: ["web/**", "editors/**"], languageOptions: { globals: globals.node } },
   { files: ["crates/console/widget/**"], languageOptions: { sourceType: "script" } },
 ];
