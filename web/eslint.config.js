@@ -6,5 +6,4 @@ export default [
   js.configs.recommended,
   { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error", "prefer-const": "error" } },
   { files: ["web/**", "editors/**"], languageOptions: { globals: globals.node } },
-  { files: ["crates/console/widget/**"], languageOptions: { sourceType: "script" } },
 ];

@@ -27,6 +27,7 @@ const CONVERSATIONS = {
   clinic: [refill("Naproxen"), ["when are you open"]],
   library: [["renew my book", "M-5521"], ["I want to appeal a fine of $4, member M-5521"]],
   "support-desk": [LARGE_REFUND, [TRACK, ...VERIFY], ["I want to talk to a human"]],
+  twilio: [["hello", "This morning"]],
 };
 
 serveConsole(() => ["--mocks", ...EXAMPLES.map(example)]);

@@ -3,6 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { createServer } from "node:http";
 import { connect, createServer as createTcpServer } from "node:net";
 import { after, before, test } from "node:test";
+import axe from "axe-core";
 import { launchBrowser, startBaton, writeProject } from "./support.js";
 
 const SHOP = `
@@ -122,6 +123,19 @@ FLOW:
     THEN: COMPLETE
 `;
 
+const NOTES = `
+AGENT: Notes
+GOAL: "Take a note"
+FLOW:
+  ask:
+    REASONING: false
+    RESPOND: "What shall I note?"
+    ON_INPUT:
+      - ELSE:
+        RESPOND: "**Noted:** {{input}}"
+        THEN: COMPLETE
+`;
+
 let baton, browser, site, unlistedSite;
 
 async function listen(server) {
@@ -184,15 +198,17 @@ before(async () => {
   [site, unlistedSite] = [await listen(createServer(servePage)), await listen(createServer(servePage))];
   process.env.BATON_MODEL = "openai/scripted";
   process.env.BATON_MODEL_URL = (await listen(model)).url;
-  const project = (name, abl) =>
+  const project = (name, abl, settings = "") =>
     writeProject({
-      "baton.toml": `name = "${name}"\n[frontend]\norigins = ["${site.url}"]`,
+      "baton.toml": `name = "${name}"\n${settings}\n[frontend]\norigins = ["${site.url}"]`,
       "agents/all.agent.abl": abl,
     });
   baton = await startBaton([
     project("shop", SHOP),
     project("fees", FEES),
     project("laundry", LAUNDRY),
+    project("notes", NOTES),
+    project("bilingual", SHOP, 'languages = ["en", "de"]'),
     project("talker", 'AGENT: Talker\nGOAL: "Answer questions"'),
   ]);
   browser = await launchBrowser();
@@ -203,8 +219,8 @@ after(async () => {
   await Promise.all([browser?.close(), baton?.stop()]);
 });
 
-async function openChat(t, project, { from = site, proxy, key, route } = {}) {
-  const { id } = await baton.api("POST", "/v1/conversations", { project });
+async function openChat(t, project, { from = site, proxy, key, route, language } = {}) {
+  const { id } = await baton.api("POST", "/v1/conversations", { project, language });
   const path = `/v1/conversations/${id}`;
   const { token } = await baton.api("POST", `${path}/tokens`, {}, key);
   const page = await browser.newPage({ viewport: { width: 320, height: 600 } });
@@ -621,8 +637,7 @@ test("a choice that was answered by typing cannot be answered again", async (t) 
   await sees("Which service?");
   await say("the second one");
   await sees("How many bags?");
-  await page.getByRole("button", { name: "Wash" }).click();
-  await sees("That choice is no longer available");
+  await page.locator(".pending").waitFor({ state: "detached" });
   assert.equal(await page.getByRole("log").getByRole("button", { includeHidden: true }).count(), 0);
   assert.deepEqual(await stored(), ["Which service?", "the second one", "How many bags?"]);
 });
@@ -634,15 +649,30 @@ test("a reload during a reply shows the customer's message and the text so far",
   const call = await modelCall(() => say("When do you open?"));
   call.write("We open at nine on weekdays, ");
   await page.locator(".draft .text", { hasText: "We open at nine" }).waitFor();
-  const before = await shown();
-  await page.reload();
-  await sees("The shop.");
-  assert.deepEqual(await shown(), before);
+  const [address, asked] = [page.url(), (await shown()).slice(0, 3)];
+  await page.goto("about:blank");
+  call.write("at ten on Saturdays, and ");
+  await page.goto(address);
+  // This one has nothing in its tab's storage.
+  const other = await browser.newPage();
+  t.after(() => other.close());
+  await other.goto(address);
+  const bothShow = async (draft) => {
+    for (const tab of [page, other]) {
+      await tab.locator(".draft .text", { hasText: draft }).waitFor();
+      assert.deepEqual((await tab.locator(".text:visible").allTextContents()).slice(0, -1), asked);
+    }
+  };
+  await bothShow(/^We open at nine on weekdays, at ten/);
   assert.equal(await page.getByText("Not sent").count(), 0);
-  call.end("and at ten on Saturdays.");
-  const reply = "We open at nine on weekdays, and at ten on Saturdays.";
+  call.write("never on Sundays or on ");
+  await bothShow(/^We open at nine on weekdays, at ten on Saturdays, and never/);
+  call.end("holidays.");
+  const reply = "We open at nine on weekdays, at ten on Saturdays, and never on Sundays or on holidays.";
   await sees(reply);
-  await holds([...before.slice(0, 3), reply]);
+  await holds([...asked, reply]);
+  await other.locator(".draft").waitFor({ state: "detached" });
+  assert.deepEqual(await other.locator(".text").allTextContents(), [...asked, reply]);
   assert.equal(await kept(), "");
 });
 
@@ -774,6 +804,111 @@ test("its labels are in the language of the element, or else of the page", async
   await status("Online");
   await page.getByRole("button", { name: "Versturen" }).waitFor();
   await page.getByRole("textbox", { name: "Bericht" }).waitFor();
+});
+
+test("its labels follow the conversation's language, and what is being typed stays", async (t) => {
+  const stated = await openChat(t, "talker", { language: "de-AT" });
+  await stated.page.getByRole("textbox", { name: "Nachricht" }).fill("Guten");
+  await baton.api("PATCH", stated.path, { language: "nl" });
+  assert.equal(await stated.page.getByRole("textbox", { name: "Bericht" }).inputValue(), "Guten");
+
+  const { page, say, sees } = await openChat(t, "bilingual");
+  await say(REPAIR[1]);
+  await sees("Now with Work Shop");
+  await page.clock.runFor(1_000);
+  await say("Ich weiß noch nicht, wann ich mit dem Fahrrad zu Ihnen kommen kann");
+  await sees("Jetzt mit Work Shop");
+  await page.reload();
+  await sees("Jetzt mit Work Shop");
+  assert.equal(await page.locator(".composer").getAttribute("lang"), "de");
+});
+
+const MARKDOWN = `## Opening hours
+We are **open** *daily*. See [the map](https://shop.example/map) or https://shop.example/hours.
+
+1. Bring your \`order number\`
+2. Ring twice
+
+| Day | Hours |
+|---|---|
+| Monday | 9 to 5 |
+
+[Run](javascript:alert(1)) <img src=x onerror=alert(2)> ![Logo](https://shop.example/logo.png)`;
+
+test("draws a reply's Markdown, with links that open and nothing that runs or loads", async (t) => {
+  const { page, say } = await openChat(t, "talker");
+  (await modelCall(() => say("When do you open?"))).end(MARKDOWN);
+  const reply = page.locator(".rich");
+  await reply.waitFor();
+  const texts = (selector) => reply.locator(selector).allTextContents();
+  assert.deepEqual(await texts(".heading, strong, em, code"), ["Opening hours", "open", "daily", "order number"]);
+  assert.deepEqual(await texts("ol li, th, td"), [
+    "Bring your order number",
+    "Ring twice",
+    "Day",
+    "Hours",
+    "Monday",
+    "9 to 5",
+  ]);
+  assert.deepEqual(
+    await reply.getByRole("link").evaluateAll((links) => links.map(({ href }) => href)),
+    ["map", "hours", "logo.png"].map((path) => `https://shop.example/${path}`),
+  );
+  assert.match(await reply.textContent(), /Run \(javascript:alert\(1\)\) <img src=x/);
+  assert.equal(await reply.locator("img").count(), 0);
+
+  // An IP address is a protected value, which never goes into a link.
+  const help = `http://localhost:${site.address().port}/help`;
+  (await modelCall(async () => page.clock.runFor(1_000).then(() => say("And help?")))).end(`[Help](${help})`);
+  const [opened] = await Promise.all([page.waitForEvent("popup"), page.getByRole("link", { name: "Help" }).click()]);
+  await opened.waitForURL(help);
+  assert.equal(await opened.evaluate(() => window.opener), null);
+});
+
+test("a customer's words stay text, in their own message and in a reply that prints them", async (t) => {
+  const { page, say, sees } = await openChat(t, "notes");
+  const typed = "buy *all* of [these](https://shop.example/x)";
+  await sees("What shall I note?");
+  await page.clock.runFor(1_000);
+  await say(typed);
+  await sees(typed);
+  await sees(`Noted: ${typed}`);
+  assert.deepEqual(await page.getByRole("log").locator("strong, em, a").allTextContents(), ["Noted:"]);
+});
+
+test("an accessibility checker finds nothing in any of its states", async (t) => {
+  async function check(page) {
+    // The checker needs real timers, and buttons that have come alive.
+    await page.clock.runFor(1_000);
+    await page.evaluate(axe.source);
+    for (const colorScheme of ["light", "dark"]) {
+      await page.emulateMedia({ colorScheme });
+      const { violations } = await page.evaluate(() => window.axe.run("baton-chat"));
+      assert.deepEqual(
+        violations.map(({ id, nodes }) => [id, nodes[0].html]),
+        [],
+      );
+    }
+  }
+  const repair = await openChat(t, "shop");
+  for (const [answer, question] of [REPAIR.slice(1), ["Evening", "What is broken?"], ["Chain", "Anything to add?"]]) {
+    await repair.say(answer);
+    await repair.sees(question);
+    await check(repair.page);
+  }
+  await repair.say("It squeaks");
+  await repair.sees("This conversation has ended");
+  await check(repair.page);
+
+  const locker = await openChat(t, "shop");
+  await locker.say("I want to unlock a locker");
+  await locker.sees("What is your PIN?");
+  await check(locker.page);
+
+  const talker = await openChat(t, "talker");
+  (await modelCall(() => talker.say("When do you open?"))).end(MARKDOWN);
+  await talker.page.locator(".rich").waitFor();
+  await check(talker.page);
 });
 
 /** Runs in the page: the lowest WCAG contrast between these elements' text and what is behind it. */

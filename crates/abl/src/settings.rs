@@ -33,6 +33,7 @@ pub struct Settings {
     pub remote: BTreeMap<String, Endpoint>,
     pub desk: Desk,
     pub frontend: Frontend,
+    pub events: Option<Events>,
     pub retention: Option<Retention>,
     /// Outside desks, by the name that `ESCALATE` gives as its `connection`.
     pub connections: BTreeMap<String, Desk>,
@@ -148,6 +149,26 @@ impl Repairs {
 pub struct Frontend {
     /// The pages that may call the project's conversations.
     pub origins: Vec<Origin>,
+}
+
+/// Where each turn is sent, for a backend that does not hold a stream open.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Events {
+    #[serde(deserialize_with = "web_address")]
+    pub webhook: String,
+    /// The name of the secret that signs each delivery.
+    pub secret: String,
+}
+
+fn web_address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let is_web = url::Url::parse(&text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+    if is_web {
+        Ok(text)
+    } else {
+        Err(serde::de::Error::custom("write a whole URL, such as \"https://example.com/hooks\""))
+    }
 }
 
 /// As a browser writes it in the `Origin` header.

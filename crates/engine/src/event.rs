@@ -11,8 +11,17 @@ use crate::conceal::{Conceal, conceals};
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     Message(Message),
-    AgentChanged { from: String, to: String },
+    AgentChanged {
+        from: String,
+        to: String,
+    },
     Error(Refusal),
+    /// The conversation's language has changed, or is first known.
+    Language {
+        tag: String,
+    },
+    /// The controls of earlier turns can no longer be used.
+    ActionsClosed,
 }
 
 impl Event {
@@ -20,9 +29,14 @@ impl Event {
         if let Event::Message(message) = self { Some(message) } else { None }
     }
 
-    /// A model's tool calls are history for that model alone.
+    /// Whether a client gets it as an event of its own. A model's tool calls are history for that model alone.
     pub fn is_for_client(&self) -> bool {
-        self.message().is_none_or(|message| message.role != Role::Tool)
+        match self {
+            Event::Message(message) => message.role != Role::Tool,
+            Event::AgentChanged { .. } | Event::Error(_) => true,
+            // These are told with the turn's end.
+            Event::Language { .. } | Event::ActionsClosed => false,
+        }
     }
 }
 
@@ -47,6 +61,9 @@ pub struct Message {
     pub actions: Vec<Offer>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub formats: Vec<(String, Text)>,
+    /// Printed values that look like Markdown, and must be shown as they are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quotes: Vec<Text>,
     /// The message asks for a sensitive value.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
@@ -95,7 +112,7 @@ impl Offer {
     }
 }
 
-conceals!(Message: text, actions, formats, for_models, tool);
+conceals!(Message: text, actions, formats, quotes, for_models, tool);
 conceals!(ToolExchange: call, result);
 conceals!(ModelCall: arguments);
 

@@ -64,7 +64,7 @@ pub use local::{LocalConversation, Outside};
 pub use model::{shown_reply, shown_request};
 pub use project::{Project, articles_of};
 pub use ranges::Ranges;
-pub use scope::{Identity, MemoryWrite, Stop, TurnContext, remembered_value};
+pub use scope::{Identity, MemoryWrite, Stop, TurnContext, may_be_markup, remembered_value};
 pub use state::{Format1, State, Status, Stored};
 pub use trace::*;
 pub use turn::{DeskChange, Outcome, keep_message, run_retired, run_turn};

@@ -22,25 +22,25 @@ use crate::{App, ids};
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewConversation {
-    project: String,
+    pub project: String,
     /// Your own opaque id for the end user. It scopes their persistent memory, and is stored as given.
-    user_id: Option<String>,
-    channel: Option<String>,
+    pub user_id: Option<String>,
+    pub channel: Option<String>,
     /// A BCP 47 tag.
-    language: Option<String>,
+    pub language: Option<String>,
     /// An IANA zone name.
-    timezone: Option<String>,
+    pub timezone: Option<String>,
     /// Read in ABL as `_metadata.NAME`.
     #[schema(value_type = Option<Object>)]
-    metadata: Option<Map<String, Value>>,
+    pub metadata: Option<Map<String, Value>>,
     /// Fills the entry agent's variables.
     #[schema(value_type = Option<Object>)]
-    values: Option<Map<String, Value>>,
+    pub values: Option<Map<String, Value>>,
     /// One of the project's `entry_points`.
-    agent: Option<String>,
+    pub agent: Option<String>,
     /// The handoff object for `agent`, checked against its schema.
     #[schema(value_type = Option<Object>)]
-    handoff: Option<Map<String, Value>>,
+    pub handoff: Option<Map<String, Value>>,
 }
 
 impl NewConversation {

@@ -9,7 +9,7 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use baton_engine::{Event, Role};
 use baton_privacy::Text;
-use baton_router::{EventCursor, Follower, HISTORY_REWOUND, Live, Permit, Submitted};
+use baton_router::{EventCursor, Follower, HISTORY_REWOUND, Live, Permit, RunningMessage, Submitted, TurnView};
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -18,6 +18,7 @@ use crate::App;
 use crate::access::Participant;
 use crate::credentials::Caller;
 use crate::extract::{Query, header};
+use crate::markdown;
 use crate::problem::{Answer, Problem};
 
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
@@ -56,6 +57,10 @@ pub struct Message {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(required = false)]
     formats: BTreeMap<String, String>,
+    /// The reply's Markdown, parsed and safe to draw. Without it, `text` says it all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub(crate) tree: Vec<markdown::Node>,
     /// The message asks for a sensitive value, so the input should be masked.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
@@ -105,6 +110,7 @@ impl Message {
             text: show(&message.text),
             actions: message.actions.iter().map(action).collect(),
             formats: message.formats.iter().map(|(format, text)| (format.clone(), show(text))).collect(),
+            tree: markdown::tree(message, &show),
             sensitive: message.sensitive,
         }
     }
@@ -135,6 +141,13 @@ pub enum Kind {
         turn: i32,
         agent: String,
         status: Status,
+        /// The conversation's language as a BCP 47 tag, in the turn that sets or changes it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        language: Option<String>,
+        /// The `actions` of earlier turns can no longer be used.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        #[schema(required = false)]
+        actions_closed: bool,
         /// The `id` of the frame that began the turn, on the socket that sent it.
         #[serde(skip_serializing_if = "Option::is_none")]
         id: Option<String>,
@@ -152,6 +165,26 @@ pub enum Kind {
         agent: String,
         text: String,
     },
+    /// With `running=true`: the customer's message of a turn that was running when the stream opened.
+    TurnRunning {
+        turn: i32,
+        text: String,
+    },
+    /// The answer to a `ping` frame.
+    Pong,
+}
+
+impl Kind {
+    pub(crate) fn completed(turn: &TurnView, id: Option<String>) -> Kind {
+        Kind::TurnCompleted {
+            turn: turn.turn(),
+            agent: turn.agent().into(),
+            status: turn.status().into(),
+            language: turn.new_language().map(String::from),
+            actions_closed: turn.closes_actions(),
+            id,
+        }
+    }
 }
 
 impl ClientEvent {
@@ -179,18 +212,16 @@ impl ClientEvent {
         };
         let kind = |event: &Event| match event.clone() {
             Event::Message(message) => {
-                Kind::Message(Message::of(&message, |text| turn.show(text, for_user).into_owned()))
+                Some(Kind::Message(Message::of(&message, |text| turn.show(text, for_user).into_owned())))
             }
-            Event::AgentChanged { from, to } => Kind::AgentChanged { from, to },
-            Event::Error(refusal) => Kind::Error { code: refusal.code, message: refusal.message, id: id.cloned() },
+            Event::AgentChanged { from, to } => Some(Kind::AgentChanged { from, to }),
+            Event::Error(refusal) => {
+                Some(Kind::Error { code: refusal.code, message: refusal.message, id: id.cloned() })
+            }
+            Event::Language { .. } | Event::ActionsClosed => None,
         };
-        let completed = Kind::TurnCompleted {
-            turn: turn.turn(),
-            agent: turn.agent().into(),
-            status: turn.status().into(),
-            id: id.cloned(),
-        };
-        let events = turn.events().map(|(seq, event)| (seq, kind(event))).chain([(turn.last_seq(), completed)]);
+        let completed = (turn.last_seq(), Kind::completed(turn, id.cloned()));
+        let events = turn.events().filter_map(|(seq, event)| Some((seq, kind(event)?))).chain([completed]);
         let stored = |(seq, kind)| ClientEvent { seq: Some(seq), cursor: Some(turn.cursor(seq).to_string()), kind };
         events.filter(|(seq, _)| *seq > after).map(stored).collect()
     }
@@ -220,15 +251,16 @@ pub(crate) fn event_stream(frames: impl Stream<Item = sse::Event> + Send + 'stat
         .into_response()
 }
 
-/// A turn's events, for the client that sent its message.
-pub(crate) fn one_turn(turn: Submitted, for_user: bool) -> Response {
-    event_stream(frames(stream::unfold(Some(turn), move |turn| async move {
+/// A turn's events, for the client that sent its message. Those of a `greeting` that it has not had come first.
+pub(crate) fn one_turn(greeting: Option<TurnView>, turn: Submitted, for_user: bool) -> Response {
+    let greeting = greeting.map(|greeting| ClientEvent::of(&Live::Turn(greeting), 0, for_user, None));
+    event_stream(frames(stream::iter(greeting).chain(stream::unfold(Some(turn), move |turn| async move {
         let mut turn = turn?;
         Some(match turn.next().await {
             Ok(live) => (ClientEvent::of(&live, 0, for_user, None), matches!(live, Live::Delta(_)).then_some(turn)),
             Err(error) => (vec![ClientEvent::problem(error.into(), None)], None),
         })
-    })))
+    }))))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -240,14 +272,24 @@ pub(crate) struct Resume {
     after: Option<i32>,
     /// An event's `cursor`, in place of `after`. One that the database has lost gets `history_rewound`.
     cursor: Option<String>,
+    /// If a turn is running, sends `turn_running` first, and that turn's deltas from the start of its reply.
+    running: Option<bool>,
 }
 
-/// A follower that starts after the cursor, the last event not to send, and the stream's place in its tenant's limit.
+pub(crate) struct Resumed {
+    pub follower: Follower,
+    /// The last event not to send.
+    pub after: i32,
+    pub joins_running_turn: bool,
+    /// The stream's place in its tenant's limit.
+    pub permit: Permit,
+}
+
 pub(crate) async fn resume(
     app: &App,
     participant: &Participant,
-    Resume { after, cursor }: Resume,
-) -> Answer<(Follower, i32, Permit)> {
+    Resume { after, cursor, running }: Resume,
+) -> Answer<Resumed> {
     let unreadable = || Problem::bad_request("invalid_cursor", "resume from an event's `cursor`, or after its `seq`");
     let cursor = cursor.map(|cursor| EventCursor::parse(&cursor).ok_or_else(unreadable)).transpose()?;
     let after = cursor.map(|cursor| cursor.seq).or(after);
@@ -257,12 +299,17 @@ pub(crate) async fn resume(
     if let Some(cursor) = cursor {
         app.router.check_cursor(participant.caller.tenant.id, participant.conversation, cursor).await?;
     }
-    match after {
-        Some(after) if !(0..=last).contains(&after) => {
-            Err(Problem::bad_request("invalid_cursor", format!("this conversation's last event is {last}")))
-        }
-        after => Ok((follower, after.unwrap_or(last), permit)),
+    let after = after.unwrap_or(last);
+    if !(0..=last).contains(&after) {
+        return Err(Problem::bad_request("invalid_cursor", format!("this conversation's last event is {last}")));
     }
+    Ok(Resumed { follower, after, joins_running_turn: running == Some(true) && participant.caller.is_user(), permit })
+}
+
+/// A stream's first event, if a turn is running. A failure is passed over, since the message also comes with its turn.
+pub(crate) async fn running_turn(follower: &mut Follower) -> Vec<ClientEvent> {
+    let message = Box::pin(follower.join_running_turn()).await.ok().flatten();
+    Vec::from_iter(message.map(|RunningMessage { turn, text }| ClientEvent::unstored(Kind::TurnRunning { turn, text })))
 }
 
 /// Why a stream has to end, once it does.
@@ -294,18 +341,21 @@ pub(crate) async fn follow(
     Query(query): Query<Resume>,
 ) -> Answer<Response> {
     let start = match header(&headers, "last-event-id") {
-        Some(id) => Resume { after: id.parse().ok(), cursor: id.parse::<i32>().is_err().then(|| id.into()) },
+        Some(id) => Resume { after: id.parse().ok(), cursor: id.parse::<i32>().is_err().then(|| id.into()), ..query },
         None => query,
     };
-    let (follower, after, permit) = resume(&app, &participant, start).await?;
+    let Resumed { follower, after, joins_running_turn, permit } = resume(&app, &participant, start).await?;
     // A client that is cut off before the first event needs a cursor too.
     let start = app.router.cursor_of(participant.caller.tenant.id, participant.conversation, after).await?;
     let opening = sse::Event::default().id(start.map_or(after.to_string(), |cursor| cursor.to_string()));
     let for_user = participant.caller.is_user();
-    let events = stream::unfold(Some((follower, permit)), move |open| async move {
-        let (mut follower, permit) = open?;
+    let events = stream::unfold(Some((follower, permit, joins_running_turn)), move |open| async move {
+        let (mut follower, permit, joins) = open?;
+        if joins {
+            return Some((running_turn(&mut follower).await, Some((follower, permit, false))));
+        }
         match follower.next().await.map_err(Problem::from) {
-            Ok(live) => Some((ClientEvent::of(&live, after, for_user, None), Some((follower, permit)))),
+            Ok(live) => Some((ClientEvent::of(&live, after, for_user, None), Some((follower, permit, false)))),
             Err(problem) if problem.code == HISTORY_REWOUND => Some((vec![ClientEvent::problem(problem, None)], None)),
             // The client resumes, and is told then if it cannot.
             Err(_) => None,

@@ -45,6 +45,8 @@ struct Remembered {
 struct ExportedConversation {
     #[serde(flatten)]
     conversation: Conversation,
+    /// Your name for its thread, if it has one.
+    thread: Option<String>,
     messages: Vec<TranscriptItem>,
     /// What its agents hold, and what your backend said about it.
     #[schema(value_type = Object)]
@@ -115,6 +117,7 @@ impl Writer {
     async fn conversation(&mut self, conversation: baton_router::Conversation) -> Answer<()> {
         let (router, tenant, id) = (&self.router.clone(), self.account.id, conversation.row.id);
         let mut head = json!(Conversation::from(conversation));
+        head["thread"] = json!(router.thread_of(tenant, id).await?);
         head["values"] = self.account.quota.run(router.values(tenant, id)).await?;
         self.open(head).await?;
 

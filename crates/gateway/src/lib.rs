@@ -15,6 +15,7 @@ mod credentials;
 mod dialogue;
 mod erasure;
 mod escalations;
+mod event_webhooks;
 mod events;
 mod export;
 mod extract;
@@ -22,6 +23,7 @@ mod generators;
 mod identity_provider;
 mod ids;
 mod keys;
+mod markdown;
 mod mcp;
 mod messages;
 mod metrics;
@@ -29,7 +31,6 @@ mod model_calls;
 mod operations;
 mod origins;
 mod paging;
-#[allow(dead_code)]
 mod plain_text;
 mod problem;
 mod projects;
@@ -39,6 +40,7 @@ mod session;
 mod settings;
 mod sign_on;
 mod socket;
+mod threads;
 mod traces;
 mod transcript;
 mod turns;
@@ -94,7 +96,7 @@ pub struct Surface {
         description = "Conversations with agents, and the handoffs between them. Each operation names the weakest role that may call it.",
         license(name = "Apache-2.0")
     ),
-    components(schemas(Problem, events::ClientEvent, socket::ClientFrame))
+    components(schemas(Problem, events::ClientEvent, socket::ClientFrame, event_webhooks::TurnWebhook))
 )]
 struct Document;
 
@@ -105,6 +107,8 @@ fn api() -> OpenApiRouter<App> {
         .routes(routes!(conversations::create_token))
         .routes(routes!(messages::send, transcript::list_messages))
         .routes(routes!(messages::cancel_turn))
+        .routes(routes!(threads::send))
+        .routes(routes!(threads::erase_thread))
         .routes(routes!(events::follow))
         .routes(routes!(socket::open))
         .routes(routes!(ag_ui::run_conversation))
@@ -197,6 +201,7 @@ fn document() -> serde_json::Value {
 
 impl App {
     pub fn new(router: Arc<Router>) -> App {
+        router.start_event_webhooks(event_webhooks::body);
         App(Arc::new(Shared { router, credentials: Credentials::default(), metrics: metrics::Metrics::default() }))
     }
 

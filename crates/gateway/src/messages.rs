@@ -122,7 +122,7 @@ pub(crate) async fn send(
     Ok(if headers.responds_async {
         (StatusCode::ACCEPTED, [("preference-applied", "respond-async")], Json(Accepted { turn })).into_response()
     } else if headers.streams {
-        events::one_turn(submitted, for_user)
+        events::one_turn(None, submitted, for_user)
     } else {
         Json(Reply::of(&taken(submitted.outcome().await?)?, for_user)).into_response()
     })

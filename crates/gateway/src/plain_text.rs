@@ -10,17 +10,24 @@ use crate::problem::Answer;
 
 /// A turn's replies, each with its choices written under its text.
 pub(crate) fn replies(turn: &TurnView, for_user: bool) -> Vec<Message> {
-    let show = |text: &Text| turn.show(text, for_user).into_owned();
-    let messages = turn.events().filter_map(|(_, event)| event.message());
-    let messages = Vec::from_iter(messages.filter(|message| message.role != Role::User));
+    replies_of([turn], for_user)
+}
+
+/// The same for several turns that the customer gets at once.
+pub(crate) fn replies_of<'t>(turns: impl IntoIterator<Item = &'t TurnView>, for_user: bool) -> Vec<Message> {
+    let of_turn = |turn: &'t TurnView| turn.events().filter_map(move |(_, event)| Some((turn, event.message()?)));
+    let messages =
+        Vec::from_iter(turns.into_iter().flat_map(of_turn).filter(|(_, message)| message.role != Role::User));
     // A number has to mean one thing, so only the last list has them.
-    let numbered = messages.iter().rposition(|message| !message.numbered_choices().is_empty());
-    let written = |(place, message): (usize, &&baton_engine::Message)| {
+    let numbered = messages.iter().rposition(|(_, message)| !message.numbered_choices().is_empty());
+    let written = |(place, (turn, message)): (usize, (&TurnView, &baton_engine::Message))| {
+        let show = |text: &Text| turn.show(text, for_user).into_owned();
         let mut reply = Message::of(message, show);
         reply.text = with_choices(message, Some(place) == numbered, show);
+        reply.tree.clear();
         reply
     };
-    messages.iter().enumerate().map(written).collect()
+    messages.into_iter().enumerate().map(written).collect()
 }
 
 /// What a customer typed. The engine decides whether a number is a choice, since it knows what is still on offer.

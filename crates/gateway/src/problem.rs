@@ -6,7 +6,9 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use baton_engine::Refusal;
-use baton_router::{BUDGET_SPENT, Error, HISTORY_REWOUND, Limit, SIGN_IN_RATE_EXCEEDED, STALE_ANSWER};
+use baton_router::{
+    BUDGET_SPENT, CONVERSATION_COMPLETED, Error, HISTORY_REWOUND, Limit, SIGN_IN_RATE_EXCEEDED, STALE_ANSWER,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -90,9 +92,11 @@ impl From<Refusal> for Problem {
     fn from(Refusal { code, message, fields }: Refusal) -> Problem {
         let status = match code.as_str() {
             "turn_failed" => StatusCode::INTERNAL_SERVER_ERROR,
-            "turn_cancelled" | baton_router::CALLBACK_NOT_AWAITED | STALE_ANSWER | HISTORY_REWOUND => {
-                StatusCode::CONFLICT
-            }
+            "turn_cancelled"
+            | baton_router::CALLBACK_NOT_AWAITED
+            | STALE_ANSWER
+            | HISTORY_REWOUND
+            | CONVERSATION_COMPLETED => StatusCode::CONFLICT,
             BUDGET_SPENT | SIGN_IN_RATE_EXCEEDED => StatusCode::TOO_MANY_REQUESTS,
             "no_role" => StatusCode::FORBIDDEN,
             code if code.starts_with("escalation_") || code.starts_with("version_") => StatusCode::CONFLICT,

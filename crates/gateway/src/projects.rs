@@ -156,7 +156,7 @@ impl From<Gap> for Missing {
         let kind = match gap {
             Gap::ToolUrl { .. } | Gap::RemoteUrl(_) | Gap::PublicUrl => "url",
             Gap::NamedModel(_) | Gap::DefaultModel(_) => "model",
-            Gap::WebhookSecret | Gap::Secret { .. } => "secret",
+            Gap::WebhookSecret | Gap::EventsSecret(_) | Gap::Secret { .. } => "secret",
             Gap::EmbeddingModel => "embeddings",
             Gap::LookupFile { .. } => "file",
         };

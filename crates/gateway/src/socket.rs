@@ -20,7 +20,7 @@ use utoipa::ToSchema;
 use crate::App;
 use crate::access::{Participant, token_protocol};
 use crate::buffers::{Buffers, Inflow};
-use crate::events::{ClientEvent, Kind, Resume, ending, resume};
+use crate::events::{ClientEvent, Kind, Resume, Resumed, ending, resume, running_turn};
 use crate::extract::{BODY_BYTES, Query, checked_name, parse_json};
 use crate::messages::{ChosenAction, NewMessage};
 use crate::problem::{Answer, Problem};
@@ -36,7 +36,7 @@ const SEND_PATIENCE: Duration = Duration::from_secs(10);
 pub(crate) struct ClientFrame {
     #[serde(rename = "type")]
     #[schema(inline)]
-    _kind: FrameKind,
+    kind: FrameKind,
     text: Option<String>,
     action: Option<ChosenAction>,
     /// The last turn that the customer had seen when they wrote this. If an agent has replied since, the message is
@@ -51,6 +51,8 @@ pub(crate) struct ClientFrame {
 #[serde(rename_all = "snake_case")]
 enum FrameKind {
     Message,
+    /// Gets a `pong`. A browser can neither send nor see the protocol's own pings.
+    Ping,
 }
 
 /// Open a WebSocket
@@ -80,7 +82,7 @@ pub(crate) async fn open(
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_message_size(BODY_BYTES)
         .max_frame_size(BODY_BYTES);
-    let (follower, after, permit) = match resumed {
+    let Resumed { follower, after, joins_running_turn, permit } = match resumed {
         Ok(resumed) => resumed,
         // A browser hides why a handshake failed, so this is told on the socket.
         Err(rewound) => {
@@ -102,7 +104,7 @@ pub(crate) async fn open(
             next_turn: 0,
             _permit: permit,
         }
-        .serve(follower)
+        .serve(follower, joins_running_turn)
         .instrument(log)
     }))
 }
@@ -121,7 +123,10 @@ struct Connection {
 }
 
 impl Connection {
-    async fn serve(mut self, mut follower: Follower) {
+    async fn serve(mut self, mut follower: Follower, joins_running_turn: bool) {
+        if joins_running_turn && !self.send(running_turn(&mut follower).await.iter().map(frame).collect()).await {
+            return;
+        }
         let (app, caller) = (self.app.clone(), self.participant.caller.clone());
         let mut ending = Box::pin(ending(&app, &caller));
         let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + PING_EVERY, PING_EVERY);
@@ -180,6 +185,7 @@ impl Connection {
     async fn take(&mut self, bytes: &[u8]) -> Vec<ClientEvent> {
         self.buffers.message_taken();
         let (id, message) = match parse_json::<ClientFrame>(bytes) {
+            Ok(ClientFrame { kind: FrameKind::Ping, .. }) => return vec![ClientEvent::unstored(Kind::Pong)],
             Ok(ClientFrame { text, action, answers_turn, id, .. }) => (id, NewMessage { text, action, answers_turn }),
             Err(problem) => {
                 let frame = serde_json::from_slice::<serde_json::Value>(bytes).unwrap_or_default();
@@ -207,8 +213,7 @@ impl Connection {
         if let Some(refusal) = done.refusal().filter(|refusal| refusal.code == STALE_ANSWER) {
             return Err(refusal.clone().into());
         }
-        let completed = Kind::TurnCompleted { turn, agent: done.agent().into(), status: done.status().into(), id };
-        Ok(vec![ClientEvent::unstored(completed)])
+        Ok(vec![ClientEvent::unstored(Kind::completed(&done, id))])
     }
 }
 

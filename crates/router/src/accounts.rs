@@ -45,6 +45,7 @@ struct Known {
 #[derive(Default)]
 pub(crate) struct Derived {
     pub models: OnceCell<Arc<Models>>,
+    pub thread_key: OnceCell<Arc<baton_privacy::DataKey>>,
     outbound: OnceCell<Arc<Outbound>>,
 }
 

@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use crate::hub::{Hub, Signal};
 use crate::limits::MOST_TURNS;
 use crate::worker::Next;
-use crate::{Address, Result, Role, Router};
+use crate::{Address, Result, Role, Router, WebhookBody};
 
 const SECOND: Duration = Duration::from_secs(1);
 const CLAIMED_AT_ONCE: usize = 256;
@@ -145,6 +145,13 @@ impl Router {
             }
             Ok(())
         });
+    }
+
+    pub fn start_event_webhooks(self: &Arc<Self>, body: WebhookBody) {
+        if self.role != Role::Gateway {
+            let schedule = each(SECOND).or_on(|hub| &hub.event_webhooks_due, 0);
+            self.repeat("event_webhooks", schedule, move |router| async move { router.deliver_turns(body).await });
+        }
     }
 
     /// Ends after a long silence, since a connection that was cut without a word sounds the same.

@@ -9,8 +9,9 @@ use baton_store::{Era, Part, TenantId};
 use tokio::sync::broadcast::Receiver;
 use uuid::Uuid;
 
+use crate::drafts::Progress;
 use crate::hub::{DELTA, Signal};
-use crate::{Address, Delta, Error, Result, Router, Submitted, TurnView};
+use crate::{Address, Delta, Error, Result, Router, RunningMessage, Submitted, Task, TurnView};
 
 /// The code for a stream or a cursor whose turns the database has lost.
 pub const HISTORY_REWOUND: &str = "history_rewound";
@@ -61,6 +62,11 @@ pub struct Follower {
     last_position: Option<i64>,
     /// The last turn that this client's own message was accepted as.
     own_turn: Option<i32>,
+    progress: Progress,
+    /// The client has missed some text, and gets no more until the whole draft has come.
+    awaits_draft: bool,
+    /// Whether it gets a reply from its start, even if it joins in the middle.
+    wants_whole_replies: bool,
 }
 
 impl Drop for Follower {
@@ -84,6 +90,9 @@ impl Router {
             era: self.store.era(),
             last_position: None,
             own_turn: None,
+            progress: Progress::default(),
+            awaits_draft: false,
+            wants_whole_replies: false,
         }
     }
 
@@ -173,6 +182,35 @@ impl Follower {
         self.next_turn
     }
 
+    /// Has the running turn's reply given from its start, and gives the message that it answers.
+    pub async fn join_running_turn(&mut self) -> Result<Option<RunningMessage>> {
+        self.wants_whole_replies = true;
+        let (tenant, id) = self.address;
+        let row = self.router.row(tenant, id).await?;
+        if row.accepted == row.done {
+            return Ok(None);
+        }
+        self.ask_for_draft();
+        let task = Task::default();
+        task.run(Box::pin(self.router.running_message(&task, tenant, row))).await
+    }
+
+    fn ask_for_draft(&mut self) {
+        if !std::mem::replace(&mut self.awaits_draft, true) {
+            self.router.hub.ask_for_draft(self.address);
+        }
+    }
+
+    /// The part of the delta that the client should have now.
+    fn take_delta(&mut self, delta: Arc<Delta>) -> Option<Arc<Delta>> {
+        if self.wants_whole_replies && self.progress.has_gap_before(&delta) {
+            self.ask_for_draft();
+            return None;
+        }
+        self.awaits_draft = false;
+        self.progress.advance(delta)
+    }
+
     async fn catch_up(&self) -> Result<Part<TurnView>> {
         let (router, (tenant, id)) = (&self.router, self.address);
         let read =
@@ -234,7 +272,8 @@ impl Follower {
                     None
                 }
             };
-            if let Some(delta) = delta.filter(|delta: &Arc<Delta>| delta.turn == self.next_turn) {
+            let delta = delta.filter(|delta: &Arc<Delta>| delta.turn == self.next_turn);
+            if let Some(delta) = delta.and_then(|delta| self.take_delta(delta)) {
                 return Ok(Live::Delta(delta));
             }
         }

@@ -25,6 +25,8 @@ pub enum Gap {
     NamedModel(String),
     #[error("a desk's webhook needs a `secret` that this tenant has set, to sign it with")]
     WebhookSecret,
+    #[error("the webhook under [events] needs the secret `{0}`, to sign it with")]
+    EventsSecret(String),
     #[error("the agent `{0}` cannot answer without a model; add one named `default`, or set BATON_MODEL")]
     DefaultModel(String),
     #[error("`{user}` signs in with the secret `{secret}`, which is not set")]
@@ -122,6 +124,9 @@ impl Router {
             if desk.webhook.is_some() && !desk.secret.as_ref().is_some_and(|name| secrets.contains(name)) {
                 gaps.insert(Gap::WebhookSecret);
             }
+        }
+        if let Some(events) = program.settings.events.as_ref().filter(|events| !secrets.contains(&events.secret)) {
+            gaps.insert(Gap::EventsSecret(events.secret.clone()));
         }
         Ok(gaps)
     }

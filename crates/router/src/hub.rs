@@ -1,7 +1,7 @@
 //! Who is following which conversation on this replica, and the hints that tell other replicas.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, broadcast};
 
 use crate::activity::Watchers;
+use crate::drafts::Drafts;
 use crate::{Address, Permit, TurnView};
 
 pub(crate) const DELTA: &[u8] = b"delta";
@@ -28,7 +29,20 @@ pub struct Delta {
     pub turn: i32,
     pub attempt: u32,
     pub agent: String,
+    /// How many bytes of the reply come before `text`.
+    pub(crate) offset: usize,
     pub text: String,
+}
+
+impl Delta {
+    /// Names the reply that it is a part of. A later reply compares greater.
+    pub(crate) fn reply(&self) -> (i32, u32) {
+        (self.turn, self.attempt)
+    }
+
+    pub(crate) fn end(&self) -> usize {
+        self.offset + self.text.len()
+    }
 }
 
 #[derive(Clone)]
@@ -47,6 +61,7 @@ struct Outgoing {
     work: Vec<Address>,
     alert: bool,
     done: Vec<(Address, i32)>,
+    wanted_drafts: HashSet<Address>,
     deltas: HashMap<Address, (Arc<DataKey>, Vec<Delta>)>,
 }
 
@@ -61,10 +76,12 @@ pub(crate) struct Hub {
     /// Conversations in which another replica has stored a turn that it will not run.
     named_work: Mutex<Vec<Address>>,
     active: AtomicBool,
+    pub drafts: Drafts,
     pub hints_ready: Notify,
     pub work_waiting: Notify,
     pub work_named: Notify,
     pub webhooks_due: Notify,
+    pub event_webhooks_due: Notify,
     pub sweep_due: Notify,
     pub leases_due: Notify,
     pub accounts_due: Notify,
@@ -135,7 +152,7 @@ impl Hub {
 
     fn queue(&self, add: impl FnOnce(&mut Outgoing)) {
         let mut outgoing = self.outgoing.lock();
-        let queued = outgoing.work.len() + outgoing.done.len() + outgoing.deltas.len();
+        let queued = outgoing.work.len() + outgoing.done.len() + outgoing.deltas.len() + outgoing.wanted_drafts.len();
         let was_empty = !outgoing.alert && queued == 0;
         if queued < MOST_HINTS {
             add(&mut outgoing);
@@ -164,10 +181,27 @@ impl Hub {
     }
 
     pub fn stream(&self, address: Address, key: &Arc<DataKey>, delta: Delta) {
+        let delta = self.drafts.append(address, key, delta);
         self.publish(address, || Signal::Delta(delta.clone().into()));
+        self.hint_delta(address, key, delta);
+    }
+
+    /// Has the reply so far sent again, by whichever replica is writing it.
+    pub fn ask_for_draft(&self, address: Address) {
+        match self.drafts.get(address) {
+            Some((_, draft)) => self.publish(address, || Signal::Delta(draft.into())),
+            None => self.queue(|outgoing| _ = outgoing.wanted_drafts.insert(address)),
+        }
+    }
+
+    fn hint_delta(&self, address: Address, key: &Arc<DataKey>, delta: Delta) {
         self.queue(|outgoing| {
             let (_, deltas) = outgoing.deltas.entry(address).or_insert_with(|| (key.clone(), Vec::new()));
-            match deltas.last_mut().filter(|last| (last.turn, last.attempt) == (delta.turn, delta.attempt)) {
+            // A whole draft has all that was waiting to be sent.
+            deltas.retain(|waiting| {
+                waiting.reply() != delta.reply() || waiting.offset < delta.offset || waiting.end() > delta.end()
+            });
+            match deltas.last_mut().filter(|last| last.reply() == delta.reply() && last.end() == delta.offset) {
                 Some(last) => last.text += &delta.text,
                 None => deltas.push(delta),
             }
@@ -176,21 +210,20 @@ impl Hub {
 
     /// Everything queued, as payloads of one line for each hint.
     pub fn take_hints(&self) -> Vec<String> {
-        let Outgoing { work, alert, done, deltas } = std::mem::take(&mut *self.outgoing.lock());
+        let Outgoing { work, alert, done, wanted_drafts, deltas } = std::mem::take(&mut *self.outgoing.lock());
         self.watchers.wake(|watched| done.iter().any(|((tenant, _), _)| *tenant == watched));
         let about = |(tenant, id): Address| format!("{} {}", tenant.0, id.simple());
         let work = work.into_iter().map(|address| format!("work {}", about(address)));
         let mut lines: Vec<String> = work.chain(alert.then(|| "alert".into())).collect();
+        lines.extend(wanted_drafts.into_iter().map(|address| format!("draft {}", about(address))));
         for (address, (key, deltas)) in deltas {
             for delta in deltas {
                 let mut rest = delta.text.as_str();
                 while !rest.is_empty() {
                     let (text, later) = rest.split_at(rest.floor_char_boundary(DELTA_BYTES));
-                    let sealed = key.seal(
-                        DELTA,
-                        &serde_json::to_vec(&Delta { text: text.into(), agent: delta.agent.clone(), ..delta })
-                            .unwrap_or_default(),
-                    );
+                    let offset = delta.end() - rest.len();
+                    let piece = Delta { offset, text: text.into(), agent: delta.agent.clone(), ..delta };
+                    let sealed = key.seal(DELTA, &serde_json::to_vec(&piece).unwrap_or_default());
                     lines.push(format!("delta {} {}", about(address), BASE64_STANDARD.encode(sealed)));
                     rest = later;
                 }
@@ -238,6 +271,10 @@ impl Hub {
             "delta" => {
                 let sealed = BASE64_STANDARD.decode(words.next()?).ok()?;
                 self.publish(address, || Signal::SealedDelta(sealed.into()));
+            }
+            "draft" => {
+                let (key, draft) = self.drafts.get(address)?;
+                self.hint_delta(address, &key, draft);
             }
             _ => {}
         }

@@ -10,8 +10,10 @@ mod budget;
 mod callbacks;
 mod calls;
 mod desk;
+mod drafts;
 mod embedders;
 mod error;
+mod event_webhooks;
 mod follow;
 mod gaps;
 mod health;
@@ -33,6 +35,7 @@ mod record;
 mod repeats;
 mod replay;
 mod rotation;
+mod running;
 mod search;
 mod session;
 mod shelves;
@@ -40,6 +43,7 @@ mod sign_on;
 mod submit;
 mod sweep;
 pub mod telemetry;
+mod threads;
 mod traces;
 mod turn_list;
 mod usage;
@@ -69,6 +73,7 @@ pub use self::callbacks::{CALLBACK_NOT_AWAITED, CallbackAddress};
 pub use self::desk::{Case, DeskAction};
 pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
+pub use self::event_webhooks::{WebhookBody, WebhookTurn};
 pub use self::follow::{EventCursor, Follower, HISTORY_REWOUND, Live};
 pub use self::gaps::{FailedSave, Gap};
 pub use self::hub::Delta;
@@ -81,9 +86,11 @@ pub use self::quota::{Quota, Reservation, Task};
 pub use self::read::{Conversation, TurnView};
 pub use self::replay::{Aspect, Difference, RecordedCall, Replayed};
 pub use self::rotation::{check_master_key, rotate_master_key};
+pub use self::running::RunningMessage;
 pub use self::search::{Previewed, SearchPage, SearchQuery};
 pub use self::sign_on::{Groups, IdentityProvider, SIGN_IN_RATE_EXCEEDED};
 pub use self::submit::{Submission, Submitted};
+pub use self::threads::{CONVERSATION_COMPLETED, Thread};
 pub use self::traces::{TraceCursor, TraceRecord};
 pub use self::turn_list::ListedTurn;
 pub use self::usage::Counts;
@@ -152,7 +159,7 @@ pub struct Router {
     backlog: tokio::sync::Mutex<Backlog>,
     leases: Mutex<HashMap<Lease, Controls>>,
     /// How many of each tenant's webhooks are being delivered.
-    deliveries: Mutex<HashMap<TenantId, usize>>,
+    deliveries: Mutex<HashMap<(TenantId, webhooks::Receiver), usize>>,
     public_url: std::sync::OnceLock<String>,
     turns: TaskTracker,
     /// Cancelled when the replica stops taking new work.

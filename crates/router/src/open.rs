@@ -10,8 +10,9 @@ use uuid::Uuid;
 
 use crate::record::Attempt;
 use crate::session::{Session, key_place};
-use crate::submit::Queued;
+use crate::submit::{IfCompleted, Queued};
 use crate::telemetry::{TraceContext, TraceParent};
+use crate::threads::NextInThread;
 use crate::worker::AtHand;
 use crate::world::Ran;
 use crate::{Account, Error, Result, Role, Router, Submitted, Task};
@@ -30,14 +31,35 @@ pub struct Opening {
 
 impl Router {
     pub async fn create(self: &Arc<Self>, tenant: &Arc<Account>, opening: Opening) -> Result<Submitted> {
-        let task = Task::default();
-        task.run(pin!(self.open(&task, tenant, opening))).await
+        self.create_in(tenant, opening, None).await
     }
 
-    async fn open(self: &Arc<Self>, task: &Task, tenant: &Arc<Account>, opening: Opening) -> Result<Submitted> {
+    pub(crate) async fn create_in(
+        self: &Arc<Self>,
+        tenant: &Arc<Account>,
+        opening: Opening,
+        thread: Option<&NextInThread<'_>>,
+    ) -> Result<Submitted> {
+        let task = Task::default();
+        task.run(pin!(self.open(&task, tenant, opening, thread))).await
+    }
+
+    async fn open(
+        self: &Arc<Self>,
+        task: &Task,
+        tenant: &Arc<Account>,
+        opening: Opening,
+        thread: Option<&NextInThread<'_>>,
+    ) -> Result<Submitted> {
         let Opening { project, user_id, name, start, parent } = opening;
         let trace = TraceContext::within(parent, self.telemetry.as_ref());
-        let queued = Queued { input: Input::Start(start), answers_turn: None, by_token: false, trace };
+        let queued = Queued {
+            input: Input::Start(start),
+            answers_turn: None,
+            by_token: false,
+            if_completed: IfCompleted::Answer,
+            trace,
+        };
         let permit = self.admit_turn(tenant, &queued.input)?;
         let (id, key) = (Uuid::now_v7(), Arc::new(DataKey::generate()));
         let mut cached = self.current_versions.get(&(tenant.id, project.clone()));
@@ -70,6 +92,7 @@ impl Router {
                 user_id: user_id.clone(),
                 name,
                 wrapped_key: self.master_key.wrap(&key_place(tenant.id, id), &key),
+                thread: thread.map(|thread| thread.sealed_with(&key)),
             };
             let mut session = Session {
                 tenant: tenant.id,

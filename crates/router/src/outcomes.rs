@@ -3,7 +3,7 @@
 use baton_engine::{HandoffOutcome, TraceEvent, TraceKind};
 use baton_store::Facets;
 
-use crate::{BUDGET_SPENT, STALE_ANSWER};
+use crate::{BUDGET_SPENT, CONVERSATION_COMPLETED, STALE_ANSWER};
 
 /// What a list of turns can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,9 @@ impl TurnOutcome {
                 TraceKind::TurnCancelled => name = "cancelled",
                 // A customer's double tap, or a spent budget, is no failure of the server.
                 TraceKind::TurnFailed
-                    if event.turn_failure().is_some_and(|why| [STALE_ANSWER, BUDGET_SPENT].contains(&&*why.code)) =>
+                    if event.turn_failure().is_some_and(|why| {
+                        [STALE_ANSWER, BUDGET_SPENT, CONVERSATION_COMPLETED].contains(&&*why.code)
+                    }) =>
                 {
                     name = "refused";
                 }

@@ -88,6 +88,16 @@ impl TurnView {
         EventCursor { seq, position: self.record.position }
     }
 
+    /// The conversation's language, if this turn set or changed it.
+    pub fn new_language(&self) -> Option<&str> {
+        let mut events = self.record.events.iter();
+        events.find_map(|event| if let Event::Language { tag } = event { Some(tag.as_str()) } else { None })
+    }
+
+    pub fn closes_actions(&self) -> bool {
+        self.record.events.contains(&Event::ActionsClosed)
+    }
+
     pub fn refusal(&self) -> Option<&Refusal> {
         self.record.events.iter().find_map(|event| if let Event::Error(refusal) = event { Some(refusal) } else { None })
     }

@@ -191,6 +191,7 @@ impl Router {
             escalations,
             deadline: crate::callbacks::deadline_change(&session.state, &state),
             rewrite: late_secrets.map(|secrets| Box::new(Concealing(*secrets)) as _),
+            notifies: session.deployed.project.program.settings.events.is_some(),
         });
         let (owes_webhook, state_bytes) = (commit.escalations.iter().any(|change| change.notifies), commit.state.len());
         if !commit.is_large() {
@@ -228,6 +229,9 @@ impl Router {
         self.hub.hint_done((session.tenant, session.id), session.done);
         if owes_webhook {
             self.hub.webhooks_due.notify_one();
+        }
+        if commit.notifies {
+            self.hub.event_webhooks_due.notify_one();
         }
         if let Some(telemetry) = &self.telemetry {
             telemetry.export(session, before.agent(), &attempt.trace, &trace, &attempt.calls);

@@ -19,6 +19,7 @@ use crate::{Account, Address, Error, Follower, Permit, Result, Role, Router, Tas
 
 pub(crate) const INBOX: &[u8] = b"inbox";
 
+#[derive(Clone)]
 pub struct Submission {
     pub input: Input,
     /// The turn whose reply the customer had read when they wrote this.
@@ -44,6 +45,17 @@ impl Submitted {
     }
 }
 
+/// What becomes of a message whose conversation is over when its turn comes.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum IfCompleted {
+    /// The customer is told that it is over.
+    #[default]
+    Answer,
+    /// Its thread takes it to the next conversation.
+    Refuse,
+}
+
 /// What the inbox holds, sealed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Queued {
@@ -52,6 +64,8 @@ pub(crate) struct Queued {
     pub answers_turn: Option<i32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_token: bool,
+    #[serde(default)]
+    pub if_completed: IfCompleted,
     pub trace: TraceContext,
 }
 
@@ -95,12 +109,22 @@ impl Router {
         self.role != Role::Gateway && !self.draining.is_cancelled()
     }
 
-    /// Runs in a task of its own, so that a client that disconnects cannot cut a commit off from what follows it.
     pub async fn submit(
         self: &Arc<Self>,
         tenant: &Arc<Account>,
         id: Uuid,
         submission: Submission,
+    ) -> Result<Submitted> {
+        self.submit_as(tenant, id, submission, IfCompleted::Answer).await
+    }
+
+    /// Runs in a task of its own, so that a client that disconnects cannot cut a commit off from what follows it.
+    pub(crate) async fn submit_as(
+        self: &Arc<Self>,
+        tenant: &Arc<Account>,
+        id: Uuid,
+        submission: Submission,
+        if_completed: IfCompleted,
     ) -> Result<Submitted> {
         let permit = self.admit_turn(tenant, &submission.input)?;
         let (router, tenant) = (self.clone(), tenant.id);
@@ -108,7 +132,8 @@ impl Router {
         let mut held = slot.lock_owned().await;
         let work = async move {
             let task = Task::default();
-            let submitted = task.run(pin!(router.take_in(&task, (tenant, id), submission, &mut held, permit))).await;
+            let submitted =
+                task.run(pin!(router.take_in(&task, (tenant, id), submission, if_completed, &mut held, permit))).await;
             if held.is_none() && Arc::strong_count(tokio::sync::OwnedMutexGuard::mutex(&held)) <= 2 {
                 router.sessions.invalidate(&(tenant, id));
             }
@@ -123,12 +148,18 @@ impl Router {
         task: &Task,
         (tenant, id): Address,
         submission: Submission,
+        if_completed: IfCompleted,
         cache: &mut Option<Session>,
         permit: Permit,
     ) -> Result<Submitted> {
         let Submission { input, answers_turn, by_token, idempotency_key, parent } = submission;
-        let queued =
-            Queued { input, answers_turn, by_token, trace: TraceContext::within(parent, self.telemetry.as_ref()) };
+        let queued = Queued {
+            input,
+            answers_turn,
+            by_token,
+            if_completed,
+            trace: TraceContext::within(parent, self.telemetry.as_ref()),
+        };
         let (key, session) = loop {
             let was_cached = cache.is_some();
             let mut session = match cache.take() {

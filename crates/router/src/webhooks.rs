@@ -1,11 +1,11 @@
-//! Tells an outside desk about escalations, in the Standard Webhooks format, until it has heard.
+//! Sends webhooks in the Standard Webhooks format, and tells an outside desk about escalations until it has heard.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use baton_connect::signed_headers;
 use baton_privacy::show_tokens;
-use baton_store::{Delivery, Page};
+use baton_store::{Delivery, Page, TenantId};
 use serde_json::json;
 
 use crate::read::conversation_name;
@@ -13,34 +13,73 @@ use crate::{Error, Result, Router};
 
 /// With pauses that double from one second up to an hour, this is about a day.
 const MOST_ATTEMPTS: i32 = 35;
+/// For each tenant and kind of receiver.
+pub(crate) const AT_ONCE: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Receiver {
+    Desk,
+    Backend,
+}
+
+pub(crate) fn pause_after(attempts: i32) -> Duration {
+    Duration::from_secs((1 << (attempts - 1).clamp(0, 12)).min(3_600))
+}
 
 impl Router {
-    /// Each delivery is a task of its own, and a tenant has only so many, so a slow desk delays no other tenant's.
+    pub(crate) fn busy_tenants(&self, receiver: Receiver) -> Vec<TenantId> {
+        let deliveries = self.deliveries.lock();
+        let busy = deliveries.iter().filter(|((_, own), open)| *own == receiver && **open >= AT_ONCE);
+        busy.map(|((tenant, _), _)| *tenant).collect()
+    }
+
+    /// Each delivery is a task of its own, and a tenant has only so many, so a slow receiver delays no other tenant's.
+    pub(crate) fn spawn_delivery(
+        self: &Arc<Self>,
+        tenant: TenantId,
+        receiver: Receiver,
+        attempt: impl Future<Output = ()> + Send + 'static,
+    ) {
+        *self.deliveries.lock().entry((tenant, receiver)).or_default() += 1;
+        let router = self.clone();
+        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
+            attempt.await;
+            router.deliveries.lock().retain(|own, open| {
+                *open -= usize::from(*own == (tenant, receiver));
+                *open > 0
+            });
+            match receiver {
+                Receiver::Desk => router.hub.webhooks_due.notify_one(),
+                Receiver::Backend => router.hub.event_webhooks_due.notify_one(),
+            }
+        }));
+    }
+
+    /// `secret` is the name of one of the tenant's.
+    pub(crate) async fn post_signed(
+        &self,
+        tenant: TenantId,
+        url: &str,
+        secret: &str,
+        id: String,
+        body: String,
+    ) -> Result<()> {
+        let secret = self.secrets(tenant, &[secret]).await?.into_values().next();
+        let secret = secret.ok_or(Error::NotFound("signing secret"))?;
+        let headers = signed_headers(&secret, &id, &body);
+        let outbound = self.outbound(&*self.account(tenant).await?).await?;
+        outbound.post(url, &headers, body).await.map_err(|failure| Error::Unavailable(failure.detail))
+    }
+
     pub(crate) async fn deliver_webhooks(self: &Arc<Self>) -> Result<()> {
-        const AT_ONCE: usize = 64;
-        let busy = self
-            .deliveries
-            .lock()
-            .iter()
-            .filter(|(_, open)| **open >= AT_ONCE)
-            .map(|(tenant, _)| *tenant)
-            .collect::<Vec<_>>();
-        let deliveries = self.store.claim_deliveries(AT_ONCE, &busy).await?;
+        let deliveries = self.store.claim_deliveries(AT_ONCE, &self.busy_tenants(Receiver::Desk)).await?;
         if deliveries.len() == AT_ONCE {
             self.hub.webhooks_due.notify_one();
         }
         for delivery in deliveries {
-            *self.deliveries.lock().entry(delivery.tenant).or_default() += 1;
             let router = self.clone();
-            tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
-                // If this fails, the delivery comes due again.
-                _ = router.attempt(&delivery).await;
-                router.deliveries.lock().retain(|tenant, open| {
-                    *open -= usize::from(*tenant == delivery.tenant);
-                    *open > 0
-                });
-                router.hub.webhooks_due.notify_one();
-            }));
+            // If this fails, the delivery comes due again.
+            self.spawn_delivery(delivery.tenant, Receiver::Desk, async move { _ = router.attempt(&delivery).await });
         }
         Ok(())
     }
@@ -57,7 +96,7 @@ impl Router {
                 _ => tracing::error!(tenant, escalation, attempts, %error, "a desk's webhook was given up"),
             }
         }
-        let pause = Duration::from_secs((1 << (delivery.attempts - 1).clamp(0, 12)).min(3_600));
+        let pause = pause_after(delivery.attempts);
         self.store
             .tenant(delivery.tenant)
             .settle_delivery(delivery, failure.filter(|_| delivery.attempts < MOST_ATTEMPTS).map(|_| pause))
@@ -69,8 +108,9 @@ impl Router {
         let case = self.case(tenant, delivery.escalation, true).await?;
         let deployed = self.version(tenant, self.row(tenant, case.row.conversation).await?.version_id).await?;
         let desk = deployed.desk(case.details.connection.as_ref());
-        let secret = self.secrets(tenant, desk.secret.as_deref().as_slice()).await?.into_values().next();
-        let (Some(url), Some(secret)) = (&desk.webhook, secret) else { return Err(Error::NotFound("signing secret")) };
+        let (Some(url), Some(secret)) = (&desk.webhook, &desk.secret) else {
+            return Err(Error::NotFound("signing secret"));
+        };
 
         let messages =
             self.case_messages(tenant, &case, Page { after: None, limit: usize::MAX, descending: true }).await?;
@@ -85,11 +125,6 @@ impl Router {
         let happened = row.resolved_at.filter(|_| delivery.event.ends_with("resolved")).unwrap_or(row.created_at);
         let body = json!({"type": delivery.event, "timestamp": happened, "data": data}).to_string();
         let id = format!("msg_{}_{}", row.id.simple(), delivery.event.replace('.', "_"));
-        let headers = signed_headers(&secret, &id, &body);
-        self.outbound(&*self.account(tenant).await?)
-            .await?
-            .post(url, &headers, body)
-            .await
-            .map_err(|failure| Error::Unavailable(failure.detail))
+        self.post_signed(tenant, url, secret, id, body).await
     }
 }

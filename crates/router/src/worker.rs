@@ -176,6 +176,7 @@ impl Router {
         queued: &Queued,
         leased: &Leased,
     ) -> Result<(Outcome, SealedEntries)> {
+        let _draft = self.hub.drafts.keep((session.tenant, session.id));
         let ran = match leased.attempt {
             ..=MOST_ATTEMPTS => queued.trace.attach(session.id, self.run(task, session, queued, Some(leased))).await?,
             _ => Ran::Refused(Refusal::new("turn_failed", "the turn could not be finished after several attempts")),

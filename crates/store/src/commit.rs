@@ -22,6 +22,7 @@ pub struct NewConversation {
     pub user_id: Option<String>,
     pub name: Option<[u8; 32]>,
     pub wrapped_key: Vec<u8>,
+    pub thread: Option<crate::ThreadPlace>,
 }
 
 /// Everything that one turn writes.
@@ -57,6 +58,8 @@ pub struct TurnCommit {
     pub escalations: Vec<EscalationChange>,
     pub deadline: Option<crate::DeadlineChange>,
     pub rewrite: Option<Box<dyn crate::Rewrite>>,
+    /// Whether the project's event webhook is to be told.
+    pub notifies: bool,
 }
 
 impl TurnCommit {
@@ -64,6 +67,12 @@ impl TurnCommit {
         !(self.erased.is_empty() && self.memory.is_empty() && self.escalations.is_empty())
             || self.rewrite.is_some()
             || self.deadline.is_some()
+            || self.notifies
+            || self.thread().is_some()
+    }
+
+    fn thread(&self) -> Option<&crate::ThreadPlace> {
+        self.creates.as_ref()?.thread.as_ref()
     }
 
     /// A large turn commits alone, so that others do not wait for it.
@@ -192,6 +201,12 @@ impl Committer {
         }
         if let Some(rewrite) = &turn.rewrite {
             crate::rewrite::apply(&mut transaction, turn, &**rewrite).await?;
+        }
+        if let Some(place) = turn.thread() {
+            crate::threads::add_to_thread(&mut transaction, turn, place).await?;
+        }
+        if turn.notifies {
+            crate::event_webhooks::owe_turn(&mut transaction, turn).await?;
         }
         crate::memory::apply(&mut transaction, turn.tenant, &turn.memory).await?;
         for change in &turn.escalations {

@@ -7,12 +7,13 @@ use serde_json::json;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
+use crate::pool::PooledConnection;
 use crate::{Actor, Result, TenantStore, assembled};
 
 /// Conversations erased in one transaction.
 pub(crate) const BATCH: usize = 200;
 
-/// Tokens, escalations and webhooks go by their foreign keys.
+/// Tokens, escalations, threads and webhooks go by their foreign keys.
 pub(crate) async fn erase(connection: &mut PgConnection, tenant: i32, ids: &[Uuid]) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
@@ -41,6 +42,20 @@ impl TenantStore {
         Ok(ids)
     }
 
+    /// Erases batch after batch. Gives the open transaction that found none left, and how many there were.
+    async fn erase_all_where(&self, condition: &str, value: &str) -> Result<(PooledConnection, usize)> {
+        let mut conversations = 0;
+        loop {
+            let mut transaction = self.pool.begin_long().await?;
+            let erased = self.erase_where(&mut transaction, condition, value).await?.len();
+            if erased == 0 {
+                return Ok((transaction, conversations));
+            }
+            conversations += erased;
+            transaction.commit().await?;
+        }
+    }
+
     /// False when there is no such conversation. `name` is how the audit log calls it.
     pub async fn erase_conversation(&self, actor: Actor<'_>, id: Uuid, name: &str) -> Result<bool> {
         let mut transaction = self.pool.begin_long().await?;
@@ -54,19 +69,20 @@ impl TenantStore {
 
     /// The user's conversations in every project, and then their memory. The audit entry means that all of it is gone.
     pub async fn erase_user(&self, actor: Actor<'_>, user_id: &str) -> Result<()> {
-        let mut conversations = 0;
-        loop {
-            let mut transaction = self.pool.begin_long().await?;
-            let erased = self.erase_where(&mut transaction, "user_id = $2", user_id).await?.len();
-            conversations += erased;
-            if erased == 0 {
-                let forget = "DELETE FROM memory WHERE tenant = $1 AND owner = $2 AND owner <> ''";
-                sqlx::query(forget).bind(self.tenant).bind(user_id).execute(&mut *transaction).await?;
-                let entry = actor.did("user.erased", user_id).with(json!({"conversations": conversations}));
-                return self.commit_audited(transaction, entry).await;
-            }
-            transaction.commit().await?;
-        }
+        let (mut transaction, conversations) = self.erase_all_where("user_id = $2", user_id).await?;
+        let forget = "DELETE FROM memory WHERE tenant = $1 AND owner = $2 AND owner <> ''";
+        sqlx::query(forget).bind(self.tenant).bind(user_id).execute(&mut *transaction).await?;
+        let entry = actor.did("user.erased", user_id).with(json!({"conversations": conversations}));
+        self.commit_audited(transaction, entry).await
+    }
+
+    /// `thread` is its hash, in hex. The audit entry names only the project, since the thread's name is being erased.
+    pub async fn erase_thread(&self, actor: Actor<'_>, project: &str, thread: &str) -> Result<()> {
+        let in_thread =
+            "id IN (SELECT conversation FROM thread_conversations WHERE (tenant, thread) = ($1, decode($2, 'hex')))";
+        let (transaction, conversations) = self.erase_all_where(in_thread, thread).await?;
+        let entry = actor.did("thread.erased", project).with(json!({"conversations": conversations}));
+        self.commit_audited(transaction, entry).await
     }
 
     /// False once no conversation is left.

@@ -134,7 +134,7 @@ impl TenantStore {
 impl Store {
     /// How many deliveries are owed, and how many of those have been tried more than once. Counted up to a bound.
     pub async fn owed_deliveries(&self) -> Result<(i64, i64)> {
-        let statement = "SELECT count(*), count(*) FILTER (WHERE attempts > 1) FROM (SELECT attempts FROM webhooks LIMIT 100000) owed";
+        let statement = "SELECT count(*), count(*) FILTER (WHERE attempts > 1) FROM (SELECT attempts FROM webhooks UNION ALL SELECT attempts FROM event_webhooks LIMIT 100000) owed";
         Ok(sqlx::query_as(statement).fetch_one(&self.pool).await?)
     }
 

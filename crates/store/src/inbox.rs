@@ -166,7 +166,7 @@ impl TenantStore {
                 SELECT $1, $2, version_id, $5, $6, 1, 0, ($10 IS NOT NULL)::int, now() + $10, $7, 'active', $8, $11, false FROM projects WHERE (tenant, name, version_id) = ($1, $3, $4)
                     AND EXISTS (SELECT FROM master_keys WHERE fingerprint = substr($6, 1, 4))
                 ON CONFLICT DO NOTHING RETURNING tenant, id, lease_epoch
-            )
+            ), threaded AS (INSERT INTO thread_conversations SELECT tenant, id, $14, $15, $16 FROM created WHERE $14 IS NOT NULL)
             INSERT INTO inbox (tenant, conversation, turn, attempts, sealed, idempotency_key, request_digest)
             SELECT tenant, id, 0, lease_epoch, $9, $12, $13 FROM created";
         let query = sqlx::query(statement)
@@ -184,6 +184,9 @@ impl TenantStore {
             .bind(new.name)
             .bind(claim.map(|claim| &claim.key))
             .bind(claim.map(|claim| &claim.digest))
+            .bind(new.thread.as_ref().map(|place| place.thread))
+            .bind(new.thread.as_ref().map(|place| place.number))
+            .bind(new.thread.as_ref().map(|place| &place.sealed_name))
             .execute(&self.pool)
             .await?
             .rows_affected()
@@ -195,6 +198,12 @@ impl TenantStore {
         let query = assembled(format!("SELECT {BEGUN} FROM begin_turns(ARRAY[$1], ARRAY[$2], ARRAY[$3]) begun"));
         let query = query.bind(self.tenant).bind(lease.conversation).bind(lease.epoch);
         Ok(query.fetch_optional(&self.pool).await?.as_ref().map(waiting))
+    }
+
+    /// The sealed input of a turn that has not committed.
+    pub async fn waiting_input(&self, conversation: Uuid, turn: i32) -> Result<Option<Vec<u8>>> {
+        let query = sqlx::query_scalar("SELECT sealed FROM inbox WHERE (tenant, conversation, turn) = ($1, $2, $3)");
+        Ok(query.bind(self.tenant).bind(conversation).bind(turn).fetch_optional(&self.pool).await?)
     }
 
     /// Marks the turn that is next to commit, if there is one and it is `turn`. Gives its number.

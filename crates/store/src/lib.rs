@@ -13,6 +13,7 @@ mod embeddings;
 mod era;
 mod erasure;
 mod escalations;
+mod event_webhooks;
 mod fair;
 mod inbox;
 mod master_keys;
@@ -32,6 +33,7 @@ mod spans;
 mod sweeps;
 mod tenants;
 mod texts;
+mod threads;
 mod traces;
 mod turns;
 mod usage;
@@ -40,11 +42,13 @@ use std::sync::Arc;
 
 use self::batch::Batches;
 pub use self::callbacks::{DeadlineChange, OverdueCallback};
+pub use self::event_webhooks::OwedTurn;
 pub use self::pool::PoolStatus;
 use self::pool::{Lane, Pool};
 pub use self::search::{SEARCHED_WORD_BYTES, SEARCHED_WORDS, SearchTerm, WordsOf};
 pub use self::spans::LIVE_SPANS;
 pub use self::texts::{TurnRange, TurnText};
+pub use self::threads::{ThreadConversation, ThreadPlace};
 pub use self::{
     access::*, audit::*, backlog::*, commit::*, conversations::*, era::*, escalations::*, inbox::*, master_keys::*,
     memory::*, notify::*, part::*, projects::*, retention::*, rewrite::Rewrite, sealed::*, tenants::*, traces::*,

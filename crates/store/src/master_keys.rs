@@ -12,18 +12,25 @@ pub enum Keyed {
     Secrets,
     Models,
     IdentityProviders,
+    ThreadKeys,
 }
 
 impl Keyed {
-    pub const ALL: [Keyed; 5] =
-        [Keyed::Conversations, Keyed::Memory, Keyed::Secrets, Keyed::Models, Keyed::IdentityProviders];
+    pub const ALL: [Keyed; 6] = [
+        Keyed::Conversations,
+        Keyed::Memory,
+        Keyed::Secrets,
+        Keyed::Models,
+        Keyed::IdentityProviders,
+        Keyed::ThreadKeys,
+    ];
 
     pub fn table(self) -> &'static str {
-        ["conversations", "memory", "secrets", "models", "identity_providers"][self as usize]
+        ["conversations", "memory", "secrets", "models", "identity_providers", "thread_keys"][self as usize]
     }
 
     fn key_columns(self) -> &'static str {
-        ["id::text", "project, path, owner", "name", "name", "name"][self as usize]
+        ["id::text", "project, path, owner", "name", "name", "name", "tenant::text"][self as usize]
     }
 
     /// Names the row with this key. What is sealed for one place does not open in another.

@@ -7,13 +7,14 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 
 use crate::{Result, Store, StoreError};
 
-const MIGRATIONS: [(&str, &str); 8] = [
+const MIGRATIONS: [(&str, &str); 9] = [
     ("schema", include_str!("../../../migrations/0001_schema.sql")),
     ("turns", include_str!("../../../migrations/0002_turns.sql")),
     ("recovery", include_str!("../../../migrations/0003_recovery.sql")),
     ("spellings", include_str!("../../../migrations/0004_spellings.sql")),
     ("sign_on", include_str!("../../../migrations/0006_sign_on.sql")),
     ("knowledge", include_str!("../../../migrations/0007_knowledge.sql")),
+    ("threads", include_str!("../../../migrations/0008_threads.sql")),
     ("callbacks", include_str!("../../../migrations/0009_callbacks.sql")),
     ("search", include_str!("../../../migrations/0011_search.sql")),
 ];

@@ -17,7 +17,7 @@ fn refused_roles(role: &str) -> &'static [&'static str] {
 fn valid_body(operation: &str) -> Value {
     match operation {
         "create_conversation" => json!({"project": "test"}),
-        "send_message" | "send_escalation_message" => json!({"text": "hello"}),
+        "send_message" | "send_thread_message" | "send_escalation_message" => json!({"text": "hello"}),
         "claim_escalation" => json!({"name": "Desk"}),
         "resolve_escalation" => json!({"decision": "done"}),
         "deploy_project" | "replay" => json!({"files": library()}),

@@ -101,13 +101,13 @@ struct StoredPrinter<'t, 'a> {
 }
 
 impl StoredPrinter<'_, '_> {
-    fn value(&mut self, expr: &Expr) -> Result<Value, EvalError> {
+    fn slot(&mut self, expr: &Expr) -> Result<Slot, EvalError> {
         let slot = self.scope.evaluate(expr)?;
         self.hidden |= slot.hidden;
         if is_blank(&slot.value) {
             self.blank.extend(expr.as_path().map(String::from));
         }
-        Ok(if slot.hidden && !self.keeps_hidden { Value::Null } else { slot.value })
+        Ok(if slot.hidden && !self.keeps_hidden { Slot::default() } else { slot })
     }
 }
 
@@ -117,7 +117,14 @@ impl Printer for StoredPrinter<'_, '_> {
     }
 
     fn print(&mut self, expr: &Expr, out: &mut String) -> Result<(), EvalError> {
-        self.value(expr).map(|value| *out += &to_text(&value))
+        let slot = self.slot(expr)?;
+        let text = to_text(&slot.value);
+        // A locale's entry is the author's own wording.
+        if !self.keeps_hidden && expr.as_path().is_none_or(|path| self.scope.entry_at(path).is_none()) {
+            self.scope.out.quotes.note(&text, slot.source);
+        }
+        *out += &text;
+        Ok(())
     }
 
     fn test(&mut self, expr: &Expr) -> Result<bool, EvalError> {
@@ -125,7 +132,7 @@ impl Printer for StoredPrinter<'_, '_> {
     }
 
     fn items(&mut self, expr: &Expr) -> Result<Vec<Value>, EvalError> {
-        Ok(if let Value::Array(items) = self.value(expr)? { items } else { Vec::new() })
+        Ok(if let Value::Array(items) = self.slot(expr)?.value { items } else { Vec::new() })
     }
 
     fn enter_item(&mut self, item: Value, index: usize) {

@@ -6,6 +6,7 @@ use baton_privacy::{LateSecrets, Text};
 use serde_json::{Value, json};
 
 use super::question::Standing;
+use super::quotes::Quotes;
 use super::{Result, Scope};
 use crate::conceal::Conceal;
 use crate::ledger::Delivery;
@@ -24,6 +25,7 @@ pub(crate) struct Output {
     pub effects: Vec<SentEffect>,
     /// What each search of the project's articles found.
     pub searches: Vec<baton_nlu::knowledge::Matches>,
+    pub quotes: Quotes,
     /// A guardrail's or a delegate's call for a person, which takes the place of whatever would come next.
     pub escalation: Option<Box<Escalation>>,
     /// The last thing that was tried has failed, with no way to recover.

@@ -40,7 +40,8 @@ impl Scope<'_> {
             self.retire_offers();
         }
         self.thread.offers.extend(message.actions.iter().cloned());
-        self.add_message(Message { role: Role::Assistant, agent: self.thread.agent.clone(), ..message });
+        let quotes = self.out.quotes.within(&message);
+        self.add_message(Message { role: Role::Assistant, agent: self.thread.agent.clone(), quotes, ..message });
     }
 
     pub fn compose(&mut self, reply: &Reply) -> Message {

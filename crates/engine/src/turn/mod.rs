@@ -46,7 +46,9 @@ use crate::routing::Transfer;
 use crate::scope::{Budget, Escalation, Result, STEP, Scope, Stock};
 use crate::state::DeskHistory;
 use crate::thread::Wait;
-use crate::{DeskCase, Event, Input, MemoryWrite, Refusal, State, Status, Stop, TraceEvent, TurnContext, limits};
+use crate::{
+    DeskCase, Event, Input, MemoryWrite, Offer, Refusal, State, Status, Stop, TraceEvent, TurnContext, limits,
+};
 
 /// All that a turn changes, to be committed together. New vault entries are in the vault.
 #[derive(Debug, Default)]
@@ -108,9 +110,13 @@ struct Turn<'a> {
 pub async fn run_turn(context: TurnContext<'_>, state: State, input: &Input) -> std::result::Result<Outcome, Stop> {
     let budget = Budget::default();
     let mut turn = Turn::new(context, &budget, state);
+    let is_start = matches!(input, Input::Start(_));
+    let language = turn.scope.language().filter(|_| !is_start).map(String::from);
+    let offers = turn.scope.thread.offers.clone();
     let first = turn.take(input).await?;
     turn.drive(first).await?;
     turn.finish(input).await?;
+    turn.tell_client_of_changes(language.as_deref(), &offers);
     let outcome = turn.into_outcome();
     check_size(&outcome, context)?;
     Ok(outcome)
@@ -122,6 +128,17 @@ impl<'a> Turn<'a> {
         let mut scope = Scope::new(context, budget, thread, shared, messages);
         gate::bind_exemptions(&mut scope);
         Turn { scope, stack, sender: Sender::new(context.world), status, desk_history, desk: Vec::new() }
+    }
+
+    /// `language` and `offers` are as they stood before the turn.
+    fn tell_client_of_changes(&mut self, language: Option<&str>, offers: &[Offer]) {
+        let scope = &mut self.scope;
+        if let Some(tag) = scope.language().filter(|tag| Some(*tag) != language).map(String::from) {
+            scope.out.events.push(Event::Language { tag });
+        }
+        if !offers.is_empty() && !offers.iter().any(|offer| scope.thread.offers.contains(offer)) {
+            scope.out.events.push(Event::ActionsClosed);
+        }
     }
 
     fn into_outcome(self) -> Outcome {

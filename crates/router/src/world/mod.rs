@@ -24,7 +24,7 @@ use crate::journal::{About, Entry, Found, SealedEntries, hash};
 use crate::quota::TurnMemory;
 use crate::session::Session;
 use crate::shelves::Models;
-use crate::submit::Queued;
+use crate::submit::{IfCompleted, Queued};
 use crate::{Account, Delta, Error, Result, Router, Task, answers};
 
 pub(crate) enum Ran {
@@ -95,6 +95,9 @@ impl Router {
         queued: &Queued,
         leased: Option<&Leased>,
     ) -> Result<Ran> {
+        if queued.if_completed == IfCompleted::Refuse && session.state.status == Status::Completed {
+            return Ok(Ran::Refused(crate::threads::conversation_completed()));
+        }
         if let Err(refusal) = answers::check(queued.answers_turn, &session.state, session.done) {
             return Ok(Ran::Refused(refusal));
         }
@@ -406,7 +409,7 @@ impl World for TurnWorld<'_> {
     fn delta(&self, agent: &str, attempt: u32, text: &str) {
         let earlier = self.leased.map_or(0, |leased| leased.attempt as u32 - 1);
         let attempt = earlier * limits::OUTSIDE_CALLS as u32 + attempt;
-        let delta = Delta { turn: self.session.done, attempt, agent: agent.into(), text: text.into() };
+        let delta = Delta { turn: self.session.done, attempt, agent: agent.into(), offset: 0, text: text.into() };
         self.router.hub.stream((self.session.tenant, self.session.id), &self.session.key, delta);
     }
 }
