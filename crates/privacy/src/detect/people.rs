@@ -111,5 +111,21 @@ pub(super) fn yielding_to(surer: &[Found], text: &str, people: Vec<Found>) -> Ve
         let end = range.start + rest.trim_end_matches(|c: char| c.is_whitespace() || c.is_ascii_punctuation()).len();
         Some(Found { kind, range: start..end, copy_of })
     };
-    people.into_iter().filter_map(cut).collect()
+    people.into_iter().filter_map(cut).flat_map(|found| by_cell(text, found)).collect()
+}
+
+/// A value that runs over the `|` of a table becomes one for each cell, so that the table survives its tokens.
+fn by_cell(text: &str, found: Found) -> Vec<Found> {
+    let written = &text[found.range.clone()];
+    if !written.contains('|') {
+        return vec![found];
+    }
+    let (mut cells, mut next_cell) = (Vec::new(), found.range.start);
+    for cell in written.split('|') {
+        if let Some(start) = cell.find(char::is_alphanumeric) {
+            cells.push(Found { range: next_cell + start..next_cell + cell.trim_end().len(), ..found.clone() });
+        }
+        next_cell += cell.len() + 1;
+    }
+    cells
 }

@@ -236,3 +236,13 @@ fn later_words_do_not_change_what_is_protected() {
         );
     }
 }
+
+#[test]
+fn a_value_never_holds_the_bars_of_a_table() {
+    let text = "| Post | $4.00 | 3 |\n| Courier | 9 |";
+    let over_cells = vec![Found::new("address", 10..text.len() - 2)];
+    assert_eq!(
+        marked(text, people::yielding_to(&[], text, over_cells)),
+        "| Post | $«address:4.00» | «address:3» |\n| «address:Courier» | «address:9» |"
+    );
+}
