@@ -40,6 +40,9 @@ impl Graph<'_> {
             Via::Printed if target.kind == Kind::Reason => {
                 ("printed", format!("{to} puts it in its reason for asking for a person"))
             }
+            Via::Printed if source.kind == Kind::RemoteReply => {
+                ("remote_escalation", format!("when {from} escalates, {to} may tell the user its reason"))
+            }
             Via::Printed => ("printed", format!("{to} puts it in a reply")),
             Via::Offered if name.is_empty() => ("offered", format!("{to} offers it as a choice")),
             Via::Offered => ("offered", format!("{to} offers it as a choice for `{name}`")),

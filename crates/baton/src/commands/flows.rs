@@ -34,7 +34,7 @@ enum Format {
 
 const KEY: &str = "\
 This is what can happen at most, not what has. An e-mail address, a card number or the like inside any
-text is a token for models, outside agents and the desk. A tool's answer counts as new data.";
+text is a token for models, outside agents and the desk, unless it is revealed. A tool's answer counts as new data.";
 
 pub fn run(Arguments { folder, format, agent, paths }: Arguments) -> Result<()> {
     let program = Folder::read(&folder)?.compile_despite("POLICY_VIOLATION")?.program;

@@ -1,7 +1,7 @@
 //! An A2A agent's card, which says where and how to call it. An agent need not have one.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use baton_engine::Failure;
 use futures::TryStreamExt;
@@ -13,7 +13,7 @@ use super::Call;
 use crate::{CACHED, within};
 
 const PATH: &str = "/.well-known/agent-card.json";
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const FRESH_FOR: Duration = Duration::from_secs(60);
 const LONGEST_WAIT_MS: u64 = 3_000;
 
 /// What Baton uses of a card.
@@ -27,12 +27,12 @@ pub(super) struct Card {
     pub takes_data: bool,
 }
 
-/// By tenant and endpoint.
-pub(crate) struct Cards(Cache<(String, Url), Arc<Card>>);
+/// By tenant and endpoint, each card and when it was read.
+pub(crate) struct Cards(Cache<(String, Url), (Arc<Card>, Instant)>);
 
 impl Default for Cards {
     fn default() -> Cards {
-        Cards(Cache::builder().max_capacity(CACHED).time_to_live(KEPT_FOR).build())
+        Cards(Cache::new(CACHED))
     }
 }
 
@@ -86,17 +86,19 @@ impl Call<'_> {
     pub(super) async fn card(&self) -> Arc<Card> {
         let (cards, endpoint) = (&self.outbound.cards.0, without_card_path(&self.url));
         let key = (self.caller.tenant.to_owned(), endpoint.clone());
-        if let Some(card) = cards.get(&key) {
-            return card;
+        let known = cards.get(&key);
+        if let Some((card, _)) = known.as_ref().filter(|(_, read_at)| read_at.elapsed() < FRESH_FOR) {
+            return card.clone();
         }
         // The agent itself must be left time to answer.
         match within(LONGEST_WAIT_MS.min(self.request.timeout_ms / 3), self.find_card(&endpoint)).await {
             Ok(found) => {
                 let card = Arc::new(found.unwrap_or_else(|| Card::missing(endpoint)));
-                cards.insert(key, card.clone());
+                cards.insert(key, (card.clone(), Instant::now()));
                 card
             }
-            Err(_) => Card::missing(endpoint).into(),
+            // An open task is still at the old card's address, and under its tenant.
+            Err(_) => known.map_or_else(|| Card::missing(endpoint).into(), |(card, _)| card),
         }
     }
 

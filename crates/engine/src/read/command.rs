@@ -119,10 +119,18 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     let echoes_goal = || {
         let goal = scope.project.goal_stems(&scope.thread.agent);
         let says_more = words.count() > 1 && !speech::has_negation(words.text);
-        let verb = words.text.split_whitespace().find_map(|word| baton_nlu::content_stems(word).pop());
-        says_more && verb.is_some_and(|verb| goal.contains(&verb))
+        says_more && verb_of(words).is_some_and(|verb| goal.contains(&verb))
     };
     (command != Command::Cancel || !echoes_goal()).then_some(command)
+}
+
+fn verb_of(words: &Words) -> Option<String> {
+    words.text.split_whitespace().find_map(|word| baton_nlu::content_stems(word).pop())
+}
+
+/// After "Shall I cancel the order, or move it?", "cancel" picks one of the two.
+pub(crate) fn echoes_question(question: &baton_privacy::Text, words: &Words) -> bool {
+    verb_of(words).is_some_and(|verb| baton_nlu::content_stems(question.as_stored()).contains(&verb))
 }
 
 pub(crate) fn gives_values(scope: &Scope) -> bool {

@@ -31,7 +31,8 @@ use baton_privacy::{Entry, REDACTED, Text};
 
 use self::assign::read_fields;
 pub(crate) use self::command::{
-    Aside, Command, command, is_closing, is_misleading, is_only_an_answer, is_unread_change, repair, yes_or_no,
+    Aside, Command, command, echoes_question, is_closing, is_misleading, is_only_an_answer, is_unread_change, repair,
+    yes_or_no,
 };
 pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, tapped, typed_exactly};
 use self::corrections::{drop_values_in_doubt, last_answered};

@@ -50,7 +50,7 @@ impl Turn<'_> {
             None => (action, words),
         };
         let mut heard = read::read_message(&mut self.scope, &words, action);
-        self.scope.thread.free_question = Text::default();
+        let question = std::mem::take(&mut self.scope.thread.free_question);
         self.conceal_late_secrets().await?;
         match guard_text(&mut self.scope, Subject::Input, heard.text.clone()).await? {
             Guarded::Passed(passed) if passed == heard.text => {}
@@ -71,7 +71,11 @@ impl Turn<'_> {
             return Box::pin(self.end_conversation()).await;
         }
         if let Some(permit) = gate::relay(&self.scope) {
+            let is_asking = self.scope.thread.run.wait.callback().is_none();
             return match read::repair(&self.scope, &words) {
+                Some(Command::Cancel) if is_asking && read::echoes_question(&question, &words) => {
+                    Box::pin(self.continue_remote(permit)).await
+                }
                 Some(way_out @ (Command::Person | Command::Cancel)) => Box::pin(self.repair(way_out, &words)).await,
                 _ => Box::pin(self.continue_remote(permit)).await,
             };

@@ -110,6 +110,17 @@ async fn cancel_and_a_request_for_a_person_leave_the_agent_and_tell_it_so() {
     }
 }
 
+#[tokio::test]
+async fn cancel_is_an_answer_when_the_agent_has_just_offered_it() {
+    for (words, agent_after) in [("cancel", "Tracer"), ("never mind", "Front")] {
+        let agent = Mock::in_turn([answer("continue", "Shall I cancel the delivery, or move it?")]).await;
+        let mut talk = Talk::new(&front_desk(&agent.url, REST, ""), None).await;
+        talk.say("my parcel").await;
+        talk.say(words).await;
+        assert_eq!(talk.agent(), agent_after, "{words}");
+    }
+}
+
 fn escalation() -> Reply {
     Reply::json(
         json!({"status": "escalate", "text": "One moment.", "reason": "Lost twice", "values": {"eta": "never", "other": 1}}),

@@ -43,7 +43,6 @@ GATHER:
   contact:
     TYPE: email
   login:
-    TYPE: email
     SENSITIVE: true
 HANDOFF:
   - TO: Tracer
