@@ -138,6 +138,42 @@ async fn one_baton_hands_off_to_another_with_a_receipt_on_both_sides() {
 }
 
 #[tokio::test]
+async fn cancelling_a_task_also_cancels_the_one_that_it_has_handed_on() {
+    let library = Server::with(&library(), None).await;
+    let chat = town_hall(&library, "TO: Library\n    HISTORY: none").await;
+    chat.say("M-5521").await;
+    let cancelled = rpc(&chat.server, "CancelTask", json!({"id": chat.id})).await;
+    assert_eq!(cancelled["result"]["status"]["state"], "TASK_STATE_CANCELED");
+    let theirs = json!({"id": library.list("/v1/conversations").await[0]["id"]});
+    let state = async || rpc(&library, "GetTask", theirs.clone()).await["result"]["status"]["state"].take();
+    eventually("the cancellation", async || (state().await == "TASK_STATE_CANCELED").then_some(())).await;
+}
+
+#[tokio::test]
+async fn choices_are_numbered_and_a_number_picks_one() {
+    let abl = r#"
+AGENT: Laundry
+GOAL: "Take an order"
+FLOW:
+  service:
+    REASONING: false
+    RESPOND: "Which service?"
+      ACTIONS:
+        - BUTTON: "Wash and fold" -> wash
+        - BUTTON: "Dry cleaning" -> dry
+    ON_ACTION:
+      wash:
+        RESPOND: "Washing it is."
+      dry:
+        RESPOND: "Dry cleaning it is."
+"#;
+    let server = Server::with(&project(abl), None).await;
+    let task = send(&server, message(json!([{"data": {"language": "en"}}]), json!({}))).await;
+    assert_eq!(said(&task), "Which service?\n\n1. Wash and fold\n2. Dry cleaning");
+    assert!(said(&send(&server, text("2", json!({"taskId": task["id"]}))).await).starts_with("Dry cleaning it is."));
+}
+
+#[tokio::test]
 async fn the_history_that_a_route_sends_reaches_the_other_batons_model_and_tokens_come_back() {
     let model = Mock::start(|request| say(&format!("I will write to {}", request.conversation()[2]))).await;
     let partner = Server::with(&project(ADVISER), Some(&model)).await;
@@ -194,17 +230,13 @@ async fn text_beside_a_handoff_is_no_answer_to_a_question_that_has_not_been_aske
 }
 
 #[tokio::test]
-async fn the_card_has_the_callers_address_and_the_schemas_of_entry_points() {
+async fn the_card_has_the_servers_address_and_the_schemas_of_entry_points() {
     let server = Server::with(&library(), None).await;
-    let get = || server.request(Method::GET, &format!("{PATH}/.well-known/agent-card.json"));
-    let card = Server::send(get()).await.body;
+    let card = server.get(&format!("{PATH}/.well-known/agent-card.json")).await.body;
     assert_eq!(card["supportedInterfaces"][0]["url"], format!("{}{PATH}", server.url));
     let schemas = &card["capabilities"]["extensions"][0]["params"]["agents"];
     assert_eq!(schemas["Fines_Desk"]["required"], json!(["member_number", "fine_amount"]));
     assert_eq!(card["skills"][0]["examples"][0], "renew my book");
-    let proxied =
-        Server::send(get().header("x-forwarded-proto", "https").header("host", "baton.example.com")).await.body;
-    assert_eq!(proxied["supportedInterfaces"][0]["url"], format!("https://baton.example.com{PATH}"));
 }
 
 #[tokio::test]
@@ -224,6 +256,8 @@ async fn a_repeated_message_runs_nothing_even_when_it_ended_the_task() {
     }
     assert_eq!(server.list("/v1/conversations").await.len(), 2);
     assert_eq!(rpc(&server, "SendMessage", text("more", json!({"taskId": id}))).await["error"]["code"], -32004);
+    assert_eq!(server.patch(&conversation(&server, &id).path(""), json!({"language": "de"})).await.status, 200);
+    assert_eq!(said(&rpc(&server, "GetTask", json!({"id": id})).await["result"]), APPEAL_FILED);
     assert_eq!(rpc(&server, "CancelTask", json!({"id": id})).await["error"]["code"], -32002);
 
     let next = send(&server, text("I want to appeal a fine", json!({"contextId": id}))).await;

@@ -48,6 +48,16 @@ async fn a_tenant_past_its_rate_is_refused_and_another_is_not() {
 }
 
 #[tokio::test]
+async fn a2a_and_mcp_count_against_the_same_rate() {
+    let server = Server::with(&library(), None).await;
+    limit(&server, "requests_per_second", 1).await;
+    for path in ["/v1/projects/test/a2a", "/v1/projects/test/mcp"] {
+        let burst = futures::future::join_all([0; 30].map(|_| server.post(path, json!({})))).await;
+        assert_refused(burst.iter().find(|answer| answer.status == 429).unwrap(), "requests_per_second_exceeded");
+    }
+}
+
+#[tokio::test]
 async fn connections_and_turns_are_counted_across_replicas_until_they_end() {
     let model = Mock::in_turn([say("Done.").held()]).await;
     let server = Server::with(&project(TALKER), Some(&model)).await;

@@ -58,12 +58,13 @@ pub async fn keep_message(context: TurnContext<'_>, state: State, input: &Input)
 
 impl Turn<'_> {
     /// A person who has the conversation keeps it.
-    pub(super) fn withdraw(&mut self) -> Move {
+    pub(super) async fn close(&mut self, reason: &str) -> Result<Move, Stop> {
         if self.status == Status::Active {
-            self.scope.record("conversation_closed", json!({"reason": "withdrawn"}));
+            self.cancel_remote(reason).await?;
+            self.scope.record("conversation_closed", json!({"reason": reason}));
             self.wipe();
         }
-        self.same_wait()
+        Ok(self.same_wait())
     }
 
     fn keep_message(&mut self, input: &Input) {
@@ -79,11 +80,6 @@ impl Turn<'_> {
     /// A message that came after the conversation was found idle keeps it open, and so does a remote agent at work.
     pub(super) async fn expire(&mut self, messages: u32) -> Result<Move, Stop> {
         let is_idle = self.scope.out.next_message == messages && self.scope.thread.run.wait.callback().is_none();
-        if self.status == Status::Active && is_idle {
-            self.cancel_remote("idle").await?;
-            self.scope.record("conversation_closed", json!({"reason": "idle"}));
-            self.wipe();
-        }
-        Ok(self.same_wait())
+        if is_idle { self.close("idle").await } else { Ok(self.same_wait()) }
     }
 }

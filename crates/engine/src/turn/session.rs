@@ -17,7 +17,7 @@ impl Turn<'_> {
     pub(super) async fn take(&mut self, input: &Input) -> Result<Move> {
         match input {
             Input::Start(start) => Box::pin(self.start(start)).await,
-            Input::Withdraw => Ok(self.withdraw()),
+            Input::Withdraw => Box::pin(self.close("withdrawn")).await,
             Input::Message { text } => Box::pin(self.hear(Words::new(text), None)).await,
             Input::Action { id, value } => Box::pin(self.hear_action(id, value.as_deref())).await,
             Input::Expire { messages } => Box::pin(self.expire(*messages)).await,

@@ -17,7 +17,8 @@ const CARD_PATH: &str = "/.well-known/agent-card.json";
     responses((status = 200, body = Object, description = "An A2A 1.0 `AgentCard`."))
 )]
 pub(crate) async fn get_agent_card(dialogue: Dialogue, headers: HeaderMap, uri: Uri) -> Json<Value> {
-    let url = format!("{}{}", origin(&headers), uri.path().trim_end_matches(CARD_PATH));
+    let base = dialogue.app.router.public_url().map_or_else(|| origin(&headers), String::from);
+    let url = format!("{base}{}", uri.path().trim_end_matches(CARD_PATH));
     let program = &dialogue.deployed.project.program;
     let schemas = Value::from_iter(program.entry_points().map(|agent| (agent.name.clone(), agent.handoff_schema())));
     Json(json!({
@@ -63,4 +64,19 @@ fn skills(program: &Program) -> Vec<Value> {
     }
     skills.extend(program.entry_points().map(|agent| of_agent(agent, "handoff")));
     skills
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_origin_is_the_one_that_the_first_proxy_was_asked_for() {
+        let mut headers = HeaderMap::new();
+        headers.insert("host", "baton:8080".parse().unwrap());
+        assert_eq!(origin(&headers), "http://baton:8080");
+        headers.insert("x-forwarded-proto", "https, http".parse().unwrap());
+        headers.insert("x-forwarded-host", "chat.example.com".parse().unwrap());
+        assert_eq!(origin(&headers), "https://chat.example.com");
+    }
 }

@@ -132,8 +132,11 @@ async fn read(dialogue: &Dialogue, name: &TaskName, history_length: Option<i32>)
     let most = usize::try_from(history_length.unwrap_or(i32::MAX))
         .map_err(|_| A2AError::invalid_params("`historyLength` cannot be negative"))?;
     let row = dialogue.find(name.conversation).await?.row;
-    let turns = dialogue.turns(name.conversation, None, RECENT_TURNS).await?;
-    let task = match turns.first().filter(|last| last.turn() + 1 >= row.accepted) {
+    let mut turns = dialogue.turns(name.conversation, None, RECENT_TURNS).await?;
+    // A task that has ended stays as it ended, whatever its conversation is sent afterwards.
+    let completed = turns.iter().take_while(|turn| turn.status() == Status::Completed).count();
+    turns.drain(..completed.saturating_sub(1));
+    let task = match turns.first().filter(|last| completed > 0 || last.turn() + 1 >= row.accepted) {
         Some(last) => name.after(last, &dialogue.latest_replies(&turns)),
         None => name.working(None),
     };
