@@ -159,6 +159,28 @@ for (const [look, options] of Object.entries(LOOKS)) {
     assert.deepEqual(found, []);
   });
 
+  test(`each stage of a case is accessible: ${look}`, async (t) => {
+    const texts = ["I want a refund", "kim@example.org", "482913", "A-2002", "Call me on +1 415 555 0100"];
+    const id = await converse(texts, "u-4", "support-desk");
+    const [escalation] = (await baton.api("GET", `/v1/escalations?conversation_id=${id}`)).data;
+    const { key } = await baton.api("POST", "/v1/keys", { role: "desk", name: "Day shift" });
+    const page = await newPage(t, options);
+    const { found, check } = checker(t, page, look);
+    await page.goto(`/console/desk/${escalation.id}#key=${key}`);
+    await button(page, "Claim").waitFor();
+    await check("open case");
+    await baton.api("POST", `/v1/escalations/${escalation.id}/claim`, {});
+    await button(page, "Take over…").click();
+    await check("colleague's case");
+    await button(page, "Take over").click();
+    await page.getByRole("radio", { name: "Approved" }).check();
+    await check("own case");
+    await button(page, "Resolve").click();
+    await sees(page, "What followed");
+    await check("resolved case");
+    assert.deepEqual(found, []);
+  });
+
   test(`the widget is accessible: ${look}`, async (t) => {
     const id = await converse([], undefined, "booking");
     const { token } = await baton.api("POST", `/v1/conversations/${id}/tokens`, {});

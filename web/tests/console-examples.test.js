@@ -3,18 +3,7 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { test } from "node:test";
-import {
-  baton,
-  button,
-  converse,
-  enter,
-  example,
-  heading,
-  region,
-  sees,
-  serveConsole,
-  signedIn,
-} from "./console-support.js";
+import { baton, converse, example, heading, region, sees, serveConsole, signedIn } from "./console-support.js";
 
 const EXAMPLES = readdirSync(example(""));
 const VERIFY = ["kim@example.org", "482913"];
@@ -42,17 +31,6 @@ async function inspect(t, project, texts) {
 
 const caseOf = async (id) => (await baton.api("GET", `/v1/escalations?conversation_id=${id}`)).data[0].id;
 const steps = (page) => page.locator(".lanes :is(.message p, .crossing-label strong)").allInnerTexts();
-
-async function claimedCase(t, options) {
-  const id = await converse(LARGE_REFUND, undefined, "support-desk");
-  const escalation = await caseOf(id);
-  await baton.api("POST", `/v1/escalations/${escalation}/claim`, { name: "Support" });
-  const page = await signedIn(t, options);
-  await page.goto(`/console/desk/${escalation}`);
-  const reply = page.getByLabel("Reply as Support");
-  await reply.waitFor();
-  return { page, id, escalation, reply };
-}
 
 for (const project of EXAMPLES) {
   test(`every agent of ${project} can be viewed as`, async (t) => {
@@ -94,8 +72,9 @@ test("a rejected handoff leaves a mark that names the field at fault", async (t)
 });
 
 test("a desk's decision is marked before what followed from it", async (t) => {
-  const { page, id, escalation } = await claimedCase(t);
-  await baton.api("POST", `/v1/escalations/${escalation}/resolve`, { decision: "rejected" });
+  const page = await signedIn(t);
+  const id = await converse(LARGE_REFUND, undefined, "support-desk");
+  await baton.api("POST", `/v1/escalations/${await caseOf(id)}/resolve`, { decision: "rejected" });
   await page.goto(`/console/conversations/${id}`);
   await sees(page, "was not approved");
   assert.match((await steps(page)).join("|"), /\|Decision: rejected\|I am sorry[^|]*\|Return\|/);
@@ -112,52 +91,6 @@ test("a second request's own questions are not marked as asking again", async (t
   const { page } = await inspect(t, "support-desk", [TRACK, ...VERIFY, "A-1002", "I want a refund", "A-1001"]);
   assert.match((await steps(page)).join("|"), /What is the order number[^]*Which order number is it/);
   assert.equal(await page.getByText("asks again", { exact: true }).count(), 0);
-});
-
-test("a reply of several lines is kept as a draft until it is sent", async (t) => {
-  const { page, id, escalation, reply } = await claimedCase(t);
-  await reply.fill("Hello,");
-  await reply.press("Shift+Enter");
-  await reply.pressSequentially("I am on it.");
-  await page.getByRole("link", { name: "Inspect" }).click();
-  await page.goBack();
-  await page.reload();
-  assert.equal(await reply.inputValue(), "Hello,\nI am on it.");
-
-  await reply.press("Enter");
-  await sees(page.getByRole("log"), "I am on it.");
-  const { data } = await baton.api("GET", `/v1/conversations/${id}/messages`);
-  assert.equal(data.at(-1).text, "Hello,\nI am on it.");
-  await page.goto(`/console/desk/${escalation}`);
-  assert.equal(await reply.inputValue(), "");
-});
-
-test("signing out forgets the drafts", async (t) => {
-  const { page, reply } = await claimedCase(t, { refusals: [401] });
-  await reply.fill("half written");
-  await button(page, "Sign out").click();
-  await enter(page, "API key", baton.key);
-  assert.equal(await reply.inputValue(), "");
-});
-
-test("a case's context reads as labels and values", async (t) => {
-  const { page } = await claimedCase(t);
-  const brief = await page.locator(".brief").innerText();
-  assert.match(brief, /Order number\s+A-2002[^]*Found\s+yes[^]*Days since delivery\s+\d/);
-  assert.doesNotMatch(brief, /[{}"]/);
-});
-
-test("an erased conversation leaves the desk, with its draft, and the page that inspects it", async (t) => {
-  const { page, id, reply } = await claimedCase(t, { refusals: [404] });
-  await reply.fill("half written");
-  const inspector = await page.context().newPage();
-  await inspector.goto(`/console/conversations/${id}`);
-  await sees(inspector, "A-2002");
-  await baton.api("DELETE", `/v1/conversations/${id}`);
-  await sees(page, "This case is gone");
-  await sees(inspector, "Not found");
-  for (const tab of [page, inspector]) assert.doesNotMatch(await tab.locator("main").innerText(), /A-2002|stalled/);
-  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
 });
 
 test("the trace reads as sentences, and names its events on request", async (t) => {

@@ -399,34 +399,10 @@ test("the overview and the graph count a project's traffic", async (t) => {
   await sees(region(page, "Versions"), "current");
 });
 
-test("an operator claims, answers and resolves an escalation", async (t) => {
-  const page = await signedIn(t, await newKey("operator"));
-  const id = await converse(TO_DESK);
-  await page.goto(`/console/desk?conversation_id=${id}`);
-  await region(page, "Waiting").getByRole("link").click();
-  await enter(page, "Your name, which the customer sees", "Support");
-  await region(page, "In progress").getByRole("link").waitFor();
-  await enter(page, "Reply as Support", "I am looking into it.");
-  await sees(page.getByRole("log"), "I am looking into it.");
-
-  await page.getByLabel("Reply as Support").fill("half written");
-  await baton.api("POST", `/v1/conversations/${id}/messages`, { text: "Thank you" });
-  await sees(page.getByRole("log"), "Thank you");
-  assert.equal(await page.getByLabel("Reply as Support").inputValue(), "half written");
-
-  await enter(page, "Decision, which the agent acts on", "approved");
-  await sees(page, "Resolved with the decision approved");
-  const { data } = await baton.api("GET", `/v1/conversations/${id}/messages`);
-  assert.deepEqual(
-    data.slice(-3).map(({ role, text }) => `${role}: ${text}`),
-    ["human: I am looking into it.", "user: Thank you", "assistant: Your refund is on its way."],
-  );
-});
-
 test("a page says when it cannot load or has stalled, and recovers", async (t) => {
   const page = await signedIn(t, { refusals: [503] });
   const breakLists = () =>
-    page.route("**/v1/escalations?*", (route) => route.fulfill({ status: 503, json: { detail: "it is down" } }));
+    page.route("**/v1/escalations/counts", (route) => route.fulfill({ status: 503, json: { detail: "it is down" } }));
   await breakLists();
   await page.getByRole("link", { name: "Desk" }).click();
   await sees(page.getByRole("alert"), "It is down.");
@@ -488,7 +464,7 @@ test("a protected value is on no page and in no response", async (t) => {
 
   const id = new URL(page.url()).searchParams.get("conversation");
   const [escalation] = (await baton.api("GET", `/v1/escalations?conversation_id=${id}`)).data;
-  // The project reveals it to the desk's API, and even so the console must not get it.
+  // The project reveals it to the desk's API, and a console that has not claimed the case must not get it.
   assert.equal((await baton.api("GET", `/v1/escalations/${escalation.id}`)).context.passphrase, PASSPHRASE);
   for await (const [name] of tour(page, id)) {
     assert.doesNotMatch(await page.content(), SECRET, name);

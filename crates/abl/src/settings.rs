@@ -258,11 +258,19 @@ impl Endpoint {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Desk {
     pub webhook: Option<String>,
     /// The name of the secret that signs each webhook.
     pub secret: Option<String>,
     pub reveal: Vec<Name>,
+    /// Whether the holder of a case reads its names, contact details and addresses, and the fields in `reveal`.
+    pub read_protected: bool,
+}
+
+impl Default for Desk {
+    fn default() -> Self {
+        Desk { webhook: None, secret: None, reveal: Vec::new(), read_protected: true }
+    }
 }

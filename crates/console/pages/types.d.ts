@@ -174,11 +174,28 @@ interface Escalation {
   context: Json;
   user_info: Json;
   metadata: Json;
+  project: string;
+  user_id: string | null;
   claimed_by: string | null;
+  holder: Identity | null;
+  unread: number;
+  decisions: string[];
   decision: string | null;
+  resolved_by: Identity | null;
   created_at: string;
   due_at: string;
+  resolved_at: string | null;
 }
+type Outcome = {
+  agent: string;
+  status: string;
+  messages: Message[];
+  tool_calls: { tool: string; success: boolean }[];
+  unmatched: boolean;
+};
+type WholeEscalation = Escalation & { readable_kinds: string[]; outcome: Outcome | null };
+type DeskMessage = Message & { number: number };
+type ProjectQueue = { project: string; open: number; claimed: number; mine: number; overdue: number };
 
 type Totals = { start: string } & Record<Measure, number | null>;
 type Measure =
@@ -216,5 +233,5 @@ type Flow = {
   form: string;
   path: { via: string; text: string; file: string; line: number }[];
 };
-type Receiver = { title: string; complete: boolean; flows: Flow[] };
+type Receiver = { title: string; note?: string; complete: boolean; flows: Flow[] };
 type AgentFlows = { name: string; receivers: Receiver[]; kept_out: { text: string }[] };

@@ -112,7 +112,7 @@ impl Caller {
         self.role == Role::Chat
     }
 
-    /// The console reads tokens everywhere, even in the replies to its own messages.
+    /// Outside a case that it holds, the console reads tokens, even in the replies to its own messages.
     pub fn may_read_plain(&self) -> bool {
         !self.is_console()
     }
@@ -127,7 +127,7 @@ impl Caller {
 
     /// For what holds protected values, or gives access to them.
     pub fn refuse_console(&self) -> Answer<()> {
-        let detail = "the console never reads protected values, so this needs an API key";
+        let detail = "this gives access to protected values, so it needs an API key and not the console";
         if self.is_console() { Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail)) } else { Ok(()) }
     }
 

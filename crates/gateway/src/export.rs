@@ -126,7 +126,9 @@ impl Writer {
         })
         .await?;
         self.list("escalations", |page| async move {
-            Ok(router.cases(tenant, &STAGES, Some(id), page).await?.map(|case| (case.row.id, Escalation::from(case))))
+            let filter = baton_store::QueueFilter { statuses: &STAGES, conversation: Some(id), ..Default::default() };
+            let cases = router.cases(tenant, filter, page).await?;
+            Ok(cases.map(|case| (case.row.place, Escalation::of(&case, &baton_router::Reading::default()))))
         })
         .await?;
         let filter = &TraceFilter { conversation: Some(id), ..TraceFilter::default() };

@@ -85,7 +85,7 @@ impl NewSession {
 
 /// Exchange a key for a session cookie
 ///
-/// For 12 hours the cookie has the key's role, except that it never reads a protected value and opens no WebSocket.
+/// For 12 hours the cookie has the key's role, except that it opens no WebSocket, and reads protected values only in a case that it holds.
 #[utoipa::path(post, path = "/v1/session", security(("key" = ["desk"])), responses((status = 201, body = Session, description = "Signed in.")))]
 pub(crate) async fn sign_in(State(app): State<App>, key: DeskKey, headers: HeaderMap) -> Answer<impl IntoResponse> {
     if key.0.is_console() {

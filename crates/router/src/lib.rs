@@ -70,7 +70,7 @@ pub use self::accounts::Account;
 pub use self::answers::STALE_ANSWER;
 pub use self::budget::BUDGET_SPENT;
 pub use self::callbacks::{CALLBACK_NOT_AWAITED, CallbackAddress};
-pub use self::desk::{Case, DeskAction};
+pub use self::desk::{Case, CaseOutcome, ClaimRequest, DeskAction, Readable, Reader, Reading};
 pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
 pub use self::event_webhooks::{WebhookBody, WebhookTurn};

@@ -58,6 +58,7 @@ impl Router {
             answers_turn: None,
             by_token: false,
             if_completed: IfCompleted::Answer,
+            by: None,
             trace,
         };
         let permit = self.admit_turn(tenant, &queued.input)?;

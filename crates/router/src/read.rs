@@ -33,7 +33,7 @@ pub(crate) struct TurnRecord {
 }
 
 impl TurnRecord {
-    fn read(row: TurnRow) -> Result<TurnRecord> {
+    pub fn read(row: TurnRow) -> Result<TurnRecord> {
         let TurnRow { turn, position, at, first_event, agent, .. } = row;
         Ok(TurnRecord {
             turn,

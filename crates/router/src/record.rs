@@ -3,10 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use baton_engine::{DeskChange, HandoffOutcome, Outcome, TraceEvent, TraceKind};
-use baton_store::{
-    Claim, Committed, EscalationChange, EscalationStep, Facets, NewConversation, Page, Shape, StoreError, TurnCommit,
-};
+use baton_engine::{HandoffOutcome, Outcome, TraceEvent, TraceKind};
+use baton_store::{Claim, Committed, Facets, NewConversation, Page, Shape, StoreError, SupportAgent, TurnCommit};
 
 use crate::calls::Call;
 use crate::hub::Signal;
@@ -27,11 +25,13 @@ pub(crate) struct Attempt {
     pub journal: Vec<(String, Vec<u8>)>,
     /// Model tokens, against the conversation's own budget.
     pub spent: i64,
+    /// The person at the desk whose input it took.
+    pub by: Option<SupportAgent>,
 }
 
 impl Attempt {
     pub fn new(trace: TraceContext, claim: Option<Claim>) -> Attempt {
-        Attempt { calls: Vec::new(), trace, claim, epoch: None, creates: None, journal: Vec::new(), spent: 0 }
+        Attempt { calls: Vec::new(), trace, claim, epoch: None, creates: None, journal: Vec::new(), spent: 0, by: None }
     }
 }
 
@@ -126,22 +126,6 @@ impl Router {
         }
     }
 
-    fn escalation_change(session: &Session, change: DeskChange) -> Result<EscalationChange> {
-        let notifies = |connection: Option<&String>| session.deployed.desk(connection).webhook.is_some();
-        Ok(match change {
-            DeskChange::Opened(case) => EscalationChange {
-                number: case.number as i32,
-                notifies: notifies(case.connection.as_ref()),
-                kind: EscalationStep::Opened { details: serde_json::to_string(&case)? },
-            },
-            DeskChange::Resolved { number, decision, connection } => EscalationChange {
-                number: number as i32,
-                notifies: notifies(connection.as_ref()),
-                kind: EscalationStep::Resolved { decision },
-            },
-        })
-    }
-
     /// Commits the turn and advances the session. `None` when the conversation had moved on, which leaves the session stale.
     pub(crate) async fn record(
         &self,
@@ -158,8 +142,7 @@ impl Router {
         let seal = |(id, entry): (u32, _)| {
             Ok((id as i32, session.key.seal(&vault_place(id as i32), &serde_json::to_vec(&entry)?)))
         };
-        let escalations =
-            desk.into_iter().map(|change| Self::escalation_change(session, change)).collect::<Result<_>>()?;
+        let escalations = crate::desk::escalation_changes(session, &events, desk, attempt.by)?;
         // Each turn ends with one more client event, `turn_completed`.
         let client_events = events.iter().filter(|event| event.is_for_client()).count() as i32 + 1;
         let turn_outcome = TurnOutcome::of(&trace);

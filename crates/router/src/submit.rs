@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baton_engine::Input;
 use baton_privacy::DataKey;
-use baton_store::{Accepted, Claim, Lease};
+use baton_store::{Accepted, Claim, Lease, SupportAgent};
 use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 use uuid::Uuid;
@@ -56,6 +56,14 @@ pub(crate) enum IfCompleted {
     Refuse,
 }
 
+/// What the router's own callers add to a submission.
+#[derive(Default)]
+pub(crate) struct Handling {
+    pub if_completed: IfCompleted,
+    /// The person at the desk who sent it.
+    pub by: Option<SupportAgent>,
+}
+
 /// What the inbox holds, sealed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Queued {
@@ -66,6 +74,9 @@ pub(crate) struct Queued {
     pub by_token: bool,
     #[serde(default)]
     pub if_completed: IfCompleted,
+    /// The person at the desk who sent it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<SupportAgent>,
     pub trace: TraceContext,
 }
 
@@ -115,7 +126,7 @@ impl Router {
         id: Uuid,
         submission: Submission,
     ) -> Result<Submitted> {
-        self.submit_as(tenant, id, submission, IfCompleted::Answer).await
+        self.submit_as(tenant, id, submission, Handling::default()).await
     }
 
     /// Runs in a task of its own, so that a client that disconnects cannot cut a commit off from what follows it.
@@ -124,7 +135,7 @@ impl Router {
         tenant: &Arc<Account>,
         id: Uuid,
         submission: Submission,
-        if_completed: IfCompleted,
+        handling: Handling,
     ) -> Result<Submitted> {
         let permit = self.admit_turn(tenant, &submission.input)?;
         let (router, tenant) = (self.clone(), tenant.id);
@@ -133,7 +144,7 @@ impl Router {
         let work = async move {
             let task = Task::default();
             let submitted =
-                task.run(pin!(router.take_in(&task, (tenant, id), submission, if_completed, &mut held, permit))).await;
+                task.run(pin!(router.take_in(&task, (tenant, id), submission, handling, &mut held, permit))).await;
             if held.is_none() && Arc::strong_count(tokio::sync::OwnedMutexGuard::mutex(&held)) <= 2 {
                 router.sessions.invalidate(&(tenant, id));
             }
@@ -148,7 +159,7 @@ impl Router {
         task: &Task,
         (tenant, id): Address,
         submission: Submission,
-        if_completed: IfCompleted,
+        handling: Handling,
         cache: &mut Option<Session>,
         permit: Permit,
     ) -> Result<Submitted> {
@@ -157,7 +168,8 @@ impl Router {
             input,
             answers_turn,
             by_token,
-            if_completed,
+            if_completed: handling.if_completed,
+            by: handling.by,
             trace: TraceContext::within(parent, self.telemetry.as_ref()),
         };
         let (key, session) = loop {
@@ -176,8 +188,9 @@ impl Router {
             let attempt = Attempt::new(queued.trace, queued.claim(&session.key, idempotency_key.as_ref())?);
             match self.run(task, &session, &queued, None).await? {
                 Ran::Done(outcome, journal) => {
-                    if let Some(recorded) =
-                        self.record(task, &mut session, *outcome, Attempt { journal, ..attempt }).await?
+                    if let Some(recorded) = self
+                        .record(task, &mut session, *outcome, Attempt { journal, by: queued.by.clone(), ..attempt })
+                        .await?
                     {
                         *cache = recorded.worth_caching.then_some(session);
                         return Ok(Submitted::Done(recorded.view));

@@ -12,7 +12,7 @@ use baton_store::{Actor, Keyed, MOST_WAITING, TenantId, ThreadConversation, Thre
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::submit::IfCompleted;
+use crate::submit::{Handling, IfCompleted};
 use crate::{Account, Error, Opening, Result, Router, Submission, Submitted, TurnView};
 
 /// The code for a thread's message that cannot run, because its conversation is over.
@@ -158,7 +158,8 @@ impl Router {
         open_at: Option<i32>,
         submission: Submission,
     ) -> Result<Option<Submitted>> {
-        let submitted = match self.submit_as(tenant, id, submission, IfCompleted::Refuse).await {
+        let handling = Handling { if_completed: IfCompleted::Refuse, by: None };
+        let submitted = match self.submit_as(tenant, id, submission, handling).await {
             Err(Error::Refused(refusal)) if refusal.code == CONVERSATION_COMPLETED => return Ok(None),
             submitted => submitted?,
         };

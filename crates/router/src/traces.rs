@@ -1,12 +1,12 @@
 //! The traces query.
 
-use baton_engine::{TraceEvent, TraceKind, UNMATCHED};
+use baton_engine::TraceEvent;
 use baton_store::{Page, Part, TenantId, TraceFilter, TraceNotices};
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
 use crate::record::facets;
-use crate::{Result, Router, TurnView};
+use crate::{Result, Router};
 
 /// Where an event stands among all of a tenant's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,19 +25,6 @@ pub struct TraceRecord {
 }
 
 impl Router {
-    /// Whether the turn closed a case with a decision that no rule took.
-    pub async fn is_unmatched(&self, tenant: TenantId, turn: &TurnView) -> Result<bool> {
-        let filter = TraceFilter {
-            conversation: Some(turn.conversation),
-            kind: Some(TraceKind::EscalationResolved.name().into()),
-            outcome: Some(UNMATCHED.into()),
-            ..TraceFilter::default()
-        };
-        let first = Page { after: Some((0, turn.turn())), limit: 1, descending: false };
-        let (rows, _) = self.store.tenant(tenant).traces(&filter, first).await?;
-        Ok(rows.items.iter().any(|row| row.turn == turn.turn()))
-    }
-
     pub async fn traces(
         &self,
         tenant: TenantId,

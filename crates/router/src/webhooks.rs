@@ -9,7 +9,7 @@ use baton_store::{Delivery, Page, TenantId};
 use serde_json::json;
 
 use crate::read::conversation_name;
-use crate::{Error, Result, Router};
+use crate::{Error, Readable, Reading, Result, Router};
 
 /// With pauses that double from one second up to an hour, this is about a day.
 const MOST_ATTEMPTS: i32 = 35;
@@ -105,9 +105,9 @@ impl Router {
 
     async fn deliver(&self, delivery: &Delivery) -> Result<()> {
         let tenant = delivery.tenant;
-        let case = self.case(tenant, delivery.escalation, true).await?;
-        let deployed = self.version(tenant, self.row(tenant, case.row.conversation).await?.version_id).await?;
-        let desk = deployed.desk(case.details.connection.as_ref());
+        let case = self.case(tenant, delivery.escalation).await?;
+        let deployed = self.version(tenant, case.row.version_id).await?;
+        let desk = deployed.project.program.settings.desk_of(case.details.connection.as_deref());
         let (Some(url), Some(secret)) = (&desk.webhook, &desk.secret) else {
             return Err(Error::NotFound("signing secret"));
         };
@@ -116,11 +116,17 @@ impl Router {
             self.case_messages(tenant, &case, Page { after: None, limit: usize::MAX, descending: true }).await?;
         let messages: Vec<_> = messages.items.iter().rev().map(|(_, message)| json!({"role": message.role, "agent": message.agent, "text": show_tokens(message.text.as_stored())})).collect();
         let (row, details) = (&case.row, &case.details);
+        let vault =
+            if details.revealed.is_empty() { Arc::default() } else { self.vault(tenant, row.conversation).await? };
+        let [context, metadata, user_info] = {
+            let reading = Reading::new(&vault, Readable { kinds: Vec::new(), fields: details.revealed.clone() });
+            [reading.context(&details.context), reading.values(&details.metadata), reading.values(&details.user_info)]
+        };
         let data = json!({
             "id": format!("esc_{}", row.id.simple()), "conversation_id": conversation_name(row.conversation), "project": deployed.version.project,
             "agent": details.agent, "reason": show_tokens(details.reason.as_stored()), "priority": details.priority, "tags": details.tags,
-            "queue": details.queue.as_ref().map(|queue| show_tokens(queue.as_stored())), "skills": details.skills, "context": details.context,
-            "metadata": details.metadata, "user_info": details.user_info, "messages": messages, "decision": row.decision,
+            "queue": details.queue.as_ref().map(|queue| show_tokens(queue.as_stored())), "skills": details.skills, "context": context,
+            "metadata": metadata, "user_info": user_info, "messages": messages, "decision": row.decision,
         });
         let happened = row.resolved_at.filter(|_| delivery.event.ends_with("resolved")).unwrap_or(row.created_at);
         let body = json!({"type": delivery.event, "timestamp": happened, "data": data}).to_string();

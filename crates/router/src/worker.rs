@@ -147,7 +147,7 @@ impl Router {
             };
             journal.extend(leased.journal.unwritten().await);
             let (epoch, spent) = (Some(lease.epoch), leased.spent());
-            let attempt = Attempt { epoch, journal, calls, spent, ..Attempt::new(queued.trace, claim) };
+            let attempt = Attempt { epoch, journal, calls, spent, by: queued.by, ..Attempt::new(queued.trace, claim) };
             let recording = queued.trace.attach(session.id, self.record(task, &mut session, outcome, attempt));
             let Some(recorded) = recording.await? else { return Ok(()) };
 

@@ -56,12 +56,19 @@ impl<'a> Entry<'a> {
     }
 }
 
-impl TenantStore {
-    pub(crate) async fn commit_audited(&self, mut transaction: PooledConnection, entry: Entry<'_>) -> Result<()> {
+impl Entry<'_> {
+    pub async fn write(self, connection: &mut sqlx::PgConnection, tenant: i32) -> Result<()> {
         let insert =
             "INSERT INTO audit (tenant, id, actor, action, subject, details) VALUES ($1, $2, $3, $4, $5, $6::json)";
-        let query = sqlx::query(insert).bind(self.tenant).bind(Uuid::now_v7()).bind(entry.actor.0).bind(entry.action);
-        query.bind(entry.subject).bind(entry.details.to_string()).execute(&mut *transaction).await?;
+        let query = sqlx::query(insert).bind(tenant).bind(Uuid::now_v7()).bind(self.actor.0).bind(self.action);
+        query.bind(self.subject).bind(self.details.to_string()).execute(connection).await?;
+        Ok(())
+    }
+}
+
+impl TenantStore {
+    pub(crate) async fn commit_audited(&self, mut transaction: PooledConnection, entry: Entry<'_>) -> Result<()> {
+        entry.write(&mut transaction, self.tenant).await?;
         Ok(transaction.commit().await?)
     }
 

@@ -7,11 +7,12 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 
 use crate::{Result, Store, StoreError};
 
-const MIGRATIONS: [(&str, &str); 9] = [
+const MIGRATIONS: [(&str, &str); 10] = [
     ("schema", include_str!("../../../migrations/0001_schema.sql")),
     ("turns", include_str!("../../../migrations/0002_turns.sql")),
     ("recovery", include_str!("../../../migrations/0003_recovery.sql")),
     ("spellings", include_str!("../../../migrations/0004_spellings.sql")),
+    ("desk", include_str!("../../../migrations/0005_desk.sql")),
     ("sign_on", include_str!("../../../migrations/0006_sign_on.sql")),
     ("knowledge", include_str!("../../../migrations/0007_knowledge.sql")),
     ("threads", include_str!("../../../migrations/0008_threads.sql")),

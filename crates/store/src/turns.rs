@@ -116,6 +116,12 @@ impl TenantStore {
         Ok(sqlx::query_scalar(statement).bind(self.tenant).bind(conversation).bind(turns).fetch_all(&self.pool).await?)
     }
 
+    /// The trace events of one turn.
+    pub async fn turn_trace(&self, conversation: Uuid, turn: i32) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT trace FROM turns WHERE (tenant, conversation, turn) = ($1, $2, $3)");
+        Ok(query.bind(self.tenant).bind(conversation).bind(turn).fetch_optional(&self.pool).await?)
+    }
+
     /// The turn, the call and the sealed entry, for the first `turns`.
     pub async fn journal(&self, conversation: Uuid, turns: i32) -> Result<Vec<(i32, String, Vec<u8>)>> {
         let statement = "SELECT turn, call, sealed FROM journal WHERE tenant = $1 AND conversation = $2 AND turn < $3";

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::graph::{Graph, Kind, Node};
 use super::search::Direction;
-use super::wording::party;
+use super::wording::{desk_reading, party};
 use crate::Program;
 use crate::program::{FieldKind, PiiAccess};
 use crate::settings::PiiKind;
@@ -54,6 +54,9 @@ pub struct Receiver {
     pub name: Option<String>,
     /// The start of a sentence that its sources end.
     pub title: String,
+    /// For the desk: which protected values the holder of a case reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// False when only the nearest sources are listed.
     pub complete: bool,
     /// The kinds of protected value that it gets in plain form, in any of its flows.
@@ -228,14 +231,18 @@ impl<'p> Graph<'p> {
         let tool = self.program.agents[agent].tools.get(name);
         let opens = found.kind == ReceiverKind::Tool && tool.is_none_or(|tool| tool.pii_access == PiiAccess::Plain);
         let bound = self.program.settings.remote.get(name).filter(|_| found.kind == ReceiverKind::Remote);
-        let revealed_kinds =
-            Vec::from_iter(bound.iter().flat_map(|bound| &bound.reveal_kinds).map(|kind| kind.get_ref().clone()));
+        let revealed_kinds = match found.kind {
+            // No connection reads more than Baton's own desk does.
+            ReceiverKind::Person => self.program.readable_at_desk(agent, None),
+            _ => Vec::from_iter(bound.iter().flat_map(|bound| &bound.reveal_kinds).map(|kind| kind.get_ref().clone())),
+        };
+        let reveals = |kind: &str| revealed_kinds.iter().any(|own| own == kind);
         let is_of_revealed_kind = |node: Node| {
             let agent = &self.program.agents[node.agent];
             let field = agent.field(node.name).filter(|field| !field.transient && !agent.is_sensitive(node.name));
-            bound.zip(field).is_some_and(|(bound, field)| match field.kind {
-                FieldKind::Email => bound.reveals_kind("email"),
-                FieldKind::Phone => bound.reveals_kind("phone"),
+            field.is_some_and(|field| match field.kind {
+                FieldKind::Email => reveals("email"),
+                FieldKind::Phone => reveals("phone"),
                 _ => false,
             })
         };
@@ -256,6 +263,7 @@ impl<'p> Graph<'p> {
         let flows = found.paths.into_iter().map(flow).collect();
         Receiver {
             title: found.kind.title(name, &revealed_kinds),
+            note: (found.kind == ReceiverKind::Person).then(|| desk_reading(&revealed_kinds)),
             revealed_kinds,
             kind: found.kind,
             name: (!name.is_empty()).then(|| name.into()),
@@ -315,7 +323,8 @@ impl Flows {
                 kept_out: kept_out.map(|node| source(*node)).collect(),
                 receivers: found
                     .into_iter()
-                    .filter(|found| !found.paths.is_empty() || !found.complete)
+                    // The desk reads what is said during a case, even if nothing else crosses.
+                    .filter(|found| !found.paths.is_empty() || !found.complete || found.kind == ReceiverKind::Person)
                     .map(|found| graph.receiver(found))
                     .collect(),
             }

@@ -24,6 +24,22 @@ pub fn messages(history: History) -> String {
     }
 }
 
+/// Says that the holder of a case reads these kinds of protected value.
+pub fn desk_reading(kinds: &[String]) -> String {
+    let in_words = |kind: &String| match kind.as_str() {
+        "name" => "names",
+        "email" => "e-mail addresses",
+        "phone" => "phone numbers",
+        _ => "street addresses",
+    };
+    let listed = match Vec::from_iter(kinds.iter().map(in_words)).as_slice() {
+        [] => return "Whoever holds the case gets tokens for the names, contact details and addresses in it.".into(),
+        [only] => only.to_string(),
+        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+    };
+    format!("Whoever holds the case can read the {listed} in it. Each reading is audited.")
+}
+
 impl Graph<'_> {
     /// A stable name for the kind of hop, and the sentence. `None` for a step that a reader need not see.
     pub fn describe(&self, edge: &Edge) -> Option<(&'static str, String)> {

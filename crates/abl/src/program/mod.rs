@@ -2,6 +2,7 @@
 
 mod agent;
 mod boundary;
+mod desk;
 mod field;
 mod flow;
 mod lookup_table;

@@ -98,6 +98,9 @@ fn table(out: &mut impl Write, agents: &[AgentFlows]) -> std::io::Result<()> {
                     writeln!(out, "  {label:width$} | its own")?;
                 }
             }
+            if let Some(note) = &receiver.note {
+                writeln!(out, "  {note}")?;
+            }
             if !receiver.complete {
                 writeln!(out, "  ...and more from further away. `baton flows --agent {name}` lists all.")?;
             }

@@ -140,6 +140,7 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
                 "{name} lists another tenant's things"
             ),
             _ if name == "get_usage" => assert_eq!(answer.body["total"]["turns"], 0),
+            _ if name == "count_escalations" => assert_eq!(answer.body["projects"], json!([])),
             _ if name == "export_user" => assert_eq!(answer.body["conversations"], json!([])),
             _ if name == "set_identity_provider" => assert_eq!(answer.body["code"], "invalid_field"),
             _ if creates_own(operation) => assert!(answer.status < 300, "{name}: {}", answer.body),

@@ -54,7 +54,7 @@ async fn a_session_has_its_keys_role_needs_its_csrf_token_and_ends_with_the_key(
 }
 
 #[tokio::test]
-async fn a_session_never_reads_a_protected_value() {
+async fn a_session_reads_a_protected_value_only_in_a_case_that_it_holds() {
     let agent = r#"AGENT: Desk
 GOAL: "Escalate"
 GATHER:
@@ -74,8 +74,10 @@ reveal = ["email"]"#;
         vec![browser.ask(Method::POST, &chat.path("/messages"), json!({"text": "kim@example.org"})).await];
     let case = format!("/v1/escalations/{}", server.list("/v1/escalations").await[0]["id"].as_str().unwrap());
     assert_eq!(server.get(&case).await.body["context"]["email"], "kim@example.org");
-    answers.push(browser.ask(Method::POST, &format!("{case}/claim"), json!({"name": "Desk"})).await);
-    for path in [case, chat.path("/messages"), chat.path("/agents/Desk/view")] {
+    answers.push(browser.ask(Method::GET, &case, json!({})).await);
+    let claimed = browser.ask(Method::POST, &format!("{case}/claim"), json!({"name": "Desk"})).await;
+    assert_eq!(claimed.body["context"]["email"], "kim@example.org");
+    for path in ["/v1/escalations".into(), chat.path("/messages"), chat.path("/agents/Desk/view")] {
         answers.push(browser.ask(Method::GET, &path, json!({})).await);
     }
     for answer in answers {

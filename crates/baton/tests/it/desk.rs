@@ -47,7 +47,7 @@ async fn a_person_claims_reads_talks_and_resolves() {
     let claimed = desk.post(&format!("{case}/claim"), json!({"name": "Night desk"})).await.body;
     assert_eq!(
         (&claimed["context"], &claimed["queue"], &claimed["connection"]),
-        (&json!({"contact": "[[pii:email:1]]", "amount": 500}), &json!("over_500"), &Value::Null)
+        (&json!({"contact": "kim@example.org", "amount": 500}), &json!("over_500"), &Value::Null)
     );
     assert_eq!(desk.post(&format!("{case}/claim"), json!({"name": "Day desk"})).await.status, 409);
 

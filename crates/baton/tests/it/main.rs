@@ -16,6 +16,7 @@ mod data;
 mod database;
 mod delegates;
 mod desk;
+mod desk_work;
 mod docs;
 mod downloads;
 mod durability;

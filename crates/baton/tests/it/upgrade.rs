@@ -29,6 +29,21 @@ async fn every_stored_conversation_opens_whole() {
 }
 
 #[tokio::test]
+async fn every_stored_case_takes_its_place_in_the_queue() {
+    let restored = Restored::start("gateway").await;
+    let cases = restored.server.list("/v1/escalations?sort=priority").await;
+    assert!(cases.len() > 1);
+    for case in &cases {
+        let conversation =
+            restored.server.get(&format!("/v1/conversations/{}", case["conversation_id"].as_str().unwrap())).await;
+        assert_eq!(case["project"], conversation.body["project"]);
+    }
+    let misplaced = "SELECT count(*) FROM escalations
+        WHERE (ARRAY['critical', 'high', 'medium', 'low'])[urgency + 1] <> details::json ->> 'priority'";
+    assert_eq!(restored.server.count(misplaced).await, 0);
+}
+
+#[tokio::test]
 async fn every_stored_conversation_runs_to_the_same_end() {
     let restored = Restored::start("all").await;
     let scripts = Script::all();

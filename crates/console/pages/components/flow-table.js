@@ -21,9 +21,10 @@ export function flowTable({ name, receivers, kept_out }) {
   const sources = new Set(receivers.flatMap(({ flows }) => flows.map(({ source }) => source.text)));
   const tally = `${plural(sources.size, "source")} can reach it, ${kept_out.length} kept out`;
   return disclosure("fold flows", [h("strong", {}, name), h("span", "muted", tally)], () => [
-    receivers.map(({ title, flows, complete }) => [
+    receivers.map(({ title, note, flows, complete }) => [
       h("h3", {}, title),
-      table(["Data", "Form", "Path"], flows.map(flowCells)),
+      note && h("p", "muted", note),
+      flows.length > 0 && table(["Data", "Form", "Path"], flows.map(flowCells)),
       !complete && warning(prose(`These are the nearest sources. \`baton flows --agent ${name}\` lists all.`)),
     ]),
     kept_out.length > 0 && [

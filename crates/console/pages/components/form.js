@@ -48,18 +48,6 @@ export function actionForm(className, action, ...children) {
 }
 
 /**
- * Fills a control with its draft, and keeps the draft as it is typed in.
- * @template {HTMLInputElement | HTMLTextAreaElement} Control
- * @param {Control} control
- * @param {Draft} draft
- */
-export function drafted(control, draft) {
-  control.value = draft.read();
-  control.addEventListener("input", () => draft.write(control.value));
-  return control;
-}
-
-/**
  * What was written stays if it could not be sent, unless it was masked.
  * @param {HTMLInputElement | HTMLTextAreaElement} control
  * @param {(text: string) => Promise<unknown>} deliver
@@ -90,21 +78,4 @@ function messageForm(control, deliver) {
 export function composer(label, deliver) {
   const input = h("input", { "aria-label": label, placeholder: label, required: true, autocomplete: "off" });
   return { input, form: messageForm(input, deliver) };
-}
-
-/**
- * A box for a message of several lines.
- * @param {string} label
- * @param {Draft} draft
- * @param {(text: string) => Promise<unknown>} deliver
- */
-export function replyBox(label, draft, deliver) {
-  const placeholder = `${label}. Enter sends, and Shift+Enter starts a new line`;
-  const box = drafted(h("textarea", { "aria-label": label, placeholder, required: true }), draft);
-  box.onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    box.form?.requestSubmit();
-  };
-  return messageForm(box, deliver);
 }

@@ -98,9 +98,10 @@ export async function getAll(path, query = {}) {
  * @param {"POST" | "PUT" | "DELETE"} method
  * @param {string} path
  * @param {Json} [body]
+ * @param {Record<string, string>} [moreHeaders]
  */
-export function send(method, path, body) {
-  const headers = { "Content-Type": "application/json", "X-CSRF-Token": session?.csrf_token ?? "" };
+export function send(method, path, body, moreHeaders) {
+  const headers = { "Content-Type": "application/json", "X-CSRF-Token": session?.csrf_token ?? "", ...moreHeaders };
   return request(path, { method, headers, body: JSON.stringify(body) });
 }
 

@@ -15,6 +15,12 @@ export function draftOf(id, field) {
   };
 }
 
+/** @returns {Set<string>} */
+export function casesWithDrafts() {
+  const keys = Object.keys(sessionStorage).filter((key) => key.startsWith(PREFIX));
+  return new Set(keys.map((key) => key.slice(PREFIX.length).split(" ")[0]));
+}
+
 /** @param {string} [id] The case. Unless it is given, all drafts go. */
 export function forgetDrafts(id = "") {
   for (const key of Object.keys(sessionStorage)) if (key.startsWith(PREFIX + id)) sessionStorage.removeItem(key);

@@ -18,6 +18,12 @@ export function recordQuery(query) {
   changePlace();
 }
 
+/** @param {string} path Under the console's root. As `recordQuery`, it loads nothing. */
+export function recordPath(path) {
+  history.pushState(null, "", ROOT + path);
+  changePlace();
+}
+
 /** @param {string} path Under the console's root. */
 export function navigate(path) {
   history.pushState(null, "", ROOT + path);
@@ -37,13 +43,14 @@ export function onNavigate(listener) {
  * @param {string} path Under the console's root.
  * @param {Child} content
  * @param {Record<string, string | false>} [attributes]
+ * @param {(path: string) => void} [follow] What a plain click does.
  */
-export function link(path, content, attributes = {}) {
+export function link(path, content, attributes = {}, follow = navigate) {
   /** @param {MouseEvent} event */
   const onclick = (event) => {
     if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    navigate(path);
+    follow(path);
   };
   return h("a", { ...attributes, href: ROOT + path, onclick }, content);
 }

@@ -40,6 +40,9 @@ pub struct DeskCase {
     pub routing_priority: Option<f64>,
     pub metadata: Map<String, Value>,
     pub user_info: Map<String, Value>,
+    /// The decisions that the agent tells apart.
+    #[serde(default)]
+    pub decisions: Vec<String>,
 }
 
 fn note_release(scope: &mut Scope, to: &str, fields: &[String]) {

@@ -106,6 +106,11 @@ impl State {
         &self.thread.agent
     }
 
+    /// The number of the case that a person has.
+    pub fn open_case(&self) -> Option<u32> {
+        (self.status == Status::Escalated).then_some(self.desk.escalations)
+    }
+
     /// In stored form: each live thread's values by agent, the conversation's memory, and the caller's metadata.
     pub fn values(&self) -> Value {
         let agents = Value::from_iter(self.stack.exported().chain([self.thread.exported()]));

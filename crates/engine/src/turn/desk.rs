@@ -56,6 +56,30 @@ fn rule_for<'a>(scope: &mut Scope<'a>, decision: &Text) -> Option<&'a AfterHuman
     rules.iter().find(|rule| scope.holds(&rule.when.expr))
 }
 
+/// "Approved: go and pay" was written for a case that the flow opens, with all that it has checked by then. So such a
+/// rule does not count in a case that only the customer asked for.
+fn skips_ahead(agent: &Agent, rule: &AfterHuman) -> bool {
+    !matches!(agent.code[rule.then].op, Op::End | Op::Complete)
+}
+
+/// The decisions to offer the person. `has_failed_check` when a rule or a trigger stopped the agent.
+fn decisions(agent: &Agent, is_unplanned: bool, has_failed_check: bool) -> Vec<String> {
+    let mut offered: Vec<String> = Vec::new();
+    for rule in agent.escalate.iter().flat_map(|block| &block.on_human_complete) {
+        if is_unplanned && skips_ahead(agent, rule) {
+            continue;
+        }
+        let takes_any_yes = has_failed_check && rule.when.expr.is_true() && matches!(agent.code[rule.then].op, Op::End);
+        let words = if takes_any_yes { vec!["approved".into(), "declined".into()] } else { rule.decisions() };
+        for word in words {
+            if offered.iter().all(|known| known.to_lowercase() != word.to_lowercase()) {
+                offered.push(word);
+            }
+        }
+    }
+    offered
+}
+
 /// Whether the rule lets through what the person was asked about. `is_review` when a step asked, and no check failed.
 fn is_approval(agent: &Agent, rule: &AfterHuman, decision: &Text, is_review: bool) -> bool {
     let is_effect =
@@ -106,10 +130,11 @@ impl Turn<'_> {
         let bound = route.and_then(|route| settings.connections.get_key_value(route.connection.as_ref()?));
         let (case, receipt) =
             cross_to_desk(scope, escalation, block, route, &bound.map_or(&settings.desk, |(_, desk)| desk).reveal);
-        let case = DeskCase { connection: bound.map(|(name, _)| name.clone()), ..case };
+        let has_failed_check = cause.as_ref().is_some_and(|own| own.check != Check::Review);
+        let decisions = decisions(scope.agent(), is_unplanned, has_failed_check);
+        let case = DeskCase { connection: bound.map(|(name, _)| name.clone()), decisions, ..case };
         let opened = self.open_case(case, receipt);
-        let is_requested = self.scope.travel.repair == Some(Repair::Person)
-            && cause.as_ref().is_none_or(|own| own.check == Check::Review);
+        let is_requested = self.scope.travel.repair == Some(Repair::Person) && !has_failed_check;
         Move::Wait(Wait::Person(Case {
             returns: route.is_none_or(|route| route.returns),
             cause,
@@ -218,10 +243,7 @@ impl Turn<'_> {
         self.scope.load_memory().await?;
         self.apply_edits(fields)?;
         let decision = self.scope.vault.protect_text(decision, &self.scope.project.detector);
-        // "Approved: go and pay" was written for a case that the flow opens, with all that it has checked by then.
-        let skips_ahead =
-            |rule: &&AfterHuman| case.is_unplanned && !matches!(agent.code[rule.then].op, Op::End | Op::Complete);
-        let rule = rule_for(&mut self.scope, &decision).filter(|rule| !skips_ahead(rule));
+        let rule = rule_for(&mut self.scope, &decision).filter(|rule| !(case.is_unplanned && skips_ahead(agent, rule)));
         self.close_case(&case, &decision, rule.is_some() || case.is_unplanned);
         let mut notice =
             Text::literal("a person has resolved the case and given the conversation back. Their decision: ");
