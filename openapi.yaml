@@ -23,6 +23,8 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+      tags:
+      - server
   /metrics:
     get:
       summary: Prometheus metrics
@@ -41,6 +43,8 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+      tags:
+      - server
   /openapi.json:
     get:
       summary: This document, as JSON
@@ -52,12 +56,15 @@ paths:
             application/json:
               schema:
                 type: object
+                additionalProperties: true
         default:
           description: A problem document.
           content:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+      tags:
+      - server
   /openapi.yaml:
     get:
       summary: This document
@@ -69,12 +76,15 @@ paths:
             application/yaml:
               schema:
                 type: object
+                additionalProperties: true
         default:
           description: A problem document.
           content:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+      tags:
+      - server
   /readyz:
     get:
       summary: 'Readiness: a turn can commit, and the server is not shutting down'
@@ -92,6 +102,8 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+      tags:
+      - server
   /v1/activity:
     get:
       summary: Follow the tenant's activity over SSE
@@ -115,6 +127,8 @@ paths:
       security:
       - key:
         - operator
+      tags:
+      - activity
   /v1/article-embeddings:
     post:
       summary: Embed articles ahead of a deploy
@@ -144,6 +158,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - article-embeddings
   /v1/audit:
     get:
       summary: Read the audit log, oldest first
@@ -202,6 +218,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - audit
   /v1/callbacks/{id}:
     post:
       summary: Post a remote agent's result
@@ -234,6 +252,8 @@ paths:
                 $ref: '#/components/schemas/Problem'
       security:
       - callback: []
+      tags:
+      - callbacks
   /v1/conversations:
     get:
       summary: List or search conversations, oldest first
@@ -326,6 +346,8 @@ paths:
       security:
       - key:
         - chat
+      tags:
+      - conversations
     post:
       summary: Start a conversation
       operationId: create_conversation
@@ -360,6 +382,8 @@ paths:
       security:
       - key:
         - chat
+      tags:
+      - conversations
   /v1/conversations/{id}:
     get:
       summary: Read a conversation's state
@@ -387,6 +411,8 @@ paths:
       - key:
         - chat
       - token: []
+      tags:
+      - conversations
     delete:
       summary: Erase a conversation
       description: Its messages, values, traces, vault and escalations go, and a running turn stops.
@@ -409,6 +435,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - conversations
     patch:
       summary: Update a conversation, in order with its turns
       operationId: update_conversation
@@ -440,6 +468,8 @@ paths:
       security:
       - key:
         - chat
+      tags:
+      - conversations
   /v1/conversations/{id}/ag-ui:
     post:
       summary: Run a turn over AG-UI
@@ -474,6 +504,8 @@ paths:
       - key:
         - chat
       - token: []
+      tags:
+      - conversations
   /v1/conversations/{id}/agents/{agent}/view:
     get:
       summary: Read what one agent could see
@@ -506,6 +538,8 @@ paths:
       security:
       - key:
         - operator
+      tags:
+      - conversations
   /v1/conversations/{id}/cancel:
     post:
       summary: Cancel the running turn
@@ -541,6 +575,8 @@ paths:
       - key:
         - chat
       - token: []
+      tags:
+      - conversations
   /v1/conversations/{id}/events:
     get:
       summary: Follow a conversation's events over SSE
@@ -590,6 +626,8 @@ paths:
       - key:
         - chat
       - token: []
+      tags:
+      - conversations
   /v1/conversations/{id}/messages:
     get:
       summary: Read the transcript
@@ -640,6 +678,8 @@ paths:
       - key:
         - chat
       - token: []
+      tags:
+      - conversations
     post:
       summary: Send a message, and get the reply
       operationId: send_message
@@ -697,6 +737,8 @@ paths:
       - key:
         - chat
       - token: []
+      tags:
+      - conversations
   /v1/conversations/{id}/model-calls:
     get:
       summary: Read a conversation's model calls
@@ -752,6 +794,8 @@ paths:
       security:
       - key:
         - operator
+      tags:
+      - conversations
   /v1/conversations/{id}/tokens:
     post:
       summary: Make a token that opens only this conversation, for a browser to hold
@@ -785,6 +829,8 @@ paths:
       security:
       - key:
         - chat
+      tags:
+      - conversations
   /v1/conversations/{id}/ws:
     get:
       summary: Open a WebSocket
@@ -823,9 +869,12 @@ paths:
       - key:
         - chat
       - token: []
+      tags:
+      - conversations
   /v1/escalations:
     get:
-      summary: List escalations, oldest first
+      summary: List escalations
+      description: The oldest comes first, unless `sort` is given. A list has tokens for all protected values.
       operationId: list_escalations
       parameters:
       - name: status
@@ -842,6 +891,26 @@ paths:
         required: false
         schema:
           type: string
+      - name: project
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: mine
+        in: query
+        description: Only the cases that you hold, or with `false` only the others.
+        required: false
+        schema:
+          type: boolean
+      - name: sort
+        in: query
+        description: '`priority` puts the most urgent first, and of those the one that is due first.'
+        required: false
+        schema:
+          type: string
+          enum:
+          - created
+          - priority
       - name: limit
         in: query
         description: 100 unless set.
@@ -880,23 +949,19 @@ paths:
       security:
       - key:
         - desk
-  /v1/escalations/{id}:
+      tags:
+      - escalations
+  /v1/escalations/counts:
     get:
-      summary: Read an escalation
-      operationId: get_escalation
-      parameters:
-      - name: id
-        in: path
-        required: true
-        schema:
-          type: string
+      summary: Count the unresolved escalations
+      operationId: count_escalations
       responses:
         '200':
-          description: The case.
+          description: The counts.
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Escalation'
+                $ref: '#/components/schemas/Queue'
         default:
           description: A problem document.
           content:
@@ -906,9 +971,49 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - escalations
+  /v1/escalations/{id}:
+    get:
+      summary: Read an escalation
+      description: |-
+        Its holder reads names, contact details, addresses and the fields in `reveal` in plain form. An operator's or an
+        admin's API key reads those fields with no claim. Each such reading is audited.
+      operationId: get_escalation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: reveal
+        in: query
+        description: '`false` gives only tokens, and so adds nothing to the audit log. Use it to poll.'
+        required: false
+        schema:
+          type: boolean
+      responses:
+        '200':
+          description: The case.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WholeEscalation'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - desk
+      tags:
+      - escalations
   /v1/escalations/{id}/claim:
     post:
       summary: Claim an escalation
+      description: The claim belongs to your credential. Another's claim, reply, decision or release is then a 409.
       operationId: claim_escalation
       parameters:
       - name: id
@@ -938,6 +1043,8 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - escalations
     delete:
       summary: Put an escalation back in the queue
       operationId: release_escalation
@@ -963,9 +1070,12 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - escalations
   /v1/escalations/{id}/messages:
     get:
       summary: Read the messages that the escalation lets a person see
+      description: Its holder reads names, contact details and addresses in plain form, and each page that has any is audited.
       operationId: list_escalation_messages
       parameters:
       - name: id
@@ -1011,6 +1121,8 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - escalations
     post:
       summary: Say something to the customer
       operationId: send_escalation_message
@@ -1020,6 +1132,14 @@ paths:
         required: true
         schema:
           type: string
+      - name: Idempotency-Key
+        in: header
+        description: A repeat sends nothing.
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
       requestBody:
         content:
           application/json:
@@ -1042,10 +1162,12 @@ paths:
       security:
       - key:
         - desk
-  /v1/escalations/{id}/resolve:
+      tags:
+      - escalations
+  /v1/escalations/{id}/read:
     post:
-      summary: Resolve an escalation, which runs `on_human_complete`
-      operationId: resolve_escalation
+      summary: Mark the customer's messages as read
+      operationId: mark_escalation_read
       parameters:
       - name: id
         in: path
@@ -1056,11 +1178,49 @@ paths:
         content:
           application/json:
             schema:
+              $ref: '#/components/schemas/ReadMark'
+        required: true
+      responses:
+        '204':
+          description: They no longer count as `unread`.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - desk
+      tags:
+      - escalations
+  /v1/escalations/{id}/resolve:
+    post:
+      summary: Resolve an escalation, which runs `on_human_complete`
+      operationId: resolve_escalation
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: Idempotency-Key
+        in: header
+        description: A repeat gets the first answer.
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      requestBody:
+        content:
+          application/json:
+            schema:
               $ref: '#/components/schemas/Resolution'
         required: true
       responses:
         '200':
-          description: What followed.
+          description: What followed. An operator or an admin gets every agent's messages.
           content:
             application/json:
               schema:
@@ -1074,6 +1234,8 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - escalations
   /v1/identity-provider:
     get:
       summary: Read the identity provider's settings
@@ -1094,6 +1256,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - identity-provider
     put:
       summary: Set the identity provider that people sign in to the console with
       description: Refused if its configuration cannot be read. Everyone who signed in under the earlier settings is signed out.
@@ -1116,6 +1280,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - identity-provider
     delete:
       summary: Turn single sign-on off
       operationId: remove_identity_provider
@@ -1131,6 +1297,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - identity-provider
   /v1/keys:
     get:
       summary: List keys
@@ -1174,6 +1342,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - keys
     post:
       summary: Make a key
       description: A console session may do so only within 10 minutes of a single sign-on.
@@ -1200,6 +1370,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - keys
   /v1/keys/{id}:
     delete:
       summary: Revoke a key
@@ -1222,6 +1394,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - keys
   /v1/models:
     get:
       summary: List the tenant's own models
@@ -1265,6 +1439,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - models
   /v1/models/{name}:
     put:
       summary: Set one of the tenant's own models
@@ -1294,6 +1470,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - models
     delete:
       summary: Remove a model
       operationId: remove_model
@@ -1315,6 +1493,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - models
   /v1/models/{name}/test:
     post:
       summary: Test one of the tenant's own models
@@ -1342,6 +1522,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - models
   /v1/projects:
     get:
       summary: List projects, each with its current version
@@ -1385,6 +1567,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
   /v1/projects/{project}:
     get:
       summary: Read a project's current version
@@ -1411,6 +1595,77 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
+  /v1/projects/{project}/a2a:
+    post:
+      tags:
+      - protocols
+      summary: Call the project as an A2A agent
+      description: 'A2A 1.0 over JSON-RPC: `SendMessage`, `SendStreamingMessage`, `GetTask`, `SubscribeToTask` and `CancelTask`.'
+      operationId: call_a2a
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: true
+        required: true
+      responses:
+        '200':
+          description: A JSON-RPC response, or a stream of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: true
+            text/event-stream:
+              schema:
+                $ref: '#/components/schemas/ServerSentEvent'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+  /v1/projects/{project}/a2a/.well-known/agent-card.json:
+    get:
+      tags:
+      - protocols
+      summary: Read the project's A2A agent card
+      operationId: get_agent_card
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: An A2A 1.0 `AgentCard`.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: true
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
   /v1/projects/{project}/ag-ui:
     post:
       summary: Run a turn over AG-UI, with a conversation for each `threadId`
@@ -1449,6 +1704,8 @@ paths:
       security:
       - key:
         - chat
+      tags:
+      - projects
   /v1/projects/{project}/agents/{agent}/schema:
     get:
       summary: Read the JSON Schema of the handoff object that an agent takes
@@ -1471,6 +1728,7 @@ paths:
             application/json:
               schema:
                 type: object
+                additionalProperties: true
         default:
           description: A problem document.
           content:
@@ -1480,6 +1738,8 @@ paths:
       security:
       - key:
         - chat
+      tags:
+      - projects
   /v1/projects/{project}/flows:
     get:
       summary: Read what data can reach each agent of the current version
@@ -1497,6 +1757,7 @@ paths:
             application/json:
               schema:
                 type: object
+                additionalProperties: true
         default:
           description: A problem document.
           content:
@@ -1506,6 +1767,53 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
+  /v1/projects/{project}/mcp:
+    post:
+      tags:
+      - protocols
+      summary: Call the project as an MCP server
+      description: MCP over streamable HTTP, with tools to start, continue and read a conversation.
+      operationId: call_mcp
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: user_id
+        in: query
+        description: The end user. Conversations start under this id, and no other user's can be reached.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: true
+        required: true
+      responses:
+        '200':
+          description: A JSON-RPC response.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: true
+        '202':
+          description: A notification was taken.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
   /v1/projects/{project}/replays:
     post:
       summary: Replay stored conversations on changed agents
@@ -1539,6 +1847,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
   /v1/projects/{project}/versions:
     get:
       summary: List a project's versions, oldest first
@@ -1587,6 +1897,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
     post:
       summary: Deploy a new version
       description: New conversations use it, and open ones stay on theirs. A project that does not compile changes nothing.
@@ -1625,6 +1937,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
   /v1/projects/{project}/versions/{version}:
     get:
       summary: Read a version's files
@@ -1657,6 +1971,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
   /v1/projects/{project}/versions/{version}/changes:
     get:
       summary: Compare a version with another
@@ -1696,6 +2012,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
   /v1/projects/{project}/versions/{version}/retire:
     post:
       summary: Retire a version
@@ -1736,6 +2054,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
   /v1/projects/{project}/versions/{version}/rollback:
     post:
       summary: Roll back to a version
@@ -1769,6 +2089,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - projects
   /v1/secrets:
     get:
       summary: List secrets by name
@@ -1812,6 +2134,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - secrets
   /v1/secrets/{name}:
     put:
       summary: Set a secret, for tools, remote agents and webhooks to name
@@ -1840,6 +2164,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - secrets
     delete:
       summary: Remove a secret
       operationId: remove_secret
@@ -1861,6 +2187,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - secrets
   /v1/session:
     get:
       summary: Read the cookie's session
@@ -1881,9 +2209,11 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - session
     post:
       summary: Exchange a key for a session cookie
-      description: For 12 hours the cookie has the key's role, except that it never reads a protected value and opens no WebSocket.
+      description: For 12 hours the cookie has the key's role, except that it opens no WebSocket, and reads protected values only in a case that it holds.
       operationId: sign_in
       responses:
         '201':
@@ -1901,6 +2231,8 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - session
     delete:
       summary: End the cookie's session
       operationId: sign_out
@@ -1916,6 +2248,8 @@ paths:
       security:
       - key:
         - desk
+      tags:
+      - session
   /v1/session/sso/finish:
     post:
       summary: Finish a sign-in with the tenant's identity provider
@@ -1940,6 +2274,8 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+      tags:
+      - session
   /v1/session/sso/start:
     post:
       summary: Start a sign-in with the tenant's identity provider
@@ -1963,6 +2299,8 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+      tags:
+      - session
   /v1/traces:
     get:
       summary: Query trace events, oldest first
@@ -2069,6 +2407,8 @@ paths:
       security:
       - key:
         - operator
+      tags:
+      - traces
   /v1/turns:
     get:
       summary: List turns across conversations, oldest first
@@ -2151,6 +2491,8 @@ paths:
       security:
       - key:
         - operator
+      tags:
+      - turns
   /v1/usage:
     get:
       summary: Read the tenant's limits, and its usage over a period
@@ -2203,6 +2545,8 @@ paths:
       security:
       - key:
         - operator
+      tags:
+      - usage
   /v1/users/{user_id}:
     delete:
       summary: Erase an end user
@@ -2226,6 +2570,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - users
   /v1/users/{user_id}/export:
     get:
       summary: Export an end user's data
@@ -2253,6 +2599,8 @@ paths:
       security:
       - key:
         - admin
+      tags:
+      - users
 components:
   schemas:
     Accepted:
@@ -2366,6 +2714,7 @@ components:
           format: date-time
         details:
           type: object
+          additionalProperties: true
         id:
           type: string
         subject:
@@ -2397,6 +2746,7 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           description: The reverse.
         complete:
           type: boolean
@@ -2410,6 +2760,7 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           description: What can reach each agent in this version and not in the other, in the form of the project's flows.
     Choice:
       type: object
@@ -2436,120 +2787,202 @@ components:
       additionalProperties: false
     Claim:
       type: object
-      required:
-      - name
       properties:
         name:
-          type: string
-          description: The person's name, which the customer sees.
+          type:
+          - string
+          - 'null'
+          description: What the customer sees. The credential's own name, unless set.
+        take_over:
+          type: boolean
+          description: Takes the case from whoever has it.
       additionalProperties: false
     ClientEvent:
-      allOf:
-      - $ref: '#/components/schemas/ClientEventKind'
-      - type: object
-        properties:
-          cursor:
-            type:
-            - string
-            - 'null'
-            description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
-          seq:
-            type:
-            - integer
-            - 'null'
-            format: int32
-            description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
-    ClientEventKind:
       oneOf:
-      - allOf:
-        - $ref: '#/components/schemas/Message'
-        - type: object
-          required:
-          - type
-          properties:
-            type:
-              type: string
-              enum:
-              - message
-      - type: object
-        required:
-        - from
-        - to
-        - type
-        properties:
-          from:
-            type: string
-          to:
-            type: string
+      - $ref: '#/components/schemas/ClientEventMessage'
+      - $ref: '#/components/schemas/ClientEventAgentChanged'
+      - $ref: '#/components/schemas/ClientEventTurnCompleted'
+      - $ref: '#/components/schemas/ClientEventError'
+      - $ref: '#/components/schemas/ClientEventDelta'
+      discriminator:
+        propertyName: type
+        mapping:
+          message: '#/components/schemas/ClientEventMessage'
+          agent_changed: '#/components/schemas/ClientEventAgentChanged'
+          turn_completed: '#/components/schemas/ClientEventTurnCompleted'
+          error: '#/components/schemas/ClientEventError'
+          delta: '#/components/schemas/ClientEventDelta'
+    ClientEventAgentChanged:
+      type: object
+      required:
+      - from
+      - to
+      - type
+      properties:
+        from:
+          type: string
+        to:
+          type: string
+        type:
+          type: string
+          enum:
+          - agent_changed
+        cursor:
           type:
-            type: string
-            enum:
-            - agent_changed
-      - type: object
-        required:
-        - turn
-        - agent
-        - status
-        - type
-        properties:
-          agent:
-            type: string
-          id:
-            type:
-            - string
-            - 'null'
-            description: The `id` of the frame that began the turn, on the socket that sent it.
-          status:
-            $ref: '#/components/schemas/Status'
-          turn:
-            type: integer
-            format: int32
+          - string
+          - 'null'
+          description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+        seq:
           type:
-            type: string
-            enum:
-            - turn_completed
-      - type: object
-        required:
-        - code
-        - message
-        - type
-        properties:
-          code:
-            type: string
-          id:
-            type:
-            - string
-            - 'null'
-          message:
-            type: string
+          - integer
+          - 'null'
+          format: int32
+          description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+    ClientEventDelta:
+      type: object
+      required:
+      - turn
+      - attempt
+      - agent
+      - text
+      - type
+      properties:
+        agent:
+          type: string
+        attempt:
+          type: integer
+          format: int32
+          minimum: 0
+        text:
+          type: string
+        turn:
+          type: integer
+          format: int32
+        type:
+          type: string
+          enum:
+          - delta
+        cursor:
           type:
-            type: string
-            enum:
-            - error
-      - type: object
-        description: Text of a reply in progress. A new `attempt` replaces it, and so does the `message`.
-        required:
-        - turn
-        - attempt
-        - agent
-        - text
-        - type
-        properties:
-          agent:
-            type: string
-          attempt:
-            type: integer
-            format: int32
-            minimum: 0
-          text:
-            type: string
-          turn:
-            type: integer
-            format: int32
+          - string
+          - 'null'
+          description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+        seq:
           type:
+          - integer
+          - 'null'
+          format: int32
+          description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+      description: Text of a reply in progress. A new `attempt` replaces it, and so does the `message`.
+    ClientEventError:
+      type: object
+      required:
+      - code
+      - message
+      - type
+      properties:
+        code:
+          type: string
+        id:
+          type:
+          - string
+          - 'null'
+        message:
+          type: string
+        type:
+          type: string
+          enum:
+          - error
+        cursor:
+          type:
+          - string
+          - 'null'
+          description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+        seq:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+    ClientEventMessage:
+      type: object
+      required:
+      - role
+      - agent
+      - text
+      - type
+      properties:
+        actions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Action'
+          description: Controls to show. Answer with `action`, or with a label as `text`.
+        agent:
+          type: string
+        formats:
+          type: object
+          description: The same reply in other formats, such as `markdown`.
+          additionalProperties:
             type: string
-            enum:
-            - delta
+          propertyNames:
+            type: string
+        role:
+          $ref: '#/components/schemas/Speaker'
+        sensitive:
+          type: boolean
+          description: The message asks for a sensitive value, so the input should be masked.
+        text:
+          type: string
+        type:
+          type: string
+          enum:
+          - message
+        cursor:
+          type:
+          - string
+          - 'null'
+          description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+        seq:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+    ClientEventTurnCompleted:
+      type: object
+      required:
+      - turn
+      - agent
+      - status
+      - type
+      properties:
+        agent:
+          type: string
+        id:
+          type:
+          - string
+          - 'null'
+          description: The `id` of the frame that began the turn, on the socket that sent it.
+        status:
+          $ref: '#/components/schemas/Status'
+        turn:
+          type: integer
+          format: int32
+        type:
+          type: string
+          enum:
+          - turn_completed
+        cursor:
+          type:
+          - string
+          - 'null'
+          description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+        seq:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
     ClientFrame:
       type: object
       description: What a client sends over the socket.
@@ -2661,6 +3094,7 @@ components:
           - object
           - 'null'
           description: Merged by key. Null removes a key.
+          additionalProperties: true
         timezone:
           type:
           - string
@@ -2669,6 +3103,7 @@ components:
           type:
           - object
           - 'null'
+          additionalProperties: true
       additionalProperties: false
     Current:
       type: object
@@ -2705,6 +3140,7 @@ components:
             type: array
             items:
               type: object
+              additionalProperties: true
             description: What can reach each agent that could not in the version that was running, in the form of the project's flows.
     DeskMessage:
       allOf:
@@ -2796,6 +3232,7 @@ components:
       required:
       - id
       - conversation_id
+      - project
       - status
       - agent
       - reason
@@ -2805,6 +3242,8 @@ components:
       - context
       - metadata
       - user_info
+      - unread
+      - decisions
       - created_at
       - due_at
       properties:
@@ -2815,6 +3254,7 @@ components:
           type:
           - string
           - 'null'
+          description: The name that the customer sees.
         connection:
           type:
           - string
@@ -2822,7 +3262,8 @@ components:
           description: The outside desk that is told, if there is one.
         context:
           type: object
-          description: The agent's `context_for_human`. Values that the project reveals are plain only when one case is read.
+          description: The agent's `context_for_human`. A list has tokens for all protected values.
+          additionalProperties: true
         conversation_id:
           type: string
         created_at:
@@ -2832,16 +3273,29 @@ components:
           type:
           - string
           - 'null'
+        decisions:
+          type: array
+          items:
+            type: string
+          description: The decisions that the agent tests for. Any other can be given too.
         due_at:
           type: string
           format: date-time
+        holder:
+          oneOf:
+          - $ref: '#/components/schemas/Identity'
+            description: The credential that has claimed it.
+          - type: 'null'
         id:
           type: string
         metadata:
           type: object
+          additionalProperties: true
         priority:
           type: string
           description: low, medium, high or critical.
+        project:
+          type: string
         queue:
           type:
           - string
@@ -2853,6 +3307,11 @@ components:
           - string
           - 'null'
           format: date-time
+        resolved_by:
+          oneOf:
+          - $ref: '#/components/schemas/Identity'
+            description: Null if the customer withdrew it.
+          - type: 'null'
         routing_priority:
           type:
           - number
@@ -2868,8 +3327,45 @@ components:
           type: array
           items:
             type: string
+        unread:
+          type: integer
+          format: int32
+          description: How many of the customer's messages are not marked as read, up to 100.
+        user_id:
+          type:
+          - string
+          - 'null'
+          description: The customer, as your backend named them.
         user_info:
           type: object
+          additionalProperties: true
+    EscalationOutcome:
+      type: object
+      description: What followed a decision.
+      required:
+      - agent
+      - status
+      - messages
+      - tool_calls
+      - unmatched
+      properties:
+        agent:
+          type: string
+          description: The agent that had the conversation next.
+        messages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Message'
+          description: What the escalating agent told the customer, unless it keeps its messages from the desk.
+        status:
+          $ref: '#/components/schemas/Status'
+        tool_calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeCall'
+        unmatched:
+          type: boolean
+          description: No `on_human_complete` rule took the decision, so a side effect that waited for it was dropped.
     Export:
       type: object
       required:
@@ -2912,6 +3408,7 @@ components:
           values:
             type: object
             description: What its agents hold, and what your backend said about it.
+            additionalProperties: true
     FailedSave:
       type: object
       required:
@@ -3054,27 +3551,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - id
-            - role
-            - name
-            - created_at
-            properties:
-              created_at:
-                type: string
-                format: date-time
-              id:
-                type: string
-              key:
-                type:
-                - string
-                - 'null'
-                description: Shown only when the key is made.
-              name:
-                type: string
-              role:
-                $ref: '#/components/schemas/Role'
+            $ref: '#/components/schemas/ApiKey'
         next_cursor:
           type:
           - string
@@ -3088,40 +3565,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - id
-            - at
-            - actor
-            - action
-            - subject
-            - details
-            properties:
-              action:
-                type: string
-                description: Such as `key.revoked`, `project.deployed`, `secret.set` or `user.erased`.
-              actor:
-                type: string
-                description: A key's or a person's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
-              actor_name:
-                type:
-                - string
-                - 'null'
-                description: The key's or the person's name.
-              at:
-                type: string
-                format: date-time
-              details:
-                type: object
-              id:
-                type: string
-              subject:
-                type: string
-              subject_name:
-                type:
-                - string
-                - 'null'
-                description: When the subject is a key or a person.
+            $ref: '#/components/schemas/AuditEntry'
         next_cursor:
           type:
           - string
@@ -3135,17 +3579,7 @@ components:
         data:
           type: array
           items:
-            allOf:
-            - $ref: '#/components/schemas/Message'
-            - type: object
-              required:
-              - number
-              properties:
-                number:
-                  type: integer
-                  format: int32
-                  description: Pass it as `cursor` to get what comes after.
-                  minimum: 0
+            $ref: '#/components/schemas/DeskMessage'
         next_cursor:
           type:
           - string
@@ -3159,84 +3593,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - id
-            - conversation_id
-            - status
-            - agent
-            - reason
-            - priority
-            - tags
-            - skills
-            - context
-            - metadata
-            - user_info
-            - created_at
-            - due_at
-            properties:
-              agent:
-                type: string
-                description: The agent that escalated.
-              claimed_by:
-                type:
-                - string
-                - 'null'
-              connection:
-                type:
-                - string
-                - 'null'
-                description: The outside desk that is told, if there is one.
-              context:
-                type: object
-                description: The agent's `context_for_human`. Values that the project reveals are plain only when one case is read.
-              conversation_id:
-                type: string
-              created_at:
-                type: string
-                format: date-time
-              decision:
-                type:
-                - string
-                - 'null'
-              due_at:
-                type: string
-                format: date-time
-              id:
-                type: string
-              metadata:
-                type: object
-              priority:
-                type: string
-                description: low, medium, high or critical.
-              queue:
-                type:
-                - string
-                - 'null'
-              reason:
-                type: string
-              resolved_at:
-                type:
-                - string
-                - 'null'
-                format: date-time
-              routing_priority:
-                type:
-                - number
-                - 'null'
-                format: double
-              skills:
-                type: array
-                items:
-                  type: string
-              status:
-                $ref: '#/components/schemas/Stage'
-              tags:
-                type: array
-                items:
-                  type: string
-              user_info:
-                type: object
+            $ref: '#/components/schemas/Escalation'
         next_cursor:
           type:
           - string
@@ -3250,17 +3607,7 @@ components:
         data:
           type: array
           items:
-            allOf:
-            - $ref: '#/components/schemas/Conversation'
-            - type: object
-              properties:
-                preview:
-                  type:
-                  - string
-                  - 'null'
-                  description: |-
-                    Up to 200 characters of the message that `q` found, or else of the first after the greeting. Protected values
-                    appear as tokens.
+            $ref: '#/components/schemas/ListedConversation'
         next_cursor:
           type:
           - string
@@ -3274,27 +3621,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - name
-            - model
-            - has_api_key
-            properties:
-              has_api_key:
-                type: boolean
-                description: Setting the model again replaces its key too.
-              model:
-                type: string
-              name:
-                type: string
-              prices:
-                oneOf:
-                - $ref: '#/components/schemas/Prices'
-                - type: 'null'
-              url:
-                type:
-                - string
-                - 'null'
+            $ref: '#/components/schemas/Model'
         next_cursor:
           type:
           - string
@@ -3308,40 +3635,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - number
-            - turn
-            - agent
-            - exact
-            properties:
-              agent:
-                type: string
-              exact:
-                type: boolean
-                description: Whether `request` has the hash of the one that was sent. An upgrade of Baton can change its wording.
-              number:
-                type: integer
-                description: Its place among the conversation's model calls, from 0.
-                minimum: 0
-              reply:
-                type:
-                - object
-                - 'null'
-                description: '`text` and `calls`, or an `error`. Null once a `transient` value has been erased, with the recording.'
-              request:
-                type:
-                - object
-                - 'null'
-                description: '`system`, `messages`, `tools` and the settings, in one form for all providers. Null when it cannot be made again.'
-              trace:
-                type:
-                - object
-                - 'null'
-                description: The data of its `llm_call` trace event, with the model, the tokens and the time. Null in a turn that failed.
-              turn:
-                type: integer
-                format: int32
+            $ref: '#/components/schemas/ModelCall'
         next_cursor:
           type:
           - string
@@ -3355,16 +3649,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - name
-            - updated_at
-            properties:
-              name:
-                type: string
-              updated_at:
-                type: string
-                format: date-time
+            $ref: '#/components/schemas/Secret'
         next_cursor:
           type:
           - string
@@ -3378,44 +3663,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - conversation_id
-            - seq
-            - turn
-            - at
-            - type
-            - agent
-            - trace_id
-            - data
-            - cursor
-            properties:
-              agent:
-                type: string
-              at:
-                type: string
-                format: date-time
-                description: When its turn committed.
-              conversation_id:
-                type: string
-              cursor:
-                type: string
-                description: Pass it as `cursor` to get what comes after. Following live traffic this way skips nothing.
-              data:
-                type: object
-                description: Protected values appear as tokens.
-              seq:
-                type: integer
-                format: int32
-                description: Counts the conversation's trace events from 1.
-              trace_id:
-                type: string
-                description: The OpenTelemetry trace of its turn.
-              turn:
-                type: integer
-                format: int32
-              type:
-                type: string
+            $ref: '#/components/schemas/TraceEvent'
         next_cursor:
           type:
           - string
@@ -3429,23 +3677,7 @@ components:
         data:
           type: array
           items:
-            allOf:
-            - $ref: '#/components/schemas/Message'
-            - type: object
-              required:
-              - seq
-              - turn
-              - at
-              properties:
-                at:
-                  type: string
-                  format: date-time
-                seq:
-                  type: integer
-                  format: int32
-                turn:
-                  type: integer
-                  format: int32
+            $ref: '#/components/schemas/TranscriptItem'
         next_cursor:
           type:
           - string
@@ -3459,40 +3691,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - conversation_id
-            - turn
-            - at
-            - failures
-            - cursor
-            properties:
-              at:
-                type: string
-                format: date-time
-              conversation_id:
-                type: string
-              cursor:
-                type: string
-                description: Pass it as `cursor` to get what comes after.
-              failures:
-                type: array
-                items:
-                  $ref: '#/components/schemas/TraceEvent'
-                description: The first five events that tell of a failure.
-              message:
-                type:
-                - string
-                - 'null'
-                description: The first 200 characters of the customer's message. Protected values appear as tokens.
-              reply:
-                type:
-                - string
-                - 'null'
-                description: The same of the last reply.
-              turn:
-                type: integer
-                format: int32
+            $ref: '#/components/schemas/TurnSummary'
         next_cursor:
           type:
           - string
@@ -3506,20 +3705,7 @@ components:
         data:
           type: array
           items:
-            type: object
-            required:
-            - project
-            - version
-            - created_at
-            properties:
-              created_at:
-                type: string
-                format: date-time
-              project:
-                type: string
-              version:
-                type: integer
-                format: int32
+            $ref: '#/components/schemas/Version'
         next_cursor:
           type:
           - string
@@ -3533,14 +3719,7 @@ components:
         data:
           type: array
           items:
-            allOf:
-            - $ref: '#/components/schemas/Version'
-            - type: object
-              required:
-              - status
-              properties:
-                status:
-                  $ref: '#/components/schemas/Standing'
+            $ref: '#/components/schemas/VersionStanding'
         next_cursor:
           type:
           - string
@@ -3641,16 +3820,19 @@ components:
           - object
           - 'null'
           description: '`text` and `calls`, or an `error`. Null once a `transient` value has been erased, with the recording.'
+          additionalProperties: true
         request:
           type:
           - object
           - 'null'
           description: '`system`, `messages`, `tools` and the settings, in one form for all providers. Null when it cannot be made again.'
+          additionalProperties: true
         trace:
           type:
           - object
           - 'null'
           description: The data of its `llm_call` trace event, with the model, the tokens and the time. Null in a turn that failed.
+          additionalProperties: true
         turn:
           type: integer
           format: int32
@@ -3742,6 +3924,7 @@ components:
           - object
           - 'null'
           description: The handoff object for `agent`, checked against its schema.
+          additionalProperties: true
         language:
           type:
           - string
@@ -3752,6 +3935,7 @@ components:
           - object
           - 'null'
           description: Read in ABL as `_metadata.NAME`.
+          additionalProperties: true
         project:
           type: string
         timezone:
@@ -3769,6 +3953,7 @@ components:
           - object
           - 'null'
           description: Fills the entry agent's variables.
+          additionalProperties: true
       additionalProperties: false
     NewDeskMessage:
       type: object
@@ -3779,7 +3964,7 @@ components:
           type:
           - string
           - 'null'
-          description: Whoever has claimed the case, unless set.
+          description: The name in the claim, unless set.
         text:
           type: string
       additionalProperties: false
@@ -3865,6 +4050,16 @@ components:
           maximum: 86400
           minimum: 1
       additionalProperties: false
+    OutcomeCall:
+      type: object
+      required:
+      - tool
+      - success
+      properties:
+        success:
+          type: boolean
+        tool:
+          type: string
     Place:
       type: object
       required:
@@ -3981,6 +4176,30 @@ components:
             type: array
             items:
               $ref: '#/components/schemas/Route'
+    ProjectQueue:
+      type: object
+      required:
+      - project
+      - open
+      - claimed
+      - mine
+      - overdue
+      properties:
+        claimed:
+          type: integer
+          format: int64
+        mine:
+          type: integer
+          format: int64
+          description: Of those claimed, the ones that you hold.
+        open:
+          type: integer
+          format: int64
+        overdue:
+          type: integer
+          format: int64
+        project:
+          type: string
     ProviderSettings:
       type: object
       required:
@@ -4016,6 +4235,31 @@ components:
           items:
             type: string
           description: Asked for beside `openid`. `profile` and `email` unless set.
+      additionalProperties: false
+    Queue:
+      type: object
+      required:
+      - projects
+      - revision
+      properties:
+        projects:
+          type: array
+          items:
+            $ref: '#/components/schemas/ProjectQueue'
+          description: Each project that has unresolved cases.
+        revision:
+          type: string
+          description: Changes when an unresolved case does, so the lists need be read again only then.
+    ReadMark:
+      type: object
+      properties:
+        through:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: The `number` of the last message that was read. All of them, unless set.
+          minimum: 0
       additionalProperties: false
     Remembered:
       type: object
@@ -4098,23 +4342,24 @@ components:
       properties:
         decision:
           type: string
-          description: What `on_human_complete` tests.
+          description: What `on_human_complete` tests, in any letter case. The case lists its `decisions`.
         fields:
           type:
           - object
           - 'null'
           description: Values for variables that the agent declares.
+          additionalProperties: true
       additionalProperties: false
     Resolved:
       allOf:
-      - $ref: '#/components/schemas/Reply'
+      - $ref: '#/components/schemas/EscalationOutcome'
       - type: object
         required:
-        - unmatched
+        - turn
         properties:
-          unmatched:
-            type: boolean
-            description: No `on_human_complete` rule took the decision, so a side effect that waited for it was dropped.
+          turn:
+            type: integer
+            format: int32
     Retirement:
       type: object
       properties:
@@ -4504,6 +4749,7 @@ components:
         data:
           type: object
           description: Protected values appear as tokens.
+          additionalProperties: true
         seq:
           type: integer
           format: int32
@@ -4597,6 +4843,7 @@ components:
           - object
           - 'null'
           description: Overrides `[config]` in baton.toml.
+          additionalProperties: true
         files:
           type: object
           description: Each file's text, by its path in the project's folder.
@@ -4665,6 +4912,7 @@ components:
           config:
             type: object
             description: The deploy's overrides of `[config]`.
+            additionalProperties: true
           files:
             type: object
             description: Each file's text, by its path in the project's folder.
@@ -4681,6 +4929,23 @@ components:
         properties:
           status:
             $ref: '#/components/schemas/Standing'
+    WholeEscalation:
+      allOf:
+      - $ref: '#/components/schemas/Escalation'
+      - type: object
+        required:
+        - readable_kinds
+        properties:
+          outcome:
+            oneOf:
+            - $ref: '#/components/schemas/EscalationOutcome'
+              description: Null until it is resolved.
+            - type: 'null'
+          readable_kinds:
+            type: array
+            items:
+              type: string
+            description: The kinds of protected value that its holder reads in plain form, of `name`, `email`, `phone` and `address`.
   securitySchemes:
     callback:
       type: http
@@ -4694,3 +4959,22 @@ components:
       type: http
       scheme: bearer
       description: A token that opens one conversation.
+tags:
+- name: activity
+- name: article-embeddings
+- name: audit
+- name: callbacks
+- name: conversations
+- name: escalations
+- name: identity-provider
+- name: keys
+- name: models
+- name: projects
+- name: protocols
+- name: secrets
+- name: server
+- name: session
+- name: traces
+- name: turns
+- name: usage
+- name: users
