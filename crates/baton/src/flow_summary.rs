@@ -131,6 +131,24 @@ impl Row<'_> {
     }
 }
 
+/// What the holder of a case reads. The agents are named only where that differs between them.
+fn desk_notes(agents: &[AgentFlows]) -> String {
+    let mut by_note: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for agent in agents {
+        for note in agent.receivers.iter().filter_map(|receiver| receiver.note.as_deref()) {
+            by_note.entry(note).or_default().push(&agent.name);
+        }
+    }
+    let mut text = String::new();
+    for (note, names) in &by_note {
+        _ = match by_note.len() {
+            1 => writeln!(text, "{note}"),
+            _ => writeln!(text, "{}: {note}", names.join(", ")),
+        };
+    }
+    text
+}
+
 pub fn summary(agents: &[AgentFlows], scope: Scope) -> String {
     let mut rows = Vec::new();
     for agent in agents {
@@ -155,6 +173,7 @@ pub fn summary(agents: &[AgentFlows], scope: Scope) -> String {
             _ = writeln!(text, "{agent:agent_width$}  {receivers:receiver_width$}  {line}");
         }
     }
+    text += &desk_notes(agents);
     if agents.iter().flat_map(|agent| &agent.receivers).any(|receiver| !receiver.complete) {
         text += "The project is so tangled that only the nearest sources were followed.\n";
     }

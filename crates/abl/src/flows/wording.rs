@@ -30,14 +30,14 @@ pub fn desk_reading(kinds: &[String]) -> String {
         "name" => "names",
         "email" => "e-mail addresses",
         "phone" => "phone numbers",
-        _ => "street addresses",
+        _ => "streets",
     };
     let listed = match Vec::from_iter(kinds.iter().map(in_words)).as_slice() {
-        [] => return "Whoever holds the case gets tokens for the names, contact details and addresses in it.".into(),
+        [] => return "Whoever holds a case gets tokens for its names, contact details and addresses.".into(),
         [only] => only.to_string(),
         [others @ .., last] => format!("{} and {last}", others.join(", ")),
     };
-    format!("Whoever holds the case can read the {listed} in it. Each reading is audited.")
+    format!("Whoever holds a case can read its {listed}. Each reading is audited.")
 }
 
 impl Graph<'_> {

@@ -18,7 +18,7 @@ FLOW:
     REASONING: false
     GATHER:
       - backup:
-        type: email
+        type: string
         sensitive: true
     THEN: third
   third:
@@ -190,9 +190,9 @@ async fn a_setting_or_a_policy_turns_reading_off_and_flows_says_so() {
     chat.say("It is kim@example.org, or call me on +1 415 555 0100").await;
     server.post(&format!("{case}/claim"), json!({})).await;
     for (settings, reads, note) in [
-        (String::new(), (true, true), "can read the names, e-mail addresses, phone numbers and street addresses"),
+        (String::new(), (true, true), "can read its names, e-mail addresses, phone numbers and streets"),
         (never("amount"), (true, true), "Each reading is audited"),
-        (never("contact"), (false, true), "can read the names, phone numbers and street addresses"),
+        (never("contact"), (false, true), "can read its names, phone numbers and streets"),
         (never("messages"), (false, false), "gets tokens"),
         ("[desk]\nread_protected = false".into(), (false, false), "gets tokens"),
     ] {
