@@ -162,3 +162,21 @@ test("whoever cannot sign in is told why", async (t) => {
   await button(page, "Continue with single sign-on").click();
   await sees(page, "could not connect");
 });
+
+test("a draft outlasts a session that has ended, for its writer alone", async (t) => {
+  const page = await signedIn(t, { refusals: [401] });
+  const draft = () =>
+    page.evaluateHandle(async () => (await import("/console/lib/drafts.js")).draftOf("case", "reply"));
+  await (await draft()).evaluate((draft) => draft.write("Half a reply"));
+  const colleague = await baton.api("POST", "/v1/keys", { role: "operator" });
+  for (const [key, kept] of [
+    [baton.key, "Half a reply"],
+    [colleague.key, ""],
+  ]) {
+    await page.context().clearCookies();
+    await page.reload();
+    await enter(page, "API key", key);
+    await heading(page, "Overview").waitFor();
+    assert.equal(await (await draft()).evaluate((draft) => draft.read()), kept);
+  }
+});
