@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote
@@ -14,6 +15,7 @@ from twilio.request_validator import RequestValidator
 from twilio.rest import Client
 
 THREADS = f"{os.environ['BATON_URL']}/v1/projects/{os.environ['BATON_PROJECT']}/threads"
+OWN_THREAD = re.compile(r"\S+ (whatsapp:\S+|\+?[0-9]+)")  # Our address, and then the customer's.
 LONGEST_TEXT = 1600  # Twilio's limit for one message.
 LARGEST_BODY = 8 << 20
 
@@ -90,7 +92,8 @@ class Bridge(BaseHTTPRequestHandler):
         texts = [message["text"] for message in turn["messages"]]
         if turn["error"]:
             texts.append("Sorry, that did not go through. Please send it again.")
-        if turn["thread"]:
+        # The project may also have chats on a page, and other bridges' threads.
+        if OWN_THREAD.fullmatch(turn["thread"] or ""):
             pass_to_twilio(self.headers["webhook-id"], turn["thread"], texts)
         return True
 
