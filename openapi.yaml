@@ -601,6 +601,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: running
+        in: query
+        description: If a turn is running, sends `turn_running` first, and that turn's deltas from the start of its reply.
+        required: false
+        schema:
+          type: boolean
       - name: Last-Event-ID
         in: header
         description: The last SSE `id` that you got, which is a `cursor`, or a `seq`. It overrides the query.
@@ -856,6 +862,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: running
+        in: query
+        description: If a turn is running, sends `turn_running` first, and that turn's deltas from the start of its reply.
+        required: false
+        schema:
+          type: boolean
       responses:
         '101':
           description: Open.
@@ -1849,6 +1861,106 @@ paths:
         - admin
       tags:
       - projects
+  /v1/projects/{project}/threads/{thread}:
+    delete:
+      summary: Erase a named thread
+      description: All of its conversations go, and its name with them.
+      operationId: erase_thread
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: thread
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Nothing of this thread is left.
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - admin
+      tags:
+      - projects
+  /v1/projects/{project}/threads/{thread}/messages:
+    post:
+      summary: Send a message to a named thread, and get the reply
+      description: The thread's first message starts a conversation, and so does its first after that has completed.
+      operationId: send_thread_message
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: thread
+        in: path
+        description: Your own name for it, such as a phone number.
+        required: true
+        schema:
+          type: string
+      - name: Idempotency-Key
+        in: header
+        description: A repeat gets the first reply and runs nothing, even once the thread has a new conversation.
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      - name: Prefer
+        in: header
+        description: '`respond-async` answers 202 once the message is stored, and is next to run.'
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ThreadMessage'
+        required: true
+      responses:
+        '200':
+          description: 'The reply. With `Accept: text/event-stream`, the turn''s events.'
+          headers:
+            Conversation-Id:
+              schema:
+                type: string
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ThreadReply'
+            text/event-stream:
+              schema:
+                $ref: '#/components/schemas/ServerSentEvent'
+        '202':
+          description: Stored. The project's event webhook gets the reply.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ThreadAccepted'
+        default:
+          description: A problem document.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - key:
+        - chat
+      tags:
+      - projects
   /v1/projects/{project}/versions:
     get:
       summary: List a project's versions, oldest first
@@ -2804,6 +2916,8 @@ components:
       - $ref: '#/components/schemas/ClientEventTurnCompleted'
       - $ref: '#/components/schemas/ClientEventError'
       - $ref: '#/components/schemas/ClientEventDelta'
+      - $ref: '#/components/schemas/ClientEventTurnRunning'
+      - $ref: '#/components/schemas/ClientEventPong'
       discriminator:
         propertyName: type
         mapping:
@@ -2812,6 +2926,8 @@ components:
           turn_completed: '#/components/schemas/ClientEventTurnCompleted'
           error: '#/components/schemas/ClientEventError'
           delta: '#/components/schemas/ClientEventDelta'
+          turn_running: '#/components/schemas/ClientEventTurnRunning'
+          pong: '#/components/schemas/ClientEventPong'
     ClientEventAgentChanged:
       type: object
       required:
@@ -2933,6 +3049,11 @@ components:
           description: The message asks for a sensitive value, so the input should be masked.
         text:
           type: string
+        tree:
+          type: array
+          items:
+            $ref: '#/components/schemas/MarkdownNode'
+          description: The reply's Markdown, parsed and safe to draw. Without it, `text` says it all.
         type:
           type: string
           enum:
@@ -2948,6 +3069,27 @@ components:
           - 'null'
           format: int32
           description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+    ClientEventPong:
+      type: object
+      required:
+      - type
+      properties:
+        type:
+          type: string
+          enum:
+          - pong
+        cursor:
+          type:
+          - string
+          - 'null'
+          description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+        seq:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+      description: The answer to a `ping` frame.
     ClientEventTurnCompleted:
       type: object
       required:
@@ -2956,6 +3098,9 @@ components:
       - status
       - type
       properties:
+        actions_closed:
+          type: boolean
+          description: The `actions` of earlier turns can no longer be used.
         agent:
           type: string
         id:
@@ -2963,6 +3108,11 @@ components:
           - string
           - 'null'
           description: The `id` of the frame that began the turn, on the socket that sent it.
+        language:
+          type:
+          - string
+          - 'null'
+          description: The conversation's language as a BCP 47 tag, in the turn that sets or changes it.
         status:
           $ref: '#/components/schemas/Status'
         turn:
@@ -2983,6 +3133,34 @@ components:
           - 'null'
           format: int32
           description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+    ClientEventTurnRunning:
+      type: object
+      required:
+      - turn
+      - text
+      - type
+      properties:
+        text:
+          type: string
+        turn:
+          type: integer
+          format: int32
+        type:
+          type: string
+          enum:
+          - turn_running
+        cursor:
+          type:
+          - string
+          - 'null'
+          description: Comes with `seq`. Resume from it, and you are told if a failover has lost the event.
+        seq:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Counts a conversation's stored events from 1. A delta, or an error about a frame, has none.
+      description: 'With `running=true`: the customer''s message of a turn that was running when the stream opened.'
     ClientFrame:
       type: object
       description: What a client sends over the socket.
@@ -3015,6 +3193,7 @@ components:
           type: string
           enum:
           - message
+          - ping
       additionalProperties: false
     ClientMessage:
       type: object
@@ -3401,6 +3580,11 @@ components:
             type: array
             items:
               $ref: '#/components/schemas/TranscriptItem'
+          thread:
+            type:
+            - string
+            - 'null'
+            description: Your name for its thread, if it has one.
           traces:
             type: array
             items:
@@ -3737,6 +3921,55 @@ components:
             description: |-
               Up to 200 characters of the message that `q` found, or else of the first after the greeting. Protected values
               appear as tokens.
+    MarkdownKind:
+      type: string
+      enum:
+      - text
+      - paragraph
+      - heading
+      - quote
+      - list
+      - numbered_list
+      - item
+      - emphasis
+      - strong
+      - strikethrough
+      - code
+      - code_block
+      - link
+      - rule
+      - table
+      - row
+      - header_cell
+      - cell
+    MarkdownNode:
+      type: object
+      required:
+      - type
+      properties:
+        children:
+          type: array
+          items:
+            $ref: '#/components/schemas/MarkdownNode'
+        href:
+          type:
+          - string
+          - 'null'
+          description: Of a `link`. It is always `http`, `https`, `mailto` or `tel`.
+        start:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: The first number of a `numbered_list`.
+          minimum: 0
+        text:
+          type:
+          - string
+          - 'null'
+          description: Of a `text` node. Show it as text, with its line breaks.
+        type:
+          $ref: '#/components/schemas/MarkdownKind'
     Message:
       type: object
       required:
@@ -3765,6 +3998,11 @@ components:
           description: The message asks for a sensitive value, so the input should be masked.
         text:
           type: string
+        tree:
+          type: array
+          items:
+            $ref: '#/components/schemas/MarkdownNode'
+          description: The reply's Markdown, parsed and safe to draw. Without it, `text` says it all.
     Missing:
       type: object
       required:
@@ -4603,6 +4841,95 @@ components:
       - active
       - escalated
       - completed
+    ThreadAccepted:
+      type: object
+      required:
+      - conversation_id
+      - turn
+      properties:
+        conversation_id:
+          type: string
+        turn:
+          type: integer
+          format: int32
+    ThreadMessage:
+      type: object
+      description: Either `text` or `action`. The fields from `user_id` on are those of a new conversation, and apply if this starts one.
+      properties:
+        action:
+          oneOf:
+          - $ref: '#/components/schemas/ChosenAction'
+            description: It never starts a conversation.
+          - type: 'null'
+        answers_turn:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: As for a conversation's message. It is ignored when the message starts one.
+          minimum: 0
+        channel:
+          type:
+          - string
+          - 'null'
+        language:
+          type:
+          - string
+          - 'null'
+        metadata:
+          type:
+          - object
+          - 'null'
+          additionalProperties: {}
+          propertyNames:
+            type: string
+        text:
+          type:
+          - string
+          - 'null'
+          description: A number picks from the last numbered choices.
+          maxLength: 32000
+          minLength: 1
+        timezone:
+          type:
+          - string
+          - 'null'
+        user_id:
+          type:
+          - string
+          - 'null'
+        values:
+          type:
+          - object
+          - 'null'
+          additionalProperties: {}
+          propertyNames:
+            type: string
+      additionalProperties: false
+    ThreadReply:
+      type: object
+      required:
+      - conversation_id
+      - turn
+      - agent
+      - status
+      - messages
+      properties:
+        agent:
+          type: string
+          description: The agent that has the conversation now.
+        conversation_id:
+          type: string
+        messages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Message'
+          description: With choices as numbered lines of `text`. A conversation's first reply starts with its greeting.
+        status:
+          $ref: '#/components/schemas/Status'
+        turn:
+          type: integer
+          format: int32
     Token:
       type: object
       required:
@@ -4828,6 +5155,66 @@ components:
         turn:
           type: integer
           format: int32
+    TurnWebhook:
+      type: object
+      description: The body that the `webhook` under `[events]` gets for each turn, signed as Standard Webhooks describes.
+      required:
+      - type
+      - timestamp
+      - data
+      properties:
+        data:
+          $ref: '#/components/schemas/TurnWebhookData'
+        timestamp:
+          type: string
+          format: date-time
+        type:
+          type: string
+          description: Always `turn.completed`.
+    TurnWebhookData:
+      type: object
+      required:
+      - conversation_id
+      - project
+      - turn
+      - agent
+      - status
+      - is_reply
+      - messages
+      properties:
+        agent:
+          type: string
+        conversation_id:
+          type: string
+        error:
+          type:
+          - string
+          - 'null'
+          description: The code of a turn that failed or was refused.
+        is_reply:
+          type: boolean
+          description: It is the greeting, or answers a customer's message, so a caller who waited has had these `messages`.
+        messages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Message'
+          description: What agents and people said, with the customer's own values restored. A thread's have numbered choices.
+        project:
+          type: string
+        status:
+          $ref: '#/components/schemas/Status'
+        thread:
+          type:
+          - string
+          - 'null'
+          description: Your name for its thread, if it has one.
+        turn:
+          type: integer
+          format: int32
+        user_id:
+          type:
+          - string
+          - 'null'
     Upload:
       type: object
       required:
