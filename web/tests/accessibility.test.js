@@ -90,6 +90,7 @@ const stops = ({ id, escalation }) => ({
   conversation: [`/conversations/${id}`],
   "view as": [`/conversations/${id}?as=Reception`],
   traces: [`/traces?conversation_id=${id}`],
+  search: ["/conversations?q=refund"],
   turns: ["/traces/turns"],
   playground: [`/playground?conversation=${id}`],
   "new playground": ["/playground"],

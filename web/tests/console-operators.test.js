@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import axe from "axe-core";
 import {
   baton,
   button,
@@ -231,32 +230,3 @@ test("a conversation says when its updates have stalled, and catches up", async 
   await page.unrouteAll();
   await sees(region(page, "Transcript"), "good evening");
 });
-
-for (const colorScheme of ["light", "dark"]) {
-  test(`axe finds nothing serious on the operators' pages in the ${colorScheme} theme`, async (t) => {
-    await converse(refill("Codeine"), undefined, "clinic");
-    const id = await converse(LARGE_REFUND, undefined, "support-desk");
-    const [{ seq }] = (await baton.api("GET", `/v1/traces?conversation_id=${id}&type=handoff`)).data;
-    const page = await signedIn(t, { colorScheme });
-    for (const path of [
-      "",
-      "/conversations?q=refund",
-      `/conversations/${id}?receipt=${seq}&turn=1`,
-      `/conversations/${id}?as=Refunds`,
-      "/traces?type=handoff",
-      "/traces/turns?outcome=error",
-      `/playground?conversation=${id}`,
-    ]) {
-      await page.goto(`/console${path}`);
-      await whenLoaded(page);
-      await page.evaluate(axe.source);
-      const { violations } = await page.evaluate(() => window.axe.run("main"));
-      const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-      assert.deepEqual(
-        serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
-        [],
-        path,
-      );
-    }
-  });
-}

@@ -33,7 +33,7 @@ impl TenantStore {
     /// The first turns of the range, in order of position.
     pub async fn texts(&self, range: &TurnRange<'_>) -> Result<Part<TurnText>> {
         let mut transaction = self.pool.begin().await?;
-        let texts = self.texts_on(&mut transaction, range).await?;
+        let texts = self.texts_on(&mut transaction, range, TURNS_IN_A_READ).await?;
         transaction.roll_back().await?;
         Ok(texts)
     }
@@ -42,6 +42,7 @@ impl TenantStore {
         &self,
         connection: &mut PgConnection,
         range: &TurnRange<'_>,
+        most: usize,
     ) -> Result<Part<TurnText>> {
         let turns = match range.conversations {
             None => "turns WHERE tenant = $1 AND shape IS NOT NULL AND $4::uuid[] IS NULL AND",
@@ -53,11 +54,11 @@ impl TenantStore {
         // The subquery hides the limit. Postgres would sort the whole range when its statistics say that it is shorter.
         let query = assembled(format!(
             "SELECT {COLUMNS} FROM {turns} turn > 0 AND position >= $2 AND position < $3
-            ORDER BY position {direction} LIMIT (SELECT {TURNS_IN_A_READ})"
+            ORDER BY position {direction} LIMIT (SELECT {most})"
         ));
         let query = query.bind(self.tenant).bind(range.positions.start).bind(range.positions.end);
         let texts = self.read_texts(connection, query.bind(range.conversations)).await?;
-        Ok(Part { is_cut: texts.is_cut || texts.items.len() == TURNS_IN_A_READ, ..texts })
+        Ok(Part { is_cut: texts.is_cut || texts.items.len() == most, ..texts })
     }
 
     /// For each conversation and turn number, in the same order, the first turn from there on that has a message.

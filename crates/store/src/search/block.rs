@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 use sqlx::postgres::types::Oid;
-use sqlx::postgres::{PgArgumentBuffer, PgTypeInfo};
+use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo};
 use sqlx::{Encode, Postgres, Type};
 
 /// A `tsvector` keeps no more positions for one word.
@@ -71,6 +71,13 @@ impl Type<Postgres> for TsVector {
     fn type_info() -> PgTypeInfo {
         const TSVECTOR: Oid = Oid(3614);
         PgTypeInfo::with_oid(TSVECTOR)
+    }
+}
+
+impl PgHasArrayType for TsVector {
+    fn array_type_info() -> PgTypeInfo {
+        const TSVECTOR_ARRAY: Oid = Oid(3643);
+        PgTypeInfo::with_oid(TSVECTOR_ARRAY)
     }
 }
 

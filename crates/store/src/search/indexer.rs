@@ -10,6 +10,9 @@ use crate::{Part, Result, Store, StoreError, TenantStore, TurnRange, TurnText};
 /// Gives each word of a turn's stored events, within [`SEARCHED_WORDS`](super::SEARCHED_WORDS).
 pub type WordsOf = fn(&str, &mut dyn FnMut(&str));
 
+/// Enough that the statements around a read cost little for each turn.
+const TURNS_AT_ONCE: usize = 16 * block::TURNS;
+
 /// A block with no words is still to be built.
 type Built = (Range<i64>, Option<TsVector>);
 
@@ -84,13 +87,14 @@ impl TenantStore {
             return Ok(false);
         };
         let range = TurnRange { positions: start..cleared.unwrap_or(settled), conversations: None, descending: false };
-        let turns = self.texts_on(connection, &range).await?;
+        let turns = self.texts_on(connection, &range, TURNS_AT_ONCE).await?;
         let has_more = turns.is_cut || cleared.is_some();
         let built = tokio::task::spawn_blocking(move || build(range.positions, cleared.is_none(), &turns, words_of));
-        for (range, words) in built.await.map_err(|error| StoreError::Failed(error.to_string()))? {
-            let insert = sqlx::query("INSERT INTO search_blocks VALUES ($1, $2, $3, $4)").bind(self.tenant);
-            insert.bind(range.start).bind(range.end).bind(words).execute(&mut *connection).await?;
-        }
+        let built = built.await.map_err(|error| StoreError::Failed(error.to_string()))?;
+        let (lows, highs, words): (Vec<_>, Vec<_>, Vec<_>) =
+            built.into_iter().map(|(range, words)| (range.start, range.end, words)).collect();
+        let insert = sqlx::query("INSERT INTO search_blocks SELECT $1, * FROM unnest($2, $3, $4)").bind(self.tenant);
+        insert.bind(lows).bind(highs).bind(words).execute(connection).await?;
         Ok(has_more)
     }
 }
