@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { after, test } from "node:test";
-import { converse, example, region, sees, serveConsole, signedIn } from "./console-support.js";
+import { converse, enter, example, region, sees, serveConsole, signedIn } from "./console-support.js";
 import { writeProject } from "./support.js";
 
 const ANSWER = "We are open from 8 to 18. <b>Welcome</b>";
@@ -32,9 +32,23 @@ const SCRIPT = [
   [/help/, "fetch_transcript", {}],
   [/Naproxen/, "_extract_entities", { medicine: "Naproxen" }],
 ];
+const SLOW_START =
+  "I will write to jo@example.org as soon as I can, and until then there is nothing at all that you need to do. ";
+let finishSlowAnswer;
+
+/** Sends the start of an answer, and the rest on `finishSlowAnswer`. */
+function answerSlowly(response) {
+  const event = (content, finish_reason) =>
+    `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason }] })}\n\n`;
+  response.writeHead(200, { "Content-Type": "text/event-stream" });
+  response.write(event(SLOW_START));
+  finishSlowAnswer = () => response.end(`${event("Goodbye for now.", "stop")}data: [DONE]\n\n`);
+}
+
 const model = createServer(async (request, response) => {
   const { messages, tools = [] } = await json(request);
   const last = messages.at(-1);
+  if (/slowly/.test(last.content)) return answerSlowly(response);
   const [, name, values] =
     SCRIPT.find(([words, name]) => words.test(last.content) && tools.some((tool) => tool.function.name === name)) ?? [];
   const isCalling = name && last.role !== "tool";
@@ -121,4 +135,17 @@ test("the overview shows what the model cost", async (t) => {
   await region(page, "Cost").getByRole("link").click();
   await sees(page, "using 1,100 tokens that cost 0.0045");
   assert.equal(await page.locator("tbody tr").count(), calls);
+});
+
+test("the playground shows a reply while it is being written, with tokens for protected values", async (t) => {
+  const page = await signedIn(t);
+  const id = await converse(["Hello"], undefined, "branch");
+  await Promise.all([page.waitForResponse(/\/events$/), page.goto(`/console/playground?conversation=${id}`)]);
+  await enter(page, "Message", "Answer slowly to jo@example.org");
+  await sees(region(page, "Chat"), "I will write to email as soon as I can");
+  assert.doesNotMatch(await page.content(), /jo@example/);
+
+  finishSlowAnswer();
+  await sees(page.getByRole("log"), "Goodbye for now.");
+  assert.equal(await page.getByText("I will write to").count(), 1);
 });

@@ -190,9 +190,9 @@ impl<'a> Sender<'a> {
     ) -> Result<Reply<Answered>> {
         let (attempt, mut guard) =
             (scope.next_stream(), StreamGuard::new(scope.vault, &scope.project.detector, numbering));
-        let show = |text: String| {
-            if !text.is_empty() {
-                self.0.delta(&request.name, attempt, &text);
+        let show = |piece: crate::Streamed| {
+            if !piece.text.is_empty() {
+                self.0.delta(&request.name, attempt, piece);
             }
         };
         let Timed { result, elapsed_ms } = self.0.remote(id, request, &mut |chunk| show(guard.push(chunk))).await?;

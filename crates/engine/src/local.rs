@@ -165,7 +165,7 @@ impl World for LocalWorld<'_> {
         Ok(())
     }
 
-    fn delta(&self, _: &str, _: u32, _: &str) {}
+    fn delta(&self, _: &str, _: u32, _: crate::Streamed) {}
 
     fn watcher(&self) -> Option<&dyn Watcher> {
         self.outside.watcher()

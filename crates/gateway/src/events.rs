@@ -196,7 +196,7 @@ impl ClientEvent {
         ClientEvent::unstored(Kind::Error { code: problem.code, message: problem.detail, id })
     }
 
-    /// The events after `after`. Deltas hold the user's own values, so only the user gets them.
+    /// The events after `after`. Only the user reads their own values.
     pub(crate) fn of(live: &Live, after: i32, for_user: bool, id: Option<&String>) -> Vec<ClientEvent> {
         let turn = match live {
             Live::Turn(turn) => turn,
@@ -205,9 +205,9 @@ impl ClientEvent {
                     turn: delta.turn,
                     attempt: delta.attempt,
                     agent: delta.agent.clone(),
-                    text: delta.text.clone(),
+                    text: if for_user { delta.text.clone() } else { delta.with_tokens() },
                 };
-                return for_user.then_some(ClientEvent::unstored(kind)).into_iter().collect();
+                return vec![ClientEvent::unstored(kind)];
             }
         };
         let kind = |event: &Event| match event.clone() {

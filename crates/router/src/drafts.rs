@@ -18,7 +18,7 @@ impl Drafts {
         let draft = drafts.get_mut(&address).map(|(_, draft)| draft);
         if let Some(draft) = draft.filter(|draft| draft.reply() == delta.reply()) {
             let offset = draft.text.len();
-            draft.text += &delta.text;
+            draft.extend(&delta);
             return Delta { offset, ..delta };
         }
         drafts.insert(address, (key.clone(), delta.clone()));
@@ -71,7 +71,7 @@ impl Progress {
         if known == 0 {
             return Some(delta);
         }
-        Some(Delta { offset: delta.offset + known, text: new.into(), agent: delta.agent.clone(), ..*delta }.into())
+        Some(delta.part(known..known + new.len()).into())
     }
 }
 
@@ -90,7 +90,7 @@ mod tests {
             (1, 0, "At ", false, Some("At ")),
             (0, 0, "We öpen at nine.", false, None),
         ] {
-            let delta = Delta { turn: 1, attempt, agent: String::new(), offset, text: text.into() };
+            let delta = Delta { turn: 1, attempt, agent: String::new(), offset, text: text.into(), values: Vec::new() };
             assert_eq!(progress.has_gap_before(&delta), has_gap, "{text}");
             assert_eq!(progress.advance(delta.into()).as_ref().map(|delta| &*delta.text), new, "{text}");
         }

@@ -10,12 +10,11 @@ use base64::prelude::BASE64_STANDARD;
 use baton_privacy::DataKey;
 use baton_store::{LONGEST_HINT, TenantId};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, broadcast};
 
 use crate::activity::Watchers;
 use crate::drafts::Drafts;
-use crate::{Address, Permit, TurnView};
+use crate::{Address, Delta, Permit, TurnView};
 
 pub(crate) const DELTA: &[u8] = b"delta";
 /// A follower that falls this far behind skips deltas, and reads turns from the database.
@@ -23,27 +22,6 @@ const BACKLOG: usize = 64;
 const MOST_HINTS: usize = 50_000;
 /// Sealed and in base64, a delta of this size fits one hint even if every byte is escaped.
 const DELTA_BYTES: usize = 900;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Delta {
-    pub turn: i32,
-    pub attempt: u32,
-    pub agent: String,
-    /// How many bytes of the reply come before `text`.
-    pub(crate) offset: usize,
-    pub text: String,
-}
-
-impl Delta {
-    /// Names the reply that it is a part of. A later reply compares greater.
-    pub(crate) fn reply(&self) -> (i32, u32) {
-        (self.turn, self.attempt)
-    }
-
-    pub(crate) fn end(&self) -> usize {
-        self.offset + self.text.len()
-    }
-}
 
 #[derive(Clone)]
 pub(crate) enum Signal {
@@ -202,7 +180,7 @@ impl Hub {
                 waiting.reply() != delta.reply() || waiting.offset < delta.offset || waiting.end() > delta.end()
             });
             match deltas.last_mut().filter(|last| last.reply() == delta.reply() && last.end() == delta.offset) {
-                Some(last) => last.text += &delta.text,
+                Some(last) => last.extend(&delta),
                 None => deltas.push(delta),
             }
         });
@@ -218,14 +196,12 @@ impl Hub {
         lines.extend(wanted_drafts.into_iter().map(|address| format!("draft {}", about(address))));
         for (address, (key, deltas)) in deltas {
             for delta in deltas {
-                let mut rest = delta.text.as_str();
-                while !rest.is_empty() {
-                    let (text, later) = rest.split_at(rest.floor_char_boundary(DELTA_BYTES));
-                    let offset = delta.end() - rest.len();
-                    let piece = Delta { offset, text: text.into(), agent: delta.agent.clone(), ..delta };
-                    let sealed = key.seal(DELTA, &serde_json::to_vec(&piece).unwrap_or_default());
+                let mut start = 0;
+                while start < delta.text.len() {
+                    let end = delta.text.floor_char_boundary(start + DELTA_BYTES);
+                    let sealed = key.seal(DELTA, &serde_json::to_vec(&delta.part(start..end)).unwrap_or_default());
                     lines.push(format!("delta {} {}", about(address), BASE64_STANDARD.encode(sealed)));
-                    rest = later;
+                    start = end;
                 }
             }
         }

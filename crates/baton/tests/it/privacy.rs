@@ -124,7 +124,15 @@ async fn a_streamed_reply_is_protected_like_a_whole_one() {
     let reply = "Card [[pii:card:1]] and 5555 5555 5555 4444 belong to [[pii:email:2]], whose password is hunter22 as of today. That is all that I have on record for you.";
     let model = Mock::in_turn([say(reply)]).await;
     let chat = Server::with(&project("AGENT: A\nGOAL: \"Talk\""), Some(&model)).await.chat().await;
-    let events = chat.socket("").await.say(&format!("{CARD} {EMAIL}")).await;
+    let mut operator = chat.via(&chat.server.as_role("operator").await).socket("").await;
+    let events = chat.via(&chat.server.as_role("chat").await).socket("").await.say(&format!("{CARD} {EMAIL}")).await;
+    let seen = operator.turn().await;
+    let seen: String =
+        seen.iter().filter(|event| event["type"] == "delta").filter_map(|event| event["text"].as_str()).collect();
+    assert!(
+        seen.starts_with("Card [[pii:card:0]] and [[pii:card:0]] belong to [[pii:email:0]], whose password is [[pii:"),
+        "{seen}"
+    );
     let deltas: Vec<&str> =
         events.iter().filter(|event| event["type"] == "delta").map(|event| event["text"].as_str().unwrap()).collect();
     let expected = format!(

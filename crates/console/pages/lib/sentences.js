@@ -43,6 +43,7 @@ const DECISIONS = {
   escalation_trigger_check: ({ condition }) => `checked whether a person is needed${condition ? `: ${condition}` : ""}`,
   repair: ({ repair }) =>
     repair === "not_understood" ? "did not understand the message" : `took the message as “${inWords(repair)}”`,
+  knowledge_search: ({ sure }) => `searched the help articles, and found ${sure ? "an answer" : "no sure answer"}`,
   request_dropped: () => "dropped the request",
   delegation: ({ to }) => `was kept from delegating to ${to}`,
   parallel_handoffs_to_fan_out: ({ targets }) => `asked ${list(targets)} at once`,

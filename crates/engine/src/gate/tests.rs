@@ -86,7 +86,7 @@ impl World for Sealed {
     async fn cancel_remote(&self, _: &RemoteRequest) -> Outcome<()> {
         unreachable!()
     }
-    fn delta(&self, _: &str, _: u32, _: &str) {}
+    fn delta(&self, _: &str, _: u32, _: crate::Streamed) {}
 }
 
 type Outcome<T> = std::result::Result<T, Halt>;

@@ -52,9 +52,9 @@ pub(crate) async fn call_model(
         request.streams = streams;
         let attempt = scope.next_stream();
         let mut guard = StreamGuard::new(scope.vault, &scope.project.detector, numbering);
-        let show = |text: String| {
-            if streams && !text.is_empty() {
-                scope.delta(attempt, &text);
+        let show = |piece: crate::Streamed| {
+            if streams && !piece.text.is_empty() {
+                scope.delta(attempt, piece);
             }
         };
         let reply = scope.model(&id, &request, &mut |chunk| _ = streams.then(|| show(guard.push(chunk)))).await?;

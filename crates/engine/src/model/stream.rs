@@ -4,6 +4,7 @@ use baton_privacy::{CONTEXT_WORDS, Detector, Vault};
 
 use super::Numbering;
 use super::tokens::WRITTEN_TOKEN;
+use crate::{ShownValue, Streamed};
 
 /// Released text that is scanned again, since it may hold the cue for what follows.
 const CONTEXT_BYTES: usize = 96;
@@ -26,17 +27,17 @@ impl<'a> StreamGuard<'a> {
     }
 
     /// Takes a chunk, and gives what the user may now see.
-    pub fn push(&mut self, chunk: &str) -> String {
+    pub fn push(&mut self, chunk: &str) -> Streamed {
         self.text += if self.text.is_empty() { chunk.trim_start() } else { chunk };
         if self.text.len() < self.next_look {
-            return String::new();
+            return Streamed::default();
         }
         let shown = self.release(self.safe_end());
         self.next_look = self.text.len() + (self.text.len() - self.released) / 8;
         shown
     }
 
-    pub fn finish(&mut self) -> String {
+    pub fn finish(&mut self) -> Streamed {
         self.release(self.text.trim_end().len().max(self.released))
     }
 
@@ -67,18 +68,20 @@ impl<'a> StreamGuard<'a> {
         end
     }
 
-    fn release(&mut self, end: usize) -> String {
+    fn release(&mut self, end: usize) -> Streamed {
         if end <= self.released {
-            return String::new();
+            return Streamed::default();
         }
         let from = self.text.floor_char_boundary(self.released.saturating_sub(CONTEXT_BYTES));
         let window = &self.text[from..];
         let tokens = WRITTEN_TOKEN.captures_iter(window).map(|written| {
-            (written.get_match().range(), self.vault.show(self.numbering.token(&written).as_stored()).into_owned())
+            let stored = self.numbering.token(&written);
+            let label = baton_privacy::tokens(stored.as_stored()).next().map(|token| token.label.to_owned());
+            (written.get_match().range(), (self.vault.show(stored.as_stored()).into_owned(), label))
         });
         let found = self.numbering.find(window, self.vault, self.detector).into_iter().map(|found| {
             let entry = self.vault.entry_for(window, &found);
-            (found.range, entry.shown.clone().unwrap_or_else(|| entry.text().into()))
+            (found.range, (entry.shown.clone().unwrap_or_else(|| entry.text().into()), Some(entry.label.clone())))
         });
         let mut swaps: Vec<_> =
             tokens.chain(found).map(|(range, shown)| (from + range.start..from + range.end, shown)).collect();
@@ -87,15 +90,22 @@ impl<'a> StreamGuard<'a> {
             .iter()
             .find(|(range, _)| range.start < end && end < range.end)
             .map_or(end, |(range, _)| range.start.max(self.released));
-        let mut shown = String::new();
-        for (range, replacement) in swaps.into_iter().filter(|(range, _)| range.end <= end) {
+        let (mut shown, mut values) = (String::new(), Vec::new());
+        let mut add = |text: &str| {
+            let start = shown.len();
+            shown += &text.replace('\0', "\u{FFFD}");
+            start..shown.len()
+        };
+        for (range, (replacement, label)) in swaps.into_iter().filter(|(range, _)| range.end <= end) {
             if range.end > self.released {
-                shown.extend([&self.text[self.released..range.start.max(self.released)], &replacement]);
+                add(&self.text[self.released..range.start.max(self.released)]);
+                let bytes = add(&replacement);
+                values.extend(label.map(|label| ShownValue { bytes, label }));
                 self.released = range.end;
             }
         }
-        shown += &self.text[self.released..end];
+        add(&self.text[self.released..end]);
         self.released = end;
-        shown.replace('\0', "\u{FFFD}")
+        Streamed { text: shown, values }
     }
 }

@@ -283,8 +283,8 @@ impl<'a> Scope<'a> {
     }
 
     /// Shows the user part of a reply in progress.
-    pub fn delta(&self, attempt: u32, text: &str) {
-        self.world.delta(&self.thread.agent, attempt, text);
+    pub fn delta(&self, attempt: u32, piece: crate::Streamed) {
+        self.world.delta(&self.thread.agent, attempt, piece);
     }
 
     pub fn watcher(&self) -> Option<&'a dyn Watcher> {

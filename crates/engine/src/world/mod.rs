@@ -42,7 +42,7 @@ pub trait World: Sync {
     /// Tells a remote agent to drop its task. Nothing waits for its answer, so nothing is journaled.
     async fn cancel_remote(&self, request: &RemoteRequest) -> Result<(), Halt>;
     /// Text of a reply in progress, as the user may see it. A new `attempt` replaces the one before.
-    fn delta(&self, agent: &str, attempt: u32, text: &str);
+    fn delta(&self, agent: &str, attempt: u32, piece: Streamed);
 
     async fn search(&self, _id: &str, index: &Arc<Index>, query: &Query) -> Result<Matches, Halt> {
         Ok(index.search(query))
@@ -62,6 +62,20 @@ pub trait World: Sync {
     fn watcher(&self) -> Option<&dyn Watcher> {
         None
     }
+}
+
+/// A piece of a reply, as its user may read it.
+#[derive(Debug, Default)]
+pub struct Streamed {
+    pub text: String,
+    pub values: Vec<ShownValue>,
+}
+
+/// Where a protected value stands in streamed text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShownValue {
+    pub bytes: std::ops::Range<usize>,
+    pub label: String,
 }
 
 /// A stored path, of the conversation's user or of its whole project.

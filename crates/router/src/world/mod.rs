@@ -406,10 +406,10 @@ impl World for TurnWorld<'_> {
         self.memory.iter().for_each(|memory| memory.grow(bytes()));
     }
 
-    fn delta(&self, agent: &str, attempt: u32, text: &str) {
+    fn delta(&self, agent: &str, attempt: u32, baton_engine::Streamed { text, values }: baton_engine::Streamed) {
         let earlier = self.leased.map_or(0, |leased| leased.attempt as u32 - 1);
         let attempt = earlier * limits::OUTSIDE_CALLS as u32 + attempt;
-        let delta = Delta { turn: self.session.done, attempt, agent: agent.into(), offset: 0, text: text.into() };
+        let delta = Delta { turn: self.session.done, attempt, agent: agent.into(), offset: 0, text, values };
         self.router.hub.stream((self.session.tenant, self.session.id), &self.session.key, delta);
     }
 }
