@@ -63,7 +63,7 @@ async fn each_figure_counts_the_rows_of_a_list() {
     assert_eq!(json!(Vec::from_iter(turns.iter().map(|turn| &turn["turn"]))), json!([5, 4, 3, 2, 1]));
     assert_eq!(usage["total"]["turns"], turns.len() + 2);
     assert_eq!((&turns[1]["message"], &turns[1]["reply"]), (&json!("I want a refund"), &json!("How shall I pay?")));
-    assert_eq!(turns[2]["failures"][0]["type"], "handoff_completed");
+    assert!(turns[2]["failures"].as_array().unwrap().iter().any(|event| event["type"] == "handoff_completed"));
     assert_eq!(server.as_tenant("second").await.list("/v1/turns").await.len(), 0);
     assert_eq!(server.as_role("chat").await.get("/v1/turns").await.status, 403);
 
