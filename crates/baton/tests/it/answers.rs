@@ -22,6 +22,12 @@ async fn prompted_form(prompt: &str, first: &str, second: &str) -> Talk {
 }
 
 #[tokio::test]
+async fn a_word_is_no_code_while_a_name_is_asked_for_too() {
+    let mut talk = form("name", "booking_code").await;
+    talk.expect(&[("Jane", "Your booking_code?"), ("XK42", "Got Jane and XK42.")]).await;
+}
+
+#[tokio::test]
 async fn one_answer_fills_one_field() {
     for (kind, one, two, both) in [
         ("TYPE: string", "5501", "it's 7702", "Got 5501 and 7702."),

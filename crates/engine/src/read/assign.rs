@@ -187,11 +187,12 @@ impl<'f> Pass<'_, 'f, '_> {
             && play.asked.iter().chain(&play.others).any(is_rival)
     }
 
-    /// Among several answers, a secret with no form of its own could be any of the words.
+    /// Among several answers, a code with no form of its own could be any of the words: "Jane" is no booking code.
     fn is_unclear(&self, field: &Field, asked: &[&Field]) -> bool {
         let is_code_in_words =
             || look_of(self.scope, field) == Kind::Identifier && !self.text.contains(char::is_numeric);
-        let is_formless = field.kind == FieldKind::Password || (field.secrecy.is_some() && is_code_in_words());
+        let is_typed_as_a_code = field.secrecy.is_none() && !self.text.contains(char::is_lowercase);
+        let is_formless = field.kind == FieldKind::Password || (is_code_in_words() && !is_typed_as_a_code);
         let comes_alone_and_first = asked[0].name == field.name && !self.text.trim().contains(char::is_whitespace);
         asked.len() > 1 && is_formless && field.pattern.is_none() && !comes_alone_and_first
     }
