@@ -84,6 +84,7 @@ async fn a_side_question_gets_the_passage_and_the_flow_goes_on() {
     for _ in 0..3 {
         assert_eq!(talk.say("Is there somewhere to park?").await, format!("{PARKING}\nWhich day?"));
     }
+    talk.expect(&[("is there a fee for cancelling a lesson", "Source: Cancelling\nWhich day?")]).await;
     let unknown = talk.say("Do you have a sauna?").await;
     assert!(unknown.starts_with("I'm sorry, I don't know.") && unknown.ends_with("Which day?"), "{unknown}");
     talk.expect(&[("2031-05-06", "Done for 2031-05-06.")]).await;
@@ -95,6 +96,8 @@ async fn a_router_answers_a_question_that_sounds_like_a_request() {
     talk.expect(&[("Is parking free?", PARKING), ("Who won the election?", "I don't know")]).await;
     assert_eq!(talk.agent(), "Pool");
     talk.expect(&[("Is there a fee for cancelling?", "free until the evening before")]).await;
+    assert_eq!(talk.agent(), "Pool");
+    talk.expect(&[("yes", "Which day?")]).await;
 }
 
 #[tokio::test]

@@ -1,13 +1,19 @@
 //! Looks the user's message up in the project's articles.
 
 use baton_abl::settings::Repair;
+use baton_nlu::acts::Act;
 use baton_nlu::knowledge::{Match, Query};
 
+use super::command::gives_values;
 use super::words::request_words;
+use super::{Words, digression, open_unless_only_an_answer};
 use crate::scope::{Result, Scope};
+use crate::thread::Wait;
 
 /// How many passages a model is shown beside a question.
 const PASSAGES: usize = 3;
+/// A shorter message at a question is a try at answering it.
+const FEWEST_WORDS: usize = 3;
 
 /// Searches at most once for a message, and without its protected values. Gives the passage that surely answers it.
 pub(crate) async fn look_up(scope: &mut Scope<'_>) -> Result<Option<Match>> {
@@ -23,6 +29,30 @@ pub(crate) async fn look_up(scope: &mut Scope<'_>) -> Result<Option<Match>> {
     }
     let found = scope.heard.as_ref().and_then(|heard| heard.articles.as_ref());
     Ok(found.filter(|found| found.sure).and_then(|found| found.results.first().cloned()))
+}
+
+/// Whether a message that does not answer the standing question is one that an article surely answers.
+/// The author's own digression comes first.
+pub(crate) async fn is_for_articles(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<bool> {
+    let is_asking = matches!(scope.thread.run.wait, Wait::Fields(_) | Wait::Approval(_) | Wait::Held { .. });
+    if !is_asking || words.count() < FEWEST_WORDS || gives_values(scope) || digression(scope, words).await?.is_some() {
+        return Ok(false);
+    }
+    let was_plain = open_unless_only_an_answer(scope);
+    let passage = look_up(scope).await?;
+    if let Some(heard) = &mut scope.heard {
+        heard.plain_answer = was_plain;
+    }
+    Ok(passage.is_some())
+}
+
+/// Customers often leave out the question mark, as in "do you take cards".
+pub(crate) fn asks(words: &Words) -> bool {
+    words.text.contains(['?', '？']) || words.sounds_like(Act::Question)
+}
+
+pub(crate) fn sounds_like_a_question(scope: &Scope) -> bool {
+    request_words(scope).is_some_and(|text| asks(&Words::new(&text)))
 }
 
 /// A delegate's message comes from its caller, and its words never reach the user.

@@ -43,7 +43,7 @@ impl Turn<'_> {
             return Ok(Thought::Recorded);
         }
         let looks_up = read::answers_from_articles(scope) && !matches!(task, Task::Reword(_));
-        if looks_up && (agent.is_router() || read::is_question(scope)) {
+        if looks_up && (agent.is_router() || read::sounds_like_a_question(scope)) {
             read::look_up(scope).await?;
         }
         let only_routes = scope.only_routes() && matches!(task, Task::Converse);

@@ -129,17 +129,27 @@ impl Turn<'_> {
         let meant = read::match_by_meaning(&mut self.scope, words).await?;
         let loose = if action.is_none() { read::press_loosely(&mut self.scope, words) } else { None };
         let action = action.or(loose.as_deref());
-        let command = read::command(&mut self.scope, words, action).await?;
+        let mut command = read::command(&mut self.scope, words, action).await?;
         let wait = self.scope.thread.run.wait.clone();
         let is_unprompted =
             matches!(command, Command::Other | Command::Question | Command::Unclear) && action.is_none();
+        let is_for_articles = is_unprompted
+            && read::answers_from_articles(&self.scope)
+            && Box::pin(read::is_for_articles(&mut self.scope, words)).await?;
         let may_turn_away =
             || self.scope.thread.caller.is_some() && read::bar_for_new_subject(&self.scope, words).is_some();
+        // "Are returns free?" is close to a request for a return, and is no new subject.
         if is_unprompted
+            && !(is_for_articles && read::asks(words))
             && may_turn_away()
             && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await?
         {
             return Ok(next);
+        }
+        // A router that is asking for a field must still hear a new request.
+        let may_be_a_request = || self.scope.agent().is_router() && !read::asks(words);
+        if is_for_articles && !may_be_a_request() && !self.scope.may_ask_model() {
+            command = Command::Question;
         }
         self.scope.is_in_doubt |= self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, words);
         // Opposites are close in meaning, so the user is told what was understood, and nothing is done on it unasked.

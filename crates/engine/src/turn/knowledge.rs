@@ -18,12 +18,12 @@ impl Turn<'_> {
     }
 
     /// "How long do I have to return it?" is close to the intent for returns, and asks for no return. So a router
-    /// answers first, and goes on to a route only if it is sure of one. Otherwise it offers the likely ones.
+    /// answers, and offers the likely intents as buttons. Where it would ask a model, the model chooses.
     pub(super) async fn answer_before_routing(&mut self) -> Result<Option<Move>> {
         let scope = &mut self.scope;
         let is_idle = matches!(scope.thread.run.wait, Wait::Request) && scope.travel.path.is_empty();
         let is_new = scope.heard.as_ref().is_some_and(|heard| heard.articles.is_none());
-        if !is_idle || !is_new || !scope.agent().is_router() || !read::is_question(scope) {
+        if !is_idle || !is_new || !scope.agent().is_router() || !read::sounds_like_a_question(scope) {
             return Ok(None);
         }
         let Some(passage) = read::look_up(scope).await? else { return Ok(None) };
@@ -33,9 +33,6 @@ impl Turn<'_> {
             return Ok(None);
         }
         self.say_passage(&passage);
-        if is_sure_of_intent {
-            return Ok(None);
-        }
         self.scope.thread.requests.intent = None;
         let names = self.likely_intents();
         if names.is_empty() {
