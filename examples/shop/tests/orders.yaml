@@ -1,0 +1,51 @@
+name: two items are returned, with a question on the way
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-1984, title: Hiking clothes, status: delivered}]
+  list_items: [Rain jacket, Hiking boots, Wool socks]
+  start_return: {reference: RT-5120}
+steps:
+  - say: I want to send some things back
+  - say: kim@example.org
+  - say: "482913"
+    expect:
+      agent: Returns
+      never_saw: {Returns: kim@example.org}
+  - say: the hiking clothes
+  - say: Are returns free?
+    expect:
+      reply: [prepaid label, "Source: Returns", Which items]
+  - say: the jacket and the socks
+    expect: {not_called: start_return}
+  - say: yes please
+    expect:
+      called: {start_return: {order: B-1984, items: [Rain jacket, Wool socks]}}
+      reply: RT-5120
+---
+name: a customer who is checked once can track, redirect and cancel
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders:
+    - {number: B-2207, title: Dome tent, status: being packed}
+    - {number: B-2215, title: Camping stove, status: waiting for stock}
+  change_address: {}
+  cancel_order: {total: 55}
+steps:
+  - say: Where is my order?
+  - say: kim@example.org
+  - say: "482913"
+    expect: {reply: "Dome tent (B-2207): being packed"}
+  - say: I gave the wrong address
+    expect: {agent: Addresses, not_called: send_code}
+  - say: the tent
+  - say: 14 Mill Lane, Boise, ID 83702
+  - say: "yes"
+    expect:
+      called: {change_address: {order: B-2207, address: "14 Mill Lane, Boise, ID 83702"}}
+  - say: I want to cancel an order
+  - say: the second one
+  - say: "yes"
+    expect:
+      called: {cancel_order: {customer_id: C-77, order: B-2215}}
