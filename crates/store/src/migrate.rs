@@ -17,7 +17,7 @@ const MIGRATIONS: [(&str, &str); 10] = [
     ("knowledge", include_str!("../../../migrations/0007_knowledge.sql")),
     ("threads", include_str!("../../../migrations/0008_threads.sql")),
     ("callbacks", include_str!("../../../migrations/0009_callbacks.sql")),
-    ("search", include_str!("../../../migrations/0011_search.sql")),
+    ("search", include_str!("../../../migrations/0010_search.sql")),
 ];
 
 impl Store {

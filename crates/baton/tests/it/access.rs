@@ -20,7 +20,7 @@ fn valid_body(operation: &str) -> Value {
         "send_message" | "send_thread_message" | "send_escalation_message" => json!({"text": "hello"}),
         "claim_escalation" => json!({"name": "Desk"}),
         "resolve_escalation" => json!({"decision": "done"}),
-        "deploy_project" | "replay" => json!({"files": library()}),
+        "deploy_project" | "embed_articles" | "replay" => json!({"files": library()}),
         "run_conversation" | "run_thread" => json!({"threadId": "t", "runId": "r", "messages": []}),
         "create_key" => json!({"role": "chat"}),
         "set_identity_provider" => json!({"issuer": "", "client_id": "", "redirect_uri": "", "roles": {}}),
@@ -79,7 +79,7 @@ async fn every_operation_refuses_no_key_a_weak_role_and_another_tenant() {
         .collect();
     // These make something of the stranger's own under the same name, so they go last.
     let creates_own = |operation: &Value| {
-        ["deploy_project", "create_key", "set_secret", "set_model", "erase_user", "sign_in"]
+        ["deploy_project", "embed_articles", "create_key", "set_secret", "set_model", "erase_user", "sign_in"]
             .contains(&operation["operationId"].as_str().unwrap())
     };
     operations.sort_by_key(|(_, _, operation)| (creates_own(operation), operation["operationId"] == "export_user"));

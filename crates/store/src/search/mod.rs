@@ -1,4 +1,4 @@
-//! The index of words. It only narrows down which turns a search has to read; `migrations/0011_search.sql` describes it.
+//! The index of words. It only narrows down which turns a search has to read; `migrations/0010_search.sql` describes it.
 
 mod block;
 mod indexer;
