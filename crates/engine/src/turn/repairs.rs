@@ -137,7 +137,8 @@ impl Turn<'_> {
             0 if !wants_help => (Stock::DidYouMean, self.likely_intents()),
             _ => (Stock::Abilities, self.routable(agent.intents.keys())),
         };
-        let is_unanswered = !wants_help && read::answers_from_articles(&self.scope) && read::sounds_like_a_question(&self.scope);
+        let is_unanswered =
+            !wants_help && read::answers_from_articles(&self.scope) && read::sounds_like_a_question(&self.scope);
         if names.is_empty() {
             self.scope.say_stock(if is_unanswered { Stock::NotInArticles } else { Stock::Clarify });
             return Move::Wait(Wait::Request);
