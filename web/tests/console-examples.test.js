@@ -16,7 +16,10 @@ const CONVERSATIONS = {
   clinic: [refill("Naproxen"), ["when are you open"]],
   library: [["renew my book", "M-5521"], ["I want to appeal a fine of $4, member M-5521"]],
   shop: [
-    ...["where is my order", "cancel my order", "start a return", "I gave the wrong address"].map((request) => [request, ...VERIFY]),
+    ...["where is my order", "cancel my order", "start a return", "I gave the wrong address"].map((request) => [
+      request,
+      ...VERIFY,
+    ]),
     ["I want to talk to a person"],
   ],
   "support-desk": [LARGE_REFUND, [TRACK, ...VERIFY], ["I want to talk to a human"]],

@@ -84,7 +84,8 @@ async fn a_page_costs_the_same_for_a_user_with_many_conversations_and_a_project_
     {
         for order in ["asc", "desc"] {
             let (blocks, page) = cost_of(&server, &format!("/v1/{list}&order={order}&limit=10")).await;
-            assert!(page.len() == 10 && blocks < 1_500, "{list}, {order}: {} items in {blocks} blocks", page.len());
+            // The walk of 250 turns takes under 2,000 blocks. A probe for each version or conversation would add 3,000.
+            assert!(page.len() == 10 && blocks < 2_500, "{list}, {order}: {} items in {blocks} blocks", page.len());
         }
     }
     let (blocks, page) = cost_of(&server, "/v1/conversations?status=escalated").await;
