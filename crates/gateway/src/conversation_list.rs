@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use baton_router::{Previewed, SearchQuery};
+use baton_router::{ConversationPreview, SearchQuery};
 use baton_store::{ConversationFilter, Page, TenantId};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -28,8 +28,8 @@ pub(crate) struct ListedConversation {
     preview: Option<String>,
 }
 
-impl From<Previewed> for ListedConversation {
-    fn from(Previewed { conversation, preview }: Previewed) -> ListedConversation {
+impl From<ConversationPreview> for ListedConversation {
+    fn from(ConversationPreview { conversation, preview }: ConversationPreview) -> ListedConversation {
         ListedConversation { conversation: conversation.into(), preview }
     }
 }

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use baton_engine::{Input, Start, Update};
 use baton_router::telemetry::TraceParent;
-use baton_router::{Opening, Submission};
+use baton_router::{CreateRequest, Submission};
 use chrono::{DateTime, Duration, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -44,7 +44,7 @@ pub(crate) struct NewConversation {
 }
 
 impl NewConversation {
-    pub fn into_opening(self, name: Option<[u8; 32]>, parent: Option<TraceParent>) -> Answer<Opening> {
+    pub fn into_opening(self, name: Option<[u8; 32]>, parent: Option<TraceParent>) -> Answer<CreateRequest> {
         let NewConversation { project, user_id, channel, language, timezone, metadata, values, agent, handoff } = self;
         if handoff.is_some() && agent.is_none() {
             return Err(Problem::invalid("invalid_field", "`handoff` needs the `agent` that it is for"));
@@ -56,7 +56,7 @@ impl NewConversation {
             ..Start::default()
         };
         let user_id = user_id.map(|id| checked_name("user_id", id)).transpose()?;
-        Ok(Opening { project, user_id, name, start, parent })
+        Ok(CreateRequest { project, user_id, name, start, parent })
     }
 }
 

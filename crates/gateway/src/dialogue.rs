@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use baton_engine::{Input, OUTSIDE_AGENT, Role, Status};
 use baton_router::telemetry::TraceParent;
-use baton_router::{Conversation, Deployed, Opening, Submission, Submitted, TurnView};
+use baton_router::{Conversation, CreateRequest, Deployed, Submission, Submitted, TurnView};
 use baton_store::Page;
 use serde_json::{Map, Value};
 use uuid::Uuid;
@@ -57,13 +57,18 @@ impl Dialogue {
     }
 
     /// `fields` are those of `POST /v1/conversations`, less the project.
-    pub fn opening(&self, mut fields: Map<String, Value>, channel: &str, name: Option<[u8; 32]>) -> Answer<Opening> {
+    pub fn opening(
+        &self,
+        mut fields: Map<String, Value>,
+        channel: &str,
+        name: Option<[u8; 32]>,
+    ) -> Answer<CreateRequest> {
         fields.insert("project".into(), self.project().into());
         fields.entry("channel").or_insert(channel.into());
         read_object::<NewConversation>(fields)?.into_opening(name, self.parent)
     }
 
-    pub async fn start(&self, opening: Opening) -> Answer<Submitted> {
+    pub async fn start(&self, opening: CreateRequest) -> Answer<Submitted> {
         Ok(self.app.router.create(&self.caller.tenant, opening).await?)
     }
 

@@ -9,7 +9,7 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use baton_engine::{Event, Role};
 use baton_privacy::Text;
-use baton_router::{EventCursor, Follower, HISTORY_REWOUND, Live, Permit, RunningMessage, Submitted, TurnView};
+use baton_router::{EventCursor, Follower, HISTORY_REWOUND, LiveEvent, Permit, RunningMessage, Submitted, TurnView};
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -197,10 +197,10 @@ impl ClientEvent {
     }
 
     /// The events after `after`. Only the user reads their own values.
-    pub(crate) fn of(live: &Live, after: i32, for_user: bool, id: Option<&String>) -> Vec<ClientEvent> {
+    pub(crate) fn of(live: &LiveEvent, after: i32, for_user: bool, id: Option<&String>) -> Vec<ClientEvent> {
         let turn = match live {
-            Live::Turn(turn) => turn,
-            Live::Delta(delta) => {
+            LiveEvent::Turn(turn) => turn,
+            LiveEvent::Delta(delta) => {
                 let kind = Kind::Delta {
                     turn: delta.turn,
                     attempt: delta.attempt,
@@ -253,11 +253,13 @@ pub(crate) fn event_stream(frames: impl Stream<Item = sse::Event> + Send + 'stat
 
 /// A turn's events, for the client that sent its message. Those of a `greeting` that it has not had come first.
 pub(crate) fn one_turn(greeting: Option<TurnView>, turn: Submitted, for_user: bool) -> Response {
-    let greeting = greeting.map(|greeting| ClientEvent::of(&Live::Turn(greeting), 0, for_user, None));
+    let greeting = greeting.map(|greeting| ClientEvent::of(&LiveEvent::Turn(greeting), 0, for_user, None));
     event_stream(frames(stream::iter(greeting).chain(stream::unfold(Some(turn), move |turn| async move {
         let mut turn = turn?;
         Some(match turn.next().await {
-            Ok(live) => (ClientEvent::of(&live, 0, for_user, None), matches!(live, Live::Delta(_)).then_some(turn)),
+            Ok(live) => {
+                (ClientEvent::of(&live, 0, for_user, None), matches!(live, LiveEvent::Delta(_)).then_some(turn))
+            }
             Err(error) => (vec![ClientEvent::problem(error.into(), None)], None),
         })
     }))))

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use baton_abl::flows::{AgentFlows, Flows};
 use baton_abl::{Located, Spot};
-use baton_router::{DeployChecks, Gap, ProjectSource};
+use baton_router::{DeployChecks, MissingSetting, ProjectSource};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -105,7 +105,7 @@ pub(crate) async fn deploy(
         .deploy(&key.caller.tenant, key.caller.actor(), &checked_name("project", project)?, source, checks)
         .await?;
     let diagnostics = made.deployed.diagnostics.iter().cloned().map(Diagnostic::from).collect();
-    let lacking_model = |gap| if let Gap::DefaultModel(agent) = gap { Some(agent) } else { None };
+    let lacking_model = |gap| if let MissingSetting::DefaultModel(agent) = gap { Some(agent) } else { None };
     let deployment = Deployment {
         version: made.deployed.version.clone().into(),
         diagnostics,
@@ -151,14 +151,14 @@ struct Missing {
     message: String,
 }
 
-impl From<Gap> for Missing {
-    fn from(gap: Gap) -> Missing {
+impl From<MissingSetting> for Missing {
+    fn from(gap: MissingSetting) -> Missing {
         let kind = match gap {
-            Gap::ToolUrl { .. } | Gap::RemoteUrl(_) | Gap::PublicUrl => "url",
-            Gap::NamedModel(_) | Gap::DefaultModel(_) => "model",
-            Gap::WebhookSecret | Gap::EventsSecret(_) | Gap::Secret { .. } => "secret",
-            Gap::EmbeddingModel => "embeddings",
-            Gap::LookupFile { .. } => "file",
+            MissingSetting::ToolUrl { .. } | MissingSetting::RemoteUrl(_) | MissingSetting::PublicUrl => "url",
+            MissingSetting::NamedModel(_) | MissingSetting::DefaultModel(_) => "model",
+            MissingSetting::WebhookSecret | MissingSetting::EventsSecret(_) | MissingSetting::Secret { .. } => "secret",
+            MissingSetting::EmbeddingModel => "embeddings",
+            MissingSetting::LookupFile { .. } => "file",
         };
         Missing { kind, message: gap.to_string() }
     }

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use baton_connect::{ModelTarget, Owner};
-use baton_store::Shelf;
+use baton_store::SealedKind;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -48,7 +48,7 @@ pub(crate) async fn remove_secret(
     key: AdminKey,
     Path(name): Path<String>,
 ) -> Answer<StatusCode> {
-    app.router.unshelve(key.0.tenant.id, key.0.actor(), Shelf::Secrets, &name).await?;
+    app.router.remove_sealed(key.0.tenant.id, key.0.actor(), SealedKind::Secrets, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -59,7 +59,7 @@ pub(crate) async fn list_secrets(
     key: AdminKey,
     Query(query): Query<Paging>,
 ) -> Answer<Json<List<Secret>>> {
-    let secrets = app.router.store().tenant(key.0.tenant.id).sealed(Shelf::Secrets, None).await?;
+    let secrets = app.router.store().tenant(key.0.tenant.id).sealed(SealedKind::Secrets, None).await?;
     let secrets = secrets.into_iter().map(|(name, updated_at, _)| Secret { name, updated_at }).collect();
     Ok(List::within(secrets, &query.page(|name| Some(name.to_owned()))?, |secret| secret.name.clone()))
 }
@@ -154,7 +154,7 @@ pub(crate) async fn remove_model(
     key: AdminKey,
     Path(name): Path<String>,
 ) -> Answer<StatusCode> {
-    app.router.unshelve(key.0.tenant.id, key.0.actor(), Shelf::Models, &name).await?;
+    app.router.remove_sealed(key.0.tenant.id, key.0.actor(), SealedKind::Models, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -11,7 +11,7 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_
 use axum::http::HeaderMap;
 use axum::response::Response;
 use baton_router::telemetry::TraceParent;
-use baton_router::{Follower, HISTORY_REWOUND, Live, STALE_ANSWER};
+use baton_router::{Follower, HISTORY_REWOUND, LiveEvent, STALE_ANSWER};
 use futures::SinkExt;
 use serde::Deserialize;
 use tracing::Instrument;
@@ -170,10 +170,10 @@ impl Connection {
     }
 
     /// The reply to this socket's own message has the user's values restored, whatever the key's role.
-    fn events_of(&mut self, live: &Live) -> Vec<ClientEvent> {
+    fn events_of(&mut self, live: &LiveEvent) -> Vec<ClientEvent> {
         let own = match live {
-            Live::Delta(delta) => self.own_turns.get(&delta.turn).cloned(),
-            Live::Turn(turn) => {
+            LiveEvent::Delta(delta) => self.own_turns.get(&delta.turn).cloned(),
+            LiveEvent::Turn(turn) => {
                 self.next_turn = turn.turn() + 1;
                 self.own_turns.remove(&turn.turn())
             }

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use baton_engine::Input;
-use baton_router::{Opening, Thread};
+use baton_router::{CreateRequest, Thread};
 use baton_store::Page;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -83,7 +83,7 @@ pub(crate) async fn send(
     let caller = key.0;
     let (agent, handoff) = (None, None);
     let new = NewConversation { project, user_id, channel, language, timezone, metadata, values, agent, handoff };
-    let Opening { project, user_id, start, .. } = new.into_opening(None, None)?;
+    let CreateRequest { project, user_id, start, .. } = new.into_opening(None, None)?;
     let thread = Thread { project, name: checked_name("thread", name)?, user_id, start };
     let message = NewMessage { text, action, answers_turn };
     let mut submission = message.into_submission(&caller, headers.idempotency_key, headers.parent)?;

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use baton_engine::Role;
 use baton_privacy::show_tokens;
-use baton_router::{Seen, View};
+use baton_router::{View, VisibleMessage};
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
@@ -28,8 +28,8 @@ struct SeenMessage {
     crossed: bool,
 }
 
-impl From<Seen> for SeenMessage {
-    fn from(Seen { turn, message, crossed }: Seen) -> SeenMessage {
+impl From<VisibleMessage> for SeenMessage {
+    fn from(VisibleMessage { turn, message, crossed }: VisibleMessage) -> SeenMessage {
         let stored = match message.tool {
             Some(tool) => {
                 json!({"tool": tool.call.name, "arguments": tool.call.arguments, "result": tool.result}).to_string()

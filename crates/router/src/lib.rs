@@ -2,57 +2,25 @@
 //!
 //! Replicas hold only caches. Postgres orders everything.
 
-mod accounts;
-mod activity;
-mod answers;
+// The way of a message: it is taken in, its turn runs and is committed, and the result is delivered.
+mod intake;
+
+mod turn;
+
+mod commit;
+
+mod delivery;
+
+// What serves those four, and what reads their results.
 mod background;
-mod budget;
-mod callbacks;
-mod calls;
-mod delta;
 mod desk;
-mod drafts;
-mod embedders;
 mod error;
-mod event_webhooks;
-mod follow;
-mod gaps;
-mod health;
-mod hub;
-mod journal;
-mod knowledge;
-mod late_secrets;
-mod lifecycle;
-mod limits;
-mod memory;
 pub mod metrics;
-mod model_usage;
-mod open;
-mod outcomes;
 mod projects;
-mod quota;
-mod read;
-mod record;
-mod repeats;
+mod queries;
 mod replay;
-mod rotation;
-mod running;
-mod search;
-mod session;
-mod shelves;
-mod sign_on;
-mod submit;
-mod sweep;
 pub mod telemetry;
-mod threads;
-mod traces;
-mod turn_list;
-mod usage;
-mod versions;
-mod view;
-mod webhooks;
-mod worker;
-mod world;
+mod tenants;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -67,37 +35,42 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-pub use self::accounts::Account;
-pub use self::answers::STALE_ANSWER;
-pub use self::budget::BUDGET_SPENT;
-pub use self::callbacks::{CALLBACK_NOT_AWAITED, CallbackAddress};
-pub use self::delta::Delta;
+pub use self::commit::outcomes::TurnMark;
+pub use self::delivery::delta::Delta;
+pub use self::delivery::event_webhooks::{WebhookBody, WebhookTurn};
+pub use self::delivery::follow::{EventCursor, Follower, HISTORY_REWOUND, LiveEvent};
+use self::delivery::{hub::Hub, webhooks};
 pub use self::desk::{Case, CaseOutcome, ClaimRequest, DeskAction, Readable, Reader, Reading};
-pub use self::embedders::{Embedders, embedding_model};
 pub use self::error::{Error, Result};
-pub use self::event_webhooks::{WebhookBody, WebhookTurn};
-pub use self::follow::{EventCursor, Follower, HISTORY_REWOUND, Live};
-pub use self::gaps::{FailedSave, Gap};
-pub use self::limits::{Limit, Permit};
-pub use self::model_usage::{ModelUsage, Tally};
-pub use self::open::Opening;
-pub use self::outcomes::TurnMark;
-pub use self::projects::{DeployChecks, Deployment, ProjectSource};
-pub use self::quota::{Quota, Reservation, Task};
-pub use self::read::{Conversation, TurnView};
+pub use self::intake::callbacks::{CALLBACK_NOT_AWAITED, CallbackAddress};
+pub use self::intake::create::CreateRequest;
+pub use self::intake::stale_answers::STALE_ANSWER;
+pub use self::intake::submit::{Submission, Submitted};
+pub use self::intake::threads::{CONVERSATION_COMPLETED, Thread};
+use self::metrics::Metrics;
+pub use self::projects::deploy::{DeployChecks, Deployment, ProjectSource};
+pub use self::projects::embedders::{Embedders, embedding_model};
+pub use self::projects::missing_settings::{FailedSave, MissingSetting};
+use self::projects::versions;
+pub use self::projects::versions::Deployed;
+pub use self::queries::agent_view::{View, VisibleMessage};
+pub use self::queries::conversations::{Conversation, TurnView};
+pub use self::queries::running_message::RunningMessage;
+pub use self::queries::search::{ConversationPreview, SearchPage, SearchQuery};
+pub use self::queries::traces::{TraceCursor, TraceRecord};
+pub use self::queries::turn_list::ListedTurn;
 pub use self::replay::{Aspect, Difference, RecordedCall, Replayed};
-pub use self::rotation::{check_master_key, rotate_master_key};
-pub use self::running::RunningMessage;
-pub use self::search::{Previewed, SearchPage, SearchQuery};
-pub use self::sign_on::{Groups, IdentityProvider, SIGN_IN_RATE_EXCEEDED};
-pub use self::submit::{Submission, Submitted};
-pub use self::threads::{CONVERSATION_COMPLETED, Thread};
-pub use self::traces::{TraceCursor, TraceRecord};
-pub use self::turn_list::ListedTurn;
-pub use self::usage::Counts;
-pub use self::versions::Deployed;
-pub use self::view::{Seen, View};
-use self::{hub::Hub, metrics::Metrics, session::Session, telemetry::Telemetry, worker::Controls};
+use self::telemetry::Telemetry;
+pub use self::tenants::accounts::Account;
+pub use self::tenants::budget::BUDGET_SPENT;
+pub use self::tenants::key_rotation::{check_master_key, rotate_master_key};
+pub use self::tenants::limits::{Limit, Permit};
+pub use self::tenants::model_usage::{ModelUsage, Tally};
+pub use self::tenants::quota::{Quota, Reservation, Task};
+pub use self::tenants::sign_on::{Groups, IdentityProvider, SIGN_IN_RATE_EXCEEDED};
+use self::tenants::usage;
+pub use self::tenants::usage::Counts;
+use self::turn::{session::Session, worker::CancelHandle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -129,7 +102,7 @@ pub struct Router {
     replica: i64,
     store: Store,
     /// For leases and the tenants' poll, which must go on however busy the pool is.
-    upkeep: Store,
+    heartbeat: Store,
     committer: Committer,
     master_key: Arc<MasterKey>,
     outbound: Arc<Outbound>,
@@ -158,7 +131,7 @@ pub struct Router {
     /// Held while a sign-in looks its tenant up, so that made-up names take one connection.
     tenant_lookup: tokio::sync::Mutex<()>,
     backlog: tokio::sync::Mutex<Backlog>,
-    leases: Mutex<HashMap<Lease, Controls>>,
+    leases: Mutex<HashMap<Lease, CancelHandle>>,
     /// How many of each tenant's webhooks are being delivered.
     deliveries: Mutex<HashMap<(TenantId, webhooks::Receiver), usize>>,
     public_url: std::sync::OnceLock<String>,
@@ -190,7 +163,7 @@ impl Router {
         let router = Arc::new(Router {
             role,
             replica,
-            upkeep: store.upkeep(),
+            heartbeat: store.heartbeat(),
             committer: Committer::start(&store),
             store,
             master_key: master_key.into(),
@@ -262,7 +235,7 @@ impl Router {
         let held: Vec<Lease> = self.leases.lock().keys().copied().collect();
         self.stopped.cancel();
         if !held.is_empty() {
-            _ = self.upkeep.renew(&held, Duration::ZERO).await;
+            _ = self.heartbeat.renew(&held, Duration::ZERO).await;
             held.iter().for_each(|lease| self.hub.hint_work((lease.tenant, lease.conversation)));
         }
         let accounts: Vec<Arc<Account>> = self.accounts.read().values().cloned().collect();

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::batch::{Batched, by_place, column};
 use crate::pool::Pool;
-use crate::{Actor, Page, Result, Store, TenantId, TenantStore, assembled};
+use crate::{Actor, Page, Result, Store, TenantId, TenantStore, dynamic_query};
 
 #[derive(Clone, Debug)]
 pub struct KeyRow {
@@ -146,7 +146,7 @@ impl TenantStore {
 
     pub async fn keys(&self, page: Page<Uuid>) -> Result<Vec<KeyRow>> {
         let (beyond, direction) = page.sql();
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT * FROM api_keys WHERE tenant = $1 AND id {beyond} $2 ORDER BY id {direction} LIMIT $3"
         ));
         let rows = query.bind(self.tenant).bind(page.start()).bind(page.limit as i64).fetch_all(&self.pool).await?;

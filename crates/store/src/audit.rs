@@ -7,7 +7,7 @@ use sqlx::postgres::PgRow;
 use uuid::Uuid;
 
 use crate::pool::PooledConnection;
-use crate::{Page, Result, TenantStore, assembled};
+use crate::{Page, Result, TenantStore, dynamic_query};
 
 /// A key's or a person's id, `cli` for a command that works directly in the database, or `retention` for the sweep.
 #[derive(Clone, Copy, Debug)]
@@ -96,7 +96,7 @@ impl TenantStore {
                 AND n.action IN ('key.created', 'person.signed_in') ORDER BY n.id DESC LIMIT 1) AS {column}_name"
             )
         });
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT a.*, {actor_name}, {subject_name} FROM audit a WHERE tenant = $1 AND id {beyond} $2
                 AND coalesce(actor = $4, true) AND coalesce(action = $5, true) AND coalesce(subject = $6, true)
             ORDER BY id {direction} LIMIT $3"

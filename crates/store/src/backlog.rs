@@ -9,7 +9,7 @@ use sqlx::Row;
 use uuid::Uuid;
 
 use crate::inbox::{BEGUN, waiting};
-use crate::{Era, FORMAT, LEASE, Result, Store, Waiting, assembled};
+use crate::{Era, FORMAT, LEASE, Result, Store, WaitingTurn, dynamic_query};
 
 /// The stored turns that have not committed, as of the last poll.
 #[derive(Default)]
@@ -24,9 +24,9 @@ pub struct Backlog {
 
 impl Store {
     /// Brings `backlog` up to date, and takes up to `most` conversations that have no live lease, oldest first.
-    pub async fn poll_inbox(&self, backlog: &mut Backlog, most: usize) -> Result<Vec<Waiting>> {
+    pub async fn poll_inbox(&self, backlog: &mut Backlog, most: usize) -> Result<Vec<WaitingTurn>> {
         const SEES_NOTHING: &str = "1:1:";
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "WITH named AS (
                 SELECT * FROM unnest((SELECT $1), (SELECT $2)) known (tenant, conversation)
                 UNION SELECT tenant, conversation FROM inbox WHERE accepted_by >= pg_snapshot_xmax($3::pg_snapshot)

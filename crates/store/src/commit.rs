@@ -13,7 +13,7 @@ use crate::batch::{Batched, Batches, LARGEST_SHARED, column};
 use crate::fair::FairSemaphore;
 use crate::pool::{Lane, Pool, with_timeout};
 use crate::readiness::Readiness;
-use crate::{Claim, Era, EscalationChange, LEASE, MemoryChange, Result, Shape, Store, StoreError, TenantId};
+use crate::{Era, EscalationChange, IdempotencyClaim, LEASE, MemoryChange, Result, Shape, Store, StoreError, TenantId};
 
 #[derive(Clone, Debug)]
 pub struct NewConversation {
@@ -49,7 +49,7 @@ pub struct TurnCommit {
     pub trace_json: String,
     pub shape: Option<i64>,
     pub trace_id: Uuid,
-    pub claim: Option<Claim>,
+    pub claim: Option<IdempotencyClaim>,
     pub vault: Vec<(i32, Vec<u8>)>,
     pub journal: Vec<(String, Vec<u8>)>,
     /// A turn with any of these commits alone, in a transaction.
@@ -206,7 +206,7 @@ impl Committer {
             crate::threads::add_to_thread(&mut transaction, turn, place).await?;
         }
         if turn.notifies {
-            crate::event_webhooks::owe_turn(&mut transaction, turn).await?;
+            crate::event_webhooks::queue_turn_webhook(&mut transaction, turn).await?;
         }
         crate::memory::apply(&mut transaction, turn.tenant, &turn.memory).await?;
         for change in &turn.escalations {

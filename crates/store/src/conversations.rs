@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::batch::{Batched, LARGEST_SHARED, by_place, column};
 use crate::pool::Pool;
-use crate::{Page, Result, TenantStore, assembled, near};
+use crate::{Page, Result, TenantStore, dynamic_query, near};
 
 #[derive(Clone, Debug)]
 pub struct ConversationRow {
@@ -109,7 +109,7 @@ impl Batched for RowRead {
 
     async fn run(pool: &Pool, reads: &[Self]) -> Result<Vec<Self::Answer>> {
         // The subqueries hide the arrays' sizes, or Postgres would plan the statement afresh for each batch.
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT place, found.* FROM unnest((SELECT $1), (SELECT $2)) WITH ORDINALITY wanted (tenant, id, place), LATERAL (
                 SELECT {COLUMNS}, CASE WHEN octet_length(state) <= {LARGEST_SHARED} THEN state END AS state
                 FROM conversations c {DETAILS} WHERE (c.tenant, c.id) = (wanted.tenant, wanted.id) LIMIT 1
@@ -127,7 +127,7 @@ impl TenantStore {
 
     /// Those that exist, without their states.
     pub async fn conversations_among(&self, ids: &[Uuid]) -> Result<Vec<ConversationRow>> {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {COLUMNS}, NULL::text AS state FROM unnest($2) wanted (id),
                 LATERAL (SELECT * FROM conversations WHERE (tenant, id) = ($1, wanted.id) LIMIT 1) c {DETAILS}"
         ));
@@ -136,7 +136,7 @@ impl TenantStore {
 
     /// With its state, however large.
     pub async fn whole_conversation(&self, id: Uuid) -> Result<Option<ConversationRow>> {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {COLUMNS}, state FROM conversations c {DETAILS} WHERE (c.tenant, c.id) = ($1, $2)"
         ));
         Ok(query.bind(self.tenant).bind(id).fetch_optional(&self.pool).await?.as_ref().map(conversation))
@@ -144,7 +144,7 @@ impl TenantStore {
 
     /// The id of the version that the conversation's project runs now.
     pub async fn current_version_for(&self, id: Uuid) -> Result<Option<i32>> {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT p.version_id FROM conversations c {DETAILS} JOIN projects p ON (p.tenant, p.name) = (v.tenant, v.project) WHERE (c.tenant, c.id) = ($1, $2)"
         ));
         Ok(query.bind(self.tenant).bind(id).fetch_optional(&self.pool).await?.and_then(|row| row.get(0)))
@@ -183,7 +183,7 @@ impl TenantStore {
         let of_user = if filter.user_id.is_some() { "user_id = $6" } else { "$6::text IS NULL" };
         let of_version = "($4::text IS NULL OR v.project = $4) AND ($5::int IS NULL OR v.number = $5)";
         let read = async |ids: String| {
-            let query = assembled(format!(
+            let query = dynamic_query(format!(
                 "SELECT {COLUMNS}, NULL::text AS state, matches FROM ({ids}) found,
                     LATERAL (SELECT * FROM conversations WHERE (tenant, id) = ($1, found.id) LIMIT 1) c {DETAILS} ORDER BY c.id {direction}"
             ));

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::pool::PooledConnection;
-use crate::{Actor, Result, TenantStore, assembled};
+use crate::{Actor, Result, TenantStore, dynamic_query};
 
 /// Conversations erased in one transaction.
 pub(crate) const BATCH: usize = 200;
@@ -36,7 +36,7 @@ impl TenantStore {
         let pick = format!(
             "SELECT id FROM conversations WHERE tenant = $1 AND {condition} ORDER BY id LIMIT {BATCH} FOR UPDATE"
         );
-        let rows = assembled(pick).bind(self.tenant).bind(value).fetch_all(&mut *connection).await?;
+        let rows = dynamic_query(pick).bind(self.tenant).bind(value).fetch_all(&mut *connection).await?;
         let ids: Vec<Uuid> = rows.iter().map(|row| sqlx::Row::get(row, 0)).collect();
         erase(connection, self.tenant, &ids).await?;
         Ok(ids)

@@ -7,7 +7,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
 use uuid::Uuid;
 
-use crate::{Actor, QueuePlace, Result, Store, TenantId, TenantStore, TurnCommit, assembled};
+use crate::{Actor, QueuePlace, Result, Store, TenantId, TenantStore, TurnCommit, dynamic_query};
 
 /// Someone who works at the desk, as their credential names them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -181,7 +181,8 @@ pub(crate) async fn apply(connection: &mut PgConnection, turn: &TurnCommit, chan
 
 impl TenantStore {
     pub async fn escalation(&self, id: Uuid) -> Result<Option<EscalationRow>> {
-        let query = assembled(format!("SELECT {COLUMNS}, details FROM escalations e WHERE tenant = $1 AND id = $2"));
+        let query =
+            dynamic_query(format!("SELECT {COLUMNS}, details FROM escalations e WHERE tenant = $1 AND id = $2"));
         let row = query.bind(self.tenant).bind(id).fetch_optional(&self.pool).await?;
         Ok(row.map(|row| escalation(&row, row.get("details"))))
     }
@@ -239,7 +240,7 @@ impl TenantStore {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn settle_delivery(&self, delivery: &Delivery, retry_in: Option<std::time::Duration>) -> Result<()> {
+    pub async fn finish_delivery(&self, delivery: &Delivery, retry_in: Option<std::time::Duration>) -> Result<()> {
         let statement = match retry_in {
             Some(_) => "UPDATE webhooks SET due_at = now() + $4 WHERE (tenant, escalation, event) = ($1, $2, $3)",
             None => "DELETE FROM webhooks WHERE (tenant, escalation, event) = ($1, $2, $3) AND $4::interval IS NULL",
@@ -257,7 +258,7 @@ impl TenantStore {
 
 impl Store {
     /// How many deliveries are owed, and how many of those have been tried more than once. Counted up to a bound.
-    pub async fn owed_deliveries(&self) -> Result<(i64, i64)> {
+    pub async fn pending_deliveries(&self) -> Result<(i64, i64)> {
         let statement = "SELECT count(*), count(*) FILTER (WHERE attempts > 1) FROM (SELECT attempts FROM webhooks UNION ALL SELECT attempts FROM event_webhooks LIMIT 100000) owed";
         Ok(sqlx::query_as(statement).fetch_one(&self.pool).await?)
     }

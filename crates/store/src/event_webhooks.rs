@@ -8,14 +8,14 @@ use uuid::Uuid;
 use crate::{Result, Store, TenantId, TenantStore, TurnCommit};
 
 #[derive(Clone, Debug)]
-pub struct OwedTurn {
+pub struct PendingTurnWebhook {
     pub tenant: TenantId,
     pub conversation: Uuid,
     pub turn: i32,
     pub attempts: i32,
 }
 
-pub(crate) async fn owe_turn(connection: &mut PgConnection, turn: &TurnCommit) -> Result<()> {
+pub(crate) async fn queue_turn_webhook(connection: &mut PgConnection, turn: &TurnCommit) -> Result<()> {
     let statement = "INSERT INTO event_webhooks (tenant, conversation, next_turn, end_turn) VALUES ($1, $2, $3, $3 + 1)
         ON CONFLICT (tenant, conversation) DO UPDATE SET end_turn = excluded.end_turn";
     sqlx::query(statement).bind(turn.tenant.0).bind(turn.conversation).bind(turn.turn).execute(connection).await?;
@@ -25,7 +25,7 @@ pub(crate) async fn owe_turn(connection: &mut PgConnection, turn: &TurnCommit) -
 impl Store {
     /// Takes the oldest owed turn of each conversation that is due, unless its thread's last conversation still owes
     /// one. A turn that is never settled comes due again in a minute.
-    pub async fn claim_owed_turns(&self, most: usize, except: &[TenantId]) -> Result<Vec<OwedTurn>> {
+    pub async fn claim_turn_webhooks(&self, most: usize, except: &[TenantId]) -> Result<Vec<PendingTurnWebhook>> {
         let statement = "UPDATE event_webhooks SET attempts = attempts + 1, due_at = now() + interval '1 minute'
             WHERE ctid = ANY (ARRAY(
                 SELECT ctid FROM event_webhooks w WHERE due_at <= now() AND tenant <> ALL ($2) AND NOT EXISTS (
@@ -38,25 +38,26 @@ impl Store {
             RETURNING tenant, conversation, next_turn, attempts";
         let except = Vec::from_iter(except.iter().map(|tenant| tenant.0));
         let rows = sqlx::query_as(statement).bind(most as i64).bind(except).fetch_all(&self.pool).await?;
-        let owed = |(tenant, conversation, turn, attempts)| OwedTurn {
+        let pending = |(tenant, conversation, turn, attempts)| PendingTurnWebhook {
             tenant: TenantId(tenant),
             conversation,
             turn,
             attempts,
         };
-        Ok(rows.into_iter().map(owed).collect())
+        Ok(rows.into_iter().map(pending).collect())
     }
 }
 
 impl TenantStore {
     /// With no `retry_in`, the conversation's next turn comes due.
-    pub async fn settle_owed_turn(&self, owed: &OwedTurn, retry_in: Option<Duration>) -> Result<()> {
+    pub async fn finish_turn_webhook(&self, pending: &PendingTurnWebhook, retry_in: Option<Duration>) -> Result<()> {
         let statement = "WITH finished AS (
                 DELETE FROM event_webhooks WHERE (tenant, conversation, next_turn, end_turn) = ($1, $2, $3, $3 + 1) AND $4::interval IS NULL RETURNING 1
             )
             UPDATE event_webhooks SET due_at = now() + coalesce($4, '0'), next_turn = $3 + ($4 IS NULL)::int, attempts = attempts * ($4 IS NOT NULL)::int
             WHERE (tenant, conversation, next_turn) = ($1, $2, $3) AND NOT EXISTS (SELECT FROM finished)";
-        let query = sqlx::query(statement).bind(self.tenant).bind(owed.conversation).bind(owed.turn).bind(retry_in);
+        let query =
+            sqlx::query(statement).bind(self.tenant).bind(pending.conversation).bind(pending.turn).bind(retry_in);
         query.execute(&self.pool).await?;
         Ok(())
     }

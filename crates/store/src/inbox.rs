@@ -10,7 +10,7 @@ use uuid::Uuid;
 use crate::batch::{Batched, by_place, column};
 use crate::pool::{Pool, with_timeout};
 
-use crate::{FORMAT, NewConversation, Result, Store, TenantId, TenantStore, assembled};
+use crate::{FORMAT, NewConversation, Result, Store, TenantId, TenantStore, dynamic_query};
 
 /// How long a router keeps a conversation without renewing its hold.
 pub const LEASE: Duration = Duration::from_secs(10);
@@ -19,7 +19,7 @@ pub const MOST_WAITING: i32 = 100;
 
 /// An idempotency key and the request that it names, both as keyed hashes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
+pub struct IdempotencyClaim {
     pub key: Vec<u8>,
     pub digest: Vec<u8>,
 }
@@ -44,14 +44,14 @@ pub enum Accepted {
 }
 
 #[derive(Debug)]
-pub struct Waiting {
+pub struct WaitingTurn {
     pub lease: Lease,
     pub turn: i32,
     /// As in [`Accepted::New`].
     pub head: Option<i64>,
     pub attempts: i32,
     pub cancelled: bool,
-    pub claim: Option<Claim>,
+    pub claim: Option<IdempotencyClaim>,
     pub sealed: Vec<u8>,
     pub journal: Vec<(String, Vec<u8>)>,
 }
@@ -70,16 +70,16 @@ pub enum Interruption {
     Lost,
 }
 
-pub(crate) struct Arrival {
+pub(crate) struct InboxInsert {
     tenant: i32,
     conversation: Uuid,
-    claim: Option<Claim>,
+    claim: Option<IdempotencyClaim>,
     sealed: Vec<u8>,
     takes_lease: bool,
 }
 
 /// `None` for a conversation that is locked or gone.
-async fn accept(connection: impl PgExecutor<'_>, arrivals: &[Arc<Arrival>]) -> Result<Vec<Option<Accepted>>> {
+async fn accept(connection: impl PgExecutor<'_>, arrivals: &[Arc<InboxInsert>]) -> Result<Vec<Option<Accepted>>> {
     let statement = "SELECT *, CASE WHEN epoch IS NOT NULL THEN (SELECT head FROM conversations WHERE tenant = ($1)[place] AND id = ($2)[place]) END AS head
         FROM accept_turns($1, $2, $3, $4, $5, $6, $7, $8, $9)";
     let query = sqlx::query(statement)
@@ -99,7 +99,7 @@ async fn accept(connection: impl PgExecutor<'_>, arrivals: &[Arc<Arrival>]) -> R
     Ok(by_place(arrivals.len(), &rows, accepted).into_iter().map(|mut found| found.pop()).collect())
 }
 
-impl Batched for Arc<Arrival> {
+impl Batched for Arc<InboxInsert> {
     type Answer = Option<Accepted>;
 
     async fn run(pool: &Pool, arrivals: &[Self]) -> Result<Vec<Option<Accepted>>> {
@@ -111,9 +111,9 @@ impl Batched for Arc<Arrival> {
 pub(crate) const BEGUN: &str =
     "begun.*, (SELECT head FROM conversations c WHERE (c.tenant, c.id) = (begun.tenant, begun.conversation)) AS head";
 
-pub(crate) fn waiting(row: &PgRow) -> Waiting {
+pub(crate) fn waiting(row: &PgRow) -> WaitingTurn {
     let calls: Vec<String> = row.get("calls");
-    Waiting {
+    WaitingTurn {
         lease: Lease {
             tenant: TenantId(row.get("tenant")),
             conversation: row.get("conversation"),
@@ -124,7 +124,7 @@ pub(crate) fn waiting(row: &PgRow) -> Waiting {
         attempts: row.get("attempts"),
         cancelled: row.get("cancelled"),
         claim: Option::zip(row.get("idempotency_key"), row.get("request_digest"))
-            .map(|(key, digest)| Claim { key, digest }),
+            .map(|(key, digest)| IdempotencyClaim { key, digest }),
         sealed: row.get("sealed"),
         journal: calls.into_iter().zip(row.get::<Vec<Vec<u8>>, _>("results")).collect(),
     }
@@ -134,11 +134,11 @@ impl TenantStore {
     pub async fn accept(
         &self,
         conversation: Uuid,
-        claim: Option<Claim>,
+        claim: Option<IdempotencyClaim>,
         sealed: Vec<u8>,
         takes_lease: bool,
     ) -> Result<Accepted> {
-        let arrival = Arc::new(Arrival { tenant: self.tenant, conversation, claim, sealed, takes_lease });
+        let arrival = Arc::new(InboxInsert { tenant: self.tenant, conversation, claim, sealed, takes_lease });
         if let Some(accepted) = self.batches.arrivals.ask(arrival.clone()).await? {
             return Ok(accepted);
         }
@@ -158,7 +158,7 @@ impl TenantStore {
         id: Uuid,
         new: &NewConversation,
         state: &str,
-        (sealed, claim): (&[u8], Option<&Claim>),
+        (sealed, claim): (&[u8], Option<&IdempotencyClaim>),
         take_lease: bool,
     ) -> Result<bool> {
         let statement = "WITH created AS (
@@ -194,8 +194,8 @@ impl TenantStore {
     }
 
     /// The next turn of a conversation that the caller holds, with its journal so far. Counts as an attempt at it.
-    pub async fn begin_waiting(&self, lease: Lease) -> Result<Option<Waiting>> {
-        let query = assembled(format!("SELECT {BEGUN} FROM begin_turns(ARRAY[$1], ARRAY[$2], ARRAY[$3]) begun"));
+    pub async fn begin_waiting(&self, lease: Lease) -> Result<Option<WaitingTurn>> {
+        let query = dynamic_query(format!("SELECT {BEGUN} FROM begin_turns(ARRAY[$1], ARRAY[$2], ARRAY[$3]) begun"));
         let query = query.bind(self.tenant).bind(lease.conversation).bind(lease.epoch);
         Ok(query.fetch_optional(&self.pool).await?.as_ref().map(waiting))
     }
@@ -238,8 +238,8 @@ impl TenantStore {
 
 impl Store {
     /// Takes up to `most` of these conversations that have waiting turns and no live lease.
-    pub async fn claim_waiting(&self, named: &[(TenantId, Uuid)], most: usize) -> Result<Vec<Waiting>> {
-        let query = assembled(format!("SELECT {BEGUN} FROM claim_turns($1, $2, $3, $4, $5) begun"))
+    pub async fn claim_waiting(&self, named: &[(TenantId, Uuid)], most: usize) -> Result<Vec<WaitingTurn>> {
+        let query = dynamic_query(format!("SELECT {BEGUN} FROM claim_turns($1, $2, $3, $4, $5) begun"))
             .bind(column(named, |(tenant, _)| tenant.0))
             .bind(column(named, |(_, id)| *id));
         Ok(query.bind(most as i64).bind(LEASE).bind(FORMAT).fetch_all(&self.pool).await?.iter().map(waiting).collect())

@@ -43,7 +43,7 @@ use std::sync::Arc;
 
 use self::batch::Batches;
 pub use self::callbacks::{DeadlineChange, OverdueCallback};
-pub use self::event_webhooks::OwedTurn;
+pub use self::event_webhooks::PendingTurnWebhook;
 pub use self::pool::PoolStatus;
 use self::pool::{Lane, Pool};
 pub use self::queue::{QueueCounts, QueueFilter, QueuePlace};
@@ -128,7 +128,7 @@ impl From<sqlx::Error> for StoreError {
 /// The statements that a request needs on its way in and out.
 struct SharedBatches {
     credentials: Batches<access::Lookup>,
-    arrivals: Batches<Arc<inbox::Arrival>>,
+    arrivals: Batches<Arc<inbox::InboxInsert>>,
     rows: Batches<conversations::RowRead>,
     turns: Batches<turns::TurnsRead>,
 }
@@ -194,8 +194,8 @@ impl Store {
     }
 
     /// With a connection of its own, for leases and the tenants' poll, which must not wait behind requests.
-    pub fn upkeep(&self) -> Store {
-        Store { pool: self.pool.in_lane(Lane::Upkeep), ..self.clone() }
+    pub fn heartbeat(&self) -> Store {
+        Store { pool: self.pool.in_lane(Lane::Heartbeat), ..self.clone() }
     }
 
     pub fn tenant(&self, tenant: TenantId) -> TenantStore {
@@ -213,6 +213,6 @@ impl Store {
 }
 
 /// For statements put together from this crate's own constants, never from input.
-fn assembled(statement: String) -> sqlx::query::Query<'static, sqlx::Postgres, sqlx::postgres::PgArguments> {
+fn dynamic_query(statement: String) -> sqlx::query::Query<'static, sqlx::Postgres, sqlx::postgres::PgArguments> {
     sqlx::query(sqlx::AssertSqlSafe(statement))
 }

@@ -2,11 +2,11 @@
 
 use sqlx::Row;
 
-use crate::{Result, Store, TenantId, assembled};
+use crate::{Result, Store, TenantId, dynamic_query};
 
 /// A table whose rows each hold a wrapped data key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keyed {
+pub enum KeyedTable {
     Conversations,
     Memory,
     Secrets,
@@ -15,14 +15,14 @@ pub enum Keyed {
     ThreadKeys,
 }
 
-impl Keyed {
-    pub const ALL: [Keyed; 6] = [
-        Keyed::Conversations,
-        Keyed::Memory,
-        Keyed::Secrets,
-        Keyed::Models,
-        Keyed::IdentityProviders,
-        Keyed::ThreadKeys,
+impl KeyedTable {
+    pub const ALL: [KeyedTable; 6] = [
+        KeyedTable::Conversations,
+        KeyedTable::Memory,
+        KeyedTable::Secrets,
+        KeyedTable::Models,
+        KeyedTable::IdentityProviders,
+        KeyedTable::ThreadKeys,
     ];
 
     pub fn table(self) -> &'static str {
@@ -69,19 +69,19 @@ impl Store {
     /// Gives how many rows had another key than `active`, those that were locked and skipped included.
     pub async fn rewrap<E: From<crate::StoreError>>(
         &self,
-        keyed: Keyed,
+        keyed_table: KeyedTable,
         active: &[u8],
         rewrap: impl Fn(&[u8], &[u8]) -> std::result::Result<Vec<u8>, E>,
     ) -> std::result::Result<usize, E> {
         const PAGES: i64 = 64;
-        let (table, stored) = (keyed.table(), crate::StoreError::from);
+        let (table, stored) = (keyed_table.table(), crate::StoreError::from);
         let stale =
             format!("FROM {table} WHERE ctid >= $1::tid AND ctid < $2::tid AND substr(wrapped_key, 1, 4) <> $3");
         let size = "SELECT pg_relation_size($1::regclass) / current_setting('block_size')::int";
         let (mut page, mut found) = (0, 0);
         while page <= sqlx::query_scalar::<_, i64>(size).bind(table).fetch_one(&self.pool).await.map_err(stored)? {
             let in_range = |statement| {
-                assembled(statement)
+                dynamic_query(statement)
                     .bind(format!("({page},0)"))
                     .bind(format!("({},0)", page + PAGES))
                     .bind(active.to_vec())
@@ -90,14 +90,14 @@ impl Store {
             found += in_range(format!("SELECT {stale}")).fetch_all(&mut *transaction).await.map_err(stored)?.len();
             let lock = format!(
                 "SELECT ctid::text, tenant, ARRAY[{}], wrapped_key {stale} FOR NO KEY UPDATE SKIP LOCKED",
-                keyed.key_columns()
+                keyed_table.key_columns()
             );
             let (mut rows, mut keys) = (Vec::<String>::new(), Vec::new());
             for row in in_range(lock).fetch_all(&mut *transaction).await.map_err(stored)? {
                 rows.push(row.get(0));
-                keys.push(rewrap(&keyed.place(TenantId(row.get(1)), &row.get::<Vec<String>, _>(2)), row.get(3))?);
+                keys.push(rewrap(&keyed_table.place(TenantId(row.get(1)), &row.get::<Vec<String>, _>(2)), row.get(3))?);
             }
-            let update = assembled(format!(
+            let update = dynamic_query(format!(
                 "UPDATE {table} SET wrapped_key = ($2::bytea[])[array_position($1::tid[], ctid)] WHERE ctid = ANY ($1::tid[])"
             ));
             update.bind(rows).bind(keys).execute(&mut *transaction).await.map_err(stored)?;
@@ -109,9 +109,10 @@ impl Store {
 
     /// Forgets every other key, unless one snapshot still shows a row that needs it. From then on, none can be stored.
     pub async fn drop_other_master_keys(&self, active: &[u8]) -> Result<bool> {
-        let unused = Keyed::ALL
-            .map(|keyed| format!("NOT EXISTS (SELECT FROM {} WHERE substr(wrapped_key, 1, 4) <> $1)", keyed.table()));
-        let query = assembled(format!(
+        let unused = KeyedTable::ALL.map(|keyed_table| {
+            format!("NOT EXISTS (SELECT FROM {} WHERE substr(wrapped_key, 1, 4) <> $1)", keyed_table.table())
+        });
+        let query = dynamic_query(format!(
             "WITH checked AS (SELECT {} AS unused), dropped AS (DELETE FROM master_keys USING checked WHERE unused AND fingerprint <> $1)
             SELECT unused FROM checked",
             unused.join(" AND ")

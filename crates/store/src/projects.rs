@@ -7,7 +7,7 @@ use serde_json::json;
 use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
 
-use crate::{Actor, AtRisk, Page, Result, TenantStore, assembled};
+use crate::{Actor, AtRisk, Page, Result, TenantStore, dynamic_query};
 
 #[derive(Clone, Debug)]
 pub struct VersionRow {
@@ -29,7 +29,7 @@ pub struct NewVersion<'a> {
     pub allows_erasure: bool,
 }
 
-pub enum Added {
+pub enum AddVersionResult {
     New(VersionRow),
     /// The source is that of the current version.
     Same(VersionRow),
@@ -54,14 +54,14 @@ fn version(row: &PgRow) -> VersionRow {
 
 impl TenantStore {
     /// Makes the source the current version. Its retention then applies to all of the project's conversations.
-    pub async fn add_version(&self, actor: Actor<'_>, new: NewVersion<'_>) -> Result<Added> {
+    pub async fn add_version(&self, actor: Actor<'_>, new: NewVersion<'_>) -> Result<AddVersionResult> {
         let mut transaction = self.pool.begin().await?;
         let lock = "INSERT INTO projects (tenant, name) VALUES ($1, $2) ON CONFLICT (tenant, name) DO UPDATE SET name = excluded.name";
         sqlx::query(lock).bind(self.tenant).bind(new.project).execute(&mut *transaction).await?;
         let at_risk = match self.at_risk(&mut transaction, new.project, new.keep_for).await? {
             Some(at_risk) if !new.allows_erasure => {
                 transaction.roll_back().await?;
-                return Ok(Added::WouldErase(at_risk));
+                return Ok(AddVersionResult::WouldErase(at_risk));
             }
             at_risk => at_risk,
         };
@@ -77,7 +77,7 @@ impl TenantStore {
         let forgotten =
             sqlx::query(forget_rollback).bind(self.tenant).bind(new.project).execute(&mut *transaction).await?;
         let same =
-            assembled(format!("SELECT {VERSIONS} AND p.name = $2 AND v.id = p.version_id AND v.source::text = $3"));
+            dynamic_query(format!("SELECT {VERSIONS} AND p.name = $2 AND v.id = p.version_id AND v.source::text = $3"));
         if let Some(row) =
             same.bind(self.tenant).bind(new.project).bind(new.source).fetch_optional(&mut *transaction).await?
         {
@@ -86,7 +86,7 @@ impl TenantStore {
                 0 => transaction.roll_back().await?,
                 _ => self.commit_audited(transaction, deployed(&same)).await?,
             }
-            return Ok(Added::Same(same));
+            return Ok(AddVersionResult::Same(same));
         }
         let insert = "WITH added AS (
                 INSERT INTO project_versions (tenant, project, number, source, idle_after, keep_for)
@@ -98,12 +98,12 @@ impl TenantStore {
         let query = sqlx::query(insert).bind(self.tenant).bind(new.project).bind(new.source);
         let added = version(&query.bind(new.idle_after).bind(new.keep_for).fetch_one(&mut *transaction).await?);
         self.commit_audited(transaction, deployed(&added)).await?;
-        Ok(Added::New(added))
+        Ok(AddVersionResult::New(added))
     }
 
     /// The current version of one project, or of each in name order.
     pub async fn current_versions(&self, project: Option<&str>) -> Result<Vec<VersionRow>> {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {VERSIONS} AND v.id = p.version_id AND ($2::text IS NULL OR p.name = $2) ORDER BY p.name COLLATE \"C\""
         ));
         Ok(query.bind(self.tenant).bind(project).fetch_all(&self.pool).await?.iter().map(version).collect())
@@ -111,7 +111,7 @@ impl TenantStore {
 
     pub async fn versions(&self, project: &str, page: Page<i32>) -> Result<Vec<VersionRow>> {
         let (beyond, direction) = page.sql();
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {VERSIONS} AND p.name = $2 AND coalesce(v.number {beyond} $3, true) ORDER BY v.number {direction} LIMIT $4"
         ));
         let query = query.bind(self.tenant).bind(project).bind(page.after).bind(page.limit as i64);
@@ -119,7 +119,7 @@ impl TenantStore {
     }
 
     pub async fn version_source(&self, id: i32) -> Result<Option<(VersionRow, String)>> {
-        let query = assembled(format!("SELECT v.source::text, {VERSIONS} AND v.id = $2"));
+        let query = dynamic_query(format!("SELECT v.source::text, {VERSIONS} AND v.id = $2"));
         Ok(query
             .bind(self.tenant)
             .bind(id)
@@ -129,7 +129,7 @@ impl TenantStore {
     }
 
     pub async fn numbered_source(&self, project: &str, number: i32) -> Result<Option<(VersionRow, String)>> {
-        let query = assembled(format!("SELECT v.source::text, {VERSIONS} AND p.name = $2 AND v.number = $3"));
+        let query = dynamic_query(format!("SELECT v.source::text, {VERSIONS} AND p.name = $2 AND v.number = $3"));
         let found = query.bind(self.tenant).bind(project).bind(number).fetch_optional(&self.pool).await?;
         Ok(found.map(|row| (version(&row), row.get("source"))))
     }
@@ -142,7 +142,7 @@ impl TenantStore {
     ) -> Result<Option<VersionRow>> {
         let lock = "SELECT FROM projects WHERE tenant = $1 AND name = $2 FOR UPDATE";
         sqlx::query(lock).bind(self.tenant).bind(project).execute(&mut *connection).await?;
-        let query = assembled(format!("SELECT {VERSIONS} AND p.name = $2 AND v.number = $3"));
+        let query = dynamic_query(format!("SELECT {VERSIONS} AND p.name = $2 AND v.number = $3"));
         Ok(query.bind(self.tenant).bind(project).bind(number).fetch_optional(connection).await?.as_ref().map(version))
     }
 

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::escalations::{COLUMNS, escalation};
 use crate::part::{part, payload};
-use crate::{EscalationRow, Page, Part, Result, TenantStore, assembled};
+use crate::{EscalationRow, Page, Part, Result, TenantStore, dynamic_query};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct QueueFilter<'a> {
@@ -50,7 +50,7 @@ impl TenantStore {
             (format!("id {direction}"), format!("$9::smallint IS NOT NULL AND {}", by_id.of_wanted_status()))
         };
         let of_conversation = if filter.conversation.is_some() { "conversation = $5" } else { "$5::uuid IS NULL" };
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {COLUMNS}, {} FROM unnest($4) wanted (status), LATERAL (
                 SELECT * FROM escalations WHERE tenant = $1 AND {of_conversation} AND ($6::text IS NULL OR project = $6)
                     AND ($7::text IS NULL OR (holder_id IS NOT DISTINCT FROM $7) = $8) AND {in_order} LIMIT $3

@@ -7,7 +7,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
 use uuid::Uuid;
 
-use crate::{Actor, FORMAT, Result, Store, TenantId, TenantStore, assembled, erasure};
+use crate::{Actor, FORMAT, Result, Store, TenantId, TenantStore, dynamic_query, erasure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expiry {
@@ -28,7 +28,7 @@ pub struct DueGroup {
     pub overdue: Duration,
 }
 
-pub struct Due {
+pub struct DueConversation {
     pub conversation: Uuid,
     pub done: i32,
     pub messages: i32,
@@ -64,7 +64,7 @@ fn due() -> String {
 
 impl Store {
     pub async fn due_groups(&self) -> Result<Vec<DueGroup>> {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT v.tenant, v.project, v.id, erases, rule.status,
                 CASE WHEN period > '0' THEN extract(epoch FROM now() - period - updated_at) ELSE 0 END::float8
             FROM {RULES}, LATERAL (SELECT updated_at FROM conversations WHERE {} ORDER BY status, id LIMIT 1) c
@@ -90,11 +90,11 @@ impl TenantStore {
         connection: &mut PgConnection,
         group: &DueGroup,
         (condition, value): (&str, T),
-    ) -> Result<Vec<Due>>
+    ) -> Result<Vec<DueConversation>>
     where
         T: for<'q> sqlx::Encode<'q, sqlx::Postgres> + sqlx::Type<sqlx::Postgres>,
     {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT c.id, c.done, coalesce((SELECT end_message FROM turns WHERE (tenant, conversation, turn) = ($1, c.id, c.done - 1)), 0)
             FROM {RULES}, LATERAL (
                 SELECT id, done FROM conversations WHERE {} AND {condition} ORDER BY status, id LIMIT {} FOR UPDATE SKIP LOCKED
@@ -104,11 +104,14 @@ impl TenantStore {
         ));
         let query = query.bind(self.tenant).bind(group.version_id).bind(group.expiry == Expiry::Erase);
         let rows = query.bind(&group.status).bind(value).fetch_all(connection).await?;
-        Ok(rows.iter().map(|row| Due { conversation: row.get(0), done: row.get(1), messages: row.get(2) }).collect())
+        Ok(rows
+            .iter()
+            .map(|row| DueConversation { conversation: row.get(0), done: row.get(1), messages: row.get(2) })
+            .collect())
     }
 
     /// The next batch of the group's, in order of id.
-    pub async fn due_after(&self, group: &DueGroup, after: Uuid) -> Result<Vec<Due>> {
+    pub async fn due_after(&self, group: &DueGroup, after: Uuid) -> Result<Vec<DueConversation>> {
         let mut transaction = self.pool.begin().await?;
         let due = self.lock_due(&mut transaction, group, ("id > $5", after)).await?;
         transaction.roll_back().await?;

@@ -1,12 +1,12 @@
 //! Deleting what has expired, across tenants and in bounded batches. Conversations are in `retention`.
 
 use crate::pool::Pool;
-use crate::{Result, Store, assembled};
+use crate::{Result, Store, dynamic_query};
 
 /// Whether more rows may be left.
 pub(crate) async fn delete_batch(pool: &Pool, table: &str, condition: &str) -> Result<bool> {
     const ROWS: u64 = 5_000;
-    let query = assembled(format!(
+    let query = dynamic_query(format!(
         "DELETE FROM {table} WHERE ctid = ANY (ARRAY(SELECT ctid FROM {table} WHERE {condition} LIMIT {ROWS} FOR UPDATE SKIP LOCKED))"
     ));
     Ok(query.execute(pool).await?.rows_affected() == ROWS)

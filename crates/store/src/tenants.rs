@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::postgres::PgRow;
 
-use crate::{Actor, Result, Store, TenantId, TenantStore, assembled};
+use crate::{Actor, Result, Store, TenantId, TenantStore, dynamic_query};
 
 /// For all replicas together. `None` is no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,12 +80,12 @@ impl Store {
 
     /// One tenant by name, or all of them in name order.
     pub async fn tenants_named(&self, name: Option<&str>) -> Result<Vec<TenantRow>> {
-        let query = assembled(format!("{TENANTS} WHERE $1::text IS NULL OR name = $1 ORDER BY name"));
+        let query = dynamic_query(format!("{TENANTS} WHERE $1::text IS NULL OR name = $1 ORDER BY name"));
         Ok(query.bind(name).fetch_all(&self.pool).await?.iter().map(tenant).collect())
     }
 
     pub async fn tenants(&self, ids: &[TenantId]) -> Result<Vec<TenantRow>> {
-        let (query, ids) = (assembled(format!("{TENANTS} WHERE id = ANY ($1)")), ids.iter().map(|id| id.0));
+        let (query, ids) = (dynamic_query(format!("{TENANTS} WHERE id = ANY ($1)")), ids.iter().map(|id| id.0));
         Ok(query.bind(ids.collect::<Vec<_>>()).fetch_all(&self.pool).await?.iter().map(tenant).collect())
     }
 }
@@ -94,7 +94,7 @@ impl TenantStore {
     /// Gives the terms as they are after the change.
     pub async fn change_terms(&self, actor: Actor<'_>, change: impl FnOnce(&mut Terms)) -> Result<Terms> {
         let mut transaction = self.pool.begin().await?;
-        let lock = assembled(format!("{TENANTS} WHERE id = $1 FOR NO KEY UPDATE OF t"));
+        let lock = dynamic_query(format!("{TENANTS} WHERE id = $1 FOR NO KEY UPDATE OF t"));
         let TenantRow { name, terms: before, .. } = tenant(&lock.bind(self.tenant).fetch_one(&mut *transaction).await?);
         let mut terms = before.clone();
         change(&mut terms);

@@ -7,7 +7,7 @@ use sqlx::query::Query;
 use sqlx::{PgConnection, Postgres, Row};
 use uuid::Uuid;
 
-use crate::{Part, READ_BYTES, Result, TenantStore, assembled};
+use crate::{Part, READ_BYTES, Result, TenantStore, dynamic_query};
 
 pub struct TurnText {
     pub position: i64,
@@ -52,7 +52,7 @@ impl TenantStore {
         };
         let direction = if range.descending { "DESC" } else { "ASC" };
         // The subquery hides the limit. Postgres would sort the whole range when its statistics say that it is shorter.
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {COLUMNS} FROM {turns} turn > 0 AND position >= $2 AND position < $3
             ORDER BY position {direction} LIMIT (SELECT {most})"
         ));
@@ -64,7 +64,7 @@ impl TenantStore {
     /// For each conversation and turn number, in the same order, the first turn from there on that has a message.
     pub async fn texts_from(&self, turns: &[(Uuid, i32)]) -> Result<Part<TurnText>> {
         let (conversations, numbers): (Vec<Uuid>, Vec<i32>) = turns.iter().copied().unzip();
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT found.* FROM unnest($2, $3) WITH ORDINALITY wanted (id, first, place), LATERAL (
                 SELECT {COLUMNS} FROM turns WHERE (tenant, conversation) = ($1, id) AND turn >= first AND end_message > first_message
                 ORDER BY turn LIMIT 1

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::part::{part, payload};
 use crate::pool::Pool;
-use crate::{Page, Part, Result, Store, TenantStore, assembled, near};
+use crate::{Page, Part, Result, Store, TenantStore, dynamic_query, near};
 
 /// What a filter can ask of one trace event. A part that it lacks is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -219,7 +219,7 @@ impl TenantStore {
         let turns = "SELECT position, conversation, turn, at, trace_id, first_trace_event, trace, shape AS own_shape, user_id AS own_user FROM turns t";
         let in_order = format!("ORDER BY position {direction}");
         let read = async |select: String| {
-            let query = assembled(format!(
+            let query = dynamic_query(format!(
                 "WITH bounds AS MATERIALIZED (
                     SELECT coalesce((SELECT lowest_open FROM clock_marks WHERE at < $11 ORDER BY at DESC LIMIT 1), 0) AS low,
                         least($3, (SELECT next_unused FROM clock_marks WHERE at > $12 + interval '1 second' ORDER BY at LIMIT 1)) AS high

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::batch::{Batched, LARGEST_SHARED, by_place, column};
 use crate::part::{part, payload};
 use crate::pool::Pool;
-use crate::{Page, Part, Result, Store, TenantId, TenantStore, assembled};
+use crate::{Page, Part, Result, Store, TenantId, TenantStore, dynamic_query};
 
 #[derive(Clone, Debug)]
 pub struct TurnRow {
@@ -58,7 +58,7 @@ impl Batched for TurnsRead {
     type Answer = Vec<Option<TurnRow>>;
 
     async fn run(pool: &Pool, reads: &[Self]) -> Result<Vec<Self::Answer>> {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT found.*, place, (SELECT current_era()) AS era FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY wanted (own, id, first, place), LATERAL (
                 SELECT {COLUMNS}, CASE WHEN sum(octet_length(events)) OVER (ORDER BY turn ROWS UNBOUNDED PRECEDING) <= {LARGEST_SHARED} THEN events END AS payload
                 FROM turns WHERE (tenant, conversation) = (own, id) AND turn >= first ORDER BY turn LIMIT {FOLLOWED_TURNS}
@@ -90,7 +90,7 @@ impl TenantStore {
     pub async fn turns(&self, conversation: Uuid, page: Page<i32>) -> Result<Part<TurnRow>> {
         let (beyond, direction) = page.sql();
         let events = payload("events", "octet_length(events)", &format!("turn {direction}"));
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {COLUMNS}, {events} FROM turns WHERE tenant = $1 AND conversation = $2 AND turn {beyond} $3 ORDER BY turn {direction} LIMIT $4"
         ));
         let start = page.after.unwrap_or(if page.descending { i32::MAX } else { -1 });
@@ -130,13 +130,13 @@ impl TenantStore {
 
     /// The number of the turn that holds the client event `seq`, or else of the last turn.
     pub async fn turn_of_event(&self, conversation: Uuid, seq: i32) -> Result<i32> {
-        let query = assembled(format!("SELECT {}", last_turn_within("first_event")));
+        let query = dynamic_query(format!("SELECT {}", last_turn_within("first_event")));
         Ok(query.bind(self.tenant).bind(conversation).bind(seq).fetch_one(&self.pool).await?.get(0))
     }
 
     /// The position of that turn.
     pub async fn position_of_event(&self, conversation: Uuid, seq: i32) -> Result<Option<i64>> {
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT position FROM turns WHERE tenant = $1 AND conversation = $2 AND turn = {}",
             last_turn_within("first_event")
         ));
@@ -154,7 +154,7 @@ impl TenantStore {
         let order = if descending { "turn DESC" } else { "turn" };
         let (starts, ends): (Vec<i32>, Vec<i32>) =
             ranges.iter().map(|(start, end)| (*start as i32, (*end).min(i32::MAX as u32) as i32)).unzip();
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT {COLUMNS}, {} FROM turns WHERE tenant = $1 AND conversation = $2 AND turn >= {}
                 AND EXISTS (SELECT FROM unnest($4, $5) wanted (first, after) WHERE first < end_message AND first_message < after)
              ORDER BY {order}",

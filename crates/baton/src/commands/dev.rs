@@ -191,7 +191,7 @@ async fn deploy(router: &Router, tenant: TenantId, project: &Checked, shown: &Sh
     tracing::info!("serving {name}, version {}", deployment.deployed.version.number);
     super::deploy::show_new_flows(&deployment.new_flows)?;
     // The first deploy comes before the server listens, and so before it knows its own address.
-    let gaps = deployment.gaps.iter().filter(|gap| **gap != baton_router::Gap::PublicUrl);
+    let gaps = deployment.gaps.iter().filter(|gap| **gap != baton_router::MissingSetting::PublicUrl);
     let gaps = Shown::from_iter(gaps.map(ToString::to_string));
     gaps.difference(shown).for_each(|gap| tracing::warn!("{gap}"));
     Ok(&gaps | warnings)

@@ -1,7 +1,7 @@
 //! Sending a message, which starts a task or goes on with one.
 
 use ::a2a::{A2AError, SendMessageRequest, SendMessageResponse, StreamResponse, Task};
-use baton_router::{Delta, Live, Submitted, TurnView};
+use baton_router::{Delta, LiveEvent, Submitted, TurnView};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
@@ -32,7 +32,7 @@ pub(super) async fn send(dialogue: Dialogue, request: SendMessageRequest) -> Out
         if returns_at_once && matches!(sent.turn, Submitted::Accepted(_)) {
             break sent.name.working(None);
         }
-        if let Live::Turn(turn) = sent.turn.next().await? {
+        if let LiveEvent::Turn(turn) = sent.turn.next().await? {
             break sent.task_after(turn).await?;
         }
     };
@@ -112,9 +112,9 @@ impl Sent {
     /// Also says whether more will follow.
     async fn next_updates(&mut self) -> Outcome<(Vec<StreamResponse>, bool)> {
         Ok(match self.turn.next().await? {
-            Live::Delta(delta) if self.dialogue.caller.may_read_plain() => (updates(self.progress(&delta)), true),
-            Live::Delta(_) => (Vec::new(), true),
-            Live::Turn(turn) => (updates(self.task_after(turn).await?), false),
+            LiveEvent::Delta(delta) if self.dialogue.caller.may_read_plain() => (updates(self.progress(&delta)), true),
+            LiveEvent::Delta(_) => (Vec::new(), true),
+            LiveEvent::Turn(turn) => (updates(self.task_after(turn).await?), false),
         })
     }
 

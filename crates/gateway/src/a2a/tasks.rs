@@ -5,7 +5,7 @@ use ::a2a::{
     TaskArtifactUpdateEvent, TaskState, TaskStatus, TaskStatusUpdateEvent,
 };
 use baton_engine::{Input, Role, Status};
-use baton_router::{Live, TurnView};
+use baton_router::{LiveEvent, TurnView};
 use futures::{StreamExt, stream};
 use serde_json::json;
 use uuid::Uuid;
@@ -181,8 +181,8 @@ pub(super) async fn subscribe(dialogue: Dialogue, request: SubscribeToTaskReques
             problem = ending(&dialogue.app, &dialogue.caller) => Err(problem.into()),
         };
         let (events, goes_on) = match next {
-            Ok(Live::Delta(_)) => (Vec::new(), true),
-            Ok(Live::Turn(turn)) => {
+            Ok(LiveEvent::Delta(_)) => (Vec::new(), true),
+            Ok(LiveEvent::Turn(turn)) => {
                 let task = name.after(&turn, &dialogue.stored_replies(std::slice::from_ref(&turn)));
                 let goes_on = !task.status.state.is_terminal();
                 (updates(task).into_iter().map(Ok).collect(), goes_on)

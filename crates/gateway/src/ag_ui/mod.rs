@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::response::Response;
 use baton_engine::{Input, Start};
 use baton_router::telemetry::TraceParent;
-use baton_router::{Opening, Submission};
+use baton_router::{CreateRequest, Submission};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -122,7 +122,7 @@ pub(crate) async fn run_thread(
         Some(known) => (known, None),
         None => {
             let opening =
-                Opening { project, user_id, name: Some(thread), start: Start::default(), parent: headers.parent };
+                CreateRequest { project, user_id, name: Some(thread), start: Start::default(), parent: headers.parent };
             let started = taken(app.router.create(&caller.tenant, opening).await?.outcome().await?)?;
             (started.conversation, Some(started))
         }

@@ -2,7 +2,7 @@
 
 use axum::response::{Response, sse};
 use baton_engine::{Event, Role};
-use baton_router::{Delta, Error, Live, STALE_ANSWER, Submission, Submitted, TurnView};
+use baton_router::{Delta, Error, LiveEvent, STALE_ANSWER, Submission, Submitted, TurnView};
 use baton_store::Page;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -91,8 +91,8 @@ impl Run {
 
     async fn next(&mut self, turn: &mut Submitted) -> Answer<(Vec<Value>, bool)> {
         let turn = match turn.next().await? {
-            Live::Delta(delta) => return Ok((self.stream(&delta), true)),
-            Live::Turn(turn) => turn,
+            LiveEvent::Delta(delta) => return Ok((self.stream(&delta), true)),
+            LiveEvent::Turn(turn) => turn,
         };
         let mut events = self.replies(&turn);
         // The client shows a message that was not taken, and may lack the reply that came before it.

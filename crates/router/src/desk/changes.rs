@@ -5,7 +5,7 @@ use baton_engine::{DeskChange, Event, Role};
 use baton_store::{EscalationChange, EscalationStep, SupportAgent};
 
 use crate::Result;
-use crate::session::Session;
+use crate::turn::session::Session;
 
 fn urgency(priority: Priority) -> i16 {
     match priority {

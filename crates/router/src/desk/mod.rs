@@ -16,7 +16,7 @@ pub(crate) use self::changes::escalation_changes;
 pub use self::claims::ClaimRequest;
 pub use self::outcome::CaseOutcome;
 pub use self::reading::{Readable, Reader, Reading};
-use crate::submit::Handling;
+use crate::intake::submit::Handling;
 use crate::{Account, Error, Result, Router, Submission, TurnView};
 
 /// An escalation. Its values are in stored form, and a [`Reading`] shows them.

@@ -3,7 +3,7 @@
 use baton_engine::{Event, Message, Role, Status, TraceEvent, TraceKind, UNMATCHED};
 use baton_store::{Page, TenantId};
 
-use crate::read::TurnRecord;
+use crate::queries::conversations::TurnRecord;
 use crate::{Case, Error, Result, Router};
 
 pub struct CaseOutcome {

@@ -34,10 +34,10 @@ pub struct Difference {
 }
 
 /// One run of a turn, as lines of text for each aspect.
-pub(super) struct Told([(Aspect, String); 4]);
+pub(super) struct TurnSummary([(Aspect, String); 4]);
 
-impl Told {
-    pub fn of(events: &[Event], trace: &[TraceEvent], agent: &str, status: Status) -> Told {
+impl TurnSummary {
+    pub fn of(events: &[Event], trace: &[TraceEvent], agent: &str, status: Status) -> TurnSummary {
         let receipts: Vec<Receipt> = trace.iter().filter_map(TraceEvent::receipt).collect();
         let between = |receipt: &Receipt| format!("{} -> {}", receipt.from.as_deref().unwrap_or("outside"), receipt.to);
         let routing = receipts.iter().map(between).chain([format!("ends {} with {agent}", status.name())]);
@@ -57,7 +57,7 @@ impl Told {
             [message.text.as_stored().to_owned()].into_iter().chain(controls).chain(formats)
         });
         let lines = |lines: Vec<String>| TOKEN_NUMBER.replace_all(&show_tokens(&lines.join("\n")), "$1]]").into_owned();
-        Told([
+        TurnSummary([
             (Aspect::Routing, lines(routing.collect())),
             (Aspect::Crossed, lines(crossed.collect())),
             (Aspect::Calls, lines(calls.collect())),
@@ -66,7 +66,7 @@ impl Told {
     }
 
     /// `secrets` are masked, in case the changed agents print one that came from a tool or from the caller's backend.
-    pub fn differences(self, after: &Told, turn: i32, secrets: &[String]) -> impl Iterator<Item = Difference> {
+    pub fn differences(self, after: &TurnSummary, turn: i32, secrets: &[String]) -> impl Iterator<Item = Difference> {
         let mask = |text: &str, before: &str| {
             let new = secrets.iter().filter(|secret| !secret.is_empty() && !before.contains(*secret));
             new.fold(text.to_owned(), |text, secret| text.replace(secret, "[protected]"))

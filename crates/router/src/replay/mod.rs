@@ -13,12 +13,12 @@ use baton_store::{Actor, ConversationRow, Page, READ_BYTES};
 pub use compare::{Aspect, Difference};
 use uuid::Uuid;
 
-use self::compare::Told;
+use self::compare::TurnSummary;
 pub use self::model_calls::RecordedCall;
 use self::recording::{Playback, Recording};
-use crate::journal::Entry;
-use crate::read::conversation_name;
-use crate::shelves::Models;
+use crate::queries::conversations::conversation_name;
+use crate::tenants::secrets::Models;
+use crate::turn::journal::Entry;
 use crate::{Account, Error, ProjectSource, Result, Router};
 
 /// Of one conversation.
@@ -51,9 +51,9 @@ impl Router {
             for (key, value) in &current.project.program.settings.config {
                 compilation.program.settings.config.entry(key).or_insert_with(|| value.clone());
             }
-            crate::projects::without_errors(compilation)
+            crate::projects::deploy::without_errors(compilation)
         };
-        let crate::versions::Built { project, alone, .. } =
+        let crate::projects::versions::BuiltProject { project, alone, .. } =
             self.build(account, account.quota.lock_project_work().await, source, with_config).await?;
         drop(alone);
         let (project, models) = (Arc::new(project), self.models(account).await?);
@@ -120,7 +120,7 @@ impl Recording {
             let (number, playback) = (turn.record.turn, Playback::new(&self, turn, models));
             let taken = match self.input(turn, &conversation) {
                 Some(input) => conversation.take(&input, &playback).await,
-                None => Err(playback.give_out("its recording was erased with a transient value".into()).into()),
+                None => Err(playback.halt_replay("its recording was erased with a transient value".into()).into()),
             };
             let mut outcome = match taken {
                 Ok(outcome) => outcome,
@@ -146,8 +146,8 @@ impl Recording {
             // The stored turn has been rewritten for what later proved sensitive, so this one is too.
             outcome.events.conceal(&late);
             outcome.trace.conceal(&late);
-            let before = Told::of(&turn.record.events, &turn.trace, &turn.record.agent, turn.record.status);
-            let after = Told::of(&outcome.events, &outcome.trace, outcome.state.agent(), outcome.state.status);
+            let before = TurnSummary::of(&turn.record.events, &turn.trace, &turn.record.agent, turn.record.status);
+            let after = TurnSummary::of(&outcome.events, &outcome.trace, outcome.state.agent(), outcome.state.status);
             result.differences.extend(before.differences(&after, number, &secrets));
             // After another route, the user's later messages answer questions that were not asked.
             if result.differences.len() >= MOST_DIFFERENCES

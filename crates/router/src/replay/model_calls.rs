@@ -10,9 +10,9 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::recording::{Playback, Recording, Turn};
-use crate::journal::{About, Entry, hash};
-use crate::read::conversation_name;
-use crate::shelves::Models;
+use crate::queries::conversations::conversation_name;
+use crate::tenants::secrets::Models;
+use crate::turn::journal::{Entry, EntrySubject, hash};
 use crate::{Account, Result, Router};
 
 pub struct RecordedCall {
@@ -52,7 +52,7 @@ fn calls_of(turn: &Turn) -> Vec<(&str, Option<&Entry>, Option<&Value>)> {
     let mut events = Vec::from_iter(turn.trace.iter().filter(|event| event.kind == TraceKind::LlmCall));
     let mut calls = Vec::new();
     for entry in &turn.entries {
-        if let About::Model { agent } = &entry.about {
+        if let EntrySubject::Model { agent } = &entry.about {
             let event = events.iter().position(|event| event.agent == *agent).map(|index| events.remove(index));
             calls.push((agent.as_str(), Some(entry), event.map(|event| &event.data)));
         }

@@ -13,9 +13,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::journal::{About, Entry, hash};
-use crate::read::TurnRecord;
-use crate::shelves::Models;
+use crate::queries::conversations::TurnRecord;
+use crate::tenants::secrets::Models;
+use crate::turn::journal::{Entry, EntrySubject, hash};
 
 pub(super) struct Recording {
     pub row: ConversationRow,
@@ -36,7 +36,7 @@ impl Turn {
         self.trace.iter().any(|event| event.kind == kind)
     }
 
-    fn result<T: DeserializeOwned>(&self, about: &About) -> Option<T> {
+    fn result<T: DeserializeOwned>(&self, about: &EntrySubject) -> Option<T> {
         self.entries.iter().find(|entry| entry.about == *about)?.result()
     }
 
@@ -71,10 +71,10 @@ impl Recording {
         let has_lost_entries = (1..=self.vault.last_id()).any(|id| self.vault.entry(id).is_none());
         // Erasing a value clears the journal, and with it whatever the conversation was started with.
         let bare_start = || (turn.record.turn == 0 && !has_lost_entries).then(|| Input::Start(Start::default()));
-        let mut input = turn.result(&About::Input).or_else(typed).or_else(bare_start)?;
+        let mut input = turn.result(&EntrySubject::Input).or_else(typed).or_else(bare_start)?;
         // A replay names its callbacks afresh. One that counted at the time counts for the one that is awaited now.
         let has_counted = turn.has(TraceKind::HandoffCompleted)
-            || turn.entries.iter().any(|own| matches!(own.about, About::Remote { .. }));
+            || turn.entries.iter().any(|own| matches!(own.about, EntrySubject::Remote { .. }));
         if let Input::Callback { id, .. } | Input::CallbackExpired { id } = &mut input
             && let Some(awaited) = conversation.callback().filter(|_| has_counted)
         {
@@ -122,7 +122,7 @@ impl<'a> Playback<'a> {
         }
     }
 
-    pub fn give_out(&self, why: String) -> Halt {
+    pub fn halt_replay(&self, why: String) -> Halt {
         self.gap.lock().get_or_insert(why);
         Halt
     }
@@ -139,14 +139,19 @@ impl<'a> Playback<'a> {
         self.requests.into_inner()
     }
 
-    fn answer<T: DeserializeOwned>(&self, about: About, request: &impl Serialize, call: String) -> Result<T, Halt> {
+    fn answer<T: DeserializeOwned>(
+        &self,
+        about: EntrySubject,
+        request: &impl Serialize,
+        call: String,
+    ) -> Result<T, Halt> {
         Ok(self.find(about, request, call)?.1)
     }
 
     /// The answer to the very same request, or else the next one about the same thing.
     fn find<T: DeserializeOwned>(
         &self,
-        about: About,
+        about: EntrySubject,
         request: &impl Serialize,
         call: String,
     ) -> Result<(&'a Entry, T), Halt> {
@@ -154,21 +159,23 @@ impl<'a> Playback<'a> {
         let same = unused.iter().position(|entry| entry.about == about && entry.request == request);
         let found =
             same.or_else(|| unused.iter().position(|entry| entry.about == about)).map(|index| unused.remove(index));
-        self.has_assumed
-            .fetch_or(found.is_some() && same.is_none() && !matches!(about, About::Tool { .. }), Ordering::Relaxed);
+        self.has_assumed.fetch_or(
+            found.is_some() && same.is_none() && !matches!(about, EntrySubject::Tool { .. }),
+            Ordering::Relaxed,
+        );
         let result = found.and_then(|entry| Some((entry, entry.result()?)));
-        result.ok_or_else(|| self.give_out(format!("{call}, and no such call is on record")))
+        result.ok_or_else(|| self.halt_replay(format!("{call}, and no such call is on record")))
     }
 }
 
 #[async_trait]
 impl Outside for Playback<'_> {
     fn now(&self) -> DateTime<Utc> {
-        self.turn.result(&About::Time).unwrap_or(self.turn.record.at)
+        self.turn.result(&EntrySubject::Time).unwrap_or(self.turn.record.at)
     }
 
     fn seed(&self) -> u64 {
-        crate::world::seed(&self.recording.key, self.turn.record.turn)
+        crate::turn::world::seed(&self.recording.key, self.turn.record.turn)
     }
 
     fn has_model(&self, name: Option<&str>) -> bool {
@@ -176,20 +183,20 @@ impl Outside for Playback<'_> {
     }
 
     async fn model(&self, request: &ModelRequest) -> Result<Timed<ModelReply>, Halt> {
-        let about = About::Model { agent: request.agent.clone() };
+        let about = EntrySubject::Model { agent: request.agent.clone() };
         let (entry, reply) = self.find(about, request, format!("{} asks its model", request.agent))?;
         self.requests.lock().push((entry, request.clone()));
         Ok(reply)
     }
 
     async fn tool(&self, _: &str, request: &ToolRequest) -> Result<Timed<Value>, Halt> {
-        let about = crate::world::about_tool(&self.recording.key, request).map_err(|_| Halt)?;
+        let about = crate::turn::world::about_tool(&self.recording.key, request).map_err(|_| Halt)?;
         self.answer(about, request, format!("{} calls `{}` with these arguments", request.agent, request.name))
     }
 
     async fn remote(&self, _: &str, request: &RemoteRequest) -> Result<Timed<RemoteReply>, Halt> {
         self.answer(
-            About::Remote { name: request.name.clone() },
+            EntrySubject::Remote { name: request.name.clone() },
             request,
             format!("{} calls the remote agent {}", request.agent, request.name),
         )
@@ -197,11 +204,14 @@ impl Outside for Playback<'_> {
 
     fn recall(&self, key: &MemoryKey, _: Option<&Portable>) -> Result<Option<Portable>, Halt> {
         let recorded = self.turn.entries.iter().find_map(|entry| {
-            let About::Memory(keys) = &entry.about else { return None };
+            let EntrySubject::Memory(keys) = &entry.about else { return None };
             entry.result::<Vec<Option<Portable>>>()?.into_iter().nth(keys.iter().position(|own| own == key)?)
         });
         recorded.ok_or_else(|| {
-            self.give_out(format!("an agent reads the stored `{}`, whose value at the time is not on record", key.path))
+            self.halt_replay(format!(
+                "an agent reads the stored `{}`, whose value at the time is not on record",
+                key.path
+            ))
         })
     }
 }

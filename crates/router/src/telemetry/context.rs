@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::live::TimeOrderedIds;
 use super::{LIVE_SPANS, LOG_CONTEXT, Telemetry};
-use crate::read::conversation_name;
+use crate::queries::conversations::conversation_name;
 
 /// The trace that a turn joins: a caller's W3C `traceparent`, or a request's own.
 #[derive(Clone, Copy, Debug)]

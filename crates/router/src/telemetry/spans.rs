@@ -10,9 +10,9 @@ use opentelemetry_sdk::trace::{SpanData, SpanProcessor};
 use uuid::Uuid;
 
 use super::{Telemetry, TraceContext};
-use crate::calls::{Call, Callee};
-use crate::read::conversation_name;
-use crate::session::Session;
+use crate::queries::conversations::conversation_name;
+use crate::turn::calls::{Call, Callee};
+use crate::turn::session::Session;
 
 struct Span {
     name: String,

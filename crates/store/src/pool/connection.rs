@@ -44,7 +44,7 @@ impl Connection {
     }
 }
 
-struct Loan {
+struct Checkout {
     connection: Connection,
     pool: Pool,
     in_transaction: bool,
@@ -52,7 +52,7 @@ struct Loan {
     _span: tracing::Span,
 }
 
-impl Loan {
+impl Checkout {
     fn end(mut self) {
         self.connection.used_at = Instant::now();
         self.pool.keep(self.connection);
@@ -79,12 +79,12 @@ impl Loan {
 async fn cut_off(pool: &Pool, backend: Option<(i32, DateTime<Utc>)>) {
     let statement = "SELECT CASE WHEN state = 'active' THEN true ELSE pg_terminate_backend(pid) IS NULL END
         FROM pg_stat_get_activity($1) WHERE backend_start = $2";
-    let upkeep = pool.in_lane(Lane::Upkeep);
+    let heartbeat = pool.in_lane(Lane::Heartbeat);
     loop {
         tokio::time::sleep(SILENCE).await;
-        // A pooler bounds its own connections, and upkeep never waits for a standby.
-        let Some((pid, started)) = backend.filter(|_| pool.lane != Lane::Upkeep) else { return };
-        let is_busy = sqlx::query_scalar(statement).bind(pid).bind(started).fetch_optional(&upkeep).await;
+        // A pooler bounds its own connections, and the heartbeat never waits for a standby.
+        let Some((pid, started)) = backend.filter(|_| pool.lane != Lane::Heartbeat) else { return };
+        let is_busy = sqlx::query_scalar(statement).bind(pid).bind(started).fetch_optional(&heartbeat).await;
         if let Ok(None | Some(false)) = is_busy {
             return;
         }
@@ -92,11 +92,11 @@ async fn cut_off(pool: &Pool, backend: Option<(i32, DateTime<Utc>)>) {
 }
 
 /// Dropping it rolls back what it had begun, and the pool then gets it back.
-pub(crate) struct PooledConnection(Option<Loan>);
+pub(crate) struct PooledConnection(Option<Checkout>);
 
 impl PooledConnection {
     pub(super) fn new(connection: Connection, pool: Pool, permit: Permit<Lane>) -> PooledConnection {
-        PooledConnection(Some(Loan {
+        PooledConnection(Some(Checkout {
             connection,
             pool,
             in_transaction: false,
@@ -105,14 +105,14 @@ impl PooledConnection {
         }))
     }
 
-    fn loan(&mut self) -> &mut Loan {
+    fn checkout(&mut self) -> &mut Checkout {
         self.0.as_mut().expect("the loan ends only when this is dropped")
     }
 
     /// Saves the round trip that dropping it takes.
     pub(super) fn give_back(mut self) {
-        if let Some(loan) = self.0.take() {
-            loan.end();
+        if let Some(checkout) = self.0.take() {
+            checkout.end();
         }
     }
 
@@ -121,7 +121,7 @@ impl PooledConnection {
     }
 
     pub(super) async fn begin(&mut self, statement: &'static str) -> Result<(), Error> {
-        self.loan().in_transaction = true;
+        self.checkout().in_transaction = true;
         sqlx::raw_sql(statement).execute(&mut **self).await.map(drop)
     }
 
@@ -140,8 +140,8 @@ impl PooledConnection {
 
 impl Drop for PooledConnection {
     fn drop(&mut self) {
-        if let (Some(loan), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(loan.reclaim());
+        if let (Some(checkout), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(checkout.reclaim());
         }
     }
 }
@@ -156,6 +156,6 @@ impl std::ops::Deref for PooledConnection {
 
 impl std::ops::DerefMut for PooledConnection {
     fn deref_mut(&mut self) -> &mut PgConnection {
-        &mut self.loan().connection.raw
+        &mut self.checkout().connection.raw
     }
 }

@@ -47,7 +47,7 @@ pub(crate) enum Lane {
     /// This and the next have one connection each, beside the pool.
     Commits,
     /// Leases and the tenants' poll. Its writes do not wait for a standby.
-    Upkeep,
+    Heartbeat,
 }
 
 #[derive(Clone)]
@@ -68,7 +68,7 @@ struct Shared {
     size: usize,
     common: Section,
     commits: Section,
-    upkeep: Section,
+    heartbeat: Section,
     /// Each open connection holds a clone.
     open: Arc<()>,
     returned: Notify,
@@ -137,7 +137,7 @@ impl Pool {
             size: connections as usize,
             common: Section::new(connections as usize),
             commits: Section::new(1),
-            upkeep: Section::new(1),
+            heartbeat: Section::new(1),
             open: Arc::default(),
             returned: Notify::new(),
             refusal: Mutex::default(),
@@ -192,7 +192,7 @@ impl Pool {
         match self.lane {
             Lane::Server | Lane::Tenant(_) => &self.shared.common,
             Lane::Commits => &self.shared.commits,
-            Lane::Upkeep => &self.shared.upkeep,
+            Lane::Heartbeat => &self.shared.heartbeat,
         }
     }
 
@@ -226,7 +226,7 @@ impl Pool {
     /// A new connection, or when Postgres has no room for one, the next that is given back.
     async fn open_or_wait(&self) -> Result<Connection, Error> {
         let Shared { options, common, open, returned, refusal, .. } = &*self.shared;
-        let is_reserved = matches!(self.lane, Lane::Commits | Lane::Upkeep);
+        let is_reserved = matches!(self.lane, Lane::Commits | Lane::Heartbeat);
         let mut precedence = None;
         let mut connection = loop {
             let next_return = returned.notified();
@@ -249,7 +249,7 @@ impl Pool {
             }
             _ = timeout(REOPEN_AFTER, next_return).await;
         };
-        if self.lane == Lane::Upkeep && !self.is_behind_pooler() {
+        if self.lane == Lane::Heartbeat && !self.is_behind_pooler() {
             sqlx::raw_sql("SET synchronous_commit = local").execute(&mut connection.raw).await?;
         }
         Ok(connection)

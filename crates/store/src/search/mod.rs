@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 pub use self::block::{SEARCHED_WORD_BYTES, SEARCHED_WORDS};
 pub use self::indexer::WordsOf;
-use crate::{Result, TenantStore, assembled};
+use crate::{Result, TenantStore, dynamic_query};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SearchTerm {
@@ -39,7 +39,7 @@ impl TenantStore {
     ) -> Result<Vec<(Range<i64>, bool)>> {
         let in_order = if descending { "ORDER BY high DESC LIMIT 256" } else { "ORDER BY high LIMIT 256" };
         // The block that holds the range's end is the last to read.
-        let query = assembled(format!(
+        let query = dynamic_query(format!(
             "SELECT greatest(low, $2), least(high, $3), coalesce(words @@ (SELECT $4::text::tsquery), true) FROM (
                 (SELECT low, high, words FROM search_blocks WHERE tenant = $1 AND high > $2
                     AND high <= (SELECT coalesce(min(high), $3) FROM search_blocks WHERE tenant = $1 AND high >= $3) {in_order})
