@@ -1,225 +1,37 @@
 //! REST, WebSocket and SSE: authentication, limits, wire types and OpenAPI. Knows nothing of how a turn runs.
+//!
+//! The modules are listed from the bottom up, and a test requires that none uses a later one.
 
-mod a2a;
+// What a request passes through before its handler.
+mod http;
+
+mod auth;
+
+mod app;
+
 mod access;
-mod activity;
-mod ag_ui;
-mod articles;
-mod audit;
-mod buffers;
-mod callbacks;
-mod changes;
-mod conversation_list;
-mod conversations;
-mod credentials;
-mod dialogue;
-mod erasure;
+
+// What handlers answer with.
+mod wire;
+
+// The handlers.
+mod chat;
+
 mod escalations;
-mod event_webhooks;
-mod events;
-mod export;
-mod extract;
-mod generators;
-mod identity_provider;
-mod ids;
-mod keys;
-mod markdown;
-mod mcp;
-mod messages;
-mod metrics;
-mod model_calls;
+mod monitoring;
 mod operations;
-mod origins;
-mod paging;
-mod plain_text;
-mod problem;
 mod projects;
-mod replays;
-mod requests;
-mod session;
-mod settings;
-mod sign_on;
-mod socket;
-mod threads;
-mod traces;
-mod transcript;
-mod turns;
-mod usage;
-mod versions;
-mod views;
+mod protocols;
 
-use std::sync::Arc;
+mod admin;
 
-pub use self::buffers::Inflow;
-use axum::http::StatusCode;
-use baton_router::Router;
-pub use credentials::{Role, add_key, new_key};
-pub use extract::MESSAGE_CHARS;
-pub use requests::ACCESS_LOG;
-use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
+// The list of them all.
+mod generators;
+mod routes;
 
-use self::credentials::Credentials;
-use self::problem::Problem;
-
-#[derive(Clone)]
-pub struct App(Arc<Shared>);
-
-pub struct Shared {
-    router: Arc<Router>,
-    credentials: Credentials,
-    metrics: metrics::Metrics,
-}
-
-impl std::ops::Deref for App {
-    type Target = Shared;
-
-    fn deref(&self) -> &Shared {
-        &self.0
-    }
-}
-
-/// What an address serves, besides the probes.
-#[derive(Clone, Copy)]
-pub struct Surface {
-    pub api: bool,
-    pub metrics: bool,
-}
-
-#[derive(OpenApi)]
-#[openapi(
-    info(
-        title = "Baton",
-        description = "Conversations with agents, and the handoffs between them. Each operation names the weakest role that may call it.",
-        license(name = "Apache-2.0")
-    ),
-    components(schemas(Problem, events::ClientEvent, socket::ClientFrame, event_webhooks::TurnWebhook))
-)]
-struct Document;
-
-fn api() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(conversations::create, conversation_list::list))
-        .routes(routes!(conversations::get, conversations::update, erasure::erase_conversation))
-        .routes(routes!(conversations::create_token))
-        .routes(routes!(messages::send, transcript::list_messages))
-        .routes(routes!(messages::cancel_turn))
-        .routes(routes!(threads::send))
-        .routes(routes!(threads::erase_thread))
-        .routes(routes!(events::follow))
-        .routes(routes!(socket::open))
-        .routes(routes!(ag_ui::run_conversation))
-        .routes(routes!(ag_ui::run_thread))
-        .routes(routes!(callbacks::call_back))
-        .routes(routes!(traces::list))
-        .routes(routes!(turns::list))
-        .routes(routes!(activity::follow))
-        .routes(routes!(model_calls::list_model_calls))
-        .routes(routes!(views::get_agent_view))
-        .routes(routes!(escalations::queue::list))
-        .routes(routes!(escalations::queue::count_escalations))
-        .routes(routes!(escalations::get))
-        .routes(routes!(escalations::actions::claim, escalations::actions::release))
-        .routes(routes!(escalations::actions::say, escalations::transcript))
-        .routes(routes!(escalations::actions::mark_escalation_read))
-        .routes(routes!(escalations::actions::resolve))
-        .routes(routes!(projects::list))
-        .routes(routes!(projects::get))
-        .routes(routes!(projects::deploy, versions::list_versions))
-        .routes(routes!(versions::get_version))
-        .routes(routes!(changes::compare_versions))
-        .routes(routes!(versions::roll_back))
-        .routes(routes!(versions::retire))
-        .routes(routes!(projects::schema))
-        .routes(routes!(articles::embed))
-        .routes(routes!(projects::get_flows))
-        .routes(routes!(replays::replay))
-        .routes(routes!(a2a::call_a2a))
-        .routes(routes!(a2a::card::get_agent_card))
-        .routes(routes!(mcp::call_mcp))
-        .routes(routes!(keys::create, keys::list))
-        .routes(routes!(keys::revoke))
-        .routes(routes!(settings::list_secrets))
-        .routes(routes!(settings::set_secret, settings::remove_secret))
-        .routes(routes!(settings::list_models))
-        .routes(routes!(settings::set_model, settings::remove_model))
-        .routes(routes!(settings::test_model))
-        .routes(routes!(erasure::erase_user))
-        .routes(routes!(export::export_user))
-        .routes(routes!(audit::list_audit))
-        .routes(routes!(usage::get_usage))
-        .routes(routes!(session::sign_in, session::get_session, session::sign_out))
-        .routes(routes!(sign_on::start_sign_in))
-        .routes(routes!(sign_on::finish_sign_in))
-        .routes(routes!(identity_provider::set, identity_provider::get, identity_provider::remove))
-        .routes(routes!(operations::openapi))
-        .routes(routes!(operations::openapi_json))
-        .merge(baton_console::routes().into())
-}
-
-fn operations(surface: Surface) -> OpenApiRouter<App> {
-    let mut routes = OpenApiRouter::with_openapi(Document::openapi());
-    if surface.api {
-        routes = routes.merge(api());
-    }
-    if surface.metrics {
-        routes = routes.routes(routes!(metrics::metrics));
-    }
-    routes.routes(routes!(operations::health)).routes(routes!(operations::readiness))
-}
-
-/// The API's description, as `openapi.yaml` holds it.
-pub fn openapi_yaml() -> String {
-    serde_norway::to_string(&document()).expect("the document is plain data")
-}
-
-fn document() -> serde_json::Value {
-    let mut document = operations(Surface { api: true, metrics: true }).into_openapi();
-    let components = document.components.get_or_insert_default();
-    for (name, description) in [
-        ("key", "An API key, with the role chat, desk, operator or admin."),
-        ("token", "A token that opens one conversation."),
-        ("callback", "The token that a remote agent was given with its callback's URL."),
-    ] {
-        let mut bearer = Http::new(HttpAuthScheme::Bearer);
-        bearer.description = Some(description.into());
-        components.add_security_scheme(name, SecurityScheme::Http(bearer));
-    }
-    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-    let failure =
-        ResponseBuilder::new().description("A problem document.").content("application/problem+json", problem).build();
-    for path in document.paths.paths.values_mut() {
-        for operation in
-            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
-        {
-            operation.responses.responses.insert("default".into(), failure.clone().into());
-        }
-    }
-    generators::prepare(serde_json::json!(document))
-}
-
-impl App {
-    pub fn new(router: Arc<Router>) -> App {
-        router.start_event_webhooks(event_webhooks::body);
-        App(Arc::new(Shared { router, credentials: Credentials::default(), metrics: metrics::Metrics::default() }))
-    }
-
-    pub fn routes(&self, surface: Surface) -> axum::Router {
-        let routes = axum::Router::from(operations(surface))
-            .fallback(async || Problem::not_found("endpoint"))
-            .method_not_allowed_fallback(async || {
-                Problem::new(
-                    StatusCode::METHOD_NOT_ALLOWED,
-                    "method_not_allowed",
-                    "this endpoint does not take this method",
-                )
-            })
-            .layer(axum::middleware::from_fn(access::meter_reads))
-            .layer(axum::middleware::from_fn(origins::answer_cors))
-            .layer(axum::middleware::from_fn_with_state(self.clone(), metrics::observe));
-        requests::observed(routes).with_state(self.clone())
-    }
-}
+pub use self::app::App;
+pub use self::auth::credentials::{Role, add_key, new_key};
+pub use self::chat::buffers::Inflow;
+pub use self::http::request_log::ACCESS_LOG;
+pub use self::http::validate::MESSAGE_CHARS;
+pub use self::routes::{Surface, openapi_yaml};

@@ -1,14 +1,16 @@
 //! Endpoints for those who run the server. They need no key.
 
-use std::sync::LazyLock;
+use std::time::Instant;
 
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::header::{CONNECTION, CONTENT_TYPE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use prometheus_client::encoding::text;
 
-use crate::App;
-use crate::problem::{Answer, Problem};
+use crate::app::App;
+use crate::http::problem::{ApiResult, Problem};
 
 /// Liveness: the process is running
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = String, content_type = "text/plain", description = "Alive.")))]
@@ -18,7 +20,7 @@ pub(crate) async fn health() -> &'static str {
 
 /// Readiness: a turn can commit, and the server is not shutting down
 #[utoipa::path(get, path = "/readyz", responses((status = 200, body = String, content_type = "text/plain", description = "Ready.")))]
-pub(crate) async fn readiness(State(app): State<App>) -> Answer<&'static str> {
+pub(crate) async fn readiness(State(app): State<App>) -> ApiResult<&'static str> {
     let not_ready = |code, detail| Problem::new(StatusCode::SERVICE_UNAVAILABLE, code, detail);
     if app.router.draining().is_cancelled() {
         return Err(not_ready("restarting", "the server is shutting down"));
@@ -28,16 +30,27 @@ pub(crate) async fn readiness(State(app): State<App>) -> Answer<&'static str> {
     Ok("ready\n")
 }
 
-/// This document, as JSON
-#[utoipa::path(get, path = "/openapi.json", responses((status = 200, body = Object, description = "OpenAPI 3.1.")))]
-pub(crate) async fn openapi_json() -> impl IntoResponse {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(|| crate::document().to_string());
-    ([(CONTENT_TYPE, "application/json")], DOCUMENT.as_str())
+/// Times every request. While the replica shuts down, it also closes each connection after its response.
+pub(crate) async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
+    let method = request.method().clone();
+    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
+    let started = Instant::now();
+    let mut response = next.run(request).await;
+    app.metrics.record(&method, route, response.status(), started.elapsed());
+    // The client's next request then goes to another replica.
+    if app.router.draining().is_cancelled() && !response.status().is_informational() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
-/// This document
-#[utoipa::path(get, path = "/openapi.yaml", responses((status = 200, body = Object, content_type = "application/yaml", description = "OpenAPI 3.1.")))]
-pub(crate) async fn openapi() -> impl IntoResponse {
-    static DOCUMENT: LazyLock<String> = LazyLock::new(crate::openapi_yaml);
-    ([(CONTENT_TYPE, "application/yaml")], DOCUMENT.as_str())
+/// Prometheus metrics
+///
+/// They name no tenant, project or agent. With `BATON_METRICS_LISTEN` they are served only there.
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "application/openmetrics-text", description = "OpenMetrics 1.0.")))]
+pub(crate) async fn metrics(State(app): State<App>) -> impl IntoResponse {
+    let mut body = String::new();
+    _ = text::encode_registry(&mut body, app.router.metrics())
+        .and_then(|()| text::encode(&mut body, &app.metrics.registry));
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body)
 }

@@ -10,12 +10,14 @@ use utoipa::ToSchema;
 
 use super::{Escalation, EscalationOutcome, person, shown};
 use crate::access::DeskKey;
-use crate::conversations::shallow;
-use crate::credentials::Role;
-use crate::extract::{Body, Path, TurnHeaders, checked_message, checked_name};
-use crate::messages::{Reply, taken};
-use crate::problem::Answer;
-use crate::{App, ids};
+use crate::access::body::Body;
+use crate::app::App;
+use crate::auth::credentials::Role;
+use crate::chat::messages::{Reply, unless_refused};
+use crate::http::extract::{Path, TurnHeaders};
+use crate::http::ids;
+use crate::http::problem::ApiResult;
+use crate::http::validate::{checked_depth, checked_message, checked_name};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,7 +38,7 @@ pub(crate) async fn claim(
     key: DeskKey,
     Path(id): Path<String>,
     Body(claim): Body<Claim>,
-) -> Answer<Json<Escalation>> {
+) -> ApiResult<Json<Escalation>> {
     let name = claim.name.map(|name| checked_name("name", name)).transpose()?;
     let request = ClaimRequest { name, takes_over: claim.take_over };
     let case = app.router.claim_case(key.0.tenant.id, ids::ESCALATION.find(&id)?, &person(&key.0), request).await?;
@@ -45,7 +47,11 @@ pub(crate) async fn claim(
 
 /// Put an escalation back in the queue
 #[utoipa::path(delete, path = "/v1/escalations/{id}/claim", operation_id = "release_escalation", security(("key" = ["desk"])), params(("id" = String, Path)), responses((status = 200, body = Escalation, description = "Open again.")))]
-pub(crate) async fn release(State(app): State<App>, key: DeskKey, Path(id): Path<String>) -> Answer<Json<Escalation>> {
+pub(crate) async fn release(
+    State(app): State<App>,
+    key: DeskKey,
+    Path(id): Path<String>,
+) -> ApiResult<Json<Escalation>> {
     let case = app.router.release_case(key.0.tenant.id, ids::ESCALATION.find(&id)?, &person(&key.0)).await?;
     Ok(Json(shown(&app, &key.0, &case).await?))
 }
@@ -64,7 +70,7 @@ pub(crate) async fn mark_escalation_read(
     key: DeskKey,
     Path(id): Path<String>,
     Body(mark): Body<ReadMark>,
-) -> Answer<StatusCode> {
+) -> ApiResult<StatusCode> {
     let through = mark.through.unwrap_or(u32::MAX);
     app.router.mark_case_read(key.0.tenant.id, ids::ESCALATION.find(&id)?, &person(&key.0), through).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -78,9 +84,9 @@ pub(crate) struct NewDeskMessage {
     name: Option<String>,
 }
 
-async fn act(app: &App, key: &DeskKey, id: &str, headers: TurnHeaders, action: DeskAction) -> Answer<TurnView> {
+async fn act(app: &App, key: &DeskKey, id: &str, headers: TurnHeaders, action: DeskAction) -> ApiResult<TurnView> {
     let id = ids::ESCALATION.find(id)?;
-    taken(app.router.act_on_case(&key.0.tenant, id, person(&key.0), action, headers.idempotency_key).await?)
+    unless_refused(app.router.act_on_case(&key.0.tenant, id, person(&key.0), action, headers.idempotency_key).await?)
 }
 
 /// Say something to the customer
@@ -91,7 +97,7 @@ pub(crate) async fn say(
     Path(id): Path<String>,
     headers: TurnHeaders,
     Body(message): Body<NewDeskMessage>,
-) -> Answer<Json<Reply>> {
+) -> ApiResult<Json<Reply>> {
     let action = DeskAction::Say {
         name: message.name.map(|name| checked_name("name", name)).transpose()?,
         text: checked_message(message.text)?,
@@ -124,16 +130,16 @@ pub(crate) async fn resolve(
     Path(id): Path<String>,
     headers: TurnHeaders,
     Body(resolution): Body<Resolution>,
-) -> Answer<Json<Resolved>> {
+) -> ApiResult<Json<Resolved>> {
     let action = DeskAction::Resolve {
         decision: checked_name("decision", resolution.decision)?,
-        fields: shallow("fields", resolution.fields)?,
+        fields: checked_depth("fields", resolution.fields)?,
     };
     let turn = act(&app, &key, &id, headers, action).await?;
     let case = app.router.case(key.0.tenant.id, ids::ESCALATION.find(&id)?).await?;
     let mut outcome = EscalationOutcome::from(app.router.case_outcome(key.0.tenant.id, &case, turn.turn()).await?);
     if key.0.role.includes(Role::Operator) {
-        outcome.messages = crate::messages::spoken(&turn, false);
+        outcome.messages = crate::wire::message::turn_replies(&turn, false);
     }
     Ok(Json(Resolved { turn: turn.turn(), outcome }))
 }

@@ -16,12 +16,13 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::access::DeskKey;
-use crate::credentials::{Caller, Identity, Role};
-use crate::events::{Message, Status};
-use crate::extract::{Path, Query};
-use crate::paging::{List, Paging};
-use crate::problem::Answer;
-use crate::{App, ids};
+use crate::app::App;
+use crate::auth::credentials::{Caller, Identity, Role};
+use crate::http::extract::{Path, Query};
+use crate::http::ids;
+use crate::http::paging::{List, Paging};
+use crate::http::problem::ApiResult;
+use crate::wire::message::{Message, Status};
 
 const DUE_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -121,7 +122,7 @@ fn reader(caller: &Caller) -> Reader {
 }
 
 /// The case, with whatever the caller may read in plain form.
-async fn shown(app: &App, caller: &Caller, case: &Case) -> Answer<Escalation> {
+async fn shown(app: &App, caller: &Caller, case: &Case) -> ApiResult<Escalation> {
     Ok(app.router.read_case(caller.tenant.id, case, &reader(caller), |reading| Escalation::of(case, reading)).await?)
 }
 
@@ -186,7 +187,7 @@ pub(crate) async fn get(
     key: DeskKey,
     Path(id): Path<String>,
     Query(options): Query<ReadOptions>,
-) -> Answer<Json<WholeEscalation>> {
+) -> ApiResult<Json<WholeEscalation>> {
     let tenant = key.0.tenant.id;
     let case = app.router.case(tenant, ids::ESCALATION.find(&id)?).await?;
     let readable_kinds = app.router.readable_in_case(tenant, &case).await?.kinds;
@@ -218,7 +219,7 @@ pub(crate) async fn transcript(
     key: DeskKey,
     Path(id): Path<String>,
     Query(query): Query<Paging>,
-) -> Answer<Json<List<DeskMessage>>> {
+) -> ApiResult<Json<List<DeskMessage>>> {
     let (tenant, page) = (key.0.tenant.id, query.page(|cursor| cursor.parse().ok())?);
     let case = app.router.case(tenant, ids::ESCALATION.find(&id)?).await?;
     let messages = app.router.case_messages(tenant, &case, page).await?;

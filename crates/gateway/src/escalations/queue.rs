@@ -9,10 +9,11 @@ use utoipa::ToSchema;
 
 use super::{DUE_AFTER, Escalation, STAGES, Stage};
 use crate::access::DeskKey;
-use crate::extract::Query;
-use crate::paging::{List, list_query};
-use crate::problem::Answer;
-use crate::{App, ids};
+use crate::app::App;
+use crate::http::extract::Query;
+use crate::http::ids;
+use crate::http::paging::{List, list_query};
+use crate::http::problem::ApiResult;
 
 #[derive(Clone, Copy, Deserialize, PartialEq, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -54,7 +55,7 @@ pub(crate) async fn list(
     State(app): State<App>,
     key: DeskKey,
     Query(query): Query<Filters>,
-) -> Answer<Json<List<Escalation>>> {
+) -> ApiResult<Json<List<Escalation>>> {
     let urgent_first = query.sort == Some(Sort::Priority);
     let page = query.page(|cursor| read_cursor(cursor, urgent_first))?;
     let filter = QueueFilter {
@@ -90,7 +91,7 @@ struct ProjectQueue {
 
 /// Count the unresolved escalations
 #[utoipa::path(get, path = "/v1/escalations/counts", security(("key" = ["desk"])), responses((status = 200, body = Queue, description = "The counts.")))]
-pub(crate) async fn count_escalations(State(app): State<App>, key: DeskKey) -> Answer<Json<Queue>> {
+pub(crate) async fn count_escalations(State(app): State<App>, key: DeskKey) -> ApiResult<Json<Queue>> {
     let counts = app.router.store().tenant(key.0.tenant.id).queue_counts(&key.0.identity.id, DUE_AFTER).await?;
     let revision = format!("{:x}", counts.iter().map(|(_, counts)| counts.digest + counts.overdue).sum::<i64>());
     let of_project = |(project, counts): (String, QueueCounts)| {
