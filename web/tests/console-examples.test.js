@@ -1,7 +1,7 @@
 // The console on conversations with the example projects.
 
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { test } from "node:test";
 import { baton, converse, example, heading, region, sees, serveConsole, signedIn } from "./console-support.js";
 
@@ -14,6 +14,10 @@ const refill = (medicine) => ["I need to refill my prescription", medicine, "3 A
 /** Between them, these reach every agent. */
 const CONVERSATIONS = {
   clinic: [refill("Naproxen"), ["when are you open"]],
+  "existing-agents": [
+    ["I need to change my flight", "QX7P2L"],
+    ["my suitcase is lost", "kim@example.org"],
+  ],
   library: [["renew my book", "M-5521"], ["I want to appeal a fine of $4, member M-5521"]],
   shop: [
     ...["where is my order", "cancel my order", "start a return", "I gave the wrong address"].map((request) => [
@@ -39,11 +43,14 @@ async function inspect(t, project, texts) {
 const caseOf = async (id) => (await baton.api("GET", `/v1/escalations?conversation_id=${id}`)).data[0].id;
 const steps = (page) => page.locator(".lanes :is(.message p, .crossing-label strong)").allInnerTexts();
 
-for (const project of EXAMPLES) {
+const projectName = (folder) => /^name = "(.+)"/m.exec(readFileSync(example(`${folder}/baton.toml`), "utf8"))?.[1];
+
+for (const folder of EXAMPLES) {
+  const project = projectName(folder) ?? folder;
   test(`every agent of ${project} can be viewed as`, async (t) => {
     const page = await signedIn(t);
     const viewed = new Set();
-    for (const texts of CONVERSATIONS[project]) {
+    for (const texts of CONVERSATIONS[folder]) {
       await page.goto(`/console/conversations/${await converse(texts, undefined, project)}`);
       await page.locator(".lanes").waitFor();
       for (const agent of (await page.getByLabel("View as").locator("option").allInnerTexts()).slice(1)) {

@@ -4,7 +4,14 @@ steps:
     expect:
       reply: [never expire, "Source: Discounts and gift cards"]
       agent: Front_Desk
-  - say: Who is your chief executive?
+  - say: Is there a sauna in the shop?
     expect: {reply: "I don't know"}
   - say: Can I talk to a person?
     expect: {status: escalated}
+---
+name: a question about the customer's own order is a request, though an article has its words
+tools:
+  send_code: {}
+steps:
+  - say: Why has my delivery not arrived?
+    expect: {agent: Identity}

@@ -62,7 +62,11 @@ pub fn articles_of(program: &mut Program) -> Vec<Article> {
 impl Project {
     /// Gives the project its articles. `vectors` is as for [`Index::new`].
     pub fn with_articles(self, articles: Vec<Article>, vectors: Option<(Arc<Embedder>, Vec<Vec<u8>>)>) -> Project {
-        Project { knowledge: (!articles.is_empty()).then(|| Arc::new(Index::new(articles, vectors))), ..self }
+        if articles.is_empty() {
+            return self;
+        }
+        let intents = Vec::from_iter(self.program.agents.values().flat_map(|agent| &agent.intents).map(intent_text));
+        Project { knowledge: Some(Arc::new(Index::new(articles, vectors).beside_intents(&intents))), ..self }
     }
 
     /// Trains the classifiers, which blocks for about a millisecond for each description and example.
@@ -205,18 +209,24 @@ impl Understanding {
     }
 }
 
-/// The agent's phrases, and what its classifiers of intents and of phrases learn from.
-fn texts_to_classify(agent: &Agent) -> (Vec<String>, [Vec<IntentText>; 2]) {
-    let intent = |(name, intent): (&String, &Intent)| IntentText {
+fn intent_text((name, intent): (&String, &Intent)) -> IntentText {
+    IntentText {
         name: name.clone(),
         description: intent.description.clone(),
         examples: intent.examples.clone(),
         keywords: intent.keywords.clone(),
-    };
-    let intents: Vec<IntentText> = agent.intents.iter().map(intent).collect();
+    }
+}
+
+/// The agent's phrases, and what its classifiers of intents and of phrases learn from.
+fn texts_to_classify(agent: &Agent) -> (Vec<String>, [Vec<IntentText>; 2]) {
+    let intents: Vec<IntentText> = agent.intents.iter().map(intent_text).collect();
     let phrases = phrases(agent);
     let phrase = |text: &String| {
-        agent.intents.get_key_value(text).map_or(IntentText { name: text.clone(), ..IntentText::default() }, intent)
+        agent
+            .intents
+            .get_key_value(text)
+            .map_or(IntentText { name: text.clone(), ..IntentText::default() }, intent_text)
     };
     let phrase_texts = phrases.iter().map(phrase).collect();
     (phrases, [intents, phrase_texts])

@@ -31,6 +31,13 @@ pub(crate) async fn look_up(scope: &mut Scope<'_>) -> Result<Option<Match>> {
     Ok(found.filter(|found| found.sure).and_then(|found| found.results.first().cloned()))
 }
 
+/// Like [`look_up`], for a message that could also be routed. A request for one of the project's intents gets no passage.
+pub(crate) async fn look_up_unless_request(scope: &mut Scope<'_>) -> Result<Option<Match>> {
+    let passage = look_up(scope).await?;
+    let found = scope.heard.as_ref().and_then(|heard| heard.articles.as_ref());
+    Ok(passage.filter(|_| found.is_some_and(|found| !found.is_request)))
+}
+
 /// Whether a message that does not answer the standing question is one that an article surely answers.
 /// The author's own digression comes first.
 pub(crate) async fn is_for_articles(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<bool> {
@@ -39,7 +46,7 @@ pub(crate) async fn is_for_articles(scope: &mut Scope<'_>, words: &Words<'_>) ->
         return Ok(false);
     }
     let was_plain = open_unless_only_an_answer(scope);
-    let passage = look_up(scope).await?;
+    let passage = look_up_unless_request(scope).await?;
     if let Some(heard) = &mut scope.heard {
         heard.plain_answer = was_plain;
     }

@@ -44,7 +44,9 @@ use self::free_text::guess;
 use self::in_play::fields_in_play;
 pub(crate) use self::in_play::open_to_change;
 pub(crate) use self::intent::*;
-pub(crate) use self::knowledge::{answers_from_articles, asks, is_for_articles, look_up, sounds_like_a_question};
+pub(crate) use self::knowledge::{
+    answers_from_articles, asks, is_for_articles, look_up, look_up_unless_request, sounds_like_a_question,
+};
 pub(crate) use self::passed_on::{read_forwarded, read_passed_on, read_request, read_routed};
 pub(crate) use self::subject::{
     Bar, bar_for_new_subject, bar_in_gate, digression, is_about_goal, open_unless_only_an_answer, parents_verdict,

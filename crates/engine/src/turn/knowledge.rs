@@ -26,7 +26,7 @@ impl Turn<'_> {
         if !is_idle || !is_new || !scope.agent().is_router() || !read::sounds_like_a_question(scope) {
             return Ok(None);
         }
-        let Some(passage) = read::look_up(scope).await? else { return Ok(None) };
+        let Some(passage) = read::look_up_unless_request(scope).await? else { return Ok(None) };
         read::classify(scope).await?;
         let is_sure_of_intent = scope.heard.as_ref().and_then(|heard| heard.verdict).is_some_and(|own| own.sure);
         if !is_sure_of_intent && scope.may_ask_model() {

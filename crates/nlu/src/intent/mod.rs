@@ -21,6 +21,7 @@ pub use self::embedder::{Embedder, EmbeddingModel};
 use self::lexical::{Lexicon, Match};
 use self::options::Options;
 use self::semantic::Meanings;
+pub(crate) use self::wording::wordings;
 use crate::language::is_english;
 use crate::speech::{has_negation, negates_in_another_language};
 use crate::text::has_phrase;

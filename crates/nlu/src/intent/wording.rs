@@ -16,7 +16,7 @@ static NARRATOR: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The distinct ways in which the author put an intent. Its [`headings`] come first.
-pub(super) fn wordings(intent: &IntentText) -> Vec<String> {
+pub(crate) fn wordings(intent: &IntentText) -> Vec<String> {
     const MOST_LISTED: usize = 8;
     let told = NARRATOR.replace(&intent.description, "");
     let listed = told.split(',').take(MOST_LISTED).map(|item| item.trim().trim_start_matches("or ").to_owned());

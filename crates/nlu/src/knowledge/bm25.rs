@@ -39,13 +39,13 @@ impl Bm25 {
     }
 
     /// For each passage. One of average length that has each of the question's words once scores 1.
+    /// "Where is my order?" has one word, which many passages share, so a question counts as at least one rare word.
     pub fn scores(&self, question: &str) -> Vec<f32> {
         let mut scores = vec![0.0; self.lengths.len()];
-        let mut total_rarity = f32::EPSILON;
+        let mut total_rarity = 0.0;
         for stem in content_stems(question) {
             let list = self.postings.get(&stem).map_or(&[][..], Vec::as_slice);
-            let (all, having) = (self.lengths.len() as f32, list.len() as f32);
-            let rarity = ((all - having + 0.5) / (having + 0.5)).ln_1p();
+            let rarity = self.rarity(list.len());
             total_rarity += rarity;
             for &(passage, count) in list {
                 let (passage, count) = (passage as usize, count as f32);
@@ -53,6 +53,13 @@ impl Bm25 {
                 scores[passage] += rarity * count * (K1 + 1.0) / (count + K1 * length);
             }
         }
-        scores.into_iter().map(|score| score / total_rarity).collect()
+        let full_score = self.rarity(1).max(total_rarity);
+        scores.into_iter().map(|score| score / full_score).collect()
+    }
+
+    /// Of a word that this many passages have.
+    fn rarity(&self, passages: usize) -> f32 {
+        let (all, having) = (self.lengths.len() as f32, passages as f32);
+        ((all - having + 0.5) / (having + 0.5)).ln_1p()
     }
 }

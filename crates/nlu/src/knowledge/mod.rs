@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::article::Article;
 use self::bm25::Bm25;
 use self::vectors::Meanings;
-use crate::Embedder;
+use crate::{Embedder, IntentText};
 
 /// The share of a score that comes from words. The rest comes from meaning.
 const WORDS_WEIGHT: f32 = 0.25;
@@ -21,6 +21,8 @@ pub const LEAST_SCORE: f32 = 0.2;
 /// A search is sure when the best score, plus its lead over the next, reaches this.
 const SURE: f32 = 0.65;
 const SURE_BY_WORDS_ALONE: f32 = 1.0;
+/// A question that is less like an intent than this is no request for it, however poor the passages are.
+const LEAST_REQUEST_SCORE: f32 = 0.5;
 /// The rest of a longer question is left out.
 const QUESTION_BYTES: usize = 2_000;
 
@@ -46,6 +48,9 @@ pub struct Matches {
     pub results: Vec<Match>,
     /// Whether the first result can be given as the answer.
     pub sure: bool,
+    /// The question is closer to one of the project's intents than to any passage, as "where is my order?" may be.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_request: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +87,14 @@ impl Index {
         }
     }
 
+    /// Lets a search tell a request for one of these intents from a question about the same topic.
+    pub fn beside_intents(mut self, intents: &[IntentText]) -> Index {
+        if let Some(meanings) = &mut self.meanings {
+            meanings.add_requests(intents);
+        }
+        self
+    }
+
     /// About the memory that an index of these would keep.
     pub fn footprint(articles: &[Article]) -> usize {
         articles.iter().map(Article::footprint).sum()
@@ -89,10 +102,13 @@ impl Index {
 
     pub fn search(&self, query: &Query) -> Matches {
         let mut scores = self.words.scores(&query.text);
+        let mut closest_request = 0.0;
         if let Some(meanings) = &self.meanings {
-            for (score, meaning) in scores.iter_mut().zip(meanings.scores(&query.text)) {
+            let question = meanings.embed_question(&query.text);
+            for (score, meaning) in scores.iter_mut().zip(meanings.scores(&question)) {
                 *score = WORDS_WEIGHT * *score + (1.0 - WORDS_WEIGHT) * meaning;
             }
+            closest_request = meanings.closest_request(&question);
         }
         let is_wanted = |passage: usize| self.articles[self.passages[passage].0].path.starts_with(&query.path_prefix);
         let mut ranked = Vec::from_iter(scores.into_iter().enumerate());
@@ -103,7 +119,8 @@ impl Index {
         let next = ranked.get(1).map_or(0.0, |(_, score)| *score).max(LEAST_SCORE);
         let bar = if self.meanings.is_some() { SURE } else { SURE_BY_WORDS_ALONE };
         let results = ranked.into_iter().take(query.limit).map(|(passage, score)| self.result(passage, score));
-        Matches { results: results.collect(), sure: best + (best - next) >= bar }
+        let is_request = closest_request > best.max(LEAST_REQUEST_SCORE);
+        Matches { results: results.collect(), sure: best + (best - next) >= bar, is_request }
     }
 
     fn result(&self, passage: usize, score: f32) -> Match {
@@ -146,6 +163,12 @@ mod tests {
             let found = index().search(&Query::new(question));
             assert!(found.results.is_empty() && !found.sure, "{question}");
         }
+    }
+
+    #[test]
+    fn one_word_that_several_passages_have_is_weak_evidence() {
+        let best = |question| index().search(&Query::new(question)).results[0].score;
+        assert!(best("What do I bring?") < 0.7 * best("Where is my padlock?"));
     }
 
     #[test]

@@ -5,11 +5,16 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::Article;
-use crate::intent::DIMENSIONS;
-use crate::{Embedder, EmbeddingModel};
+use crate::intent::{DIMENSIONS, wordings};
+use crate::{Embedder, EmbeddingModel, IntentText};
 
 /// A part of a unit vector is stored as a signed byte, in steps of 1/300. Hardly any part is over 0.42.
 const STEPS: f32 = 300.0;
+
+/// Intents share these equally. They are embedded each time that a project loads.
+const MOST_REQUESTS: usize = 500;
+
+type Question = [i16; DIMENSIONS];
 
 fn quantised(embedder: &Embedder, text: &str) -> Vec<u8> {
     embedder.embed(text).iter().map(|part| ((part * STEPS).round() as i8).cast_unsigned()).collect()
@@ -50,27 +55,43 @@ pub(super) struct Meanings {
     vectors: Vec<u8>,
     /// For each passage.
     sentence_counts: Vec<usize>,
+    /// A vector for each way in which the author put an intent.
+    requests: Vec<u8>,
 }
 
 impl Meanings {
     pub fn new(embedder: Arc<Embedder>, articles: &[Article], vectors: Vec<Vec<u8>>) -> Meanings {
         let passages = articles.iter().flat_map(|article| &article.passages);
         let sentence_counts = passages.map(|passage| passage.sentences.len()).collect();
-        Meanings { embedder, vectors: vectors.concat(), sentence_counts }
+        Meanings { embedder, vectors: vectors.concat(), sentence_counts, requests: Vec::new() }
+    }
+
+    pub fn add_requests(&mut self, intents: &[IntentText]) {
+        let share = MOST_REQUESTS.div_ceil(intents.len().max(1));
+        let texts = intents.iter().flat_map(|intent| wordings(intent).into_iter().take(share)).take(MOST_REQUESTS);
+        self.requests.extend(texts.flat_map(|text| quantised(&self.embedder, &text)));
+    }
+
+    pub fn embed_question(&self, text: &str) -> Question {
+        let vector = quantised(&self.embedder, text);
+        std::array::from_fn(|at| vector[at].cast_signed().into())
+    }
+
+    pub fn closest_request(&self, question: &Question) -> f32 {
+        closest(question, self.requests.as_chunks().0.iter())
     }
 
     /// For each passage, the cosine between the question and its closest sentence.
-    pub fn scores(&self, question: &str) -> impl Iterator<Item = f32> {
-        let question = quantised(&self.embedder, question);
-        let question: [i16; DIMENSIONS] = std::array::from_fn(|at| question[at].cast_signed().into());
+    pub fn scores(&self, question: &Question) -> impl Iterator<Item = f32> {
         let mut sentences = self.vectors.as_chunks::<DIMENSIONS>().0.iter();
-        self.sentence_counts.iter().map(move |count| {
-            let closest = sentences.by_ref().take(*count).map(|sentence| dot(&question, sentence)).max();
-            closest.unwrap_or(0) as f32 / (STEPS * STEPS)
-        })
+        self.sentence_counts.iter().map(move |count| closest(question, sentences.by_ref().take(*count)))
     }
 }
 
-fn dot(question: &[i16; DIMENSIONS], sentence: &[u8; DIMENSIONS]) -> i32 {
+fn closest<'a>(question: &Question, sentences: impl Iterator<Item = &'a [u8; DIMENSIONS]>) -> f32 {
+    sentences.map(|sentence| dot(question, sentence)).max().unwrap_or(0) as f32 / (STEPS * STEPS)
+}
+
+fn dot(question: &Question, sentence: &[u8; DIMENSIONS]) -> i32 {
     question.iter().zip(sentence).map(|(a, b)| i32::from(*a) * i32::from(b.cast_signed())).sum()
 }
