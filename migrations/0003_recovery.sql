@@ -117,7 +117,12 @@ BEGIN
     RETURN current_era();
 END $$;
 
--- As in 0002, but a turn commits only in its router's era and on top of the turn that it was computed from.
+-- The advisory lock that is held while adding a row to one owner's memory, since there is no row to lock yet.
+CREATE FUNCTION memory_lock(tenant int, owner text, project text) RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN hashtextextended(project || ' ' || owner, tenant);
+
+-- As in 0002, but a turn commits only in its router's era, on top of the turn that it was computed from, and while each
+-- row of memory that it writes holds the expected value. No two turns may name the same row.
 -- Gives nulls in another era. A turn's position is `base` plus its place.
 CREATE FUNCTION commit_turns(
     tenants int[], ids uuid[], numbers int[], epochs int[], statuses text[], agents text[], states text[],
@@ -126,7 +131,9 @@ CREATE FUNCTION commit_turns(
     new_projects text[], new_versions int[], users text[], new_keys bytea[], new_names bytea[],
     vault_places int[], vault_ids int[], vault_sealed bytea[],
     journal_places int[], journal_calls text[], journal_sealed bytea[],
-    state_format smallint, lease interval, own_era int, heads bigint[], spent bigint[],
+    state_format smallint, lease interval, own_era int, heads bigint[], spent bigint[], notifying_places int[],
+    memory_places int[], memory_owners text[], memory_projects text[], memory_paths text[],
+    memory_expected bytea[], memory_keys bytea[], memory_sealed bytea[], memory_ttls interval[],
     OUT committed int[], OUT base bigint
 ) LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
@@ -135,6 +142,7 @@ DECLARE
     size int := cardinality(ids);
     starts int := cardinality(array_remove(new_versions, NULL));
     shift bigint;
+    conflicts int[] := '{}';
 BEGIN
     SELECT transactions INTO shift FROM era, position_offset WHERE id = own_era AND instance = database_instance();
     IF NOT FOUND THEN
@@ -146,6 +154,26 @@ BEGIN
     IF size = 0 THEN
         LOCK conversations, inbox, journal, vault IN ROW EXCLUSIVE MODE;
         PERFORM FROM position_offset FOR KEY SHARE;
+    END IF;
+
+    IF cardinality(memory_places) > 0 THEN
+        -- Locking a row takes a transaction id, which must come after this lock. See `base` below.
+        LOCK conversations IN ROW EXCLUSIVE MODE;
+        conflicts := ARRAY(
+            SELECT memory_places[m] FROM generate_series(1, cardinality(memory_places)) m
+            LEFT JOIN LATERAL (
+                SELECT ctid AS location FROM memory
+                WHERE (tenant, owner, project, path) = (tenants[memory_places[m]], memory_owners[m], memory_projects[m], memory_paths[m]) LIMIT 1
+            ) stored ON true
+            WHERE CASE WHEN location IS NULL
+                THEN memory_expected[m] IS NULL
+                    AND pg_try_advisory_xact_lock(memory_lock(tenants[memory_places[m]], memory_owners[m], memory_projects[m]))
+                ELSE (
+                    SELECT CASE WHEN expires_at < now() THEN NULL ELSE wrapped_key END IS NOT DISTINCT FROM memory_expected[m]
+                    FROM memory WHERE ctid = location FOR UPDATE SKIP LOCKED
+                )
+            END IS NOT TRUE
+        );
     END IF;
 
     -- Subscripts cost a lone turn much less than unnesting each array.
@@ -163,7 +191,7 @@ BEGIN
                 lease_until = CASE WHEN accepted > done + 1 THEN now() + lease END
             FROM generate_series(1, size) n, LATERAL (
                 SELECT ctid FROM conversations
-                WHERE new_versions[n] IS NULL AND tenant = tenants[n] AND id = ids[n] AND done = numbers[n] AND head = heads[n]
+                WHERE new_versions[n] IS NULL AND n <> ALL (conflicts) AND tenant = tenants[n] AND id = ids[n] AND done = numbers[n] AND head = heads[n]
                     AND format <= state_format AND CASE WHEN epochs[n] IS NULL THEN accepted = done ELSE lease_epoch = epochs[n] END
                 FOR NO KEY UPDATE SKIP LOCKED
             ) locked
@@ -182,7 +210,7 @@ BEGIN
                 (pg_current_xact_id()::text::bigint + shift) * 1024 + n
             FROM generate_series(1, size) n
             WHERE new_versions[n] IS NOT NULL AND new_versions[n] = (SELECT version_id FROM projects WHERE tenant = tenants[n] AND name = new_projects[n])
-                AND substr(new_keys[n], 1, 4) = ANY (ARRAY(SELECT fingerprint FROM master_keys))
+                AND n <> ALL (conflicts) AND substr(new_keys[n], 1, 4) = ANY (ARRAY(SELECT fingerprint FROM master_keys))
             ON CONFLICT (tenant, name) WHERE name IS NOT NULL DO NOTHING
             RETURNING array_position(ids, id)
         )
@@ -215,6 +243,34 @@ BEGIN
         SELECT tenants[j.place], ids[j.place], numbers[j.place], j.call, j.sealed FROM unnest(journal_places, journal_calls, journal_sealed) j (place, call, sealed)
         WHERE j.place = ANY (committed) OR -j.place = ANY (committed)
         ON CONFLICT (tenant, conversation, turn, call) DO UPDATE SET sealed = excluded.sealed;
+    END IF;
+
+    -- A row that was added just before its advisory lock was had makes the insert fail, and the turns then commit singly.
+    IF cardinality(memory_places) > 0 THEN
+        WITH swaps AS MATERIALIZED (
+            SELECT m, (
+                SELECT ctid FROM memory
+                WHERE (tenant, owner, project, path) = (tenants[memory_places[m]], memory_owners[m], memory_projects[m], memory_paths[m])
+                    AND CASE WHEN expires_at < now() THEN NULL ELSE wrapped_key END IS NOT DISTINCT FROM memory_expected[m]
+            ) AS location
+            FROM generate_series(1, cardinality(memory_places)) m
+            WHERE memory_places[m] = ANY (committed) OR -memory_places[m] = ANY (committed)
+        ), updated AS (
+            UPDATE memory SET wrapped_key = memory_keys[m], sealed = memory_sealed[m], expires_at = now() + memory_ttls[m]
+            FROM swaps WHERE memory.ctid = location AND memory_sealed[m] IS NOT NULL
+        ), deleted AS (
+            DELETE FROM memory USING swaps WHERE memory.ctid = location AND memory_sealed[m] IS NULL
+        )
+        INSERT INTO memory (tenant, owner, project, path, wrapped_key, sealed, expires_at)
+        SELECT tenants[memory_places[m]], memory_owners[m], memory_projects[m], memory_paths[m], memory_keys[m], memory_sealed[m], now() + memory_ttls[m]
+        FROM swaps WHERE location IS NULL AND memory_sealed[m] IS NOT NULL;
+    END IF;
+
+    IF cardinality(notifying_places) > 0 THEN
+        INSERT INTO event_webhooks (tenant, conversation, next_turn, end_turn)
+        SELECT tenants[n], ids[n], numbers[n], numbers[n] + 1 FROM unnest(notifying_places) n
+        WHERE n = ANY (committed) OR -n = ANY (committed)
+        ON CONFLICT (tenant, conversation) DO UPDATE SET end_turn = excluded.end_turn;
     END IF;
 END $$;
 

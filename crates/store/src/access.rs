@@ -84,6 +84,7 @@ pub(crate) struct Lookup(CredentialKind, [u8; 32]);
 impl Batched for Lookup {
     type Answer = Vec<Credential>;
     const LARGEST: usize = 4_096;
+    const OVERLAPS: bool = false;
 
     async fn run(pool: &Pool, lookups: &[Self]) -> Result<Vec<Self::Answer>> {
         const REST_AFTER_A_MISS: Duration = Duration::from_millis(20);

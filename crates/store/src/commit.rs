@@ -11,9 +11,10 @@ use uuid::Uuid;
 
 use crate::batch::{Batched, Batches, LARGEST_SHARED, column};
 use crate::fair::FairSemaphore;
+use crate::memory::{self, MemorySwap};
 use crate::pool::{Lane, Pool, with_timeout};
 use crate::readiness::Readiness;
-use crate::{Era, EscalationChange, IdempotencyClaim, LEASE, MemoryChange, Result, Shape, Store, StoreError, TenantId};
+use crate::{Era, EscalationChange, IdempotencyClaim, LEASE, MemoryChange, MemoryValues, Result, Shape, Store, StoreError, TenantId};
 
 #[derive(Clone, Debug)]
 pub struct NewConversation {
@@ -52,22 +53,23 @@ pub struct TurnCommit {
     pub claim: Option<IdempotencyClaim>,
     pub vault: Vec<(i32, Vec<u8>)>,
     pub journal: Vec<(String, Vec<u8>)>,
+    pub memory: Vec<MemoryChange>,
+    /// The memory that the turn read.
+    pub recalled: MemoryValues,
+    /// Whether the project's event webhook is to be told.
+    pub notifies: bool,
     /// A turn with any of these commits alone, in a transaction.
     pub erased: Vec<i32>,
-    pub memory: Vec<MemoryChange>,
     pub escalations: Vec<EscalationChange>,
     pub deadline: Option<crate::DeadlineChange>,
     pub rewrite: Option<Box<dyn crate::Rewrite>>,
-    /// Whether the project's event webhook is to be told.
-    pub notifies: bool,
 }
 
 impl TurnCommit {
     fn needs_transaction(&self) -> bool {
-        !(self.erased.is_empty() && self.memory.is_empty() && self.escalations.is_empty())
+        !(self.erased.is_empty() && self.escalations.is_empty())
             || self.rewrite.is_some()
             || self.deadline.is_some()
-            || self.notifies
             || self.thread().is_some()
     }
 
@@ -77,10 +79,21 @@ impl TurnCommit {
 
     /// A large turn commits alone, so that others do not wait for it.
     pub fn is_large(&self) -> bool {
+        self.bytes() > LARGEST_SHARED
+    }
+
+    fn bytes(&self) -> usize {
         let sealed = self.vault.iter().map(|(_, sealed)| sealed).chain(self.journal.iter().map(|(_, sealed)| sealed));
         let bytes = self.state.len() + self.events_json.len() + self.trace_json.len();
-        bytes + sealed.map(Vec::len).sum::<usize>() > LARGEST_SHARED
+        bytes + sealed.map(Vec::len).sum::<usize>()
     }
+}
+
+/// A turn, made ready for one try at committing it.
+struct Prepared {
+    era: Era,
+    turn: Arc<TurnCommit>,
+    memory: Vec<MemorySwap>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +109,7 @@ pub enum Committed {
 pub struct Committer {
     store: Store,
     reserved: Pool,
-    batches: Batches<(Era, Arc<TurnCommit>)>,
+    batches: Batches<Prepared>,
     /// The shapes that are known to be stored.
     shapes: Cache<(Era, TenantId, i64), ()>,
     /// Turns that write the same memory wait here, where waiting takes no connection.
@@ -117,7 +130,7 @@ impl Committer {
             batches: Batches::start(reserved.clone()),
             reserved,
             shapes: Cache::new(100_000),
-            // One holds the row, while the next ones do the rest of their writing.
+            // One holds the row, while the next ones begin their transactions.
             memory_writers: FairSemaphore::each::<3>(),
             hasher: RandomState::new(),
             readiness: Readiness::default(),
@@ -145,11 +158,15 @@ impl Committer {
 
     async fn try_to_commit(&self, turn: &Arc<TurnCommit>, shape: Option<&Shape<'_>>) -> Result<Committed> {
         if !turn.needs_transaction() && !turn.is_large() {
-            let era = self.store_shape(turn.tenant, shape).await?;
-            match self.batches.ask((era, turn.clone())).await {
-                // Its row may only have been locked, and a batch may have failed on another turn.
-                Ok(Committed::No) | Err(StoreError::Failed(_)) => {}
-                settled => return settled,
+            let memory = memory::swaps(&turn.memory, &turn.recalled)?;
+            let values = memory.iter().filter_map(|swap| swap.value.as_ref());
+            if turn.bytes() + values.map(|sealed| sealed.bytes.len()).sum::<usize>() <= LARGEST_SHARED {
+                let era = self.store_shape(turn.tenant, shape).await?;
+                match self.batches.ask(Prepared { era, turn: turn.clone(), memory }).await {
+                    // Its row may only have been locked or its memory changed, and a batch may have failed on another turn.
+                    Ok(Committed::No) | Err(StoreError::Failed(_)) => {}
+                    settled => return settled,
+                }
             }
         }
         let alone = async {
@@ -181,9 +198,11 @@ impl Committer {
     }
 
     /// `None` when `era` has ended.
-    async fn commit_alone(&self, era: Era, turn: &TurnCommit) -> Result<Option<Committed>> {
+    async fn commit_alone(&self, era: Era, turn: &Arc<TurnCommit>) -> Result<Option<Committed>> {
         let mut transaction = self.store.tenant(turn.tenant).pool.holding(turn.tenant.0, turn.conversation).await?;
-        let outcome = write(&mut *transaction, era, &[turn]).await?.map(|written| written.outcome_at(0));
+        let memory = memory::swaps(&turn.memory, &memory::lock(&mut transaction, turn.tenant, &turn.memory).await?)?;
+        let prepared = Prepared { era, turn: turn.clone(), memory };
+        let outcome = write(&mut *transaction, era, &[&prepared]).await?.map(|written| written.outcome_at(0));
         if matches!(outcome, None | Some(Committed::No)) {
             transaction.roll_back().await?;
             return Ok(outcome);
@@ -205,10 +224,6 @@ impl Committer {
         if let Some(place) = turn.thread() {
             crate::threads::add_to_thread(&mut transaction, turn, place).await?;
         }
-        if turn.notifies {
-            crate::event_webhooks::queue_turn_webhook(&mut transaction, turn).await?;
-        }
-        crate::memory::apply(&mut transaction, turn.tenant, &turn.memory).await?;
         for change in &turn.escalations {
             crate::escalations::apply(&mut transaction, turn, change).await?;
         }
@@ -220,17 +235,20 @@ impl Committer {
     }
 }
 
-impl Batched for (Era, Arc<TurnCommit>) {
+impl Batched for Prepared {
     type Answer = Committed;
 
     async fn run(pool: &Pool, turns: &[Self]) -> Result<Vec<Committed>> {
         let era = pool.era();
         let (mut distinct, mut conversations) = (Vec::new(), HashSet::new());
-        let mut indexes = Vec::new();
-        for (own_era, turn) in turns {
-            let is_taken = *own_era == era && conversations.insert(turn.conversation);
+        let (mut indexes, mut places) = (Vec::new(), HashSet::new());
+        for prepared in turns {
+            let Prepared { turn, memory, .. } = prepared;
+            let is_taken = prepared.era == era
+                && conversations.insert(turn.conversation)
+                && memory.iter().all(|swap| places.insert((turn.tenant, &swap.place)));
             indexes.push(is_taken.then_some(distinct.len()));
-            distinct.extend(is_taken.then_some(&**turn));
+            distinct.extend(is_taken.then_some(prepared));
         }
         let Some(written) = write(pool, era, &distinct).await? else {
             pool.ensure_era().await?;
@@ -256,7 +274,8 @@ impl Written {
 }
 
 /// `None` when `era` has ended.
-async fn write(connection: impl PgExecutor<'_>, era: Era, turns: &[&TurnCommit]) -> Result<Option<Written>> {
+async fn write(connection: impl PgExecutor<'_>, era: Era, batch: &[&Prepared]) -> Result<Option<Written>> {
+    let turns: &[&TurnCommit] = &column(batch, |prepared| &*prepared.turn);
     // All the starts, then all the ends.
     let ranges = |range: fn(&TurnCommit) -> &Range<i32>| {
         [column(turns, |turn| range(turn).start), column(turns, |turn| range(turn).end)].concat()
@@ -273,7 +292,11 @@ async fn write(connection: impl PgExecutor<'_>, era: Era, turns: &[&TurnCommit])
     };
     let (vault_places, vault_ids, vault_sealed): (Vec<i32>, Vec<_>, Vec<_>) = vault().collect();
     let (journal_places, journal_calls, journal_sealed): (Vec<i32>, Vec<_>, Vec<_>) = journal().collect();
-    let statement = "SELECT * FROM commit_turns($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32)";
+    let (memory_places, swaps): (Vec<i32>, Vec<&MemorySwap>) =
+        (1..).zip(batch).flat_map(|(place, prepared)| prepared.memory.iter().map(move |swap| (place, swap))).collect();
+    let (owners, projects, paths) = memory::columns(swaps.iter().map(|swap| &swap.place));
+    let notifying: Vec<i32> = (1..).zip(turns).filter(|(_, turn)| turn.notifies).map(|(place, _)| place).collect();
+    let statement = "SELECT * FROM commit_turns($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36, $37, $38, $39, $40, $41)";
     let query = sqlx::query_as(statement)
         .bind(column(turns, |turn| turn.tenant.0))
         .bind(column(turns, |turn| turn.conversation))
@@ -306,7 +329,16 @@ async fn write(connection: impl PgExecutor<'_>, era: Era, turns: &[&TurnCommit])
         .bind(LEASE)
         .bind(era.0)
         .bind(column(turns, |turn| turn.head))
-        .bind(column(turns, |turn| turn.spent));
+        .bind(column(turns, |turn| turn.spent))
+        .bind(notifying)
+        .bind(memory_places)
+        .bind(owners)
+        .bind(projects)
+        .bind(paths)
+        .bind(column(&swaps, |swap| swap.expected.as_deref()))
+        .bind(column(&swaps, |swap| swap.value.as_ref().map(|sealed| sealed.wrapped_key.as_slice())))
+        .bind(column(&swaps, |swap| swap.value.as_ref().map(|sealed| sealed.bytes.as_slice())))
+        .bind(column(&swaps, |swap| swap.ttl));
     let (places, base): (Option<Vec<i32>>, Option<i64>) = query.fetch_one(connection).await?;
     Ok(places.zip(base).map(|(places, base)| Written { places, base }))
 }

@@ -18,7 +18,9 @@ impl Pool {
 
     pub(crate) async fn ensure_era(&self) -> Result<Era> {
         let era = sqlx::query_scalar("SELECT ensure_era()").fetch_one(self).await?;
-        self.known_era().store(era, Relaxed);
+        if self.known_era().swap(era, Relaxed) != era {
+            self.forget_round_trip();
+        }
         Ok(Era(era))
     }
 

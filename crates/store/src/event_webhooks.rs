@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::{Result, Store, TenantId, TenantStore, TurnCommit};
+use crate::{Result, Store, TenantId, TenantStore};
 
 #[derive(Clone, Debug)]
 pub struct PendingTurnWebhook {
@@ -13,13 +12,6 @@ pub struct PendingTurnWebhook {
     pub conversation: Uuid,
     pub turn: i32,
     pub attempts: i32,
-}
-
-pub(crate) async fn queue_turn_webhook(connection: &mut PgConnection, turn: &TurnCommit) -> Result<()> {
-    let statement = "INSERT INTO event_webhooks (tenant, conversation, next_turn, end_turn) VALUES ($1, $2, $3, $3 + 1)
-        ON CONFLICT (tenant, conversation) DO UPDATE SET end_turn = excluded.end_turn";
-    sqlx::query(statement).bind(turn.tenant.0).bind(turn.conversation).bind(turn.turn).execute(connection).await?;
-    Ok(())
 }
 
 impl Store {

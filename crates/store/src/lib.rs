@@ -44,7 +44,7 @@ use std::sync::Arc;
 use self::batch::Batches;
 pub use self::callbacks::{DeadlineChange, OverdueCallback};
 pub use self::event_webhooks::PendingTurnWebhook;
-pub use self::pool::PoolStatus;
+pub use self::pool::{PoolStatus, Route};
 use self::pool::{Lane, Pool};
 pub use self::queue::{QueueCounts, QueueFilter, QueuePlace};
 pub use self::search::{SEARCHED_WORD_BYTES, SEARCHED_WORDS, SearchTerm, WordsOf};
@@ -188,9 +188,8 @@ impl Store {
         Ok(Store { pool, batches: batches.into() })
     }
 
-    /// Whether a pooler such as PgBouncer stands in front of Postgres.
-    pub fn is_behind_pooler(&self) -> bool {
-        self.pool.is_behind_pooler()
+    pub fn route(&self) -> Route {
+        self.pool.route()
     }
 
     /// With a connection of its own, for leases and the tenants' poll, which must not wait behind requests.

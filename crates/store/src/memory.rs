@@ -1,4 +1,10 @@
-//! Persistent memory. Conversations share it, so it is never cached and is changed under row locks.
+//! Persistent memory. Conversations share it, so it is never cached.
+//!
+//! A turn's commit is a compare-and-swap against what the turn read. If that has changed, it commits again with the rows
+//! locked, and applies its changes to what they hold then.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use sqlx::{PgConnection, Row};
 
@@ -17,8 +23,24 @@ type Update = dyn Fn(Option<Sealed>) -> std::result::Result<Option<Sealed>, Stri
 pub struct MemoryChange {
     pub place: MemoryPlace,
     pub ttl_seconds: Option<u64>,
-    /// Gives the new value from the current one, while its row is locked.
+    /// Gives the new value from the current one.
     pub update: Box<Update>,
+}
+
+/// What was found at each place. One that is left out counts as empty.
+pub type MemoryValues = BTreeMap<MemoryPlace, Option<Sealed>>;
+
+/// What all of a turn's changes make of one row.
+pub(crate) struct MemorySwap {
+    pub place: MemoryPlace,
+    /// The wrapped key of the value that it replaces. Each value has a new key, so this serves as its version.
+    pub expected: Option<Vec<u8>>,
+    pub value: Option<Sealed>,
+    pub ttl: Option<Duration>,
+}
+
+fn place(row: &sqlx::postgres::PgRow) -> MemoryPlace {
+    MemoryPlace { owner: row.get("owner"), project: row.get("project"), path: row.get("path") }
 }
 
 fn live_value(row: &sqlx::postgres::PgRow) -> Option<Sealed> {
@@ -30,6 +52,10 @@ fn stored_value(row: &sqlx::postgres::PgRow) -> Option<Sealed> {
     Option::zip(row.get("wrapped_key"), row.get("sealed")).map(|(wrapped_key, bytes)| Sealed { wrapped_key, bytes })
 }
 
+pub(crate) fn columns<'p>(places: impl IntoIterator<Item = &'p MemoryPlace>) -> (Vec<&'p str>, Vec<&'p str>, Vec<&'p str>) {
+    places.into_iter().map(|place| (&*place.owner, &*place.project, &*place.path)).collect()
+}
+
 impl TenantStore {
     /// One result for each place, in order. `None` if together they are over `most_bytes`.
     pub async fn memory(&self, places: &[MemoryPlace], most_bytes: i64) -> Result<Option<Vec<Option<Sealed>>>> {
@@ -39,8 +65,7 @@ impl TenantStore {
                 LEFT JOIN memory m ON (m.tenant, m.owner, m.project, m.path) = ($1, wanted.owner, wanted.project, wanted.path)
                     AND (expires_at IS NULL OR expires_at >= now())
             ) found WHERE coalesce(bytes, 0) <= $5 ORDER BY place";
-        let (owners, projects, paths): (Vec<&str>, Vec<&str>, Vec<&str>) =
-            places.iter().map(|place| (&*place.owner, &*place.project, &*place.path)).collect();
+        let (owners, projects, paths) = columns(places);
         let query = sqlx::query(statement).bind(self.tenant).bind(owners).bind(projects).bind(paths).bind(most_bytes);
         let rows = query.fetch_all(&self.pool).await?;
         Ok((rows.len() == places.len()).then(|| rows.iter().map(stored_value).collect()))
@@ -52,33 +77,36 @@ impl TenantStore {
             "SELECT *, expires_at < now() AS expired FROM memory WHERE tenant = $1 AND owner = $2 AND owner <> ''
             ORDER BY project, path";
         let rows = sqlx::query(statement).bind(self.tenant).bind(user_id).fetch_all(&self.pool).await?;
-        let place = |row: &sqlx::postgres::PgRow| MemoryPlace {
-            owner: row.get("owner"),
-            project: row.get("project"),
-            path: row.get("path"),
-        };
         Ok(rows.iter().filter_map(|row| Some((place(row), live_value(row)?))).collect())
     }
 }
 
-/// Rows are locked in key order, so that two turns cannot deadlock.
-pub(crate) async fn apply(connection: &mut PgConnection, tenant: TenantId, changes: &[MemoryChange]) -> Result<()> {
-    let mut ordered: Vec<&MemoryChange> = changes.iter().collect();
-    ordered.sort_by_key(|change| &change.place);
-    for MemoryChange { place, ttl_seconds, update } in ordered {
-        let at_place =
-            |statement| sqlx::query(statement).bind(tenant.0).bind(&place.owner).bind(&place.project).bind(&place.path);
-        let lock = "INSERT INTO memory (tenant, owner, project, path) VALUES ($1, $2, $3, $4)
-            ON CONFLICT (tenant, owner, project, path) DO UPDATE SET path = excluded.path RETURNING wrapped_key, sealed, expires_at < now() AS expired";
-        let current = live_value(&at_place(lock).fetch_one(&mut *connection).await?);
-        let write = match update(current).map_err(StoreError::Failed)? {
-            None => at_place("DELETE FROM memory WHERE (tenant, owner, project, path) = ($1, $2, $3, $4)"),
-            Some(sealed) => at_place("UPDATE memory SET wrapped_key = $5, sealed = $6, expires_at = now() + $7 WHERE (tenant, owner, project, path) = ($1, $2, $3, $4)")
-                .bind(sealed.wrapped_key)
-                .bind(sealed.bytes)
-                .bind(ttl_seconds.map(std::time::Duration::from_secs)),
-        };
-        write.execute(&mut *connection).await?;
+pub(crate) fn swaps(changes: &[MemoryChange], current: &MemoryValues) -> Result<Vec<MemorySwap>> {
+    let mut swaps = BTreeMap::new();
+    for MemoryChange { place, ttl_seconds, update } in changes {
+        let swap = swaps.entry(place).or_insert_with(|| {
+            let value = current.get(place).cloned().flatten();
+            let expected = value.as_ref().map(|sealed| sealed.wrapped_key.clone());
+            MemorySwap { place: place.clone(), expected, value, ttl: None }
+        });
+        swap.value = update(swap.value.take()).map_err(StoreError::Failed)?;
+        swap.ttl = ttl_seconds.map(Duration::from_secs);
     }
-    Ok(())
+    Ok(swaps.into_values().collect())
+}
+
+/// Locks and reads the rows that `changes` name, in key order so that two turns cannot deadlock. A missing row is added
+/// empty, under a lock that keeps a batch from adding it too and then waiting for this transaction.
+pub(crate) async fn lock(connection: &mut PgConnection, tenant: TenantId, changes: &[MemoryChange]) -> Result<MemoryValues> {
+    if changes.is_empty() {
+        return Ok(MemoryValues::new());
+    }
+    let statement = "INSERT INTO memory (tenant, owner, project, path)
+        SELECT $1, owner, project, path FROM unnest($2, $3, $4) wanted (owner, project, path),
+            pg_advisory_xact_lock_shared(memory_lock($1, owner, project))
+        ON CONFLICT (tenant, owner, project, path) DO UPDATE SET path = excluded.path
+        RETURNING owner, project, path, wrapped_key, sealed, expires_at < now() AS expired";
+    let (owners, projects, paths) = columns(BTreeSet::from_iter(changes.iter().map(|change| &change.place)));
+    let rows = sqlx::query(statement).bind(tenant.0).bind(owners).bind(projects).bind(paths).fetch_all(connection).await?;
+    Ok(rows.iter().map(|row| (place(row), live_value(row))).collect())
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::{Message, Utf8Bytes};
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 /// One end of an HTTP/1.1 connection, on which every message has a `Content-Length` or no body.
@@ -101,15 +101,36 @@ impl Client {
 pub struct Socket(WebSocketStream<TcpStream>);
 
 impl Socket {
-    pub async fn say(&mut self, text: &str, expected: &str) {
+    async fn send(&mut self, text: &str) {
         self.0.send(Message::text(json!({"type": "message", "text": text}).to_string())).await.unwrap();
+    }
+
+    async fn next(&mut self) -> Utf8Bytes {
+        loop {
+            if let Message::Text(event) = self.0.next().await.unwrap().unwrap() {
+                assert!(!event.contains("\"error\""), "{event}");
+                return event;
+            }
+        }
+    }
+
+    pub async fn say(&mut self, text: &str, expected: &str) {
+        self.send(text).await;
+        self.until_end(expected).await;
+    }
+
+    pub async fn until_first_word(&mut self, text: &str) {
+        self.send(text).await;
+        while !self.next().await.contains("\"delta\"") {}
+    }
+
+    pub async fn until_end(&mut self, expected: &str) {
         let mut was_said = false;
         loop {
-            let Message::Text(event) = self.0.next().await.unwrap().unwrap() else { continue };
+            let event = self.next().await;
             was_said |= event.contains(expected) && event.contains("\"assistant\"");
-            assert!(!event.contains("\"error\""), "after {text:?}: {event}");
             if event.contains("\"turn_completed\"") {
-                return assert!(was_said, "no reply to {text:?} held {expected:?}");
+                return assert!(was_said, "no reply held {expected:?}");
             }
         }
     }

@@ -4,9 +4,13 @@
 
 mod client;
 mod compiler;
+#[path = "../../tests/it/support/link.rs"]
+mod link;
 mod load;
 mod neighbours;
+mod network;
 mod queries;
+mod search;
 mod site;
 mod stand_ins;
 mod turns;
@@ -41,14 +45,20 @@ async fn main() {
         turns::split,
         turns::embedding,
         turns::model,
+        turns::memory,
         turns::slow_model,
         turns::long,
         turns::idle_sockets,
+        network::distance,
+        network::round_trips,
+        network::first_word,
         neighbours::tenants,
         neighbours::flood,
         neighbours::heavy,
         neighbours::takeover,
         queries::queries,
+        search::knowledge,
+        search::indexer,
         compiler::compiler,
         turns::soak
     );

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use crate::client::Client;
 
 pub const CLAIMS: &str = include_str!("projects/claims.agent.abl");
-const PROJECTS: [(&str, &str); 3] = [
+const PROJECTS: [(&str, &str); 4] = [
     ("claims", CLAIMS),
+    ("diary", include_str!("projects/diary.agent.abl")),
     ("parrot", include_str!("projects/parrot.agent.abl")),
     ("talk", "AGENT: Talker\nGOAL: \"Talk\""),
 ];
@@ -87,8 +88,12 @@ impl Replica {
         futures::future::join_all([0; crate::load::CLIENTS].map(|_| self.client())).await
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn resident_mb(&self) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
         let kb = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
         kb.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1_024.0
     }

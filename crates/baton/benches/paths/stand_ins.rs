@@ -11,16 +11,17 @@ use crate::client::Wire;
 
 pub const MODEL_REPLY: &str = "Of course.";
 
-/// Gives its URL.
+/// Gives its URL. It sends the first part of the body at once, if there is one, and the rest after `pause`.
 fn serve(
     content_type: &str,
-    body: &str,
+    (first, rest): (&str, &str),
     pause: Duration,
     on_request: impl Fn(&[u8]) + Clone + Send + 'static,
 ) -> String {
+    let length = first.len() + rest.len();
     let response: Arc<str> =
-        format!("HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
-            .into();
+        format!("HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n{first}{rest}").into();
+    let at_once = if first.is_empty() { 0 } else { response.len() - rest.len() };
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let listener = socket.listen(4_096).unwrap();
@@ -31,10 +32,12 @@ fn serve(
             tokio::spawn(async move {
                 while let Some((_, body)) = wire.receive().await {
                     on_request(body);
+                    let (first, rest) = response.as_bytes().split_at(at_once);
+                    _ = wire.stream.write_all(first).await;
                     if !pause.is_zero() {
                         tokio::time::sleep(pause).await;
                     }
-                    _ = wire.stream.write_all(response.as_bytes()).await;
+                    _ = wire.stream.write_all(rest).await;
                 }
             });
         }
@@ -42,11 +45,22 @@ fn serve(
     url
 }
 
-pub fn model(pause: Duration) -> String {
+fn last_chunk(text: &str) -> String {
     let chunk = format!(
-        r#"{{"choices":[{{"index":0,"delta":{{"content":"{MODEL_REPLY}"}},"finish_reason":"stop"}}],"usage":{{"prompt_tokens":90,"completion_tokens":3}}}}"#
+        r#"{{"choices":[{{"index":0,"delta":{{"content":"{text}"}},"finish_reason":"stop"}}],"usage":{{"prompt_tokens":90,"completion_tokens":3}}}}"#
     );
-    serve("text/event-stream", &format!("data: {chunk}\n\ndata: [DONE]\n\n"), pause, |_| {})
+    format!("data: {chunk}\n\ndata: [DONE]\n\n")
+}
+
+pub fn model(pause: Duration) -> String {
+    serve("text/event-stream", ("", &last_chunk(MODEL_REPLY)), pause, |_| {})
+}
+
+/// Says its first word at once, and the rest after `pause`.
+pub fn streaming_model(pause: Duration) -> String {
+    let (word, rest) = MODEL_REPLY.split_once(' ').unwrap();
+    let first = format!(r#"{{"choices":[{{"index":0,"delta":{{"content":"{word} "}}}}]}}"#);
+    serve("text/event-stream", (&format!("data: {first}\n\n"), &last_chunk(rest)), pause, |_| {})
 }
 
 /// Also gives the count of the handoff spans that it has received.
@@ -54,5 +68,5 @@ pub fn collector() -> (String, Arc<AtomicUsize>) {
     let handoffs = Arc::new(AtomicUsize::new(0));
     let (own, mark) = (handoffs.clone(), regex::bytes::Regex::new(r"baton\.handoff\.from").unwrap());
     let count = move |body: &[u8]| _ = own.fetch_add(mark.find_iter(body).count(), Ordering::Relaxed);
-    (serve("application/x-protobuf", "", Duration::ZERO, count), handoffs)
+    (serve("application/x-protobuf", ("", ""), Duration::ZERO, count), handoffs)
 }

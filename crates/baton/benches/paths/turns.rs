@@ -128,6 +128,22 @@ pub async fn model() {
     report("One call to an instant model in each turn", against(&timings, plain));
 }
 
+pub async fn memory() {
+    let site = Site::new().await;
+    let (plain, server) = (plain_rate(&site).await, site.serve(&[]).await);
+    for (whose, reader) in [("its user's", "me"), ("the same row of the project's", "everyone")] {
+        let timings = measure(&mut server.clients().await, async |client: &mut Client, timings: &Timings| {
+            let user = format!("u{}", rand::random_range(0..100_000));
+            let conversation = client.start(json!({"project": "diary", "user_id": user})).await;
+            for turn in 0..4 {
+                timings.time(client.say(&conversation, &format!("line {turn} for {reader}"), "Noted")).await;
+            }
+        })
+        .await;
+        report(&format!("Each turn writes {whose} persistent memory"), against(&timings, plain));
+    }
+}
+
 async fn started(server: &Replica, project: &str, count: usize) -> Vec<String> {
     let paths = RefCell::new(Vec::new());
     let start = async |client: &mut Client, _: &Timings| {

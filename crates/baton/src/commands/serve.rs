@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use baton_privacy::MasterKey;
 use baton_router::telemetry::Telemetry;
 use baton_router::{Options, Role};
+use baton_store::Route;
 
 use crate::listener::DEFAULT_IDLE_SECONDS;
 use crate::server::{Server, stop_signal};
@@ -64,11 +65,17 @@ pub async fn options(
     telemetry: Option<Telemetry>,
 ) -> Result<Options> {
     let (master_key, store) = (MasterKey::parse(master_key).context("BATON_MASTER_KEY")?, database.connect().await?);
-    let direct_url = Some(database.database_url.clone()).filter(|_| !store.is_behind_pooler());
+    let direct_url = Some(database.database_url.clone()).filter(|_| store.route() == Route::Direct);
     let notify_url = notify_url.filter(|url| !url.is_empty()).or(direct_url);
     if notify_url.is_none() {
         tracing::info!(
             "DATABASE_URL is a pooler and BATON_NOTIFY_URL is not set, so replicas poll, and stream only their own turns"
+        );
+    }
+    if store.route().wraps_statements() {
+        tracing::info!(
+            route = ?store.route(),
+            "through this pooler a statement takes four round trips; see \"PgBouncer\" in docs/operations.md"
         );
     }
     Ok(Options {

@@ -55,6 +55,7 @@ mod replicas;
 mod requests;
 mod retention;
 mod returns;
+mod round_trips;
 mod running;
 mod samples;
 mod search;

@@ -5,6 +5,7 @@
 
 mod connection;
 pub(crate) mod options;
+mod route;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,6 +23,7 @@ use tokio::time::timeout;
 
 use self::connection::Connection;
 pub(crate) use self::connection::PooledConnection;
+pub use self::route::Route;
 use crate::StoreError;
 use crate::fair::FairSemaphore;
 
@@ -34,7 +36,7 @@ const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 const REOPEN_AFTER: Duration = Duration::from_millis(250);
 /// A replica that freezes inside a transaction must not keep its row locks.
 const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'";
-/// Through a pooler, a setting lasts only as long as its transaction, and no plan is kept.
+/// Through a pooler, a setting lasts only as long as its transaction.
 const BEGIN_POOLED: &str =
     "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'; SET LOCAL statement_timeout = '7s'";
 
@@ -44,6 +46,8 @@ pub(crate) enum Lane {
     /// Batches and background jobs. They share the pool fairly with each tenant.
     Server,
     Tenant(i32),
+    /// The batches that are sent to a distant Postgres while another is in flight.
+    ExtraBatches,
     /// This and the next have one connection each, beside the pool.
     Commits,
     /// Leases and the tenants' poll. Its writes do not wait for a standby.
@@ -54,6 +58,18 @@ pub(crate) enum Lane {
 pub(crate) struct Pool {
     shared: Arc<Shared>,
     lane: Lane,
+    /// See [`Pool::with_connection`].
+    held: Option<Arc<Held>>,
+}
+
+struct Held(Mutex<Option<PooledConnection>>);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if let Some(unused) = self.0.get_mut().take() {
+            unused.give_back();
+        }
+    }
 }
 
 impl std::fmt::Debug for Pool {
@@ -64,7 +80,7 @@ impl std::fmt::Debug for Pool {
 
 struct Shared {
     options: PgConnectOptions,
-    behind_pooler: bool,
+    route: Route,
     size: usize,
     common: Section,
     commits: Section,
@@ -78,6 +94,8 @@ struct Shared {
     broken_at: Mutex<Option<Instant>>,
     timeouts: AtomicU64,
     era: AtomicI32,
+    /// The least that a statement has taken in this era, in microseconds.
+    round_trip: AtomicU64,
 }
 
 struct Section {
@@ -119,21 +137,18 @@ fn no_answer() -> Error {
 impl Pool {
     pub async fn connect(url: &str, connections: u32) -> crate::Result<Pool> {
         let options = options::parse(url)?;
-        // Postgres has the name from the client's first packet. A pooler can only pass it on later, with `SET`.
-        let probe = "SELECT (setting, source) <> ('baton', 'client'), current_setting('server_encoding')
-            FROM pg_settings WHERE name = 'application_name'";
         let mut first = with_timeout(PgConnection::connect_with(&options).err_into()).await?;
-        let found = sqlx::raw_sql(probe).fetch_one(&mut first).await?;
+        let encoding: String = sqlx::raw_sql("SHOW server_encoding").fetch_one(&mut first).await?.get(0);
+        let route = Route::detect(&mut first).await?;
         first.close().await?;
-        let (behind_pooler, encoding): (bool, &str) = (found.get(0), found.get(1));
         if encoding != "UTF8" {
             return Err(StoreError::Unsuitable(format!(
                 "its encoding is {encoding}, and Baton needs UTF8; make one with `CREATE DATABASE baton ENCODING 'UTF8' TEMPLATE template0`"
             )));
         }
         let shared = Shared {
-            options: if behind_pooler { options.statement_cache_capacity(0) } else { options },
-            behind_pooler,
+            options: if route.wraps_statements() { options.statement_cache_capacity(0) } else { options },
+            route,
             size: connections as usize,
             common: Section::new(connections as usize),
             commits: Section::new(1),
@@ -145,16 +160,37 @@ impl Pool {
             broken_at: Mutex::default(),
             timeouts: 0.into(),
             era: 0.into(),
+            round_trip: u64::MAX.into(),
         };
-        Ok(Pool { shared: shared.into(), lane: Lane::Server })
+        Ok(Pool { shared: shared.into(), lane: Lane::Server, held: None })
     }
 
-    pub fn is_behind_pooler(&self) -> bool {
-        self.shared.behind_pooler
+    pub fn route(&self) -> Route {
+        self.shared.route
+    }
+
+    fn is_behind_pooler(&self) -> bool {
+        self.route() != Route::Direct
     }
 
     pub fn in_lane(&self, lane: Lane) -> Pool {
-        Pool { shared: self.shared.clone(), lane }
+        Pool { shared: self.shared.clone(), lane, held: None }
+    }
+
+    /// A handle that already holds the connection for its first statement.
+    pub async fn with_connection(&self) -> Result<Pool, Error> {
+        let held = Held(Some(self.acquire().await?).into());
+        Ok(Pool { held: Some(held.into()), ..self.clone() })
+    }
+
+    /// How far away Postgres is. A busy server makes most statements slower, but hardly the quickest.
+    pub fn round_trip(&self) -> Duration {
+        Duration::from_micros(self.shared.round_trip.load(Relaxed))
+    }
+
+    /// After a failover, Postgres may be elsewhere.
+    pub fn forget_round_trip(&self) {
+        self.shared.round_trip.store(u64::MAX, Relaxed);
     }
 
     /// The era that this process last saw the database in.
@@ -190,7 +226,7 @@ impl Pool {
 
     fn section(&self) -> &Section {
         match self.lane {
-            Lane::Server | Lane::Tenant(_) => &self.shared.common,
+            Lane::Server | Lane::Tenant(_) | Lane::ExtraBatches => &self.shared.common,
             Lane::Commits => &self.shared.commits,
             Lane::Heartbeat => &self.shared.heartbeat,
         }
@@ -278,6 +314,9 @@ impl Pool {
     }
 
     pub async fn acquire(&self) -> Result<PooledConnection, Error> {
+        if let Some(connection) = self.held.as_ref().and_then(|held| held.0.lock().take()) {
+            return Ok(connection);
+        }
         let _span = crate::spans::acquire();
         timeout(LONGEST_WAIT, self.acquire_untimed()).await.unwrap_or_else(|_| {
             self.shared.timeouts.fetch_add(1, Relaxed);
@@ -309,15 +348,17 @@ impl Pool {
         Ok(transaction)
     }
 
-    /// A pooler may change servers between preparing a statement and running it, unless both are in one transaction.
     async fn run<'q>(
         &self,
         query: impl 'q + Execute<'q, Postgres>,
     ) -> Result<Vec<Either<PgQueryResult, PgRow>>, Error> {
         let work = async {
-            let mut connection = if self.is_behind_pooler() { self.begin().await? } else { self.acquire().await? };
+            let is_wrapped = self.route().wraps_statements();
+            let mut connection = if is_wrapped { self.begin().await? } else { self.acquire().await? };
+            let sent_at = Instant::now();
             let results = connection.fetch_many(query).try_collect().await?;
-            if self.is_behind_pooler() {
+            self.shared.round_trip.fetch_min(sent_at.elapsed().as_micros() as u64, Relaxed);
+            if is_wrapped {
                 connection.commit().await?
             } else {
                 connection.give_back()

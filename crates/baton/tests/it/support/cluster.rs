@@ -97,6 +97,8 @@ impl Cluster {
 
 pub struct Pooler {
     pub url: String,
+    /// From version 1.21, it can keep track of prepared statements.
+    pub keeps_statements: bool,
     _process: Process,
     _folder: TempDir,
 }
@@ -106,9 +108,12 @@ impl Pooler {
     pub async fn start(program: PathBuf, database: &str) -> Pooler {
         let (folder, mut url) = (open_folder(), Url::parse(database).unwrap());
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let (_, version, _) = finished(piped(&program).arg("--version"), "").await;
+        let keeps_statements = version.split('.').nth(1).unwrap().parse::<u32>().unwrap() >= 21;
+        let statements = if keeps_statements { "max_prepared_statements = 200" } else { "" };
         let settings = format!(
             "[databases]\n* = host={} port={} user={} password={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
-             unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n",
+             unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n{statements}\n",
             url.host_str().unwrap(),
             url.port().unwrap_or(5432),
             url.username(),
@@ -121,6 +126,6 @@ impl Pooler {
         eventually("PgBouncer", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.ok()).await;
         url.set_host(Some("127.0.0.1")).unwrap();
         url.set_port(Some(port)).unwrap();
-        Pooler { url: url.into(), _process: process, _folder: folder }
+        Pooler { url: url.into(), keeps_statements, _process: process, _folder: folder }
     }
 }

@@ -1,4 +1,5 @@
 pub mod cluster;
+pub mod link;
 pub mod mock;
 pub mod process;
 pub mod providers;
