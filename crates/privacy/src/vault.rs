@@ -117,10 +117,6 @@ impl Vault {
         !self.new_secrets().is_empty()
     }
 
-    pub fn has_new_secret_in(&self, stored: &str) -> bool {
-        !self.new_secrets().find(stored).is_empty()
-    }
-
     /// Whether a known sensitive value has a space in it, and so may straddle words in a stream.
     pub fn has_spaced_secret(&self) -> bool {
         self.0.lock().secrets.has_space()

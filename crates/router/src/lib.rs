@@ -121,6 +121,8 @@ pub struct Router {
     keys: Cache<Address, Arc<DataKey>>,
     /// The bytes that are left for caching large sessions.
     session_cache_bytes: Arc<tokio::sync::Semaphore>,
+    /// The same for sessions' recent turns.
+    recent_turn_bytes: Arc<tokio::sync::Semaphore>,
     /// What a tenant's loaded projects may take, and as much again its requests and turns.
     half_tenant_memory: usize,
     versions: versions::Versions,
@@ -179,6 +181,7 @@ impl Router {
             sessions: of_recent_conversations(),
             keys: of_recent_conversations(),
             session_cache_bytes: tokio::sync::Semaphore::new(32 << 20).into(),
+            recent_turn_bytes: tokio::sync::Semaphore::new(32 << 20).into(),
             half_tenant_memory: tenant_memory / 2,
             versions: RwLock::default(),
             version_bytes: Cache::new(10_000),

@@ -14,7 +14,10 @@ use crate::fair::FairSemaphore;
 use crate::memory::{self, MemorySwap};
 use crate::pool::{Lane, Pool, with_timeout};
 use crate::readiness::Readiness;
-use crate::{Era, EscalationChange, IdempotencyClaim, LEASE, MemoryChange, MemoryValues, Result, Shape, Store, StoreError, TenantId};
+use crate::{
+    Era, EscalationChange, IdempotencyClaim, LEASE, MemoryChange, MemoryValues, Result, Shape, Store, StoreError,
+    TenantId,
+};
 
 #[derive(Clone, Debug)]
 pub struct NewConversation {

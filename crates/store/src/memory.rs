@@ -52,7 +52,9 @@ fn stored_value(row: &sqlx::postgres::PgRow) -> Option<Sealed> {
     Option::zip(row.get("wrapped_key"), row.get("sealed")).map(|(wrapped_key, bytes)| Sealed { wrapped_key, bytes })
 }
 
-pub(crate) fn columns<'p>(places: impl IntoIterator<Item = &'p MemoryPlace>) -> (Vec<&'p str>, Vec<&'p str>, Vec<&'p str>) {
+pub(crate) fn columns<'p>(
+    places: impl IntoIterator<Item = &'p MemoryPlace>,
+) -> (Vec<&'p str>, Vec<&'p str>, Vec<&'p str>) {
     places.into_iter().map(|place| (&*place.owner, &*place.project, &*place.path)).collect()
 }
 
@@ -97,7 +99,11 @@ pub(crate) fn swaps(changes: &[MemoryChange], current: &MemoryValues) -> Result<
 
 /// Locks and reads the rows that `changes` name, in key order so that two turns cannot deadlock. A missing row is added
 /// empty, under a lock that keeps a batch from adding it too and then waiting for this transaction.
-pub(crate) async fn lock(connection: &mut PgConnection, tenant: TenantId, changes: &[MemoryChange]) -> Result<MemoryValues> {
+pub(crate) async fn lock(
+    connection: &mut PgConnection,
+    tenant: TenantId,
+    changes: &[MemoryChange],
+) -> Result<MemoryValues> {
     if changes.is_empty() {
         return Ok(MemoryValues::new());
     }
@@ -107,6 +113,7 @@ pub(crate) async fn lock(connection: &mut PgConnection, tenant: TenantId, change
         ON CONFLICT (tenant, owner, project, path) DO UPDATE SET path = excluded.path
         RETURNING owner, project, path, wrapped_key, sealed, expires_at < now() AS expired";
     let (owners, projects, paths) = columns(BTreeSet::from_iter(changes.iter().map(|change| &change.place)));
-    let rows = sqlx::query(statement).bind(tenant.0).bind(owners).bind(projects).bind(paths).fetch_all(connection).await?;
+    let rows =
+        sqlx::query(statement).bind(tenant.0).bind(owners).bind(projects).bind(paths).fetch_all(connection).await?;
     Ok(rows.iter().map(|row| (place(row), live_value(row))).collect())
 }

@@ -143,12 +143,11 @@ impl<'p> Graph<'p> {
         let stored_roots: HashSet<&str> =
             agent.memory.persistent.keys().map(|path| root(path)).chain(["execution_tree", "granted_memory"]).collect();
         let written: HashSet<&str> = agent.writes.iter().map(|write| root(&write.name)).collect();
-        let provided = agent.tools.values().flat_map(|tool| &tool.provides).map(|name| root(name));
         let is_variable = |name: &&str| agent.variable(name).is_some() || !stored_roots.contains(name);
         let is_only_accepted = |name: &str| {
             agent.lookups().accepted.contains_key(name) && agent.variable(name).is_none() && !written.contains(name)
         };
-        let own = own_variables(agent).chain(provided).filter(is_variable).filter(|name| !is_only_accepted(name));
+        let own = own_variables(agent).filter(is_variable).filter(|name| !is_only_accepted(name));
         self.own.extend(own.map(|name| Own.named(agent, name)));
 
         for (from, to) in [(Heard, Thread), (Spoken, Thread), (Spoken, Branch), (Model, Requests), (Thread, Holds)] {

@@ -50,7 +50,9 @@ impl Reader<'_> {
         self.safety(&mut tool, &entries);
         tool.confirm_prompt = entries.get("confirm_prompt").and_then(|node| self.confirm_prompt(&tool, node));
         tool.store_result = self.flag_or(entries.get("store_result"), true);
-        tool.provides = self.paths(entries.get("provides")).into_iter().map(|path| path.name).collect();
+        let provided = self.paths(entries.get("provides"));
+        tool.provides = provided.iter().map(|path| path.name.clone()).collect();
+        self.agent.writes.extend(provided);
         [tool.on_result, tool.on_error] = ["on_result", "on_error"]
             .map(|key| entries.get(key).map(|node| self.block_of(node.span(), |reader| reader.outcome(node))));
         let process = self.optional_block(&entries, "process", &reference::PROCESS);

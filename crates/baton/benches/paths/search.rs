@@ -71,5 +71,8 @@ pub async fn indexer() {
     }
     let indexing = used_between(&after_load, &cpu_by_process(&server, postgres).await);
     let share = 100.0 * indexing / (indexing + used_between(&at_start, &after_load));
-    report("Indexing conversations for search", format!("{share:.1}% of the server's and Postgres's CPU, over {turns} turns"));
+    report(
+        "Indexing conversations for search",
+        format!("{share:.1}% of the server's and Postgres's CPU, over {turns} turns"),
+    );
 }

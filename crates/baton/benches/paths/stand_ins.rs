@@ -20,7 +20,8 @@ fn serve(
 ) -> String {
     let length = first.len() + rest.len();
     let response: Arc<str> =
-        format!("HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n{first}{rest}").into();
+        format!("HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n{first}{rest}")
+            .into();
     let at_once = if first.is_empty() { 0 } else { response.len() - rest.len() };
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();

@@ -10,6 +10,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{counted, print};
 use crate::folder::{Folder, files_in, read_text};
+use crate::mocks::with_every_tool_bound;
 use crate::settings::Outside;
 use crate::testing::case::Case;
 use crate::testing::{self, Route};
@@ -74,7 +75,8 @@ fn indented(text: &str) -> String {
 
 pub async fn run(Arguments { folder, only, real_model, junit, outside }: Arguments) -> Result<()> {
     let source = Folder::read(&folder)?;
-    let (program, mut tests) = (source.compile()?.program, read_tests(&folder)?);
+    let mut tests = read_tests(&folder)?;
+    let program = baton_abl::compile(&with_every_tool_bound(&source.sources, &source.compile()?.program)?).program;
     let title = |file: &str, case: &Result<Case, String>| match case.as_ref().ok().and_then(|case| case.name.as_ref()) {
         Some(name) => format!("{file}: {name}"),
         None => file.to_owned(),

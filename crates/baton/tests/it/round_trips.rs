@@ -75,7 +75,8 @@ async fn an_event_webhook_adds_no_round_trip_to_a_turn() {
     // The second is the look for deliveries that the commit sets off, which the reply does not wait for.
     assert!(round_trips_a_turn(&link, &server.chat().await).await <= 2);
     backend.release();
-    eventually("the last turn", async || backend.requests().into_iter().find(|sent| sent.json["data"]["turn"] == 30)).await;
+    eventually("the last turn", async || backend.requests().into_iter().find(|sent| sent.json["data"]["turn"] == 30))
+        .await;
 }
 
 #[tokio::test]
@@ -84,7 +85,8 @@ async fn a_pooler_that_keeps_prepared_statements_adds_no_round_trip_once_it_has_
     let base = Server::prepared().await;
     let name = base.database.rsplit('/').next().unwrap();
     for has_settings in [false, true] {
-        for setting in ["statement_timeout = '7s'", "enable_seqscan = off", "jit = off"].iter().filter(|_| has_settings) {
+        for setting in ["statement_timeout = '7s'", "enable_seqscan = off", "jit = off"].iter().filter(|_| has_settings)
+        {
             base.execute(&format!("ALTER ROLE CURRENT_USER IN DATABASE {name} SET {setting}")).await;
         }
         let pooler = Pooler::start(program.clone(), &base.database).await;
@@ -113,7 +115,8 @@ async fn far_from_postgres_a_commit_does_not_wait_for_the_one_in_flight() {
     server.execute(hold).await;
     let lock = server.open_transaction("SELECT pg_advisory_xact_lock(1)").await;
     let slow = tokio::spawn(async move { first.say("slow").await });
-    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
+    let waiting =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
     eventually("the first commit", async || (server.count(waiting).await == 1).then_some(())).await;
 
     assert_eq!(second.say("quick").await, "1:quick");
@@ -139,11 +142,13 @@ async fn conversations_that_write_the_same_memory_at_once_lose_no_write() {
 #[tokio::test]
 async fn a_locked_row_of_memory_holds_up_no_other_users_turn() {
     let server = Server::with(&project(DIARY), None).await;
-    let [kim, lee] = [server.chat_with(json!({"user_id": "kim"})).await, server.chat_with(json!({"user_id": "lee"})).await];
+    let [kim, lee] =
+        [server.chat_with(json!({"user_id": "kim"})).await, server.chat_with(json!({"user_id": "lee"})).await];
     kim.say("one").await;
     let lock = server.open_transaction("SELECT FROM memory FOR UPDATE").await;
     let held_up = tokio::spawn(Server::send(kim.message("two")));
-    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let waiting =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     eventually("the turn to wait", async || (server.count(waiting).await == 1).then_some(())).await;
 
     assert_eq!(lee.say("one").await, "Noted.");

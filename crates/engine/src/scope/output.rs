@@ -145,10 +145,6 @@ impl Scope<'_> {
 
     /// The secrets that this turn has learned, where the user typed them in an earlier turn.
     pub async fn find_late_secrets(&self) -> Result<Option<LateSecrets>> {
-        let is_ruled_out = self.world.earlier_words().is_some_and(|words| !self.vault.has_new_secret_in(words));
-        if is_ruled_out {
-            return Ok(None);
-        }
         let earlier = self.load_messages(&Ranges::between(0, self.out.first_message)).await?;
         let typed = earlier.iter().map(|(_, message)| message).filter(|message| message.role == Role::User);
         let texts = typed.flat_map(|message| message.for_models.iter().chain([&message.text]));

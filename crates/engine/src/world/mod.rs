@@ -48,11 +48,6 @@ pub trait World: Sync {
         Ok(index.search(query))
     }
 
-    /// All that the user has written in earlier turns, in stored form, if it is at hand. That saves reading the history.
-    fn earlier_words(&self) -> Option<&str> {
-        None
-    }
-
     /// Told once, when the turn is about to compute for long.
     fn runs_long(&self) {}
 

@@ -19,6 +19,7 @@ use crate::chat::messages::unless_refused;
 use crate::http::extract::{Path, TurnHeaders};
 use crate::http::ids;
 use crate::http::problem::{ApiResult, Problem};
+use crate::http::validate::checked_depth;
 use crate::http::validate::checked_name;
 use crate::wire::message::{Message, Status, turn_replies};
 

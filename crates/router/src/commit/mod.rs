@@ -22,6 +22,7 @@ use crate::queries::conversations::TurnRecord;
 use crate::telemetry::TraceContext;
 use crate::turn::calls::Call;
 use crate::turn::session::{Session, vault_place};
+use crate::turn::world::Reads;
 use crate::{Result, Router, Task, TurnView};
 
 /// What is known of a turn apart from its outcome.
@@ -31,7 +32,7 @@ pub(crate) struct Attempt {
     pub claim: Option<IdempotencyClaim>,
     pub epoch: Option<i32>,
     pub creates: Option<NewConversation>,
-    pub journal: Vec<(String, Vec<u8>)>,
+    pub reads: Reads,
     /// Model tokens, against the conversation's own budget.
     pub spent: i64,
     /// The person at the desk whose input it took.
@@ -40,7 +41,16 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub fn new(trace: TraceContext, claim: Option<IdempotencyClaim>) -> Attempt {
-        Attempt { calls: Vec::new(), trace, claim, epoch: None, creates: None, journal: Vec::new(), spent: 0, by: None }
+        Attempt {
+            calls: Vec::new(),
+            trace,
+            claim,
+            epoch: None,
+            creates: None,
+            reads: Reads::default(),
+            spent: 0,
+            by: None,
+        }
     }
 }
 
@@ -108,7 +118,8 @@ impl Router {
             trace_id: attempt.trace.trace_id,
             claim: attempt.claim,
             vault: added.into_iter().map(seal).collect::<Result<_>>()?,
-            journal: attempt.journal,
+            journal: attempt.reads.journal,
+            recalled: attempt.reads.memory,
             erased: erased.into_iter().map(|id| id as i32).collect(),
             memory: memory.into_iter().map(|write| self.memory_change(session, write)).collect(),
             escalations,
@@ -124,7 +135,7 @@ impl Router {
             committed => committed?,
         };
         let Committed::Yes { position, more_waiting } = committed else { return Ok(None) };
-        let record = TurnRecord {
+        let record = Arc::new(TurnRecord {
             turn: session.done,
             position,
             at: chrono::Utc::now(),
@@ -133,17 +144,21 @@ impl Router {
             status: state.status,
             agent: commit.agent.clone(),
             events,
-        };
+        });
 
         session.head = position;
-        session.earlier_words.add(&record.events);
+        if commit.rewrite.is_some() {
+            // The earlier turns are now stored with a secret concealed.
+            session.recent = Default::default();
+        }
+        session.recent.push(record.clone(), commit.events_json.len(), &self.recent_turn_bytes);
         session.spent.add(record.at, attempt.spent);
         session.vault.commit();
         let before = std::mem::replace(&mut session.state, state);
         session.done += 1;
         session.events += client_events;
         session.trace_events += trace.len() as i32;
-        let view = TurnView { conversation: session.id, record: Arc::new(record), vault: Some(session.vault.clone()) };
+        let view = TurnView { conversation: session.id, record, vault: Some(session.vault.clone()) };
         self.count_turn(&account, session, &attempt.trace, &trace, &turn_outcome);
         self.publish_turn(&commit, &view);
         if let Some(telemetry) = &self.telemetry {

@@ -103,7 +103,7 @@ impl Router {
                 key: key.clone(),
                 state: State::default(),
                 vault: Arc::default(),
-                earlier_words: crate::commit::late_secrets::EarlierWords::none_yet(),
+                recent: Default::default(),
                 done: 0,
                 events: 0,
                 trace_events: 0,
@@ -113,9 +113,9 @@ impl Router {
             };
             let attempt = Attempt { creates: Some(new.clone()), ..Attempt::new(queued.trace, claim.clone()) };
             match self.run(task, &session, &queued, None).await? {
-                RunResult::Done(outcome, journal) => {
+                RunResult::Done(outcome, reads) => {
                     let Some(recorded) =
-                        self.commit_turn(task, &mut session, *outcome, Attempt { journal, ..attempt }).await?
+                        self.commit_turn(task, &mut session, *outcome, Attempt { reads, ..attempt }).await?
                     else {
                         continue;
                     };

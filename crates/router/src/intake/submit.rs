@@ -188,14 +188,9 @@ impl Router {
             };
             let attempt = Attempt::new(queued.trace, queued.claim(&session.key, idempotency_key.as_ref())?);
             match self.run(task, &session, &queued, None).await? {
-                RunResult::Done(outcome, journal) => {
+                RunResult::Done(outcome, reads) => {
                     if let Some(recorded) = self
-                        .commit_turn(
-                            task,
-                            &mut session,
-                            *outcome,
-                            Attempt { journal, by: queued.by.clone(), ..attempt },
-                        )
+                        .commit_turn(task, &mut session, *outcome, Attempt { reads, by: queued.by.clone(), ..attempt })
                         .await?
                     {
                         *cache = recorded.worth_caching.then_some(session);

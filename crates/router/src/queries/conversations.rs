@@ -46,6 +46,11 @@ impl TurnRecord {
             events: serde_json::from_str(&row.events)?,
         })
     }
+
+    /// Its messages, each with its number in the conversation.
+    pub fn messages(&self) -> impl Iterator<Item = (u32, &Message)> {
+        (self.first_message..).zip(self.events.iter().filter_map(Event::message))
+    }
 }
 
 /// A committed turn, as a client may see it.
@@ -200,11 +205,8 @@ impl Router {
         let mut messages = Vec::new();
         for row in rows.items {
             let record = TurnRecord::read(row)?;
-            let own = record
-                .events
-                .into_iter()
-                .filter_map(|event| if let Event::Message(message) = event { Some(message) } else { None });
-            messages.extend((record.first_message..).zip(own).filter(|(number, _)| numbers.contains(*number)));
+            let wanted = record.messages().filter(|(number, _)| numbers.contains(*number));
+            messages.extend(wanted.map(|(number, message)| (number, message.clone())));
         }
         messages.sort_by_key(|(number, _)| if descending { u32::MAX - number } else { *number });
         Ok(Part { items: messages, is_cut: rows.is_cut })

@@ -3,7 +3,7 @@
 use baton_abl::program::MemoryScope;
 use baton_engine::{MemoryKey, MemoryWrite};
 use baton_privacy::{MasterKey, Portable};
-use baton_store::{MemoryChange, MemoryPlace, Sealed, TenantId};
+use baton_store::{MemoryChange, MemoryPlace, MemoryValues, Sealed, TenantId};
 
 use crate::turn::session::Session;
 use crate::{Result, Router};
@@ -26,18 +26,23 @@ fn open(master_key: &MasterKey, label: &[u8], sealed: Option<Sealed>) -> Result<
 }
 
 impl Router {
-    pub(crate) async fn recall(&self, session: &Session, keys: &[MemoryKey]) -> Result<Vec<Option<Portable>>> {
+    /// The value of each key, and the same values as they are stored.
+    pub(crate) async fn recall(
+        &self,
+        session: &Session,
+        keys: &[MemoryKey],
+    ) -> Result<(Vec<Option<Portable>>, MemoryValues)> {
         let places: Vec<MemoryPlace> = keys.iter().map(|key| place(session, key)).collect();
         let stored = self.store.tenant(session.tenant).memory(&places, RECALL_BYTES).await?;
         let too_large =
             || format!("an agent's persistent memory may take at most {} MiB for one user", RECALL_BYTES >> 20);
         let stored =
             stored.ok_or_else(|| crate::Error::Refused(baton_engine::Refusal::new("state_too_large", too_large())))?;
-        places
-            .iter()
-            .zip(stored)
-            .map(|(place, sealed)| open(&self.master_key, &label(session.tenant, place), sealed))
-            .collect()
+        let open = |(place, sealed): (_, &Option<Sealed>)| {
+            open(&self.master_key, &label(session.tenant, place), sealed.clone())
+        };
+        let values = places.iter().zip(&stored).map(open).collect::<Result<_>>()?;
+        Ok((values, places.into_iter().zip(stored).collect()))
     }
 
     /// All that is remembered of a user, as they may read it.

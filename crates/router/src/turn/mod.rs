@@ -3,6 +3,7 @@
 pub(crate) mod calls;
 pub(crate) mod journal;
 pub(crate) mod memory;
+pub(crate) mod recent;
 pub(crate) mod session;
 pub(crate) mod worker;
 pub(crate) mod world;

@@ -8,8 +8,8 @@ use baton_store::{ConversationRow, FORMAT, KeyedTable, TenantId};
 use tokio::sync::OwnedSemaphorePermit;
 use uuid::Uuid;
 
-use crate::commit::late_secrets::EarlierWords;
 use crate::tenants::budget::DailyTokens;
+use crate::turn::recent::RecentTurns;
 use crate::{Deployed, Error, Result, Router, Task};
 
 pub(crate) struct Session {
@@ -20,7 +20,7 @@ pub(crate) struct Session {
     pub key: Arc<DataKey>,
     pub state: State,
     pub vault: Arc<Vault>,
-    pub earlier_words: EarlierWords,
+    pub recent: RecentTurns,
     /// How many turns, client events and trace events are committed.
     pub done: i32,
     pub events: i32,
@@ -113,7 +113,7 @@ impl Router {
             key,
             state,
             vault,
-            earlier_words: EarlierWords::default(),
+            recent: RecentTurns::default(),
             done,
             events,
             trace_events,

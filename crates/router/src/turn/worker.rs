@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use crate::commit::Attempt;
 use crate::intake::submit::{INBOX, QueuedInput};
 use crate::turn::calls::LeasedTurn;
-use crate::turn::journal::{Journal, SealedEntries};
+use crate::turn::journal::Journal;
 use crate::turn::session::Session;
-use crate::turn::world::RunResult;
+use crate::turn::world::{Reads, RunResult};
 use crate::{Error, Result, Router, Task};
 
 /// The first run of a turn, and three resumptions.
@@ -138,15 +138,15 @@ impl Router {
             else {
                 return Ok(());
             };
-            let (mut outcome, mut journal) = outcome?;
+            let (mut outcome, mut reads) = outcome?;
             let (was_cancelled, calls) = leased.take_calls();
             if was_cancelled {
                 let refusal = Refusal::new("turn_cancelled", "the turn was cancelled");
                 outcome = with_error(outcome, TraceKind::TurnCancelled, refusal);
             }
-            journal.extend(leased.journal.unwritten().await);
+            reads.journal.extend(leased.journal.unwritten().await);
             let (epoch, spent) = (Some(lease.epoch), leased.spent());
-            let attempt = Attempt { epoch, journal, calls, spent, by: queued.by, ..Attempt::new(queued.trace, claim) };
+            let attempt = Attempt { epoch, reads, calls, spent, by: queued.by, ..Attempt::new(queued.trace, claim) };
             let recording = queued.trace.attach(session.id, self.commit_turn(task, &mut session, outcome, attempt));
             let Some(recorded) = recording.await? else { return Ok(()) };
 
@@ -175,7 +175,7 @@ impl Router {
         session: &mut Session,
         queued: &QueuedInput,
         leased: &LeasedTurn,
-    ) -> Result<(Outcome, SealedEntries)> {
+    ) -> Result<(Outcome, Reads)> {
         let _draft = self.hub.drafts.keep((session.tenant, session.id));
         let result = match leased.attempt {
             ..=MOST_ATTEMPTS => queued.trace.attach(session.id, self.run(task, session, queued, Some(leased))).await?,
@@ -184,9 +184,9 @@ impl Router {
             }
         };
         let refusal = match result {
-            RunResult::Done(mut outcome, for_replay) => {
+            RunResult::Done(mut outcome, reads) => {
                 outcome.state.keep_effects(leased.journal.effects_passed_over());
-                return Ok((*outcome, for_replay));
+                return Ok((*outcome, reads));
             }
             RunResult::Refused(refusal) => refusal,
             RunResult::NeedsLease => {
@@ -204,6 +204,6 @@ impl Router {
         };
         // The turn is undone, but what it has sent is not.
         outcome.state.keep_effects(leased.journal.effects());
-        Ok((with_error(outcome, TraceKind::TurnFailed, refusal), Vec::new()))
+        Ok((with_error(outcome, TraceKind::TurnFailed, refusal), Reads::default()))
     }
 }

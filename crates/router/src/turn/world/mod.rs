@@ -12,6 +12,7 @@ use baton_engine::*;
 use baton_nlu::knowledge::{Index, Matches, Query};
 use baton_nlu::{Classifier, Verdict};
 use baton_privacy::{DataKey, Portable};
+use baton_store::MemoryValues;
 use chrono::{DateTime, Utc};
 use futures::future::Abortable;
 use parking_lot::Mutex;
@@ -30,11 +31,19 @@ use crate::{Account, Delta, Error, Result, Router, Task};
 
 /// How one attempt at a turn ended.
 pub(crate) enum RunResult {
-    /// With what a replay will need, and a lease's journal does not hold already.
-    Done(Box<Outcome>, SealedEntries),
+    Done(Box<Outcome>, Reads),
     Refused(Refusal),
     /// The turn calls outside, which takes a lease that this attempt does not hold.
     NeedsLease,
+}
+
+/// What an attempt has read, for its commit.
+#[derive(Default)]
+pub(crate) struct Reads {
+    /// What a replay will need, and a lease's journal does not hold already.
+    pub journal: SealedEntries,
+    /// The stored memory, which the commit expects to find unchanged.
+    pub memory: MemoryValues,
 }
 
 /// The same on every attempt and in a replay, and unpredictable without the conversation's key.
@@ -56,7 +65,7 @@ struct TurnWorld<'a> {
     leased: Option<&'a LeasedTurn>,
     models: Arc<Models>,
     now: DateTime<Utc>,
-    for_replay: Mutex<SealedEntries>,
+    reads: Mutex<Reads>,
     /// Only a turn under a lease waits for long.
     memory: Option<TurnMemory>,
     /// Why the attempt was halted.
@@ -84,7 +93,7 @@ impl Router {
             queued,
             leased,
             now: Utc::now(),
-            for_replay: Mutex::default(),
+            reads: Mutex::default(),
             memory: None,
             halted: Mutex::default(),
         })
@@ -138,7 +147,7 @@ impl Router {
         match result {
             Ok(outcome) => Ok(match world.refusal_for_budget(&outcome) {
                 Some(refusal) => RunResult::Refused(refusal),
-                None => RunResult::Done(outcome.into(), world.for_replay.into_inner()),
+                None => RunResult::Done(outcome.into(), world.reads.into_inner()),
             }),
             Err(Stop::Refused(refusal)) => Ok(RunResult::Refused(refusal)),
             Err(Stop::Halted) => world.halted.into_inner().unwrap_or(Ok(RunResult::NeedsLease)),
@@ -222,11 +231,8 @@ impl TurnWorld<'_> {
     }
 
     fn keep_for_replay(&self, id: &str, about: EntrySubject, result: &impl Serialize) -> Result<()> {
-        self.for_replay.lock().push(Entry::new(about, "", Some(result))?.seal(
-            &self.session.key,
-            self.session.done,
-            id,
-        )?);
+        let sealed = Entry::new(about, "", Some(result))?.seal(&self.session.key, self.session.done, id)?;
+        self.reads.lock().journal.push(sealed);
         Ok(())
     }
 
@@ -286,16 +292,20 @@ impl World for TurnWorld<'_> {
         self.models.find(name).is_some()
     }
 
-    fn earlier_words(&self) -> Option<&str> {
-        self.session.earlier_words.get()
-    }
-
     async fn history(&self, numbers: &Ranges) -> Halting<Vec<(u32, Message)>> {
+        if let Some(messages) = self.session.recent.messages(numbers) {
+            return Ok(messages);
+        }
         self.or_halt(self.wait_for(self.router.newest_messages(self.session.tenant, self.session.id, numbers)).await)
     }
 
     async fn recall(&self, id: &str, keys: &[MemoryKey]) -> Halting<Vec<Option<Portable>>> {
-        self.read(id, EntrySubject::Memory(keys.into()), &keys, self.router.recall(self.session, keys)).await
+        let recall = async {
+            let (values, stored) = self.router.recall(self.session, keys).await?;
+            self.reads.lock().memory.extend(stored);
+            Ok(values)
+        };
+        self.read(id, EntrySubject::Memory(keys.into()), &keys, recall).await
     }
 
     async fn classify(&self, id: &str, classifier: &Arc<Classifier>, text: &str) -> Halting<Verdict> {
