@@ -45,7 +45,7 @@ impl<'a> Sender<'a> {
         Sender(world)
     }
 
-    /// An identical repeat of a call that may have happened has that call's key.
+    /// The id of an effect. An identical repeat of a call that may have happened reuses that call's idempotency key.
     fn identify<T>(self, scope: &Scope, permit: &Permit<T>, call_id: &str) -> EffectId {
         let (name, fingerprint) = (&permit.proposal().target, permit.fingerprint());
         let earlier = scope.shared.ledger.key_to_reuse(name, fingerprint);
@@ -57,7 +57,8 @@ impl<'a> Sender<'a> {
         }
     }
 
-    /// Gives the result in stored form. A call can be done and still fail, if its result is stopped.
+    /// Calls a tool, and returns the result in stored form. The call can be done and still fail, as when a guardrail
+    /// blocks its result.
     pub async fn tool(
         self,
         scope: &mut Scope<'_>,
@@ -131,7 +132,7 @@ impl<'a> Sender<'a> {
         let effect = self.identify(scope, permit, &id);
         let request = RemoteRequest { text, metadata: Some(metadata), ..remote_request(scope, route, effect) };
         let reply = self.remote(scope, &id, &request, numbering).await?;
-        // Reaching the agent is nothing to tell the user of later. Not knowing whether it acted is.
+        // Only an unknown outcome is reported to the user. A delivered handoff just goes into the ledger.
         match delivery(&reply) {
             Delivery::Unknown => scope.note_effect(request.effect, Delivery::Unknown, route.to.name.replace('_', " ")),
             delivery => scope.shared.ledger.record(request.effect, delivery),
@@ -248,7 +249,7 @@ pub(crate) fn holds_transient(scope: &Scope, stored: &Value) -> bool {
     })
 }
 
-/// A person who let one call past its own rule has not let the next one past.
+/// Uses up the approvals for this call. A person who let one call past a rule has not approved the next.
 fn spend_exemptions(scope: &mut Scope, tool: &Tool) {
     let is_parameter =
         |name: &str| tool.parameters.iter().any(|own| own.name == name) && !scope.thread.values.contains_key(name);

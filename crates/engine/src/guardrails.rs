@@ -33,7 +33,7 @@ pub(crate) fn guards(scope: &Scope, subject: Subject) -> bool {
     scope.agent().guardrails.iter().any(|guardrail| guardrail.subjects.contains(&subject))
 }
 
-/// Binds the names through which a check reads its subject. Structured subjects can also be read by key.
+/// Sets the names by which a guardrail reads what it checks, such as `content`. JSON can also be read by key.
 fn bind_subject(scope: &mut Scope, guardrail: &Guardrail, text: &Text) {
     let is_structured = !matches!(guardrail.subjects[..], [Subject::Input | Subject::Output, ..]);
     let by_key =
@@ -197,7 +197,7 @@ pub(crate) async fn say(scope: &mut Scope<'_>, reply: &Reply) -> Result<()> {
 pub(crate) async fn say_guarded(scope: &mut Scope<'_>, mut message: Message) -> Result<()> {
     match guard_text(scope, Subject::Output, message.text.clone()).await? {
         Guarded::Passed(text) => {
-            // The other formats say what the guardrail has just changed.
+            // If the guardrail changed the text, the other formats are dropped, since they still hold the original.
             message.formats.retain(|_| text == message.text);
             scope.say_message(Message { text, ..message });
         }

@@ -1,4 +1,4 @@
-//! What a conversation has done to the outside, so that nothing is done twice by accident.
+//! The side effects of a conversation, so that none is repeated by accident.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ pub(crate) enum Delivery {
     Unknown,
 }
 
-/// What has happened since an effect, which says whether the same call again is meant.
+/// What has happened since an effect. It decides whether the same call again is a new order or an accidental repeat.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Since {
@@ -92,7 +92,7 @@ impl Ledger {
         Some(entry.id.key.as_str()).filter(|key| !key.is_empty())
     }
 
-    /// Whether something has failed since an effect, so that any further effect may need a question.
+    /// Whether anything has failed since an effect, so that a further one may need a warning.
     pub fn is_unsettled(&self) -> bool {
         self.0.iter().any(|entry| entry.since == Since::Setback)
     }
@@ -123,7 +123,7 @@ impl Ledger {
         }
     }
 
-    /// The copy for a delegate, which cannot ask the customer. Its caller has settled what it may repeat.
+    /// The copy for a delegate, which cannot ask the customer. Its caller has already asked about any repeat.
     pub fn for_delegate(&self, is_repeat_approved: bool) -> Ledger {
         let mut entries = self.0.clone();
         entries.retain(|entry| entry.since != Since::NewRequest);

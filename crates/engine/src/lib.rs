@@ -1,7 +1,7 @@
 //! Runs one turn of a conversation. It reaches everything outside through [`World`], so the same results
 //! give the same turn. Knows nothing of tokio, SQL, HTTP or the clock.
 //!
-//! The modules are listed from the bottom up, and each uses only those above it in this file.
+//! The modules are listed from the bottom up: each uses only those listed before it.
 
 mod sparse;
 

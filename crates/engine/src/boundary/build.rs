@@ -75,7 +75,8 @@ fn add_grants(scope: &Scope, crossing: &mut Crossing, grants: &[Grant]) {
     }
 }
 
-/// Holds the named values to the target's schema. With `ACCEPTS` a fault rejects them all; without, it drops the one.
+/// Checks the named values against the target's schema. With `ACCEPTS`, one bad value rejects the handoff. Without it,
+/// that value is dropped.
 fn admit(scope: &Scope, crossing: &mut Crossing, target: &Agent) -> Result<(), Rejection> {
     let mut object = Map::new();
     for (key, slot) in &mut crossing.values {
@@ -101,7 +102,7 @@ fn admit(scope: &Scope, crossing: &mut Crossing, target: &Agent) -> Result<(), R
     Ok(())
 }
 
-/// Gives the values the marks that the target declares for them.
+/// Makes each value hidden or sensitive if the target declares it so.
 fn mark_for(scope: &Scope, crossing: &mut Crossing, target: &Agent) {
     for (key, slot) in &mut crossing.values {
         slot.hidden |= target.is_hidden(key);
@@ -252,7 +253,7 @@ pub(crate) fn cross_from_outside(
     Ok(crossing)
 }
 
-/// Scans the literal parts of stored text, such as an author's own words in a summary.
+/// Protects what the detector finds between the tokens of stored text, such as an author's own words in a summary.
 fn protect_literals(scope: &Scope, text: &Text) -> Text {
     let mut protected = Text::default();
     for piece in baton_privacy::pieces(text.as_stored()) {

@@ -1,4 +1,5 @@
-//! What goes to another party. The target's thread and the receipt are both made from it, so they cannot disagree.
+//! All that is passed to another agent or a person. The target's thread and the receipt are both made from it, so they
+//! cannot disagree.
 
 use baton_abl::program::{History, SUMMARY_KEY};
 use baton_abl::value::{below, is_blank, root};
@@ -17,7 +18,7 @@ pub(crate) struct Crossing {
     pub(super) to: String,
     pub(super) values: IndexMap<String, Slot>,
     pub(super) messages: Ranges,
-    /// A branch's own part of the user's message, which is stored nowhere by itself.
+    /// In a fan-out, the branch's own clause of the user's message. It is not a stored message, so it has no number.
     pub(super) request: Option<Text>,
     pub(super) transcript: Option<Ranges>,
     pub(super) writable_grants: Vec<String>,

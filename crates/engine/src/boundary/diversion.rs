@@ -1,4 +1,5 @@
-//! A repair takes the conversation from the active thread to an agent above it, past any that wait between.
+//! A repair, such as a change of subject, moves the conversation from the active thread to an agent above it, skipping
+//! any that wait between.
 
 use serde_json::{Map, json};
 
@@ -9,7 +10,7 @@ use crate::scope::{Heard, Scope};
 use crate::thread::{HeldIntent, Queued, Thread, Wait};
 use crate::{Ranges, Receipt, ReceiptHistory};
 
-/// No value crosses this way, and no message but the one that asked for it.
+/// Such a move. It passes no values, and no message except the one that asked for it.
 pub(crate) struct Diversion<'a> {
     pub to: &'a str,
     /// What the user wants of it.
@@ -37,8 +38,8 @@ fn receipt(scope: &Scope, to: &str, intent: Option<&HeldIntent>, messages: Range
 }
 
 impl Stack {
-    /// Keeps the entry agent's variables, since its gates rest on them, and the answers that those were worked out from.
-    /// Its messages and its other answers belonged to the request, and go.
+    /// Saves the entry agent's thread when it hands off for good, in case a repair brings the user back. Its variables,
+    /// such as `verified`, are kept, with the answers that they came from. Its messages and other answers are dropped.
     pub(super) fn keep_dormant(&mut self, scope: &Scope, mut caller: Thread) {
         let agent = scope.project.agent(&caller.agent);
         if agent.name != scope.project.program.entry || !agent.routes_requests() {
@@ -59,7 +60,7 @@ impl Stack {
         self.dormant = Some(thread.into());
     }
 
-    /// Makes `to` active: the thread of it that waits, or else the dormant one. Gives the request of its that was being served.
+    /// Makes `to` active, with its waiting thread or else its saved one. Returns the request that it was serving.
     pub fn divert(&mut self, scope: &mut Scope, _: Permit<Exit>, diversion: Diversion) -> Option<HeldIntent> {
         let Diversion { to, intent, with_message, pauses } = diversion;
         let may_cross = !scope.agent().gathers_sensitive()
@@ -70,7 +71,8 @@ impl Stack {
             message.as_ref().map_or_else(Ranges::default, |(number, _)| Ranges::between(*number, number + 1));
         let receipt = receipt(scope, to, intent.as_ref(), messages.clone());
 
-        // A count of tries must be found again, however the user comes back.
+        // An interrupted thread is dropped unless the user asks to go back. One that counts tries is always resumed, so
+        // that leaving does not reset the count.
         scope.thread.requests.was_interrupted = !scope.is_counting();
         let (target, mut between, served) = self.unwind(scope, to);
         between.iter_mut().for_each(|thread| thread.requests.was_interrupted = true);
@@ -114,8 +116,8 @@ impl Stack {
         (dormant, between, route.and_then(|route| HeldIntent::for_route(entry, route)))
     }
 
-    /// The user wants something that lies behind the gate that they are in. Its router learns only the intent, and
-    /// takes that up in place of the first request, once the gate has been passed.
+    /// Handles a new request during a route that must come first, such as an identity check. The router is told only
+    /// the intent, and serves it in place of the first request once that route has returned.
     pub fn replace_request(&mut self, scope: &mut Scope, to: &str, intent: HeldIntent) {
         let Some(parent) = self.parents.iter_mut().rfind(|parent| parent.agent == to) else { return };
         let mut receipt = receipt(scope, to, Some(&intent), Ranges::default());

@@ -60,7 +60,8 @@ impl Return {
         self.is_sensitive
     }
 
-    /// Has the parent take up a request, and says which. A message of the child's crosses for this, and is counted.
+    /// Chooses the message that the parent reads next, and returns which it was. If it is one of the child's, the
+    /// receipt counts it as passed.
     pub async fn replay(
         &mut self,
         scope: &Scope<'_>,

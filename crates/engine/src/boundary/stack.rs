@@ -18,7 +18,7 @@ sparse! {
         pub(super) parents: Vec<Thread>,
         /// Children that returned unfinished, and that their caller can resume.
         paused: Vec<Thread>,
-        /// What the entry agent knew when it handed on for good, should a repair bring the user back to it.
+        /// The entry agent's thread after it handed off for good, in case a repair brings the user back to it.
         pub(super) dormant: Option<Box<Thread>>,
     }
 }
@@ -78,7 +78,7 @@ impl Stack {
         }
     }
 
-    /// Whether a waiting flow of `agent` holds another answer for `name`. Its child may be acting on that one.
+    /// Whether a waiting flow of `agent` holds a different answer for `name`, which its child may be acting on.
     pub fn has_handed_on_another(&self, scope: &Scope, agent: &str, name: &str, value: &Value) -> bool {
         let mut flows = self.parents.iter().filter(|parent| parent.agent == agent && parent.run.step().is_some());
         scope.project.agent(agent).field(name).is_some() && flows.any(|parent| differs(scope, parent, name, value))
@@ -205,7 +205,7 @@ impl Stack {
     }
 }
 
-/// Nothing that the old thread had at hand stays for the new one.
+/// Makes `thread` active, clears all the turn's state of the old one, and returns the old one.
 pub(super) fn switch(scope: &mut Scope, thread: Thread) -> Thread {
     let old = scope.replace_thread(thread);
     scope.out.events.push(Event::AgentChanged { from: old.agent.clone(), to: scope.thread.agent.clone() });
@@ -251,7 +251,7 @@ fn is_fixed_otherwise(scope: &Scope, thread: &Thread, name: &str, value: &Value)
     is_answer && thread.run.trail.access(name) != Access::Free && differs(scope, thread, name, value)
 }
 
-/// A thread that is not active goes back over a changed value when it next runs.
+/// Sets a value in a thread that is not active. If the value has changed, the thread rewinds when it next runs.
 fn replace_value(scope: &Scope, thread: &mut Thread, name: String, slot: Slot) {
     if differs(scope, thread, &name, &slot.value) && name != SUMMARY_KEY {
         let is_answer = scope.project.agent(&thread.agent).field(&name).is_some();

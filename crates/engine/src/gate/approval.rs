@@ -18,7 +18,7 @@ pub(super) struct Answer {
     is_yes: bool,
 }
 
-/// The user's answer about `target`. It is used once, and never by a hook.
+/// Takes the user's answer to the approval question about `target`. It counts for one call, and never for a hook's.
 pub(super) fn take_answer(scope: &mut Scope, target: &str) -> Option<Answer> {
     let is_in_hook = scope.thread.run.is_in_hook();
     let answered = scope.visit.answered.take_if(|(proposal, _)| proposal.target == target && !is_in_hook);

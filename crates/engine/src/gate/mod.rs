@@ -24,13 +24,13 @@ use crate::scope::{Escalation, Result, Scope, Stop};
 use crate::thread::{Arguments, Check, Grant, Proposal, Wait};
 use crate::{Failure, FailureKind, ModelCall, Ranges, RemoteTask, Role, ToolRequest, limits};
 
-/// Leave to carry out one effect, once.
+/// Proof that one effect has passed every check. Carrying out the effect consumes it.
 #[derive(Debug)]
 pub(crate) struct Permit<T> {
     effect: T,
     /// What the user agreed to, or would have been asked.
     proposal: Proposal,
-    /// Of what is sent. Empty when nothing outside can change.
+    /// A hash of what is sent, by which the ledger finds a repeat. Empty for a look-up, which changes nothing.
     fingerprint: String,
 }
 
@@ -51,7 +51,8 @@ impl<T> Permit<T> {
         &self.proposal
     }
 
-    /// What a "try again" would agree to. A warning was about this attempt, and does not carry over to the next.
+    /// The proposal to keep after a failure, for a "try again". It drops any warning of a repeat, so that the next
+    /// attempt is warned of anew.
     pub fn retry(&self) -> Proposal {
         Proposal { warning: None, ..self.proposal.clone() }
     }
@@ -81,7 +82,7 @@ pub(crate) enum Reason {
     Invalid(Failure),
     /// It needs a yes, and a hook or a delegate cannot ask for one.
     CannotAsk,
-    /// A rule or a trigger stands in a hook's way. The flow deals with those, so the hook only leaves the call out.
+    /// A hook's call met a broken rule or a trigger. The call is skipped, and the flow deals with the rule later.
     SkippedInHook,
     /// A person has turned these values down.
     NotApproved,
@@ -130,19 +131,20 @@ fn verdict_on_effect<T>(scope: &Scope, checked: Checked<Permit<T>>) -> Result<Ve
     })
 }
 
-/// What the rules are checked for.
+/// What the agent is about to do when the rules are checked.
 #[derive(Clone, Copy)]
 enum Occasion<'o> {
-    /// The agent is only about to go on.
+    /// It goes on to the next step, with no side effect yet.
     Progress,
     Completion,
     /// With the tool's call, if it is one.
     Effect(Option<&'o rules::Call<'o>>),
-    /// A handoff that must stay open whatever is wrong. Only rules about what it passes apply.
+    /// It lets the user leave, as for a change of subject. A broken rule must not trap the user, so only the rules
+    /// about these passed values apply.
     WayOut(&'o [String]),
 }
 
-/// The first two checks, which hold of the thread whatever it is about to do.
+/// The first two checks, which come before any kind of effect: the rules with no `BEFORE`, and then the triggers.
 async fn standing_checks(scope: &mut Scope<'_>, occasion: Occasion<'_>) -> Checked<()> {
     rules::check(scope, &Checkpoint::Always, occasion)?;
     if !matches!(occasion, Occasion::WayOut(_)) {
@@ -181,7 +183,7 @@ async fn check_tool<'a>(
     given: Arguments,
     model_call: Option<ModelCall>,
 ) -> Checked<Permit<ToolCall<'a>>> {
-    // A call that was put to the user is made exactly as it was put, and still passes every check again.
+    // After a yes, the arguments are exactly those that the user approved. Every check still runs again.
     let answered = approval::take_answer(scope, &tool.name);
     let given = match &answered {
         Some(answer) => answer.proposal.given.clone(),
@@ -247,7 +249,7 @@ fn computed(scope: &mut Scope, tool: &Tool, mut arguments: Arguments) -> Argumen
     arguments
 }
 
-/// What the gate must know of something that goes to another agent.
+/// A handoff, a delegate or a remote call, as the gate sees it.
 pub(crate) trait Passage {
     fn to(&self) -> &str;
     /// What the target's model is shown.
@@ -263,7 +265,7 @@ pub(crate) enum PassageKind {
     /// The target takes the conversation, and asks the user for itself.
     #[default]
     Handoff,
-    /// The target runs out of sight, so any yes has to be asked for here.
+    /// The target cannot talk to the user, so any approval is asked for before it starts.
     Delegate,
     Remote,
 }
@@ -300,7 +302,7 @@ async fn check_crossing<T: Passage>(scope: &mut Scope<'_>, passage: T, is_from_m
     let fingerprint = scope.fingerprint(&scope.vault.open(&json!([values, words])));
     let ledger = &scope.shared.ledger;
     let warning = match ledger.repeat(to, &fingerprint, caller(scope, is_from_model)) {
-        // Talking to a remote agent again is no repeat, unless the last message may have been acted on unanswered.
+        // A second message to a remote agent is no repeat, unless the first may have been acted on and got no reply.
         Some(Repeat::OfDone) if kind == PassageKind::Remote => None,
         None if target.tools.keys().any(|tool| ledger.is_in_doubt(tool)) => Some(Repeat::OfUnknown),
         repeat => repeat,
@@ -328,17 +330,17 @@ pub(crate) async fn completion(scope: &mut Scope<'_>) -> Result<Verdict<Exit>> {
     verdict(standing_checks(scope, Occasion::Completion).await.map(|()| Permit::without_effect(Exit)))
 }
 
-/// For an agent that stops without having done its work. No rule may trap the user in it.
+/// For an agent that stops unfinished, as when the user cancels. No rule is checked, so that none can trap the user.
 pub(crate) fn withdrawal() -> Permit<Exit> {
     Permit::without_effect(Exit)
 }
 
-/// The unscoped rules, between effects. They stop a flow early, and never stand in for the gate's own check.
+/// Checks the rules with no `BEFORE` at a step, so that a flow stops early. They are checked again before each effect.
 pub(crate) fn rules_at_step(scope: &mut Scope) -> Option<Objection> {
     rules::check(scope, &Checkpoint::Always, Occasion::Progress).err()
 }
 
-/// `BEFORE returning results`. A rule's own `ON_FAIL` must be able to speak.
+/// Checks the `BEFORE returning results` rules. A rule's `ON_FAIL` is exempt, so that it can say what is wrong.
 pub(crate) fn rules_at_reply(scope: &mut Scope) -> Option<Objection> {
     if scope.thread.run.is_in_remedy() {
         return None;
@@ -354,7 +356,8 @@ pub(crate) async fn escalation_due(scope: &mut Scope<'_>) -> Result<Option<Box<E
     })
 }
 
-/// Runs a check without counting what it reads as used: checks run again anyway when a value changes.
+/// Runs a check without recording its reads on the trail. A changed value need not rewind to a check, since checks run
+/// again anyway.
 fn unobserved<T>(scope: &mut Scope, check: impl FnOnce(&mut Scope) -> T) -> T {
     let read = scope.touched.read.len();
     let result = check(scope);

@@ -42,7 +42,8 @@ pub(super) fn check(scope: &mut Scope, checkpoint: &Checkpoint, occasion: Occasi
     Ok(())
 }
 
-/// The sets of arguments that a check's bare names stand for. The check must pass with each.
+/// The arguments that a check may mean by a bare name, such as `amount` for `tool_args.amount`. There are two sets when
+/// a model passes its own value for one of the agent's variables, and the check must pass with each.
 pub(super) fn bare_arguments(scope: &Scope, tests: &[&Expr], occasion: Occasion) -> Vec<Tested> {
     let Occasion::Effect(Some(call)) = occasion else { return vec![Vec::new()] };
     let (agent, paths) = (scope.agent(), Vec::from_iter(tests.iter().flat_map(|test| test.paths())));
@@ -60,7 +61,7 @@ pub(super) fn bare_arguments(scope: &Scope, tests: &[&Expr], occasion: Occasion)
         if is_undeclared && !is_held {
             only_parameters.push((name.clone(), argument.cloned().into()));
         } else if call.is_from_model {
-            // The user said 10, and nothing makes the model pass 10.
+            // The user may have said 10 while the model passes 100, so the model's value is tested too.
             overruled.extend(argument.map(|value| (name.clone(), value.clone())));
         }
     }
@@ -95,9 +96,10 @@ fn check_rule(scope: &mut Scope, index: usize, rule: &Constraint, occasion: Occa
     }
 }
 
-/// Whether the rule has nothing to say yet. Before an effect, that is only while one of its values is missing.
+/// Whether the rule is skipped for now, because a value is missing or, between effects, out of date.
 fn is_put_off(scope: &Scope, rule: &Constraint, occasion: Occasion) -> bool {
-    // An author who meant a key of the last result must not find the rule skipped for ever.
+    // A name that is only a key of the last tool result will never get a value. It does not count as missing, or the
+    // rule would be skipped for ever.
     let is_mistaken = |path: &str| {
         let is_parameter =
             || scope.agent().tools.values().flat_map(|tool| &tool.parameters).any(|own| own.name == path);
@@ -120,7 +122,8 @@ fn is_put_off(scope: &Scope, rule: &Constraint, occasion: Occasion) -> bool {
         }
 }
 
-/// Such an answer is not tested again between effects: the step may be saying what was done, or the next request beginning.
+/// Whether a side effect has used this answer. Rules skip it between effects: after an order of 6 bags, `used + bags <=
+/// 9` must not stop the step that says "Ordered."
 pub(super) fn is_acted_on(scope: &Scope, path: &str) -> bool {
     scope.is_answer(path) && scope.thread.run.trail.access(path) == Access::Frozen
 }
@@ -160,7 +163,7 @@ pub(super) fn tested(scope: &Scope, expr: &Expr) -> Tested {
     expr.paths().into_iter().map(|path| (path.to_owned(), scope.lookup(path).unwrap_or_default().value)).collect()
 }
 
-/// Ties each exemption that is still open to the values as they are now, so that it covers no later ones.
+/// Fills in the current values of each exemption that has none yet, so that it cannot cover later ones.
 pub(crate) fn bind_exemptions(scope: &mut Scope) {
     let agent = scope.agent();
     let mut exemptions = std::mem::take(&mut scope.thread.run.exemptions);

@@ -32,7 +32,8 @@ pub(super) async fn check(scope: &mut Scope<'_>, occasion: Occasion<'_>) -> Chec
     Ok(())
 }
 
-/// Such a trigger has nothing to be exempt from: the next message is another.
+/// Whether the trigger tests the user's message, as `input contains "human"` does. It gets no exemption, since each
+/// message is tested anew.
 fn is_about_message(trigger: &Trigger) -> bool {
     let when = &trigger.when;
     when.phrase.is_some() || when.tests_intent || when.expr.as_ref().is_some_and(|expr| expr.paths().contains(&"input"))
@@ -75,7 +76,7 @@ async fn check_trigger(scope: &mut Scope<'_>, check: Check, trigger: &Trigger, o
         _ if scope.thread.run.is_in_hook() => Err(Reason::SkippedInHook.into()),
         _ => {
             let fired = fire(scope, trigger);
-            // After its `SET`, which may change what it tests.
+            // The values are read after the trigger's `SET`, which may change them.
             let values = values.and(when.expr.as_ref()).map(|expr| tested(scope, expr));
             let cause = values.map(|values| Cause { check, values: Some(values) });
             Err(Objection::Escalate(Escalation { cause, ..fired }.into()).into())

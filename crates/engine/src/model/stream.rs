@@ -6,7 +6,7 @@ use super::Numbering;
 use super::tokens::WRITTEN_TOKEN;
 use crate::{ShownValue, Streamed};
 
-/// Released text that is scanned again, since it may hold the cue for what follows.
+/// How much released text is scanned again, since "my password is" may come a chunk before the password.
 const CONTEXT_BYTES: usize = 96;
 /// Held back when a protected value may be made of ordinary words.
 const CAUTIOUS_BYTES: usize = 256;
@@ -17,7 +17,7 @@ pub(crate) struct StreamGuard<'a> {
     numbering: &'a Numbering,
     text: String,
     released: usize,
-    /// The length at which to look again, which keeps a long hold linear.
+    /// The length at which to scan again. Scanning at every chunk would take quadratic time while text is held back.
     next_look: usize,
 }
 
@@ -41,7 +41,8 @@ impl<'a> StreamGuard<'a> {
         self.release(self.text.trim_end().len().max(self.released))
     }
 
-    /// Where the last long run of ordinary words ends. Whatever comes next, no value reaches back past them.
+    /// How far the text can be released: to the end of the last run of ordinary words, which no later chunk can make
+    /// part of a protected value.
     fn safe_end(&self) -> usize {
         let cautious = self.detector.has_own_patterns() || self.vault.has_spaced_secret();
         let limit = self

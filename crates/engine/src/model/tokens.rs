@@ -1,4 +1,5 @@
-//! How one reader is shown protected values, and which of the tokens that it writes back open.
+//! The tokens that one reader, such as a model, is shown for protected values, and which of the tokens that it writes
+//! back are resolved to their values.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
@@ -45,7 +46,7 @@ pub(crate) struct Numbering {
     /// From a token's number in storage to its number here.
     numbers: HashMap<u32, u32>,
     shown: BTreeMap<u32, Shown>,
-    /// The sensitive entries that the thread holds as values. Seeing one in a message does not open it.
+    /// The sensitive entries that the thread holds as values. One that is only in a message is never resolved.
     held: Vec<u32>,
     card_endings: HashMap<u32, String>,
     /// By id, the entries that this reader is given in place of their tokens, and which of them it has been given.
@@ -106,12 +107,14 @@ impl Numbering {
         numbering
     }
 
-    /// Of a value's spellings, the last one in a message opens. So a customer can give a number again with its prefix.
+    /// Writes a message for the reader. A token resolves to the value's latest spelling, so a customer can give a phone
+    /// number again with its prefix.
     pub fn write(&mut self, stored: &str) -> String {
         self.write_text(stored, true)
     }
 
-    /// A result that echoes a value in its own way does not change the spelling, so a repeated call stays the same.
+    /// Writes a value for the reader. A tool's own spelling of a value does not replace the customer's, so a repeated
+    /// call stays the same.
     pub fn write_value(&mut self, stored: &Value) -> Value {
         map_strings(stored, &mut |text| self.write_text(text, false).into())
     }
@@ -154,7 +157,8 @@ impl Numbering {
         Token { label: &shown.label, number, ..token }.to_string()
     }
 
-    /// A token whose label and number disagree could be either of two values, so it opens neither.
+    /// The value that a written token stands for. If its label and number disagree it could be either of two, so it is
+    /// neither.
     fn known(&self, written: &regex::Captures) -> Option<&Text> {
         let shown = self.shown.get(&written.name("number")?.as_str().parse().ok()?)?;
         (shown.opens && shown.label.eq_ignore_ascii_case(&written["label"])).then_some(&shown.stored)
@@ -171,8 +175,8 @@ impl Numbering {
         !any_string(value, &mut |text| has_mangled_token(text) || EXACT_TOKEN.captures_iter(text).any(is_unknown))
     }
 
-    /// What is protected in the reader's own words. A tracking number that it was given plain is no card when it
-    /// repeats it, but a password in its instructions is still one.
+    /// Finds the protected values in the reader's own text. What it was given in plain form is skipped, so a tracking
+    /// number that it repeats is not taken for a card. A password within its instructions is still protected.
     pub fn find(&self, text: &str, vault: &Vault, detector: &Detector) -> Vec<Found> {
         const MOST_SEARCHED_BYTES: usize = 32 << 20;
         let was_given = |found: &Found| {

@@ -8,7 +8,7 @@ use baton_abl::{Program, Span};
 use baton_nlu::{Classifier, Embedder, IntentText};
 use indexmap::IndexMap;
 
-/// Among more, a near meaning is too likely to be the wrong one.
+/// With more options than this, the closest in meaning is too likely to be the wrong one.
 const MOST_OPTIONS: usize = 24;
 
 /// Numbers, sizes such as "XL" and codes have no meaning to match.

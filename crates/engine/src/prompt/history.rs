@@ -13,7 +13,7 @@ const NO_MESSAGE: &str = "there is no new user message. Go on from your instruct
 /// What matters only while a model works on one message, and is never stored.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    /// Calls to the runtime's own tools, and faulty ones, each with the number of the next stored message.
+    /// Calls to built-in tools, and faulty calls, each with the number of the next stored message.
     calls: Vec<(u32, ToolExchange)>,
     /// What was wrong with the last reply.
     pub advice: Option<Text>,

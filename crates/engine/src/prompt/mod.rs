@@ -92,7 +92,7 @@ pub(crate) async fn view(
     let written =
         |(spec, _): &(ToolSpec, _)| ToolSpec { description: numbering.write(&spec.description), ..spec.clone() };
     let mut tools = Vec::from_iter(toolset.iter().map(written));
-    // This one changes with each answer.
+    // The extraction tool changes with each answer, so it goes last, after what can be cached.
     tools.sort_by_key(|tool| tool.name == EXTRACT);
     Ok((ModelRequest { system, stable_bytes, messages, tools, ..blank_request(scope, operation) }, numbering))
 }
@@ -202,7 +202,7 @@ fn articles(scope: &Scope, numbering: &mut Numbering) -> String {
     )
 }
 
-/// What the runtime wants of the model in this call.
+/// The instructions that Baton adds for this call, such as to record values or only to route.
 fn duties(scope: &mut Scope, task: &Task, toolset: &Toolset, numbering: &mut Numbering) -> String {
     let agent = scope.agent();
     let offers = |name: &str| toolset.iter().any(|(spec, _)| spec.name == name);

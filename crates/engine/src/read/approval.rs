@@ -31,7 +31,7 @@ fn words_of(scope: &Scope, proposals: &[Proposal]) -> String {
     words.join(" ")
 }
 
-/// A typed reply to a request for approval, as it is read in process.
+/// A typed reply to a request for approval, as it is read without a model.
 pub(super) struct Reply<'w> {
     words: &'w Words<'w>,
     asked: String,
@@ -66,7 +66,7 @@ impl<'w> Reply<'w> {
         }
     }
 
-    /// For a reply that is neither a sure yes or no nor a repair.
+    /// Reads a reply that is not a sure yes, a sure no or a repair. A model is asked, if there is one.
     pub async fn in_doubt(&self, scope: &mut Scope<'_>) -> Result<Command> {
         let is_request = self.words.act() == Some(Act::Request);
         let has_bad_value = scope.heard.iter().flat_map(|heard| &heard.answers).any(|own| own.value.is_err());
@@ -90,7 +90,7 @@ impl<'w> Reply<'w> {
         })
     }
 
-    /// A model may settle what is unknown here, but not overrule what is known.
+    /// Whether a model's reading is accepted. It may not turn a reply with a number or an objection in it into a yes.
     fn allows(&self, reading: Reading) -> bool {
         let text = self.words.text;
         let may_mean_something_else = || text.contains(char::is_numeric) || speech::points_elsewhere(text);
@@ -102,7 +102,8 @@ impl<'w> Reply<'w> {
     }
 }
 
-/// After a side effect has failed or been stopped, "try again" is a yes too. Nothing was asked, so "ok thanks" is not.
+/// Reads the reply after a side effect has failed or been stopped. "Try again" is a yes. No question was asked, so "ok
+/// thanks" is not.
 pub(super) fn reply_to_hold(scope: &Scope, words: &Words, retry: Option<&Proposal>) -> Option<Command> {
     if gives_values(scope) {
         return None;
@@ -112,7 +113,7 @@ pub(super) fn reply_to_hold(scope: &Scope, words: &Words, retry: Option<&Proposa
     }
     match assent(words.text, &words_of(scope, retry.map_or(&[], std::slice::from_ref))) {
         own if own.is_yes() => Some(Command::Approve),
-        // This no ends the request, and "no, I want the refund" is a no to having stopped.
+        // A no here ends the request, so it must be short or plain. "No, I want the refund" asks to go on.
         Assent::No if words.act() == Some(Act::Refuse) || words.count() <= 3 => Some(Command::Decline),
         _ => None,
     }

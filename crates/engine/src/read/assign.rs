@@ -17,7 +17,7 @@ use crate::thread::Source;
 struct InPlay<'f> {
     asked: Vec<&'f Field>,
     others: Vec<&'f Field>,
-    /// Whether the message takes something back.
+    /// Whether the message is a correction, as one that starts with "no, actually" is.
     corrects: bool,
 }
 
@@ -52,7 +52,7 @@ pub(super) fn read_fields<'f>(
 
     let is_asked = |name: &str| play.asked.iter().any(|field| field.name == name);
     let corrects_another = pass.reads.iter().any(|read| scope.has_value(read.field) && !is_asked(&read.field.name));
-    // Nor does "actually my member number is 7" answer the question, even if that value cannot be changed here.
+    // "Actually my member number is 7" is no answer to the question, even if that number cannot be changed here.
     let restated = if corrects && !corrects_another { pass.corrected_value() } else { None };
     let is_fixed = restated.is_some_and(|name| fields.iter().all(|field| field.name != name));
     if let Some(field) = play.asked.first().filter(|_| is_fixed) {
@@ -77,7 +77,7 @@ fn may_sound_like_a_repair(scope: &Scope, field: &Field, words: &Words) -> bool 
     }
 }
 
-/// Kinds whose values look alike count as one.
+/// The field's kind, with kinds whose values look alike merged: "40" could be a number or an amount of money.
 fn look_of(scope: &Scope, field: &Field) -> Kind {
     match scope.project.reader(field).kind {
         Kind::Figure { money: true } | Kind::Number => Kind::Currency,
@@ -134,7 +134,8 @@ impl<'f> Pass<'_, 'f, '_> {
         self.reads = reads;
     }
 
-    /// Asked fields with no rival come first, then what was volunteered, and then the other asked fields in order.
+    /// Assigns values by what they look like, such as a date or an amount. First come the asked fields that look like
+    /// no other, then values that were volunteered, and then the other asked fields in order.
     fn by_form(&mut self, play: &InPlay<'f>, numeric_fields: usize) {
         let (scope, InPlay { asked, others, corrects }) = (self.scope, play);
         let are_reopened = asked.len() > 1 && asked.iter().all(|field| scope.has_value(field));
@@ -174,7 +175,7 @@ impl<'f> Pass<'_, 'f, '_> {
         }
     }
 
-    /// Of two open fields that look alike, a value's form cannot say which is meant.
+    /// Whether another unfilled field takes values that look the same, as an arrival date and a departure date do.
     fn has_rival(&self, field: &Field, play: &InPlay) -> bool {
         let look = look_of(self.scope, field);
         let is_rival = |other: &&Field| {
@@ -187,7 +188,7 @@ impl<'f> Pass<'_, 'f, '_> {
             && play.asked.iter().chain(&play.others).any(is_rival)
     }
 
-    /// Among several answers, a code with no form of its own could be any of the words: "Jane" is no booking code.
+    /// Whether several fields were asked for and any word could be this one's code: "Jane" is no booking code.
     fn is_unclear(&self, field: &Field, asked: &[&Field]) -> bool {
         let is_code_in_words =
             || look_of(self.scope, field) == Kind::Identifier && !self.text.contains(char::is_numeric);
@@ -197,7 +198,8 @@ impl<'f> Pass<'_, 'f, '_> {
         asked.len() > 1 && is_formless && field.pattern.is_none() && !comes_alone_and_first
     }
 
-    /// A lone code that fails the first field's pattern was meant for it, though nothing has been asked yet.
+    /// Takes a message that is only a code as a try at the first unfilled field, if that has a pattern and nothing has
+    /// been asked yet. The user then hears that the code is not valid.
     fn lone_code(&mut self, play: &InPlay<'f>) {
         let is_lone_code = self.text.split_whitespace().count() == 1 && self.text.contains(char::is_numeric);
         if is_lone_code
@@ -211,7 +213,8 @@ impl<'f> Pass<'_, 'f, '_> {
         }
     }
 
-    /// A message that gave some values has not failed to give the others, unless it plainly tried to.
+    /// Drops the complaints about unanswered fields when the message answered others. It keeps those about a plain try,
+    /// such as a date in the past or a malformed e-mail address.
     fn without_idle_refusals(mut self) -> Vec<Read<'f>> {
         if self.reads.iter().any(|read| read.found.is_ok()) {
             self.reads.retain(|read| {

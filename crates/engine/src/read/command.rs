@@ -1,4 +1,5 @@
-//! What a message does, apart from giving values, in the light of what the thread waits for.
+//! What a message does apart from giving values, such as approving or cancelling. That depends on what the thread waits
+//! for.
 
 use baton_abl::program::Field;
 use baton_abl::settings::Repair;
@@ -17,7 +18,7 @@ use crate::thread::{Choice, Wait};
 pub(crate) enum Command {
     Approve,
     Decline,
-    /// The place of the option, among those that the runtime itself has offered.
+    /// The index of the option that the user picked from a built-in menu.
     Choose(usize),
     Person,
     Cancel,
@@ -30,7 +31,7 @@ pub(crate) enum Command {
     Other,
 }
 
-/// A message that is answered in kind, and changes nothing.
+/// A message that gets a short built-in reply and changes nothing, such as "thanks" or "one moment".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Aside {
     Pause,
@@ -111,7 +112,8 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     if scope.heard.as_ref().is_some_and(|heard| heard.guess.is_some()) {
         return None;
     }
-    // Stopping is the safe way to be wrong about a call, so there "forget it" counts whatever follows.
+    // At a call that waits, a message that opens with "forget it" cancels whatever follows. Stopping is the safer
+    // error.
     let calls_off = || words.opening().act().filter(|act| *act == Act::Cancel && has_stopped_at_call(scope));
     let act = words.is_question().then_some(Act::Question).or(words.act()).or_else(calls_off);
     let command = act.and_then(Command::of).filter(is_on)?;
@@ -150,7 +152,7 @@ pub(super) fn changes_a_value(scope: &Scope) -> bool {
         })
 }
 
-/// Whether the user may believe that they have just changed the call at hand, though no new value could be read.
+/// Whether the user seems to have changed the pending call, though no new value could be read from the message.
 pub(crate) fn is_unread_change(scope: &Scope, words: &Words, command: Command) -> bool {
     let has_reason = || scope.heard.iter().flat_map(|heard| &heard.answers).any(|answer| answer.value.is_err());
     let tells = || words.act() == Some(Act::Inform) || assent(words.text, "") == Assent::Change;
@@ -168,7 +170,7 @@ fn changes_nothing_at_approval(scope: &Scope) -> bool {
     matches!(scope.thread.run.wait, Wait::Approval(_)) && !changes_a_value(scope)
 }
 
-/// The answer to a question that the runtime has asked, and not the agent.
+/// Reads the answer to a built-in question, such as an approval or a menu.
 fn reply_to_runtime(scope: &Scope, words: &Words, pressed: Option<&str>) -> Option<Command> {
     match &scope.thread.run.wait {
         Wait::Approval(_) => pressed.and_then(approval::pressed),
@@ -199,7 +201,7 @@ fn reply_to_runtime(scope: &Scope, words: &Words, pressed: Option<&str>) -> Opti
     }
 }
 
-/// To a question that commits the user to nothing.
+/// Reads a yes or a no leniently, for a question with no side effect behind it.
 pub(crate) fn yes_or_no(scope: &Scope, words: &Words) -> Option<Command> {
     match assent(words.text, "") {
         _ if changes_a_value(scope) => None,

@@ -34,8 +34,8 @@ fn presses(scope: &Scope, offer: &Offer) -> Vec<Press> {
     choices.map(|(value, label)| Press { id: offer.id.clone(), value, label }).collect()
 }
 
-/// The stored form of a control's value. It may hold what was protected by its key or its field, and would not be
-/// detected afresh.
+/// The stored form of a control's value. That keeps the tokens of a value that was protected because of its key or
+/// field, which the detector would not find in the bare text.
 pub(super) fn offered_value(scope: &Scope, plain: &str) -> Option<Text> {
     let offers = || scope.thread.offers.iter();
     let of_options = offers().flat_map(|offer| &offer.options).map(|(value, _)| value);
@@ -69,7 +69,7 @@ fn option_sent_as(scope: &Scope, select: &Offer, sent: &str) -> Option<String> {
     meant.all(|other| other == first).then(|| first.into_owned())
 }
 
-/// The control whose label or value the user typed. A yes in any words takes the runtime's guess at an answer.
+/// The control whose label or value the user typed. A yes in any words presses the "Did you mean…?" button.
 pub(crate) fn typed_exactly(scope: &Scope, words: &Words) -> Option<Press> {
     let offers = &scope.thread.offers;
     if offers.is_empty() {
@@ -86,7 +86,7 @@ pub(crate) fn typed_exactly(scope: &Scope, words: &Words) -> Option<Press> {
 /// Takes the message as the value of the control that it means, if there is one, and gives that control's id.
 pub(crate) fn press_loosely(scope: &mut Scope, words: &Words) -> Option<String> {
     let Press { id, value, label } = typed_loosely(scope, words)?;
-    // One word of a label is no order to act.
+    // If the user typed only part of the label, any side effect that follows needs a yes.
     let shared = baton_nlu::content_stems(words.text);
     let of_label = baton_nlu::content_stems(&label);
     scope.is_in_doubt |=
@@ -145,7 +145,7 @@ pub(super) fn chosen_option<'n>(scope: &Scope, words: &Words, intents: impl Iter
     pick(scope, words, intents.map(names))
 }
 
-/// Each option is every way to say it.
+/// The index of the one option that the message names. Each option is given as a list of its names.
 fn pick(scope: &Scope, words: &Words, options: impl Iterator<Item = Vec<String>>) -> Option<usize> {
     let options = Vec::from_iter(options.map(|names| (names[0].clone(), names)));
     let wanted = Wanted {

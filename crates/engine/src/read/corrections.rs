@@ -27,7 +27,8 @@ pub(super) fn last_answered<'a>(scope: &Scope<'a>) -> Option<&'a Field> {
     scope.agent().field(name)
 }
 
-/// A new request with a code that no field took may be about something else, so the router asks again.
+/// Clears a router's saved value when a new request holds a similar code that no field took. It may be about another
+/// order, say, so the router asks again.
 pub(super) fn drop_values_in_doubt(scope: &mut Scope, text: &str, fields: &[Cow<Field>], reads: &[Read]) {
     let holds_any = || fields.iter().any(|field| scope.thread.values.contains_key(&field.name));
     if !scope.agent().is_router() || !scope.thread.asked().is_empty() || !holds_any() {
@@ -87,7 +88,7 @@ impl<'f> Pass<'_, 'f, '_> {
         <[Found; 1]>::try_from(like).ok().map(|[found]| found)
     }
 
-    /// A router's new request replaces a value only with one that can be nothing else.
+    /// Lets a new request to a router replace a saved value, but only with one that is unmistakably for this field.
     pub fn replace_from_request(&mut self, field: &'f Field) {
         match self.scope.project.reader(field).kind {
             Kind::FreeText if field.pattern.is_none() => {}
@@ -142,7 +143,7 @@ impl<'f> Pass<'_, 'f, '_> {
         let scope = self.scope;
         let awaits_yes = awaits_a_yes(scope);
         let held = Vec::from_iter(answers.iter().filter(|field| scope.has_value(field) && field.secrecy.is_none()));
-        // The yes in "yes, Friday" is not for the Tuesday that was put.
+        // "Yes, Friday" changes the date. It does not approve the Tuesday that was proposed.
         let gives_more_than_a_yes =
             |read: &Read| read.found.as_ref().is_ok_and(|found| !(awaits_yes && found.value == true));
         // A single digit may be the place of a button.

@@ -17,7 +17,8 @@ pub(super) fn disowned_answer(scope: &Scope, words: &Words, answers: &[Answer]) 
         .or_else(|| beside_a_secret(scope, words.text, answers))
 }
 
-/// "The medicine is Ramipril", where a secret was asked for. Any of those words could be the secret, so none is stored.
+/// Finds a correction such as "the medicine is Ramipril" while a secret is asked for. Any of those words could be the
+/// secret, so none is stored, and the named field is asked for again.
 fn beside_a_secret(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
     let mut asked = scope.thread.asked().iter().filter_map(|name| scope.field_declared(name));
     if !asked.any(|field| field.secrecy.is_some()) || answers.iter().any(|answer| answer.value.is_ok()) {
@@ -36,7 +37,8 @@ fn beside_a_secret(scope: &Scope, text: &str, answers: &[Answer]) -> Option<Stri
     changeable_answers(scope).find(is_replaced).map(|field| field.name.clone())
 }
 
-/// As in "the date is wrong". Every word must be accounted for, since "no, keep the item" names an answer too.
+/// Finds the answer that a message such as "the date is wrong" names. It may have no other words, since "no, keep the
+/// item" names an answer too.
 fn by_name(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
     const MOST_WORDS: usize = 10;
     if words.count() > MOST_WORDS || answers.iter().any(|answer| answer.value.is_ok()) {
@@ -56,7 +58,7 @@ fn by_name(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
         return None;
     }
     let rest = speech::without_taking_back(text);
-    // "I typed the wrong e-mail" has words to spare.
+    // A message that names a mistake, as "I typed the wrong e-mail" does, may have two more words.
     let spare_words = if is_mistake && !speech::has_negation(text) { 2 } else { 0 };
     let said = content_stems(&rest.replace('-', ""));
     let is_named = |field: &&Field| {
@@ -91,7 +93,7 @@ fn names_of(scope: &Scope, field: &Field) -> Vec<String> {
     [Some(baton_nlu::name_as_words(&field.name)), label, kind.map(String::from)].into_iter().flatten().collect()
 }
 
-/// As in "sorry, Ramipril, not Naproxen".
+/// Finds the answer whose value the message rejects, as "sorry, Ramipril, not Naproxen" does.
 fn by_value(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
     // A reason may well say "it was 30, not 42".
     let asks_for_a_detail = |name: &String| scope.field_named(name).is_some_and(|field| !scope.takes_prose(&field));

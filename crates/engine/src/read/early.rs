@@ -13,7 +13,7 @@ use crate::scope::{Result, Scope};
 use crate::thread::EarlyAnswer;
 use crate::{Ranges, Role};
 
-/// Answers for the flow's other forms, by a cue that names the field or by a form that only one of them has.
+/// Answers for the flow's later forms. The message must name the field, or give a kind of value that only one takes.
 pub(super) fn early_answers<'a>(
     scope: &Scope<'a>,
     words: &Words,
@@ -54,7 +54,8 @@ pub(super) fn early_answers<'a>(
     let is_hedged = baton_nlu::speech::has_negation(words.text);
     let mut early = Vec::new();
     for (place, read) in pass.reads.into_iter().enumerate().skip(reads.len()) {
-        // "I got $15 back last week" has the form of an amount, and a choice's question may hold a warning.
+        // Some early answers are confirmed first. "I got $15 back last week" only looks like the amount, and the
+        // question for a choice may hold a warning that the user has not seen.
         let is_by_form = place >= named && acts_unasked(scope.agent());
         let decides =
             !read.field.options.is_empty() && scope.agent().tests(&read.field.name) && scope.agent().may_have_effects();
@@ -70,7 +71,8 @@ fn acts_unasked(agent: &Agent) -> bool {
     agent.tools.values().any(|tool| !tool.read_only && !tool.confirm) || agent.targets().next().is_some()
 }
 
-/// The request, if it came before a gate or a router's question and its message is among those that cross to `target`.
+/// The user's request, if it was made in an earlier message that is among those passed to `target`. That happens when
+/// an identity check or a router's question came in between.
 pub(crate) async fn request_among(
     scope: &Scope<'_>,
     request: Option<&Text>,

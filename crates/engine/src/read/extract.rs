@@ -97,7 +97,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         );
         let reader = self.scope.project.reader(field);
         let cued = || match reader.sought.as_ref().filter(|_| self.scope.takes_free_text(field)) {
-            // A model reads what is only hinted at, if it will read this message.
+            // If the message does not name the field and a model will read it, the value is left to the model.
             Some(_)
                 if self.scope.heard.is_none()
                     && self.scope.has_model()
@@ -191,7 +191,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             reading => reading,
         };
         match reading {
-            // "500 is not enough" names a value without giving it.
+            // "500 is not enough" mentions a number, but does not answer with it.
             Reading::Value(found) if field.kind.is_numeric() && is_denied(self.text, &found.range) => {}
             Reading::Value(found) => self.add(field, Some(found), true),
             // A pattern may describe the whole answer, spaces and all.
@@ -215,7 +215,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let question = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
         match assent(self.text, question) {
             Assent::PlainYes | Assent::Yes | Assent::YesAndMore => Some(true),
-            // "No, three guests" puts another answer right. It says no only to a question about the answers.
+            // "No, three guests" corrects another answer. It counts as a no only to a question such as "Is that right?"
             _ if !self.scope.project.reader(field).is_confirmation
                 && self.reads.iter().any(|read| self.scope.has_value(read.field)) =>
             {

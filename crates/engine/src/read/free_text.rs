@@ -39,7 +39,7 @@ impl<'f> Pass<'_, 'f, '_> {
                 Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
                 _ if self.words.may_be_about_the_talk() && field.secrecy.is_none() => None,
                 Tagged::Words(range) => loosely(range),
-                // A secret cannot be shown to be confirmed, so it is taken as it was typed.
+                // A secret cannot be shown back in a "Did you mean…?", so it is taken as it was typed.
                 _ if is_plain && field.secrecy.is_some() => whole(),
                 _ if sought.is_anything() && self.reads.is_empty() && self.is_bare_answer_to(field) => whole(),
                 _ => None,
@@ -52,7 +52,8 @@ impl<'f> Pass<'_, 'f, '_> {
                 }
             }
             _ if self.words.is_question() => None,
-            // If the user says it again, they mean it as their answer.
+            // A short message that may be a repair is not taken the first time. If the user says it again, it is their
+            // answer.
             _ if self.words.may_be_about_the_talk()
                 && self.words.count() <= 4
                 && self.scope.thread.unanswered(&field.name) == 0 =>
@@ -76,7 +77,8 @@ impl<'f> Pass<'_, 'f, '_> {
         range.start > 0 && self.text[range.clone()].contains(char::is_uppercase)
     }
 
-    /// A word or two that the tagger has no name for: a size, a number, or a yes to a question that invites one.
+    /// Whether the message is a word or two that the tagger does not recognise: a size, a number, or a yes to a
+    /// yes-or-no question.
     fn is_bare_answer_to(&self, field: &Field) -> bool {
         let prompt = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
         match self.words.act() {
@@ -89,7 +91,8 @@ impl<'f> Pass<'_, 'f, '_> {
     }
 }
 
-/// Whether the field asks for this very kind of message, which elsewhere would be a repair.
+/// Whether the field asks for a kind of message that would otherwise be a repair, as a field for the user's question
+/// does.
 pub(super) fn is_invited(scope: &Scope, field: &Field, words: &Words) -> bool {
     scope.takes_prose(field) && scope.project.reader(field).invited_act.is_some_and(|act| words.sounds_like(act))
 }

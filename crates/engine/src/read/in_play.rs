@@ -37,7 +37,7 @@ fn declared_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field
         (asked.contains(&field.name) || (is_open && !scope.project.program.writers.is_read_only(&field.name)))
             && scope.is_active(field)
     });
-    // A message that names an earlier answer changes that one. A reason may name one just to tell of it.
+    // A message that names an earlier answer changes it, unless prose is asked for: a reason may only mention it.
     let is_story = asked.iter().filter_map(|name| scope.field_declared(name)).any(|field| scope.takes_prose(field));
     let mut others = match scope.thread.run.wait {
         Wait::Held { .. } => correctable(scope, text),
@@ -57,7 +57,8 @@ fn declared_in_play<'a>(scope: &mut Scope<'a>, text: &str) -> (Vec<Cow<'a, Field
             let is_meant = |field: &&Field| {
                 !scope.takes_free_text(field) && field.secrecy.is_none() || is_named(scope, field, text)
             };
-            // Within its own step, that takes `CORRECTIONS: true`, and the field is then in play already.
+            // An answer of the same step must be named, unless the step has `CORRECTIONS: true`, which has added it
+            // already.
             let is_of_this_step = |field: &Field| scope.current_fields().iter().any(|own| own.name == field.name);
             changeable_answers(scope)
                 .filter(is_meant)
@@ -85,7 +86,8 @@ fn is_changeable(scope: &Scope, field: &Field) -> bool {
     (is_users(scope, field) || has_default(scope, field)) && !scope.project.program.writers.is_read_only(&field.name)
 }
 
-/// Frozen ones are read too, so that the user can be told that they cannot change.
+/// The answers that the user gave, and defaults. Frozen ones are included, so that the user can be told that they
+/// cannot change.
 pub(super) fn changeable_answers<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a Field> {
     let answers = scope.thread.values.keys().filter_map(|name| scope.field_declared(name));
     answers.filter(|field| is_changeable(scope, field))
@@ -99,7 +101,8 @@ fn named_answers<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
     changeable_answers(scope).filter(|field| is_named(scope, field, text)).collect()
 }
 
-/// Where a flow has stopped: the answers behind the call at hand, and any other that the message names.
+/// The answers that can be corrected where a flow has stopped: those that the current call uses, and any that the
+/// message names.
 fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
     let mut fields = scope.answers_behind(&scope.inputs_at_hand());
     fields.retain(|field| is_changeable(scope, field));
@@ -125,7 +128,7 @@ pub(super) fn has_stopped_at_call(scope: &Scope) -> bool {
         && matches!(scope.current_op(), Some(Op::Call(_) | Op::Delegate { .. }))
 }
 
-/// The answers behind the call at hand that the user may have asked again, by naming one.
+/// The answers used by the current call that the user can change by naming them.
 pub(crate) fn open_to_change<'a>(scope: &Scope<'a>) -> Vec<&'a Field> {
     let mut fields = correctable(scope, "");
     fields.retain(|field| field.secrecy.is_none() && scope.thread.run.trail.access(&field.name) == Access::Free);

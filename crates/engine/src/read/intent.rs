@@ -41,7 +41,7 @@ pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
     );
     let Some(heard) = &mut scope.heard else { return Ok(()) };
     heard.verdict = Some(verdict);
-    // An intent that is being served gives way only to one that the classifier is sure of.
+    // While the agent is asking questions for one intent, only a sure verdict replaces that intent.
     let is_serving = scope.thread.requests.intent.is_some() && !scope.thread.asked().is_empty();
     if verdict.sure || (verdict.clear && !has_model && !is_serving) {
         let (requests, request) = (&mut scope.thread.requests, heard.text.clone());

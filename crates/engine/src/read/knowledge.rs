@@ -12,7 +12,7 @@ use crate::thread::Wait;
 
 /// How many passages a model is shown beside a question.
 const PASSAGES: usize = 3;
-/// A shorter message at a question is a try at answering it.
+/// A shorter message in reply to a question is taken as a try at answering it, and is not looked up.
 const FEWEST_WORDS: usize = 3;
 
 /// Searches at most once for a message, and without its protected values. Gives the passage that surely answers it.
@@ -38,8 +38,8 @@ pub(crate) async fn look_up_unless_request(scope: &mut Scope<'_>) -> Result<Opti
     Ok(passage.filter(|_| found.is_some_and(|found| !found.is_request)))
 }
 
-/// Whether a message that does not answer the standing question is one that an article surely answers.
-/// The author's own digression comes first.
+/// Whether the message, which does not answer the open question, is one that an article surely answers. The author's
+/// own digression comes first.
 pub(crate) async fn is_for_articles(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<bool> {
     let is_asking = matches!(scope.thread.run.wait, Wait::Fields(_) | Wait::Approval(_) | Wait::Held { .. });
     if !is_asking || words.count() < FEWEST_WORDS || gives_values(scope) || digression(scope, words).await?.is_some() {

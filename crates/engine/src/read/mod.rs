@@ -70,7 +70,8 @@ fn answer_from(scope: &Scope, Read { field, found }: Read, text: &str, protected
             // Kept as it was typed too, so that a repeat is recognised.
             scope.stored_for(field, text[found.range.clone()].into());
         }
-        // Some values are only recognised with the words around them, which the value has left behind.
+        // The detector may have known a value only by the words around it, as in "my passport is X123". The bare value
+        // must stay protected.
         match protected
             .iter()
             .find(overlaps)
@@ -121,7 +122,7 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
         heard.counted = true;
         heard.plain_answer = true;
     }
-    // A flow that is held has asked no question, so "try again" is no failed answer.
+    // When a rule or a failure has stopped the flow, no question is open, so "try again" is no failed answer.
     let is_held =
         matches!(scope.thread.run.wait, Wait::Held { .. }) && scope.here().is_some() && scope.current_form().is_none();
     if is_held && !text.contains(char::is_numeric) {
@@ -130,7 +131,8 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
     heard
 }
 
-/// A secret must not decide anything, not even this.
+/// Switches to the language that the user writes in. Not while a secret is asked for, since the switch would reveal
+/// something about it.
 fn follow_language(scope: &mut Scope, words: &Words) {
     let languages = &scope.project.program.settings.languages;
     let is_secret = |name: &String| scope.field_named(name).is_some_and(|field| field.secrecy.is_some());
@@ -216,14 +218,16 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
     let is_unread = reads.iter().all(|read| read.found.is_err());
     let is_loose = reads.iter().all(|read| read.found.is_err() || scope.takes_free_text(read.field));
     let restated = restated_secret(scope, text).filter(|_| is_loose);
-    // The user cannot see what is stored, so it is asked for again, and not guessed.
+    // The user seems to correct a secret, and no new value could be read. They cannot see what is stored, so it is
+    // asked for again.
     let doubted = last_answered(scope).filter(|last| fields.iter().any(|field| field.name == last.name));
     if let Some(field) = doubted.filter(|_| restated.is_some() && is_unread) {
         scope.clear(&field.name);
         reads.clear();
     }
     own.extend(restated);
-    // Beside other words or as an answer, such a number is likelier to be an amount or a year.
+    // Protects a number that looks like an erased code. Not within a sentence or as an answer, where it is likelier to
+    // be an amount or a year.
     if is_unread && (!text.trim().contains(' ') || speech::takes_back(text)) {
         own.extend(lookalikes_of_erased(scope, text));
     }
@@ -267,14 +271,15 @@ fn read_plain(scope: &mut Scope, words: &Words, mut protected: Vec<baton_privacy
     heard
 }
 
-/// Whether the message takes something back for something else, with no digits that could be a try at a secret.
+/// Whether the message is a correction in words alone, with no digits that could be a try at a secret.
 fn corrects_in_words(words: &Words) -> bool {
     let text = words.text;
     let names_something = || !baton_nlu::content_stems(&speech::without_taking_back(text)).is_empty();
     speech::correction_end(text).is_some() && words.count() > 2 && !text.contains(char::is_numeric) && names_something()
 }
 
-/// The whole message becomes one token, whether or not it is a valid answer. It is erased with any `transient` field in it.
+/// Reads the reply to a sensitive question. The whole message becomes one token, whether or not it is a valid answer.
+/// If it holds a `transient` field, it is erased with that.
 fn read_sensitive(
     scope: &Scope,
     words: &Words,
@@ -296,7 +301,7 @@ fn read_sensitive(
         if reads.iter().any(|read| read.found.is_ok()) {
             reads.retain(|read| read.found.is_ok());
         } else if corrects_in_words(words) {
-            // "No, I meant Naproxen" cannot be read here, and must not pass as if it had been.
+            // "No, I meant Naproxen" cannot be applied here, so the user is told that nothing was changed.
             reads.iter_mut().for_each(|read| read.found = Err(Stock::CannotChange));
         }
     }

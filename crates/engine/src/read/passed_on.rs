@@ -24,7 +24,8 @@ pub(crate) fn read_routed(scope: &mut Scope) {
     read_passed_on(scope, true);
 }
 
-/// A message that `is_new` to the thread may replace values. A replayed one is older than they are.
+/// Reads values from a message that another thread received. If it `is_new`, they may replace this thread's values. A
+/// replayed message is older than those, and may not.
 pub(crate) fn read_passed_on(scope: &mut Scope, is_new: bool) {
     let Some(stored) =
         scope.open_request().filter(|heard| !heard.sensitive && !heard.is_summary).map(|heard| heard.text.clone())
@@ -41,7 +42,7 @@ pub(crate) fn read_request(scope: &mut Scope, stored: &Text, is_new: bool) {
     scope.expect(stored.as_stored().len() * scope.project.reading_cost(&scope.thread.agent));
     let (text, protected) = scope.vault.reopen(stored.as_stored(), &scope.project.detector);
     let (mut fields, _) = fields_in_play(scope, "");
-    // A secret found now would already be in the stored message, so it is asked for instead.
+    // A secret read from here would already be stored in plain form in the message, so it is asked for instead.
     fields
         .retain(|field| field.secrecy.is_none() && field.judged_rule.is_none() && (is_new || !scope.has_value(field)));
     let words = Words::new(&text);

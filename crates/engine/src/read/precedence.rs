@@ -7,14 +7,15 @@ use super::{Aside, Command, Words, classify, digression, is_taken_as_input};
 use crate::scope::{Result, Scope};
 use crate::thread::{Choice, Wait};
 
-/// Whether the repair leaves the message to the agent.
+/// Whether a message that sounds like a repair goes to the agent instead, as "cancel" does when it has a digression for
+/// that.
 pub(super) async fn yields(scope: &mut Scope<'_>, words: &Words<'_>, repair: Command) -> Result<bool> {
     if is_tested_for(scope, words) || digression(scope, words).await?.is_some() {
         return Ok(true);
     }
     match &scope.thread.run.wait {
         Wait::Input => step_takes(scope, repair).await,
-        // Nothing here is the user's to put right, so any message lets the agent try to go on.
+        // The agent has stopped with no field to correct, so any message except one to leave makes it try again.
         Wait::Held { fields, retry: None } if fields.is_empty() => Ok(!repair.is_way_out()),
         Wait::Request | Wait::Choice(Choice::Intent { .. }) => takes_as_request(scope, repair).await,
         _ => Ok(repair == Command::Question && answers_questions(scope).await?),
@@ -44,7 +45,7 @@ async fn step_takes(scope: &mut Scope<'_>, repair: Command) -> Result<bool> {
     Ok(goes_to_else || (!branches.tests.is_empty() && is_taken_as_input(scope).await?))
 }
 
-/// With no question standing, the message may be the very request that the agent waits for.
+/// With no question open, a message that sounds like a repair may be the user's request, as "cancel my order" is.
 async fn takes_as_request(scope: &mut Scope<'_>, repair: Command) -> Result<bool> {
     let agent = scope.agent();
     let is_under_way = scope.thread.caller.is_some() || agent.flow.is_some() || scope.has_answers();

@@ -25,8 +25,8 @@ pub(crate) async fn digression<'a>(scope: &mut Scope<'a>, words: &Words<'_>) -> 
     Ok(place.and_then(|place| scope.open_digressions().nth(place)))
 }
 
-/// Free text is only an answer if it is nothing else, and a refused answer may be a request. So this lets them be
-/// classified, and gives the value of `plain_answer` to put back afterwards.
+/// Lets a free-text answer or a refused answer be classified, since either may really be a request. Returns the old
+/// value of `plain_answer`, for the caller to put back.
 pub(crate) fn open_unless_only_an_answer(scope: &mut Scope) -> bool {
     let is_only_an_answer = is_only_an_answer(scope);
     scope.heard.as_mut().is_some_and(|heard| std::mem::replace(&mut heard.plain_answer, is_only_an_answer))
@@ -46,7 +46,7 @@ async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Opt
             let act = words.act().filter(|_| words.is_about_the_talk() && !gives_values(scope));
             act.is_some_and(|act| scope.project.is_named_for(&scope.thread.agent, digression, act))
         };
-        // To a question, a likely answer that changes nothing is better than none.
+        // For a question, a likely match is enough if the digression only replies and changes nothing.
         let only_speaks = scope.agent().ops_of(digression.body).all(|op| matches!(op, Op::Say(_) | Op::End));
         let is_enough = |own: Verdict| own.clear || (only_speaks && own.likely[0].is_some() && words.is_question());
         let is_asked_for =
@@ -58,7 +58,7 @@ async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Opt
     Ok(None)
 }
 
-/// How sure a router must be of a message to take it from the agent that has it. `None` when it plainly is no request.
+/// How sure a router's classifier must be that a message is a new request, to take it from the active agent.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Bar {
     Clear,
@@ -80,7 +80,7 @@ pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
     match words.act() {
         // "When will I get it?" is about what is being approved.
         Some(Act::Question) if is_approving && !is_answer => Some(Bar::Sure),
-        // Where the flow has stopped, "where is A2?" holds a value and corrects nothing.
+        // After the flow has stopped, "where is A2?" holds a value, but is a question and no correction.
         Some(Act::Question) if is_approving || matches!(scope.thread.run.wait, Wait::Held { .. }) => Some(Bar::Clear),
         Some(Act::Request) if is_answer || is_free_talk => Some(Bar::Sure),
         _ if is_answer || is_free_talk => None,
@@ -149,7 +149,8 @@ fn is_about_the_question(scope: &Scope, words: &Words) -> bool {
     words.is_question() && scope.thread.asked().iter().any(is_named)
 }
 
-/// Inside a gate a request is only noted, so a likely one is enough.
+/// During a route that must come first, such as an identity check, a new request is only saved for later. So a clear
+/// match is enough.
 pub(crate) fn bar_in_gate(scope: &Scope, words: &Words, usual: Bar) -> Bar {
     if gives_values(scope) || is_about_the_question(scope, words) { usual } else { Bar::Clear }
 }

@@ -23,7 +23,8 @@ pub(super) fn find_protected(scope: &Scope, text: &str) -> Vec<baton_privacy::Fo
     scope.vault.with_copies(text, detected)
 }
 
-/// After several questions at once, what any of them would protect. It must not decide which one was answered.
+/// After several questions at once, what would be protected as the answer to any of them. This is for protection only,
+/// and plays no part in choosing the field.
 pub(super) fn possible_answers(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
     const MOST_FIELDS: usize = 8;
     let asked = scope.thread.asked();
@@ -73,7 +74,7 @@ pub(super) fn lookalikes_of_secrets(scope: &Scope, text: &str, sensitive: &[Cow<
         .collect()
 }
 
-/// "Sorry, it's ..." straight after a sensitive answer in words, which has no shape to know it by.
+/// Protects what follows "sorry, it's" straight after a sensitive free-text answer, which has no pattern to detect.
 pub(super) fn restated_secret(scope: &Scope, text: &str) -> Option<baton_privacy::Found> {
     last_answered(scope).filter(|field| field.secrecy.is_some() && scope.takes_free_text(field))?;
     Some(baton_privacy::Found { kind: "value".into(), range: restated(text)?, copy_of: None })
@@ -99,7 +100,7 @@ pub(super) fn phones_given(
         .collect()
 }
 
-/// A question asked while a secret is awaited, less every word that could be that secret.
+/// The user's question while a secret is asked for, with every word that could be the secret redacted.
 pub(super) fn without_values(scope: &Scope, text: &str, field: &Field, protected: &[baton_privacy::Found]) -> Text {
     let reader = scope.project.reader(field);
     let as_kind = |kind| places_of(scope, &Wanted { kind, ..reader.wanted(field) }, text);

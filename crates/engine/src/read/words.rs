@@ -30,7 +30,8 @@ impl<'t> Words<'t> {
         self.likeliest().and_then(|(act, is_sure)| is_sure.then_some(act))
     }
 
-    /// It sounds like "hold on" or "goodbye", in words that the classifier is not sure of. So might a title.
+    /// Whether it may be "hold on", "goodbye" or the like, even if the classifier is not sure. A book's title can sound
+    /// so too.
     pub(super) fn may_be_about_the_talk(&self) -> bool {
         self.likeliest().is_some_and(|(act, _)| !act.is_open() && !matches!(act, Act::Agree | Act::Refuse))
     }
@@ -84,7 +85,7 @@ pub(crate) fn takes_back(scope: &Scope) -> bool {
     request_words(scope).is_some_and(|text| baton_nlu::speech::correction_end(&text).is_some())
 }
 
-/// Whether the request says that it is not about what the last one was.
+/// Whether the request points to something other than the last one did, as "another order" does.
 pub(crate) fn is_about_another(scope: &Scope) -> bool {
     request_words(scope).is_some_and(|text| baton_nlu::speech::points_elsewhere(&text))
 }

@@ -90,7 +90,7 @@ pub(crate) fn open_routes<'a>(scope: &mut Scope<'a>) -> Vec<(usize, &'a Route)> 
     let declined = scope.heard.as_ref().and_then(|heard| heard.declined_by.clone());
     let mut routes: Vec<_> = scope.agent().routes.iter().enumerate().collect();
     routes.retain(|(_, route)| route.only_at.is_none() && scope.is_enabled(route.enabled_when.as_ref()));
-    // Walking out of a gate does not get the user past it.
+    // If the user left a route that must come first, such as an identity check, the routes after it stay closed.
 
     let closed = routes.iter().position(|(_, route)| {
         Some(&route.to.name) == declined.as_ref() && route.is_gate() && matches!(fit(scope, route), Fit::Yes)
@@ -194,7 +194,7 @@ fn fall_back<'a>(scope: &mut Scope<'a>, literal: Option<(usize, &Route)>, last: 
                 || model_goes_first
                 || scope.heard.as_ref().is_some_and(|heard| heard.model_replied))
     });
-    // A replayed message that is as vague as before would go round for ever.
+    // Do not fall back to the child that has just returned, or a vague message would go back and forth for ever.
     let is_just_back =
         |route: &Route| scope.visit.just_returned && scope.thread.last_child.as_ref() == Some(&route.to.name);
     let Some((index, route)) = literal.or(phrase).filter(|(_, route)| !is_just_back(route)) else {

@@ -39,21 +39,22 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// False when `stored` would replace an answer that a side effect, or a test of a secret, rests on.
+    /// False when `stored` would replace an answer that a side effect, or the check of a secret, has used.
     pub fn may_change(&self, name: &str, stored: &Value) -> bool {
         match self.thread.run.trail.access(name) {
             _ if !self.is_answer(name) || !self.differs(name, stored) => true,
             Access::Free => true,
-            // The flow is held on how the guess went, and has asked for another.
+            // Only when the agent is asking for it again, after a wrong guess.
             Access::AsGuess => self.thread.asked().iter().any(|asked| asked == name),
             Access::Frozen => false,
         }
     }
 
-    /// Writes a value from outside the flow. If the flow has used the old one, it goes back before it runs on.
+    /// Writes a value from outside the flow, such as the user's correction. If the flow has used the old value, it
+    /// rewinds before it runs on.
     pub fn change_answer(&mut self, name: &str, slot: Slot) -> bool {
         let replaces = self.differs(name, &slot.value);
-        // A first answer that nobody has asked for yet goes back on nothing.
+        // An answer that the user volunteers before it is asked for needs no rewind.
         let was_asked =
             self.thread.asked().iter().any(|asked| asked == name) || self.thread.run.trail.step_of(name).is_some();
         let is_new = self.thread.get(name).is_none() && (was_asked || slot.source != Source::User);
@@ -62,7 +63,7 @@ impl<'a> Scope<'a> {
         }
 
         if replaces && self.breaks_a_rule(name) {
-            // Given at first, it would have stopped the flow at its form.
+            // Rewind as far as its form, where this value would have stopped the flow had it been the first answer.
             self.thread.run.trail.note_read_at_form(name);
         }
         if replaces || is_new {
@@ -114,7 +115,8 @@ impl<'a> Scope<'a> {
         self.out.stood_at = None;
     }
 
-    /// The message was no try at the question that stands, and starting over is the way to make its change.
+    /// Tells the user that an answer cannot be changed, and how to start over. The message does not count as a failed
+    /// attempt at the open question.
     pub fn refuse_change(&mut self) {
         self.say_stock(Stock::CannotChange);
         self.heard.iter_mut().for_each(|heard| heard.counted = true);
@@ -129,11 +131,11 @@ impl<'a> Scope<'a> {
         self.thread.requests.acted_on.remove(name);
         let run = &mut self.thread.run;
         run.trail.thaw(name);
-        // A later form of the same request leaves a decision on an answer that no effect has used yet.
+        // Asking for one field keeps a person's decision on other fields, while no side effect has used them.
         let is_pending =
             |path: &str| path != name && agent.field(path).is_some() && run.trail.access(path) == Access::Free;
         run.exemptions.revoke_decisions_unless(is_pending);
-        // A verdict on a secret, such as a lockout, stands whatever is guessed next.
+        // What was computed from a secret, such as a lockout, stays valid whatever is guessed next.
         if !is_secret {
             run.trail.outdate(name);
         }
@@ -206,7 +208,8 @@ impl<'a> Scope<'a> {
         self.thread.values.iter().any(|(name, slot)| slot.source == Source::User && self.is_answer(name))
     }
 
-    /// The thread is being left. Giving up and starting again must not buy more guesses.
+    /// Saves the thread's attempts when it is left unfinished, so that cancelling and starting again gives no more
+    /// guesses.
     pub fn keep_guesses(&mut self, has_finished: bool) {
         let mut attempts = self.thread.counts.attempts.clone();
         // The try that is waiting for its answer has not been used.
@@ -233,7 +236,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Whether the instruction at hand has read a sensitive answer.
+    /// Whether the current instruction has read a sensitive answer.
     pub fn has_read_secret(&self) -> bool {
         self.touched.read.iter().any(|name| self.agent().is_sensitive(name))
     }
@@ -245,7 +248,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The answers that the paths rest on, whether or not they can change.
+    /// The fields that these paths were computed from, such as `days` for `price`, whether or not they can still
+    /// change.
     pub fn answers_behind(&self, paths: &[&str]) -> Vec<&'a Field> {
         let sources = self.sources_of(paths.iter().copied());
         let mut fields: Vec<&Field> = sources.iter().filter_map(|name| self.field_declared(name)).collect();
@@ -262,11 +266,12 @@ impl<'a> Scope<'a> {
         fields
     }
 
-    /// What a child found out about a value, such as that it is verified, does not hold of the one that replaces it.
+    /// Resets what child agents returned about a field that has changed. If one verified the old account number, the
+    /// new number is not verified.
     pub fn forget_findings_about(&mut self, field: &str) {
         let given_it = self.agent().routes.iter().filter(|route| route.named_keys().any(|key| key == field));
         for on_return in given_it.filter_map(|route| route.on_return.as_ref()) {
-            // A count builds on itself, and must not start again.
+            // A counter, such as `tries = tries + 1`, is not reset.
             let afresh = on_return.set.iter().filter(|set| !set.value.paths().contains(&set.target.as_str()));
             let findings = on_return.map.iter().map(|mapping| &mapping.to).chain(afresh.map(|set| &set.target));
             for name in Vec::from_iter(findings.filter(|name| *name != field && self.thread.get(name).is_some())) {

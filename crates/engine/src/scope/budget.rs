@@ -116,7 +116,7 @@ impl Scope<'_> {
         self.spend(KEPT * bytes)
     }
 
-    /// A value that takes another's place keeps only what it adds.
+    /// Charges for replacing a value. Only the growth counts as memory kept.
     pub fn spend_on_replacing(&self, old: &Value, new: &Value) -> bool {
         self.world.keeps(&|| footprint(new).saturating_sub(footprint(old)));
         self.spend(weight(old) + KEPT * weight(new).saturating_sub(weight(old)))
@@ -130,7 +130,7 @@ impl Scope<'_> {
         self.spend_on_searching(bytes * self.project.detecting_cost)
     }
 
-    /// For work that has to be done, whatever it costs.
+    /// Tells the host, once, that the turn runs long if `work` is large. It charges nothing and refuses nothing.
     pub fn expect(&self, work: usize) {
         if work > LONG && !self.budget.is_long.swap(true, Ordering::Relaxed) {
             self.world.runs_long();

@@ -9,7 +9,7 @@ use super::Scope;
 use crate::project::Position;
 use crate::thread::{Frame, FrameKind, Slot};
 
-/// The variables that the instruction in hand has used.
+/// The variables that the current instruction has used.
 #[derive(Default)]
 pub(crate) struct Touched {
     pub read: Vec<String>,
@@ -20,7 +20,7 @@ pub(crate) struct Touched {
     pub fault: Option<String>,
 }
 
-/// Stands among a variable's sources for the call at `at`.
+/// The name under which the call at `at` is listed among a variable's sources.
 pub(crate) fn call_source(at: &Position) -> String {
     at.to_string()
 }
@@ -65,7 +65,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// The paths that the call or the delegate at hand sends.
+    /// The paths that the current call or delegate sends.
     pub fn inputs_at_hand(&self) -> Vec<&'a str> {
         match self.current_op() {
             Some(Op::Call(call)) => {
@@ -88,7 +88,7 @@ impl<'a> Scope<'a> {
         self.thread.run.frames.push(Frame::new(kind, at));
     }
 
-    /// Marks the instruction at hand as one that waits. Says whether it had begun already.
+    /// Marks the current instruction as waiting for input. Returns whether it was waiting already.
     pub fn begin_waiting(&mut self) -> bool {
         self.thread.run.frames.last_mut().is_some_and(|frame| std::mem::replace(&mut frame.has_begun, true))
     }
@@ -127,7 +127,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// For a model or a person, who sees them all.
+    /// Records every answer as used, when a model or a person is shown them all.
     pub fn read_every_answer(&mut self) {
         for field in self.agent().fields() {
             if !self.has_value(field) {
@@ -150,7 +150,8 @@ impl<'a> Scope<'a> {
             return;
         }
         if self.thread.run.is_inside(FrameKind::is_aside) {
-            // A digression does not run again, so going back would lose what it set, or leave that out of date.
+            // A rewind does not run a digression again. If the digression writes, and uses the flow's variables, the
+            // trail is frozen, or a rewind would lose that write or leave it out of date.
             let trail = &mut self.thread.run.trail;
             let is_entangled = call.is_none() && read.iter().chain(&written).any(|name| trail.concerns(name));
             if is_entangled && !written.is_empty() {
@@ -164,7 +165,7 @@ impl<'a> Scope<'a> {
             sources.extend(call.map(call_source));
             written.iter().for_each(|name| self.thread.run.trail.note_sources(name, sources.clone()));
         }
-        // An answer that the flow overwrites is used as surely as one that it reads.
+        // An answer that the flow overwrites counts as used, so that a correction rewinds to here.
         let overwritten = Vec::from_iter(written.iter().filter(|name| self.is_answer(name)));
         self.thread.run.trail.note_read(read.iter().chain(overwritten));
     }

@@ -15,7 +15,7 @@ use super::{STEP, Scope, Stock};
 use crate::limits::{STATE_BYTES, STEPS};
 use crate::thread::{Arguments, Arrival, Slot, Source};
 
-/// What an evaluation touched.
+/// What kinds of value an evaluation has read. Its result inherits these.
 #[derive(Clone, Copy, Default)]
 struct Marks {
     hidden: bool,
@@ -62,7 +62,7 @@ impl expr::Scope for Evaluator<'_, '_> {
     }
 
     fn find_pii(&mut self, text: &str) -> Vec<(String, Range<usize>)> {
-        // If this is too much, the evaluation fails as soon as it has the answer.
+        // Over budget, the search is skipped. The evaluation then fails as soon as this function returns.
         let text = if self.scope.spend_on_detecting(text.len()) { text } else { "" };
         self.scope.project.detector.find_all(text).into_iter().map(|found| (found.kind.into(), found.range)).collect()
     }
@@ -148,7 +148,7 @@ fn afford(is_within_budget: bool) -> Result<(), EvalError> {
     if is_within_budget { Ok(()) } else { Err(EvalError("the turn has done too much work".into())) }
 }
 
-/// Values can be built from one another without end, and stored JSON can be read back only so deep.
+/// Limits nesting. A loop can wrap a value in itself without end, and JSON that is too deep cannot be read back.
 fn shallow(value: &Value) -> Result<(), EvalError> {
     if depth(value) <= NESTING { Ok(()) } else { Err(EvalError(format!("a value may nest at most {NESTING} deep"))) }
 }
@@ -172,7 +172,8 @@ impl Scope<'_> {
         condition.is_none_or(|condition| self.holds(&condition.expr))
     }
 
-    /// Availability fails closed: reading a value that is not there turns it off, unless the condition expects that.
+    /// Tests an availability condition, such as `ENABLED_WHEN`. It is false if it reads a missing value, unless it
+    /// tests for that with `IS NOT SET` or the like.
     pub fn is_enabled(&mut self, condition: Option<&Condition>) -> bool {
         let Some(Condition { expr, .. }) = condition else { return true };
         let expected = expr.absence_tests();
@@ -196,7 +197,8 @@ impl Scope<'_> {
         let (plain, marks) = (expr.evaluate(&mut evaluator)?, evaluator.marks);
         shallow(&plain).and_then(|()| afford(evaluator.scope.spend_on_detecting(weight(&plain))))?;
         let value = if marks.protected {
-            // Where working on the tokens themselves gives the same answer, that answer is safe to keep.
+            // Evaluate again on the tokens. If that gives the same text once opened, as joining two values does, the
+            // result keeps those tokens. Otherwise it becomes a new protected value.
             evaluator.opens = false;
             let opaque = expr.evaluate(&mut evaluator).unwrap_or_default();
             let is_masked = matches!(expr, Expr::Call(function, _) if function.name == "MASK");
@@ -229,7 +231,7 @@ impl Scope<'_> {
                 .into_iter()
                 .map(|(key, item)| (key.clone(), self.merge(item, opaque[&key].take(), sensitive, false)))
                 .collect(),
-            // Whether a condition held of detected data is a branch on it, not a copy of it.
+            // A yes or no about detected data, such as `email != ""`, holds none of that data and stays plain.
             (Value::Bool(flag), _) if !sensitive => flag.into(),
             (plain, _) => self.seal_derived(plain, sensitive, is_masked),
         }
@@ -266,7 +268,7 @@ impl Scope<'_> {
         self.compute(computed).map_err(|error| self.note_fault(error)).unwrap_or_default()
     }
 
-    /// A value or a text could not be worked out, so the instruction in hand has failed.
+    /// Records that the current instruction has failed, because an expression or a template could not be evaluated.
     pub fn note_fault(&mut self, error: EvalError) {
         self.note_error("evaluation", &error.0);
         self.touched.fault = Some(error.0);
@@ -297,7 +299,7 @@ impl Scope<'_> {
         paths.map(|(path, _)| path.to_owned()).collect()
     }
 
-    /// An empty value is no argument, unless the author wrote it so.
+    /// Adds an argument unless its value is empty. A literal `""` in the source is added all the same.
     pub fn add_argument(&mut self, arguments: &mut Arguments, name: &str, value: &Computed) {
         let slot = self.compute_or_null(value);
         let is_written = matches!(value, Computed::Expr(Expr::Literal(Value::String(_))));

@@ -1,4 +1,4 @@
-//! The agent's fields: which are in hand, which are missing, and the form in which a value is stored.
+//! The agent's fields: which are being gathered, which are missing, and how a value is stored.
 
 use baton_abl::program::*;
 use baton_abl::value::{is_blank, to_text};
@@ -37,7 +37,8 @@ impl<'a> Scope<'a> {
 
     pub fn is_active(&mut self, field: &Field) -> bool {
         if let Activation::When(condition) = &field.activation {
-            // Remembered, since `all_fields_gathered` is read in the middle of other evaluations.
+            // The result is saved, because `all_fields_gathered` needs it during another evaluation and cannot run a
+            // second.
             self.thread.counts.inactive.remove(&field.name);
             if !self.holds(&condition.expr) {
                 self.thread.counts.inactive.insert(field.name.clone());
@@ -69,7 +70,7 @@ impl<'a> Scope<'a> {
         missing
     }
 
-    /// Once nothing is missing, the fields that the user left alone take their defaults.
+    /// Once no required field is missing, gives the unanswered ones their defaults.
     pub fn store_defaults(&mut self, fields: &[Field]) {
         if self.missing(fields).is_empty() || self.agent().is_router() {
             for (field, default) in fields.iter().filter_map(|field| Some((field, field.default.as_ref()?))) {
@@ -165,7 +166,8 @@ impl<'a> Scope<'a> {
         Some(to_text(&self.vault.open(&self.thread.values.get(name)?.value)).into())
     }
 
-    /// Erases transient values, and keeps only the shape of each that is a code.
+    /// Erases transient values. Of each code it keeps the number of digits and letters, so that the code is still
+    /// protected if the user types it again.
     pub fn erase_transient(&mut self, due: impl Fn(&str) -> bool) {
         let erased = self.vault.erase_transient(due);
         if !erased.is_empty() {

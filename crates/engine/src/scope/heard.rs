@@ -15,7 +15,7 @@ pub(crate) struct Answer {
     pub value: Result<Value, Stock>,
 }
 
-/// The user's message as the active thread has it.
+/// The user's message, and all that has been worked out about it for the active thread.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heard {
     pub text: Text,
@@ -28,14 +28,14 @@ pub(crate) struct Heard {
 
     /// It gave values and nothing else, so it needs no classifying and no model.
     pub plain_answer: bool,
-    /// No model may be called about it: one has been, or it must not be seen.
+    /// No model may be asked about it: one has been already, or it holds a secret.
     pub settled: bool,
     pub answers: Vec<Answer>,
-    /// A free-text answer, held back while a model has the chance to read the message.
+    /// A free-text answer that is not stored yet, because a model gets to read the message first.
     pub tentative: Option<Answer>,
-    /// A field, and words that may be its answer. The user is asked whether they are.
+    /// A field, and words that may be its answer. The user is asked "Did you mean…?"
     pub guess: Option<(String, Value)>,
-    /// An earlier answer that it calls wrong, without giving one that could be read.
+    /// The field whose earlier answer it calls wrong without giving a new one, as "the date is wrong" does.
     pub disowned: Option<String>,
     /// Answers for forms that the flow has yet to come to.
     pub early: Vec<(String, EarlyAnswer)>,
@@ -44,11 +44,11 @@ pub(crate) struct Heard {
     /// Whether it has counted as a failed answer.
     pub counted: bool,
     pub verdict: Option<Verdict>,
-    /// The verdict over the agent's phrases and digressions.
+    /// The classifier's verdict on which of the agent's phrases and digressions it matches.
     pub phrase: Option<Verdict>,
     /// What the project's articles say to it, once it has been looked up.
     pub articles: Option<baton_nlu::knowledge::Matches>,
-    /// Once it has been looked for, the place among the open digressions of the one that it asks for.
+    /// The index, among the open digressions, of the one that it asks for. The outer `None` means not yet looked for.
     pub digression: Option<Option<usize>>,
     /// It is a handoff's summary, which may be classified but is not the user's words.
     pub is_summary: bool,
@@ -67,7 +67,7 @@ impl Heard {
 }
 
 impl Scope<'_> {
-    /// The message, if it may still say what the user wants.
+    /// The message, unless it is only an answer or a secret, and so cannot be a request.
     pub fn open_request(&self) -> Option<&Heard> {
         self.heard.as_ref().filter(|heard| !heard.plain_answer && (!heard.sensitive || heard.for_models.is_some()))
     }
@@ -77,7 +77,8 @@ impl Scope<'_> {
         self.heard.as_ref().is_some_and(|heard| !heard.settled && !heard.plain_answer) && self.has_model()
     }
 
-    /// Whether the agent's model must choose a route. It may also answer, when an article surely has the answer.
+    /// Whether the agent's model may only choose a route. A router's model may also reply when an article is a sure
+    /// match.
     pub fn only_routes(&self) -> bool {
         let has_answer = self.heard.iter().flat_map(|heard| &heard.articles).any(|found| found.sure);
         self.agent().role == Some(Role::Router) && !has_answer
@@ -95,7 +96,7 @@ impl Scope<'_> {
         }
     }
 
-    /// The flow has acted on the message, so it is no input to whatever comes next.
+    /// Marks the message as used by the flow, so that a later `ON_INPUT` waits for a new one.
     pub fn consume_message(&mut self) {
         self.heard.iter_mut().for_each(|heard| heard.consumed = true);
     }

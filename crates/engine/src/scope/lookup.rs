@@ -34,7 +34,8 @@ impl Scope<'_> {
         self.find(path).or_else(|| self.part_of_secret(path))
     }
 
-    /// A sensitive variable is one token, so a part of it gets a token of its own.
+    /// Reads a part of a sensitive variable, such as `card.expiry`. The variable is one token, so the part gets its
+    /// own.
     fn part_of_secret(&self, path: &str) -> Option<Slot> {
         path.contains('.').then_some(())?;
         let (name, _) = self.agent().secret_around(path)?;
@@ -63,7 +64,7 @@ impl Scope<'_> {
         if let Some(slot) = self.thread.get(path) {
             return Some(slot);
         }
-        // A client's metadata never stands in for a name that the agent could hold itself.
+        // A client's metadata is never read for a name that the agent declares, so a client cannot set `verified`.
         let from_client = || self.shared.session.metadata.get(name).filter(|_| !self.agent().known.contains(name));
         let (thread, is_last) = (&self.thread, name.starts_with("last_") && name.ends_with("_result"));
         if is_last || ["result", "error"].contains(&name) {

@@ -19,7 +19,8 @@ pub(crate) struct Memory {
     pub writes: Vec<MemoryWrite>,
 }
 
-/// An operation rather than a result, since other conversations write the same memory.
+/// A change to persistent memory. It is kept as an operation, such as an append, and applied at the commit, since other
+/// conversations may write the same path meanwhile.
 #[derive(Clone, Debug)]
 pub struct MemoryWrite {
     pub key: MemoryKey,
@@ -30,7 +31,7 @@ pub struct MemoryWrite {
     pub ttl_seconds: Option<u64>,
 }
 
-/// Persistent values are stored as `[value, hidden]`, so that the mark lasts too.
+/// Persistent values are stored as `[value, hidden]`, so that a hidden value is still hidden when it is read back.
 pub(crate) fn pack(value: Value, hidden: bool) -> Value {
     json!([value, hidden])
 }
@@ -127,7 +128,8 @@ impl Scope<'_> {
         Some(slot.and_then(|slot| marked(slot).narrowed(rest)))
     }
 
-    /// Gives the slot back if `path` is not stored memory.
+    /// Writes the slot if `path` is persistent or granted memory. Otherwise it returns the slot, for the thread to
+    /// keep.
     pub(crate) fn write_stored(&mut self, path: &str, slot: Slot) -> Option<Slot> {
         if self.home(path).is_none() {
             return Some(slot);

@@ -1,6 +1,6 @@
-//! The active thread at work: its variables, what it says, and what it may ask of the world without side effects.
+//! The active thread during a turn: its variables, its replies, and calls with no side effects, such as to a model.
 //!
-//! A scope has no way to another thread, and none to a tool or a remote agent.
+//! A scope cannot reach another thread, a tool or a remote agent. `boundary` and `effects` do that.
 
 mod answers;
 mod budget;
@@ -117,7 +117,7 @@ sparse! {
     }
 }
 
-/// Where the conversation has been in this turn.
+/// The agents that the conversation has passed through in this turn.
 #[derive(Default)]
 pub(crate) struct Travel {
     /// The agents that have handed the conversation on, in order.
@@ -132,34 +132,34 @@ pub(crate) struct Travel {
     pub repair: Option<Repair>,
 }
 
-/// What holds only while one agent has the conversation in one turn.
+/// State that is reset at each turn, and whenever another agent takes the conversation.
 #[derive(Default)]
 pub(crate) struct Visit {
     pub steps_entered: usize,
     pub has_hit_step_limit: bool,
-    /// How often its model has been set to work since the message, or the step, began.
+    /// How often its model has been run since the message arrived or the step began.
     pub model_rounds: u32,
-    /// The unscoped rules have passed, and no value has changed since.
+    /// The rules with no `BEFORE` have passed, and no value has changed since.
     pub rules_hold: bool,
     /// A digression, a handler or a person has sent the flow elsewhere. A broken rule must not block that way out.
     pub is_leaving: bool,
     /// It has just got the conversation back from a child.
     pub just_returned: bool,
-    /// Each with what a retry would send.
+    /// The calls that have failed, each with what a retry would send.
     pub failed_calls: Vec<(Position, Option<Proposal>)>,
-    /// An outside system has brought the request, so the agent need not wait for one.
+    /// An outside system handed over with a request, so the agent need not wait for the user to make one.
     pub has_brief: bool,
     /// The proposal that the message answers, and whether it says yes.
     pub answered: Option<(Proposal, bool)>,
     /// The proposal that the last message said no to.
     pub declined: Option<Proposal>,
-    /// What each delegate that ran by its `WHEN` gave, should the model ask for it too.
+    /// The result of each delegate that ran because its `WHEN` held. It is reused if the model calls that delegate too.
     pub delegate_results: Vec<((usize, String), Value)>,
     /// The field, and the entry of its lookup table, that the last reply suggested.
     pub suggestion: Option<(String, Value)>,
     /// The step whose answer the message corrects.
     pub corrected_step: Option<String>,
-    /// The earlier message that made the request, if it is among those that crossed.
+    /// The earlier message that made the request, if the handoff passed it to this agent.
     pub request: Option<Text>,
 }
 
@@ -177,11 +177,11 @@ pub(crate) struct Scope<'a> {
     pub out: Output,
     /// The user's message, while the active thread may see it.
     pub heard: Option<Heard>,
-    /// This turn's input did not plainly ask for a side effect, so each needs a yes.
+    /// The user's words left doubt, as "not sure, say 500 for now" does, so every side effect in this turn needs a yes.
     pub is_in_doubt: bool,
     /// Names such as `result` and `this`, which last only while they apply.
     pub locals: Vec<(String, Value)>,
-    /// The arguments of the call in hand that come from hidden values.
+    /// The arguments of the current call that come from hidden values.
     pub hidden_arguments: Vec<String>,
     /// A rule is being tested, so a bare name does not read the last tool's result.
     pub is_in_rule: bool,

@@ -37,7 +37,7 @@ impl<'a> Scope<'a> {
         options
     }
 
-    /// The options for a reply. The trace tells of a list that gives none, or too many.
+    /// The options to show in a reply. The trace notes it when the list is missing, or some items are left out.
     pub fn offer_listed(&mut self, listed: &ListedOptions) -> Vec<ListedOption> {
         let (options, name) = (self.listed_options(listed), &listed.from.name);
         let items = self.lookup(name).and_then(|slot| slot.value.as_array().map(Vec::len));
@@ -65,7 +65,7 @@ impl<'a> Scope<'a> {
         self.spend(label.as_stored().len() + to_text(&id).len()).then_some(ListedOption { id, label })
     }
 
-    /// A lone placeholder keeps its value's type.
+    /// Evaluates an option's id. A template of one placeholder, such as `{{id}}`, keeps the value's type.
     fn shown_value(&mut self, template: &baton_abl::template::Template) -> Option<Value> {
         match template.as_expr() {
             Some(expr) => self.evaluate(expr).ok().filter(|slot| !slot.hidden).map(|slot| slot.value),
@@ -82,7 +82,8 @@ impl<'a> Scope<'a> {
             synonyms: vec![vault.open_text(option.label.as_stored()).into()],
         };
         let options = self.listed_options(listed).into_iter().map(plain).collect();
-        // The readers that were made with the project are found by a field's span, and have no options.
+        // The project caches a reader for each field by its span, without these options. A span that matches none
+        // bypasses it.
         let span = Span { file: usize::MAX, ..Span::default() };
         Cow::Owned(Field { options, span, ..field.into_owned() })
     }
@@ -106,7 +107,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// An answer from before the list changed, or from another agent, may be none of the options.
+    /// Clears each answer that is not among its field's options, as when the list has changed since it was given.
     pub fn withdraw_unlisted(&mut self, fields: &[Field]) {
         for (field, listed) in fields.iter().filter_map(|field| Some((field, field.listed.as_ref()?))) {
             let held = self.thread.values.get(&field.name).map(|slot| slot.value.clone());

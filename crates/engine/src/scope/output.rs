@@ -26,18 +26,20 @@ pub(crate) struct Output {
     /// What each search of the project's articles found.
     pub searches: Vec<baton_nlu::knowledge::Matches>,
     pub quotes: Quotes,
-    /// A guardrail's or a delegate's call for a person, which takes the place of whatever would come next.
+    /// An escalation that a guardrail or a delegate has asked for. It runs in place of whatever would come next.
     pub escalation: Option<Box<Escalation>>,
     /// The last thing that was tried has failed, with no way to recover.
     pub has_failed: bool,
     pub has_error: bool,
     /// A model's answer was cancelled, so the turn owes no reply.
     pub was_cancelled: bool,
-    /// The question that the message came at, until something shows that the conversation has got further.
+    /// The question that was open when the message came. Cleared by any progress, so if it is still set at the end of
+    /// the turn, the message may count as not understood.
     pub stood_at: Option<Standing>,
-    /// With no question standing, the message was not understood.
+    /// No question was open, and the message was not understood.
     pub is_miss: bool,
-    /// What this turn's answer has shown to be sensitive in earlier messages, which are stored in plain form as yet.
+    /// Words in earlier messages that this turn has shown to be secret, such as a PIN typed before it was asked for.
+    /// Those messages are still stored in plain form, and must be rewritten.
     pub late_secrets: Option<Box<LateSecrets>>,
 }
 
@@ -87,7 +89,7 @@ impl Scope<'_> {
         }
     }
 
-    /// A receipt, which no limit drops.
+    /// Adds a trace event even past the limit on their number. For those that must never be lost, such as receipts.
     pub fn record(&mut self, kind: &'static str, data: Value) {
         self.spend_on_keeping(&data);
         self.out.trace.push(TraceEvent { kind: kind.into(), agent: self.thread.agent.clone(), data });
@@ -117,7 +119,7 @@ impl Scope<'_> {
         number
     }
 
-    /// Tells this thread's model of something that no message shows. Like its calls, that never crosses.
+    /// Adds a note that only this thread's model sees. Like its tool calls, it is never passed to another agent.
     pub fn notify_model(&mut self, text: Text) {
         if self.agent().runs_on_model() && self.has_model() {
             self.add_message(Message {
@@ -129,7 +131,7 @@ impl Scope<'_> {
         }
     }
 
-    /// This turn's messages are at hand, and earlier ones come from the world.
+    /// Loads these messages: this turn's from memory, and earlier ones from the `World`.
     pub async fn load_messages(&self, numbers: &Ranges) -> Result<Vec<(u32, Message)>> {
         let earlier = numbers.within(0, self.out.first_message);
         let mut messages = if earlier.is_empty() { Vec::new() } else { self.world.history(&earlier).await? };
@@ -143,7 +145,7 @@ impl Scope<'_> {
         Ok(messages)
     }
 
-    /// The secrets that this turn has learned, where the user typed them in an earlier turn.
+    /// Finds the secrets that this turn has learned in the user's earlier messages.
     pub async fn find_late_secrets(&self) -> Result<Option<LateSecrets>> {
         let earlier = self.load_messages(&Ranges::between(0, self.out.first_message)).await?;
         let typed = earlier.iter().map(|(_, message)| message).filter(|message| message.role == Role::User);
@@ -151,7 +153,8 @@ impl Scope<'_> {
         Ok(LateSecrets::find(self.vault, texts.map(Text::as_stored)))
     }
 
-    /// For words that no field's prompt stands for.
+    /// Saves the last question in text that is no field's prompt, such as a model's reply. It shows what a bare answer
+    /// is.
     pub fn note_free_question(&mut self, text: &Text) {
         const MOST_BYTES: usize = 160;
         let words = baton_privacy::rewrite(text.as_stored(), |_, _| {});
@@ -167,7 +170,7 @@ impl Scope<'_> {
     }
 
     pub fn add_effect(&mut self, effect: SentEffect) {
-        // A hook runs every time by design, so the ledger needs only its doubts.
+        // A hook's call is meant to repeat, so the ledger records it only when its outcome is unknown.
         if effect.action.is_some() || effect.delivery == Delivery::Unknown {
             self.shared.ledger.record(effect.id.clone(), effect.delivery);
         }

@@ -1,4 +1,4 @@
-//! The question that stands, and what else the agent would take in its place.
+//! The open question, which the user has been asked and has not answered, and what else the agent would accept.
 
 use std::mem::Discriminant;
 
@@ -9,7 +9,7 @@ use super::{Result, Scope};
 use crate::thread::Wait;
 use crate::{Message, Offer, Ranges, Role};
 
-/// How many messages back a question may still stand.
+/// How many messages back to look for the open question.
 const LOOK_BACK: usize = 6;
 
 /// Enough of a wait to tell whether a turn has ended where it began.
@@ -33,7 +33,7 @@ impl<'a> Scope<'a> {
         (*wait != Wait::Request).then(|| Standing { wait: std::mem::discriminant(wait), at })
     }
 
-    /// A step begins to wait for input, so the last reply is its question.
+    /// Records the last reply as the open question, when a step begins to wait for input.
     pub fn note_question(&mut self) {
         let numbered = (self.out.first_message..).zip(self.out.messages());
         let last = numbered
@@ -81,7 +81,7 @@ impl<'a> Scope<'a> {
         self.current_step().into_iter().flat_map(|step| &step.digressions).chain(of_flow)
     }
 
-    /// Whether it is the button that takes the runtime's guess at an answer.
+    /// Whether this is the button that confirms a "Did you mean…?"
     pub fn is_guess(&self, offer: &Offer) -> bool {
         let may_guess = || self.field_named(&offer.id).is_some_and(|field| self.may_guess_at(&field));
         offer.kind == "button" && self.thread.asked().contains(&offer.id) && may_guess()
@@ -92,14 +92,14 @@ impl<'a> Scope<'a> {
         self.takes_free_text(field) || (field.lookup.is_some() && field.shape == Shape::Single)
     }
 
-    /// The message has not answered a table's "Did you mean…?", so that is the question to put again.
+    /// Asks a lookup table's "Did you mean…?" again, when the message has not answered it.
     pub fn renew_suggestion(&mut self) {
         if let Some((heard, suggestion)) = self.heard.as_mut().zip(self.visit.suggestion.take()) {
             heard.guess = Some(suggestion);
         }
     }
 
-    /// A guess, and the runtime's button with this id, stand for one message only.
+    /// Removes the "Did you mean…?" button and the built-in button with this id. Each is valid for one message only.
     pub fn retire_own_buttons(&mut self, id: &str) {
         let mut offers = std::mem::take(&mut self.thread.offers);
         let is_looked_up = |offer: &&Offer| self.field_declared(&offer.id).is_some_and(|field| field.lookup.is_some());

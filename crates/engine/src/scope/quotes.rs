@@ -5,7 +5,7 @@ use baton_privacy::{Piece, Text, pieces};
 use crate::Message;
 use crate::thread::Source;
 
-/// With more than this many in a turn, each reply is text as a whole.
+/// With more printed values than this in a turn, each whole reply is marked as plain text.
 const MOST_QUOTES: usize = 32;
 
 /// False only of text that means the same with or without Markdown, wherever in a line it stands.
@@ -20,7 +20,8 @@ pub(crate) struct Quotes {
 }
 
 impl Quotes {
-    /// Tools and models may write Markdown, and an author or their backend may supply the address of a link.
+    /// Records a printed value that must not be read as Markdown. A tool's or a model's text is left as Markdown, and
+    /// so is a URL from the author or their backend.
     pub fn note(&mut self, stored: &str, source: Source) {
         let is_address = || stored.starts_with("http") && !stored.contains([' ', '\n', '[', '*']);
         let is_text = source == Source::User || source == Source::System && !is_address();

@@ -16,7 +16,7 @@ impl Scope<'_> {
         self.say_message(Message { text, ..Message::default() });
     }
 
-    /// Controls stay valid until the conversation moves on, or a later reply brings its own.
+    /// Removes the controls of earlier turns, when the conversation moves on or a new reply brings its own.
     pub fn retire_offers(&mut self) {
         if self.out.messages().all(|message| message.actions.is_empty()) {
             self.thread.offers.clear();
@@ -73,7 +73,8 @@ impl Scope<'_> {
     }
 }
 
-/// A button's id is stored plain, and ids that start with `_` are the runtime's. So only a simple one is the item's own.
+/// The button for a list item. A button's id is not protected, and ids that start with `_` are reserved. So the item's
+/// id is used only if it is simple, and `option 2` or the like otherwise.
 fn listed_button(option: ListedOption, number: usize) -> Offer {
     let (value, label) = option.into_texts();
     let own = value.as_stored();

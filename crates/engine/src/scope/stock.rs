@@ -1,4 +1,4 @@
-//! The runtime's own lines. Their wordings are in `lines/`, a file for each language.
+//! Baton's built-in messages, such as "Shall I go ahead?". Their texts are in `lines/`, a file for each language.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Scope;
 use crate::ledger::Delivery;
 
-/// `MESSAGES` replaces any of them by its key.
+/// A built-in message. An agent's `MESSAGES` can replace any of them by its key.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stock {
     Error,
@@ -70,7 +70,7 @@ pub(crate) enum Stock {
     Abilities,
     OfferPerson,
     RemoteWorking,
-    /// These take turns among their wordings, by how often they have been said.
+    /// These rotate through three wordings. The number is how often the message has been said.
     WaitingForPerson(u32),
     Hint(u32),
     /// In place of `Hint`, where there is no request to cancel.
@@ -164,7 +164,7 @@ impl Stock {
         }
     }
 
-    /// The key whose wording by an author also serves for this line.
+    /// The more general key to fall back on: an author's `error_default` also replaces `llm_error`.
     fn wider_key(self) -> Option<&'static str> {
         match self {
             Stock::ModelFailed => Some(Stock::Error.key()),
@@ -231,7 +231,8 @@ impl<'a> Scope<'a> {
         self.say_text(text);
     }
 
-    /// Says that something failed. The usual line invites another try, which is wrong once something has been done.
+    /// Says that something failed. The usual message invites another try, so after a side effect a different one is
+    /// used.
     pub fn say_failure(&mut self, stock: Stock) {
         self.tell_of_effects();
         let asked_for = || self.out.effects.iter().filter(|effect| effect.action.is_some());
@@ -264,7 +265,7 @@ impl<'a> Scope<'a> {
     }
 
     fn tell_of(&mut self, delivery: Delivery, stock: Stock) {
-        // A delegate's words do not reach the user, so its caller tells.
+        // A delegate's replies do not reach the user, so its caller reports the effects.
         if self.is_delegate() {
             return;
         }

@@ -8,7 +8,7 @@ use super::Scope;
 use crate::thread::{Slot, Source};
 use crate::{Failure, FailureKind};
 
-/// That of a project which lists none.
+/// The language of a project that lists none.
 const DEFAULT_LANGUAGE: &str = "en";
 
 impl<'a> Scope<'a> {
@@ -27,7 +27,7 @@ impl<'a> Scope<'a> {
         self.authored(self.agent().locale_key(path)?)
     }
 
-    /// An entry is filled in as a reply is, wherever it then goes, so it never holds a hidden value.
+    /// Renders a locale entry. Hidden values are left out, as in a reply, even when the text goes to a tool.
     pub(super) fn fill_entry(&mut self, entry: &Template) -> Result<Slot, EvalError> {
         // The compiler reports this, but a stored version runs even with errors.
         if entry.paths().iter().any(|(path, _)| self.entry_at(path).is_some()) {

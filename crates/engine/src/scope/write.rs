@@ -29,7 +29,8 @@ impl Scope<'_> {
     /// A stored value as `agent` must hold it under `name`: as a token, if it declares that name sensitive.
     pub fn sealed_for(&self, agent: &Agent, name: &str, stored: Value) -> Value {
         let Some((name, secrecy)) = agent.secret_around(name).filter(|_| !is_blank(&stored)) else { return stored };
-        // A token stays as it is, so that a transient value does not outlive its own agent.
+        // A value that is already one sensitive token keeps it. A copy of a transient value is then erased with the
+        // original.
         if stored.as_str().is_some_and(|text| pieces(text).count() == 1) && is_sensitive(&stored) {
             return stored;
         }
@@ -72,7 +73,7 @@ impl Scope<'_> {
             return false;
         }
         let agent = self.agent();
-        // A sensitive variable is sealed whole.
+        // A sensitive variable is one token, so writing a part of it rewrites the whole.
         if let Some((name, _)) = agent.secret_around(path).filter(|(name, _)| *name != path) {
             let held = self.lookup(name).unwrap_or_default();
             let mut whole = self.vault.open(&held.value);
@@ -118,13 +119,14 @@ impl Scope<'_> {
         }
     }
 
-    /// Comes before every write: to `path`, which the thread keeps under `key` unless it is stored memory.
+    /// Updates the exemptions and the trail before each write to `path`. `key` is the variable that holds it in the
+    /// thread.
     fn note_write(&mut self, path: &str, key: &str) {
         let (name, is_answer) = (root(path), self.is_answer(root(path)));
         self.visit.rules_hold = false;
         let run = &mut self.thread.run;
         run.trail.note_fresh(name);
-        // A remedy's own bookkeeping, or a hook's, is not the new result that the rule waits for.
+        // A write by an `ON_FAIL` or a hook, such as to a counter, is not a new result, so the rule stays exempt.
         if (run.is_in_remedy() || run.is_in_hook()) && !is_answer {
             run.exemptions.follow(name, false);
         } else {
@@ -149,7 +151,7 @@ impl Scope<'_> {
 
     pub fn assign(&mut self, assignment: &Assignment) {
         let Ok(slot) = self.compute(&assignment.value).map_err(|error| self.note_fault(error)) else { return };
-        // A hook's count of turns or tries is nothing new for a person to look at.
+        // A hook's counter, such as `turns = turns + 1`, does not void what a person has approved.
         if self.thread.run.is_in_hook() && assignment.value.paths().contains(&assignment.target.as_str()) {
             self.thread.run.exemptions.follow(root(&assignment.target), true);
         }

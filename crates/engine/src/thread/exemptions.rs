@@ -1,4 +1,5 @@
-//! When a rule or a trigger that fails does not take over. The gate decides what each kind of grant covers.
+//! Exemptions: the cases in which a failed rule, or a trigger that holds, does not stop the agent. For example, a
+//! person has approved an order of 50 bags although a rule allows 9. The gate decides what each kind covers.
 
 use baton_abl::expr::Expr;
 use baton_abl::program::Agent;
@@ -33,13 +34,13 @@ impl Check {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Grant {
-    /// The rule's own `ON_FAIL` is dealing with it.
+    /// The rule is broken and its `ON_FAIL` is running. That code is called the remedy, and the rule must not stop it.
     Remedy,
-    /// The remedy has led to a question, so the values are about to be worked out again.
+    /// The `ON_FAIL` has led to a question, so the flow may run on and compute the rule's values from the new answer.
     Retry,
     /// A person has let these values through.
     Approved,
-    /// A person has seen these values and has not let them through, so asking again is pointless.
+    /// A person has seen these values and did not approve them. They are refused without a second escalation.
     Refused,
 }
 
@@ -48,7 +49,7 @@ pub(crate) enum Grant {
 pub(crate) struct Exemption {
     pub check: Check,
     pub grant: Grant,
-    /// `None` stands for whatever they are when the check next runs, or the turn ends.
+    /// The values that it covers. `None` is filled in with the current ones when the check next runs, or the turn ends.
     pub values: Option<Tested>,
 }
 
@@ -93,26 +94,29 @@ impl Exemptions {
         (exemption.values.get_or_insert_with(|| values.clone()) == values).then_some(exemption.grant)
     }
 
-    /// A remedy has had its turn once the variable is written again, even with the same value.
+    /// Ends the exemption of an `ON_FAIL` once a variable that its rule reads is written again, even with the same
+    /// value. The rule is then tested afresh.
     pub fn note_written(&mut self, name: &str) {
         self.0.retain(|exemption| !(exemption.is_for_remedy() && exemption.reads(name)));
     }
 
-    /// Bookkeeping has moved the variable, and a remedy's exemption moves with it. So does a decision, if it `is_count`.
+    /// Keeps the exemption of an `ON_FAIL` valid for the variable's new value. With `is_count`, as after `SET: tries =
+    /// tries + 1`, a person's decision is kept valid too.
     pub fn follow(&mut self, name: &str, is_count: bool) {
         for exemption in self.0.iter_mut().filter(|own| own.reads(name) && (is_count || own.is_for_remedy())) {
             exemption.values = None;
         }
     }
 
-    /// A person who let one call's arguments through has not let the next call's through.
+    /// Removes the approvals that were about a call's arguments, so that approving one refund does not approve the
+    /// next.
     pub fn spend(&mut self, is_argument: impl Fn(&str) -> bool) {
         self.0.retain(|own| {
             own.grant != Grant::Approved || !own.values.iter().flatten().any(|(path, _)| is_argument(root(path)))
         });
     }
 
-    /// The flow asks the user for something.
+    /// Called when the flow asks the user for something: each `Remedy` becomes a `Retry`.
     pub fn note_question(&mut self) {
         for exemption in self.0.iter_mut().filter(|exemption| exemption.grant == Grant::Remedy) {
             exemption.grant = Grant::Retry;
@@ -123,12 +127,12 @@ impl Exemptions {
         self.0.retain(|exemption| exemption.grant == Grant::Refused && exemption.check != Check::Review);
     }
 
-    /// A person decided on one request. With an answer changed or given again, it is another.
+    /// Forgets what people approved or refused. Called when an answer changes, since they decided on the old one.
     pub fn revoke_decisions(&mut self) {
         self.0.retain(Exemption::is_for_remedy);
     }
 
-    /// The same, except for a decision that is only about paths which still stand as the person saw them.
+    /// Like `revoke_decisions`, but keeps a decision if `stands` holds for every path that it was about.
     pub fn revoke_decisions_unless(&mut self, stands: impl Fn(&str) -> bool) {
         let all_stand = |values: &Tested| !values.is_empty() && values.iter().all(|(path, _)| stands(path));
         self.0.retain(|own| own.is_for_remedy() || own.values.as_ref().is_some_and(all_stand));

@@ -29,7 +29,7 @@ sparse! {
         pub agent: String,
         pub values: IndexMap<String, Slot>,
         pub messages: Ranges,
-        /// Its model's tool calls, which never cross.
+        /// Its model's tool calls, which are never passed to another agent.
         pub tool_calls: Ranges,
         pub caller: Option<String>,
         /// Whether finishing returns to the parent.
@@ -41,13 +41,14 @@ sparse! {
         pub last_child: Option<String>,
         pub requests: Requests,
         pub run: Run,
-        /// The controls of the question that stands.
+        /// The buttons and lists that the user can still use to answer the open question.
         pub offers: Vec<Offer>,
         /// The number of the message that asks for input.
         pub question: Option<u32>,
-        /// The end of what a model, a remote agent or a person last said. It tells what a bare answer is.
+        /// The end of what a model, a remote agent or a person last said. If that asked for a PIN, a bare "4821" is
+        /// one.
         pub free_question: Text,
-        /// In the order in which the remote agent that the thread stands for has been shown them.
+        /// The protected values that a remote agent's thread has sent, in order, so that each token keeps its number.
         pub tokens_sent: Vec<Text>,
         pub counts: Counts,
         /// The `recall` entries that have fired.
@@ -60,7 +61,7 @@ sparse! {
 }
 
 sparse! {
-    /// Failures and attempts. Going back over an answer never lowers them.
+    /// Failures and attempts. They are not lowered when a changed answer rewinds the flow.
     pub(crate) struct Counts {
         /// By field, the answers that were refused.
         pub invalid: BTreeMap<String, u32>,
@@ -76,12 +77,12 @@ sparse! {
         pub returns: BTreeMap<String, u32>,
         /// By rule, towards `MAX_REPEATS`.
         pub breaches: BTreeMap<usize, u32>,
-        /// Of the reasoning step in hand.
+        /// The turns spent in the current reasoning step.
         pub reasoning_turns: u32,
         /// The last side effect that the model asked for has not been done.
         pub is_effect_owed: bool,
         pub tool_failures: u32,
-        /// Messages in a row that have got the conversation nowhere.
+        /// Messages in a row that made no progress, such as those that were not understood.
         pub misses: u32,
     }
 }
@@ -127,7 +128,7 @@ impl Thread {
         (self.agent.clone(), self.values.iter().map(|(name, slot)| (name.clone(), slot.value.clone())).collect())
     }
 
-    /// Every value that it keeps, to measure its size.
+    /// Every value that it stores, including the old ones on the trail. Used to measure the state's size.
     pub fn held(&self) -> impl Iterator<Item = &Value> {
         self.values.values().map(|slot| &slot.value).chain(self.run.trail.held())
     }

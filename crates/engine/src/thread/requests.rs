@@ -14,11 +14,12 @@ sparse! {
     pub(crate) struct Requests {
         /// The one being served.
         pub intent: Option<HeldIntent>,
-        /// What the user wanted, while a route that tests no intent asks for a field.
+        /// The user's request, saved while a route that tests no intent, such as an identity check, asks for a field.
         pub at_gate: Option<Text>,
         /// Requests from the same message that wait their turn.
         pub queue: Vec<HeldIntent>,
-        /// Each answer that a child has had a side effect with, and the route that passed it.
+        /// Each answer that a child agent has used in a side effect, such as a refunded order's number, with the index
+        /// of the route that passed it.
         pub acted_on: BTreeMap<String, usize>,
         /// Each `DELEGATE` entry that has run, with a fingerprint of its inputs. The newest are last.
         pub delegated: Vec<(usize, String)>,
@@ -60,12 +61,12 @@ impl HeldIntent {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Queued {
-    /// Its message held several.
+    /// The user asked for several things in one message.
     #[default]
     FromMessage,
     /// The user changed the subject, and is asked whether to go back.
     Interrupted,
-    /// It waits only for a gate.
+    /// It is served as soon as a route that must come first, such as an identity check, has returned.
     Next,
 }
 

@@ -22,7 +22,8 @@ sparse! {
         pub arguments: Vec<AskedArgument>,
         /// Answers that the user gave before the flow had come to their form.
         pub early: BTreeMap<String, EarlyAnswer>,
-        /// What has been sent for this request, as the user would call it, and whether it is known to be done.
+        /// The side effects sent for this request: each one's description for the user, and whether it is known to be
+        /// done.
         pub acted: Vec<(String, bool)>,
     }
 }
@@ -62,7 +63,7 @@ pub(crate) enum FrameKind {
 }
 
 impl FrameKind {
-    /// Whether it is part of the flow's own line, and so is worth waiting in.
+    /// Whether it is part of the flow itself, unlike a hook, a digression or the handler of an error.
     pub fn is_flows_own(&self) -> bool {
         matches!(self, FrameKind::Step | FrameKind::StepAction | FrameKind::Result)
     }
@@ -138,7 +139,8 @@ impl Run {
         self.frames.iter().take_while(|frame| !frame.kind.is_aside()).cloned().collect()
     }
 
-    /// A value has been changed from outside the flow.
+    /// Called when the user, the desk or the API changes a value. Outdates a pending approval, and marks where the flow
+    /// must rewind to.
     pub fn note_changed(&mut self, name: &str, is_answer: bool) {
         self.wait.lapse();
         if !is_answer {
@@ -148,7 +150,7 @@ impl Run {
         }
     }
 
-    /// Nothing that the flow has read so far can change any more.
+    /// Makes final all that the flow has read so far, as after a side effect.
     pub fn freeze(&mut self) {
         if self.step_frame().is_some() {
             self.trail.freeze(self.flow_frames());

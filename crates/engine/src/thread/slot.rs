@@ -8,7 +8,8 @@ use crate::conceal::conceals;
 use crate::sparse::sparse;
 
 sparse! {
-    /// A value in stored form, with its marks. Whether it is sensitive is written in its tokens.
+    /// A value in stored form, which has tokens in place of protected text, and where it came from. The tokens say
+    /// whether it is sensitive.
     pub(crate) struct Slot {
         pub value: Value,
         pub source: Source,
@@ -55,7 +56,7 @@ pub(crate) enum Arrival {
     Own,
     /// From another agent, and authorised for this one's model.
     Named,
-    /// From another agent, as working data.
+    /// From another agent, for this one's steps and tools. Its model is not shown it.
     Unnamed,
 }
 

@@ -26,7 +26,7 @@ pub(crate) trait Variables {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     Free,
-    /// Only as another guess: a call has tested it, or something given before it, against a secret.
+    /// Changing it uses up a guess: a call has checked a secret since it was read, as a PIN with its card number.
     AsGuess,
     Frozen,
 }
@@ -46,7 +46,7 @@ sparse! {
         entered: BTreeSet<Position>,
         /// By variable, the answers and calls that it was worked out from. This says which question to ask, never what to undo.
         sources: BTreeMap<String, BTreeSet<String>>,
-        /// Variables that were worked out from an answer that has been asked for again since.
+        /// Variables that are out of date, such as `price` while the `days` that it came from is being asked for again.
         stale: BTreeSet<String>,
     }
 }
@@ -78,7 +78,7 @@ enum Start {
     /// A form has just been filled.
     #[default]
     Form,
-    /// The flow has just begun, or had a side effect.
+    /// The flow has just begun or had a side effect, so nothing earlier can be undone.
     Checkpoint,
     /// A call has just tested a secret.
     Guess,
@@ -89,7 +89,8 @@ impl Form {
         self.asks.iter().any(|own| own == name)
     }
 
-    /// One that is still missing is kept as a blank, or the undo would bring back the last request's answer.
+    /// The form's answers, to fill it with after a rewind. A missing answer is saved as a blank, or the rewind would
+    /// bring back the last request's answer.
     fn answers(&self, variables: &impl Variables) -> (Position, Vec<(String, Slot)>) {
         let answers = self.asks.iter().map(|name| (name.clone(), variables.get(name).unwrap_or_default()));
         (self.at.clone(), answers.collect())
@@ -110,7 +111,7 @@ impl Trail {
         self.segments.push(Segment { start, frames, form: self.open.clone(), ..Segment::default() });
     }
 
-    /// Says whether the flow has come to this form before.
+    /// Records that the flow is at this form, and returns whether it has been here before.
     pub fn enter_form(&mut self, at: &Position) -> bool {
         !self.entered.insert(at.clone())
     }
@@ -129,13 +130,14 @@ impl Trail {
         self.open.as_ref().is_some_and(|form| form.asks_for(name))
     }
 
-    /// The form is filled. `frames` stand at it.
+    /// Starts a segment when a form has been filled. `frames` point at the form.
     pub fn pass_form(&mut self, frames: Vec<Frame>) {
         self.begin_segment(Start::Form, frames);
         self.open = None;
     }
 
-    /// A rule has broken in on the form that is being filled, if there is one. A change may have to come back to it.
+    /// Starts a segment when a rule breaks while a form is half filled, so that a changed answer can rewind to that
+    /// form.
     pub fn interrupt_form(&mut self, frames: Vec<Frame>) {
         if self.open.is_some() {
             self.begin_segment(Start::Form, frames);
@@ -185,14 +187,15 @@ impl Trail {
         self.begin_segment(Start::Checkpoint, frames);
     }
 
-    /// A call has taken a secret. Going back past it restores nothing that is written from here on.
+    /// Called when a call is sent a secret, such as a PIN. A rewind past this point undoes nothing written from here
+    /// on, so a correction cannot reset a count of tries.
     pub fn begin_guess(&mut self) {
         if self.is_recording() {
             self.begin_segment(Start::Guess, Vec::new());
         }
     }
 
-    /// The call's result is stored, and the flow stands at `frames`. The result is never undone, even by going back to here.
+    /// Called when that call's result is stored, with the flow at `frames`. No rewind undoes the result.
     pub fn end_guess(&mut self, frames: Vec<Frame>) {
         let Some(guess) = self.segments.last_mut().filter(|last| last.start == Start::Guess) else { return };
         let read = std::mem::take(&mut guess.read);
@@ -201,7 +204,8 @@ impl Trail {
         self.begin_segment(Start::Guess, frames);
     }
 
-    /// The flow itself has tested a secret, and found it wrong. What it has counted since asking is never undone.
+    /// Called when the flow's own check finds a secret wrong. Counters written since it was asked for, such as `tries`,
+    /// are taken off the trail, so that no rewind resets them.
     pub fn keep_counts_since(&mut self, secret: &str) {
         let since = self.segments[self.owner(secret).unwrap_or(self.segments.len())..].iter();
         let written = since.flat_map(|segment| &segment.undo).map(|(key, _)| key);
@@ -213,8 +217,8 @@ impl Trail {
         self.segments.iter_mut().for_each(|segment| segment.undo.retain(|(key, _)| !counts.contains(key)));
     }
 
-    /// The flow has come straight back to the secret's form at `at`. The guess came to nothing, and the next one reads
-    /// its inputs again, so a mistyped e-mail address that went with a code can be put right.
+    /// Called when the flow comes straight back to the secret's form at `at` after a wrong guess. What that guess read
+    /// can change again: a user who mistyped the e-mail address that goes with a code can correct it.
     pub fn retry_guess(&mut self, at: &Position) {
         if self.segments.last().is_none_or(|last| last.start != Start::Guess) {
             return;
@@ -223,7 +227,7 @@ impl Trail {
             segment.start == Start::Guess || segment.form.as_ref().is_some_and(|form| form.at == *at)
         };
         let tries = Vec::from_iter(self.segments.iter_mut().rev().take_while(is_of_a_try));
-        // A guess before the first of these forms was of another secret, and what rests on it stands.
+        // A guess from before this form was of another secret, so what it read stays fixed.
         let from_the_form = tries.into_iter().rev().skip_while(|segment| segment.start == Start::Guess);
         from_the_form.for_each(|segment| segment.read.clear());
     }
@@ -256,12 +260,13 @@ impl Trail {
         }
     }
 
-    /// The answer has just been given a new value, which no undo may take back.
+    /// Marks where to rewind to for a changed answer, and makes sure that the rewind keeps the new value.
     pub fn note_changed_answer(&mut self, name: &str) {
         self.note_change(name, self.owner(name).unwrap_or(0));
     }
 
-    /// The same for a variable that is no answer. A new value for it never buys another guess.
+    /// Like `note_changed_answer`, for a variable that the user is not asked for. The rewind never goes back past a
+    /// guess, so changing the variable does not allow another one.
     pub fn note_changed_variable(&mut self, name: &str) {
         self.segments.iter_mut().for_each(|segment| segment.undo.retain(|(key, _)| key != name));
         self.note_change(name, self.segments.iter().rposition(|segment| segment.start == Start::Guess).unwrap_or(0));
@@ -277,7 +282,7 @@ impl Trail {
         self.rewind_to.is_some()
     }
 
-    /// Undoes all that rested on the changed values, and gives the frames from which to run forward.
+    /// Undoes every write since a changed value was first read, and returns the frames from which to run forward.
     pub fn rewind(&mut self, variables: &mut impl Variables) -> Option<Vec<Frame>> {
         let target = self.rewind_to.take()?;
         let guess = (target + 1..self.segments.len()).find(|index| self.segments[*index].start == Start::Guess);
@@ -290,7 +295,7 @@ impl Trail {
         for (index, segment) in undone.iter_mut().enumerate().rev() {
             for (key, old) in segment.undo.drain(..).rev() {
                 variables.restore(&key, old);
-                // What comes back is from an earlier request, or is only the variable's initial value.
+                // The restored value is an earlier request's, or the initial one, so rules must wait for a new one.
                 if self.sources.contains_key(&key) {
                     self.stale.insert(key);
                 }
@@ -343,12 +348,12 @@ impl Trail {
         self.sources.get(name).into_iter().flatten()
     }
 
-    /// The answer is asked for again, so it is no longer frozen.
+    /// Lets a frozen answer change, because its form is asking for it again.
     pub fn thaw(&mut self, name: &str) {
         self.frozen.remove(name);
     }
 
-    /// What was worked out from the answer says nothing about the next one.
+    /// Marks the variables computed from this answer as out of date, as `price` when `days` is asked for again.
     pub fn outdate(&mut self, name: &str) {
         let derived = self.sources.iter().filter(|(variable, sources)| *variable != name && sources.contains(name));
         self.stale.extend(derived.map(|(variable, _)| variable.clone()));
@@ -362,7 +367,7 @@ impl Trail {
         self.stale.contains(name)
     }
 
-    /// For a new request: nothing of the last one can be gone back to, or stands in the way.
+    /// Clears the trail for a new request. The last request's answers are no longer frozen, and cannot be rewound to.
     pub fn start_over(&mut self) {
         let (sources, stale) = (std::mem::take(&mut self.sources), std::mem::take(&mut self.stale));
         *self = Trail { sources, stale, ..Trail::default() };

@@ -23,7 +23,8 @@ pub(crate) enum Wait {
     Input,
     /// A yes or a no.
     Approval(Vec<Proposal>),
-    /// A rule, a check or a failure has stopped the agent, and a new value for one of `fields` may put it right.
+    /// A broken rule, a failed `CHECK` or a failed call has stopped the agent. A new value for one of `fields` may fix
+    /// it, as "7" does after "Nine at most."
     Held {
         fields: Vec<String>,
         /// The side effect that failed or was declined.
@@ -35,7 +36,7 @@ pub(crate) enum Wait {
     Remote {
         route: usize,
         task: RemoteTask,
-        /// Set while it works on, and does not wait for the user.
+        /// Set while the remote agent works in the background, and will call back.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         callback: Option<CallbackWait>,
     },
@@ -67,7 +68,7 @@ impl Wait {
         }
     }
 
-    /// A value has changed, so a yes must not send what was worked out from the old one.
+    /// Marks a pending side effect as outdated after a value has changed, so that a yes cannot send the old arguments.
     pub fn lapse(&mut self) {
         match self {
             Wait::Approval(proposals) => proposals.iter_mut().for_each(|proposal| proposal.is_outdated = true),
@@ -77,7 +78,7 @@ impl Wait {
     }
 }
 
-/// A question of the runtime's own.
+/// A question that Baton asks by itself, and that is not in the agent's source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Choice {
@@ -118,7 +119,7 @@ impl Arguments {
 }
 
 sparse! {
-    /// A side effect as it is put to the user.
+    /// A side effect that the user is asked to approve, as in "Shall I go ahead?"
     pub(crate) struct Proposal {
         /// A tool's name, or an agent's.
         pub target: String,
@@ -126,17 +127,18 @@ sparse! {
         pub given: Arguments,
         /// As they would be sent, after the tool's own `process` and the guardrails.
         pub prepared: Arguments,
-        /// The repeat that the user was warned of.
+        /// Set if the question warned that the call may happen twice.
         pub warning: Option<Repeat>,
         /// In milliseconds since 1970.
         pub expires: i64,
         /// A value has changed since it was made.
         pub is_outdated: bool,
-        /// For a remote agent, how many messages the conversation had. The talk about approving it is not part of the request.
+        /// For a remote agent, how many messages the conversation had. Later ones, which are about the approval, are
+        /// not sent.
         pub messages: Option<u32>,
         /// The user has said no to these values once.
         pub was_declined: bool,
-        /// Set when a model asked for it, and so is owed a result.
+        /// Set when a model asked for the call. The model must then be given a result.
         pub model_call: Option<ModelCall>,
     }
 }
@@ -150,7 +152,7 @@ sparse! {
         /// The number of the first message after the handoff.
         pub since: u32,
         pub sent_messages: bool,
-        /// The parent stands at the `HANDOFF` instruction, and goes on past it.
+        /// A step's `HANDOFF` made it, so the parent goes on after that instruction when the child returns.
         pub is_scripted: bool,
         /// A side effect has been sent since.
         pub has_acted: bool,

@@ -62,7 +62,7 @@ impl Turn<'_> {
             return Ok(Some(next));
         }
         let Some(heard) = self.scope.heard.as_mut().filter(|_| !refused.is_empty()) else { return Ok(None) };
-        // The reasons stay with the message until the question is asked again.
+        // The reasons are kept with the message, to be said when the question is asked again.
         heard.answers = refused.clone();
         heard.counted = true;
         // Being asked "Did you mean…?" is no failed try.
@@ -83,7 +83,8 @@ impl Turn<'_> {
         Ok(None)
     }
 
-    /// The next question would not show that an earlier answer has changed. A field's name is no label in another language.
+    /// Tells the user which earlier answers have changed, since the next question would not show it. In a language
+    /// other than English, only fields with a translated label are named.
     fn tell_of_changes(&mut self, mut changed: Map<String, Value>) {
         let scope = &mut self.scope;
         let is_english = scope.language().is_none_or(|tag| tag.starts_with("en"));
@@ -98,7 +99,8 @@ impl Turn<'_> {
         }
     }
 
-    /// The same question again would not show that a change was missed, and a yes to it would send the old values.
+    /// Tells the user that nothing was changed. Asking for approval again would hide that, and a yes would send the old
+    /// values.
     pub(super) fn tell_of_no_change(&mut self) {
         let fields = read::open_to_change(&self.scope);
         let labels = Vec::from_iter(fields.iter().map(|field| self.scope.label("gather_field_label", &field.name)));
@@ -156,7 +158,7 @@ impl Turn<'_> {
         Move::Wait(Wait::Choice(Choice::Values(values)))
     }
 
-    /// `None` when the message gives other values, or moves on from those that the last request left.
+    /// Takes the reply to `confirm_values`. `None` when the message is no yes or no, and is to be read like any other.
     pub(super) fn answer_values(&mut self, values: Map<String, Value>, stance: Stance) -> Option<Move> {
         let scope = &mut self.scope;
         let are_left_over = values.keys().all(|name| scope.thread.requests.acted_on.contains_key(name));

@@ -1,4 +1,4 @@
-//! Putting side effects to the user, and taking the answer.
+//! Asking the user to approve side effects, and taking the answer.
 
 use baton_abl::program::{Op, Tool};
 use baton_privacy::Text;
@@ -63,7 +63,7 @@ impl Turn<'_> {
         }
         let lines =
             Vec::from_iter(proposals.iter().enumerate().map(|(place, proposal)| self.describe(proposal, place)));
-        // The step's own controls still stand while one of its handlers asks.
+        // When a handler asks, the step's own buttons stay usable.
         let standing =
             if self.scope.thread.run.frames.len() > 1 { self.scope.thread.offers.clone() } else { Vec::new() };
         let text = join(lines, "\n").unwrap_or_default();
@@ -73,7 +73,8 @@ impl Turn<'_> {
         Move::Wait(Wait::Approval(proposals))
     }
 
-    /// An approval's buttons come first. Any others with the same ids are the author's.
+    /// Removes an approval's Yes and No buttons, which are the first two. Any others with the same ids are the
+    /// author's.
     fn retire_yes_and_no(&mut self) {
         let thread = &mut self.scope.thread;
         let is_approval = matches!(thread.run.wait, Wait::Approval(_));
@@ -82,7 +83,8 @@ impl Turn<'_> {
         }
     }
 
-    /// Its placeholders are the call's own arguments, and never the agent's variables of the same names.
+    /// The tool's `confirm_prompt`. Its placeholders are the call's arguments, and never the agent's variables of the
+    /// same names.
     fn authors_question(&mut self, tool: &Tool, proposal: &Proposal) -> Option<Text> {
         let template = self.scope.authored(&tool.confirmation_key()).or(tool.confirm_prompt.as_ref())?;
         let shown = proposal.prepared.shown(tool);
@@ -115,7 +117,8 @@ impl Turn<'_> {
         self.scope.stock(if place == 0 { Stock::Confirm } else { Stock::ConfirmAlso }, &values)
     }
 
-    /// `None` when the message is neither a yes nor a no. It is then taken like any other, and the call is proposed afresh.
+    /// Takes the reply to a request for approval. `None` when it is neither a yes nor a no: the message is then read
+    /// like any other, and the call is proposed afresh.
     pub(super) async fn answer_proposals(&mut self, proposals: Vec<Proposal>, stance: Stance) -> Result<Option<Move>> {
         self.retire_yes_and_no();
         let scope = &mut self.scope;
@@ -151,7 +154,7 @@ impl Turn<'_> {
         Ok((stance == Stance::Yes).then_some(Move::Resume))
     }
 
-    /// The flow stays at the effect, so the user can still change a value. A second no ends the request.
+    /// After a no, the flow stays at the call, so the user can still change a value. A second no ends the request.
     async fn decline(&mut self, proposal: Proposal) -> Result<Move> {
         if proposal.was_declined {
             return Ok(Move::Drop);

@@ -14,7 +14,7 @@ use crate::thread::Wait;
 use crate::{Event, Message, Offer};
 
 impl Turn<'_> {
-    /// Notes that the last reply asks for the fields, and gives their names.
+    /// Records that the last reply asks for these fields, and returns their names.
     pub(super) fn announce(&mut self, fields: &[&Field]) -> Vec<String> {
         let names = Vec::from_iter(fields.iter().map(|field| field.name.clone()));
         if !names.is_empty() {
@@ -30,7 +30,8 @@ impl Turn<'_> {
 
     /// Asks for the fields, one to a line, each with the reason why its last answer was refused.
     pub(super) async fn ask(&mut self, fields: &[&Field], instead: Option<&Reply>) -> Result<Move> {
-        // Given among other answers, a secret could be taken for one of them. Only a step's own prompt asks for it so.
+        // A secret is asked for alone, since among other answers it could be stored as one of them. A step's own prompt
+        // may ask for several fields at once, until the user fails to give the secret.
         let has_failed = |field: &&Field| field.secrecy.is_some() && self.scope.thread.unanswered(&field.name) > 0;
         let is_in_turn = match instead {
             Some(_) => fields.iter().any(has_failed) && self.scope.current_fields().len() > 1,

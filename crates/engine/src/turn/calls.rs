@@ -50,7 +50,7 @@ fn lacking(scope: &Scope, tool: &Tool, arguments: &Arguments) -> Option<Field> {
     scope.agent().field(name).cloned().or_else(|| scope.argument_field(name)).filter(|_| can_ask)
 }
 
-/// The failure that a refusal stands for. Any other objection is given back.
+/// Turns a refusal into a failed call, for the author's handlers. Any other objection is returned as the error.
 pub(super) fn as_failure(
     scope: &mut Scope,
     tool: &Tool,
@@ -137,7 +137,8 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Sends the call, keeps its result, and runs the tool's own hook. After a success a scripted `call` is behind the frame.
+    /// Sends the call, stores its result, and runs the tool's `on_result` or `on_error`. If a step's `call` succeeds,
+    /// the frame moves past it.
     pub(super) async fn send(&mut self, permit: Permit<ToolCall<'a>>, call: Option<&'a Call>) -> Result<Sent> {
         let (scope, tool) = (&mut self.scope, permit.effect().tool);
         let at = scope.here().cloned();
@@ -151,7 +152,7 @@ impl<'a> Turn<'a> {
             self.stack.note_effect();
         }
         if has_acted {
-            // Even a digression's effect fixes the answers that it read.
+            // The answers that a side effect read are frozen, even when a digression made the call.
             scope.thread.run.trail.note_read(&scope.touched.read);
         }
         if is_guess {
@@ -184,7 +185,7 @@ impl<'a> Turn<'a> {
             None => None,
         };
         self.scope.locals.truncate(outer);
-        // The tool's hook counts as part of the call, since going back to here would not run it again.
+        // The trail is updated only after `on_result`, since a rewind to here would not run that again.
         let run = &mut self.scope.thread.run;
         if has_acted {
             run.freeze();

@@ -57,7 +57,7 @@ pub async fn keep_message(context: TurnContext<'_>, state: State, input: &Input)
 }
 
 impl Turn<'_> {
-    /// A person who has the conversation keeps it.
+    /// Ends the conversation, unless it is with a person.
     pub(super) async fn close(&mut self, reason: &str) -> Result<Move, Stop> {
         if self.status == Status::Active {
             self.cancel_remote(reason).await?;
@@ -77,7 +77,8 @@ impl Turn<'_> {
         self.scope.push_message(Message { unheard: true, ..self.users_message(text) });
     }
 
-    /// A message that came after the conversation was found idle keeps it open, and so does a remote agent at work.
+    /// Closes an idle conversation. It stays open if a message has come since it was found idle, or a remote agent is
+    /// at work.
     pub(super) async fn expire(&mut self, messages: u32) -> Result<Move, Stop> {
         let is_idle = self.scope.out.next_message == messages && self.scope.thread.run.wait.callback().is_none();
         if is_idle { self.close("idle").await } else { Ok(self.same_wait()) }

@@ -77,7 +77,7 @@ impl Turn<'_> {
         }
     }
 
-    /// Guesses at a secret, and a person's refusal, outlast a request that is given up.
+    /// Clears the request, but keeps the count of guesses at a secret and any refusal by a person.
     pub(super) fn forget_request(&mut self) {
         let exemptions = self.scope.thread.run.exemptions.clone();
         self.scope.keep_guesses(false);
@@ -89,12 +89,13 @@ impl Turn<'_> {
         self.scope.thread.requests.queue.clear();
     }
 
-    /// The next message is a new request, so what was gathered for this one goes.
+    /// Clears this request's answers, so that the next message starts a new one.
     fn begin_again(&mut self, completed_by: Option<usize>) -> Move {
         let (agent, scope) = (self.scope.agent(), &mut self.scope);
         let own =
             scope.thread.values.iter().filter(|(name, slot)| scope.is_answer(name) && slot.arrival == Arrival::Own);
-        // Who the customer is, which a gate has checked, belongs to no one request.
+        // Answers that went to an identity check or a like route, such as the customer's number, are kept for later
+        // requests.
         let is_checked = |name: &str| {
             let mut gates = agent.routes.iter().filter(|route| route.is_gate() && route.returns && agent.is_router());
             gates.any(|gate| gate.named_keys().any(|key| key == name))

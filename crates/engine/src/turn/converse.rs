@@ -1,4 +1,4 @@
-//! Letting a model work: one thread's view goes out, and what comes back is checked like any other input.
+//! Running a model: it is sent one thread's view, and its reply is checked like any other input.
 
 use baton_abl::program::{Checkpoint, Subject};
 use baton_privacy::Text;
@@ -16,7 +16,7 @@ use crate::{Failure, FailureKind, Message, ModelCall, ModelMessage};
 
 /// Unusable answers in a row after which the model is not asked again.
 const MOST_REFUSALS: u32 = 2;
-/// How often one message may set the model to work.
+/// How often the model may be run for one message.
 const MOST_ROUNDS: u32 = 3;
 
 pub(super) enum Thought {
@@ -78,7 +78,8 @@ impl Turn<'_> {
             let text = numbering.read(reply.text.trim(), scope.vault, &scope.project.detector);
             scope.note_free_question(&text);
             if !reply.calls.is_empty() {
-                // Words beside a transfer may announce one that is then refused, so only the others are said.
+                // Text beside a handoff may announce a transfer that is then refused, so it is dropped. Text beside
+                // other calls is said.
                 let keeps_words = |call: &ModelCall| {
                     toolset.iter().any(|(spec, action)| spec.name == call.name && action.lets_model_speak())
                 };
@@ -107,7 +108,8 @@ impl Turn<'_> {
                     Guarded::Passed(mut text) => {
                         self.scope.cite_paraphrase(&mut text);
                         self.scope.heard.iter_mut().for_each(|heard| heard.model_replied = true);
-                        // A model that says the same again has missed twice.
+                        // A model that repeats its last reply counts as the second message in a row that made no
+                        // progress.
                         if last_said.is_some_and(|last| last.starts_with(reply.text.trim())) {
                             self.scope.thread.counts.misses = self.scope.thread.counts.misses.max(1);
                             self.scope.out.is_miss = true;
@@ -140,7 +142,8 @@ impl Turn<'_> {
         Ok(Thought::Moves(self.keep_waiting()))
     }
 
-    /// Takes the held-back free-text answer, once a model has failed, or passed up the chance to read the message.
+    /// Stores the free-text answer that was held back for the model to read, once the model has failed or recorded
+    /// nothing.
     async fn take_tentative(&mut self) -> Result<Option<Thought>> {
         let Some(heard) = self.scope.heard.as_mut().filter(|heard| heard.tentative.is_some()) else { return Ok(None) };
         heard.answers.extend(heard.tentative.take());

@@ -1,4 +1,4 @@
-//! Delegates: agents that run once, out of sight, alone or side by side.
+//! Delegates: agents that run once without talking to the user, alone or in parallel.
 
 use std::borrow::Cow;
 
@@ -39,18 +39,19 @@ impl<'a> Job<'a> {
     }
 }
 
-/// A job that is past the gate, with its own turn or the reason why it has none.
+/// A job that has passed the gate, with its own turn or the reason why it could not start.
 pub(super) struct Started<'a> {
     job: Job<'a>,
     child: std::result::Result<(Branch, Box<Turn<'a>>), String>,
-    /// What to put to the user, should it fail and have to run again.
+    /// What to ask the user to approve, if it fails and has to run again.
     pub retry: Option<Proposal>,
 }
 
 /// The result envelope, or why there is none.
 type BranchResult = std::result::Result<Value, String>;
 
-/// What follows a failed delegate that can act must not run as if it had, unless the author says so.
+/// Whether the caller stops when the delegate fails. By default it does if the delegate has side effects, since later
+/// steps would assume that they were done.
 pub(super) fn stops_on_failure(entry: &Delegate, can_act: bool) -> bool {
     entry.on_failure.as_ref().map_or(can_act, |on_failure| !matches!(on_failure, OnFailure::Continue))
 }
@@ -145,7 +146,8 @@ impl<'a> Turn<'a> {
             && !self.scope.is_delegate()
     }
 
-    /// A phrase passes here: only a model's or an author's choice gets this far.
+    /// Tests the entry's conditions. A `WHEN` in words is not tested, since a model or a step has already chosen this
+    /// delegate.
     pub(super) fn may_delegate(&mut self, entry: &Delegate) -> bool {
         self.scope.is_enabled(entry.enabled_when.as_ref())
             && entry.when.iter().flat_map(|when| &when.expr).all(|expr| self.scope.holds(expr))
@@ -175,7 +177,8 @@ impl<'a> Turn<'a> {
                 Ok(permit) => Ok(permit),
                 Err(Objection::Refuse(Reason::Guardrail(_))) => Err("A guardrail stopped the delegate's input"),
                 Err(objection) => {
-                    // A flow must not go on without it. Any other agent asks about these inputs once.
+                    // An agent with no flow asks for approval of these inputs only once. A flow asks again, as it
+                    // cannot go on without it.
                     if matches!(objection, Objection::Ask(_)) && scope.agent().flow.is_none() {
                         self.note_delegated(&job);
                     }
@@ -287,7 +290,8 @@ impl<'a> Turn<'a> {
         Ok(envelope)
     }
 
-    /// A fan-out that the classifier planned: each branch's reply, or a line that explains its gap.
+    /// Runs several requests from one message in parallel, and replies with each branch's answer, or a line that says
+    /// it failed.
     pub(super) async fn fan_out_and_reply(&mut self, plan: Vec<(&'a Route, Text)>) -> Result<Move> {
         let (mut routes, mut branches) = (Vec::new(), Vec::new());
         for (route, request) in plan {

@@ -56,8 +56,8 @@ fn rule_for<'a>(scope: &mut Scope<'a>, decision: &Text) -> Option<&'a AfterHuman
     rules.iter().find(|rule| scope.holds(&rule.when.expr))
 }
 
-/// "Approved: go and pay" was written for a case that the flow opens, with all that it has checked by then. So such a
-/// rule does not count in a case that only the customer asked for.
+/// Whether the rule sends the flow somewhere, as `IF decision == "approved": GOTO pay` does. Such a rule assumes the
+/// checks that come before the flow's own escalation, so it is ignored when the customer asked for the person.
 fn skips_ahead(agent: &Agent, rule: &AfterHuman) -> bool {
     !matches!(agent.code[rule.then].op, Op::End | Op::Complete)
 }
@@ -95,9 +95,9 @@ fn is_approval(agent: &Agent, rule: &AfterHuman, decision: &Text, is_review: boo
     let mut named =
         agent.escalate.iter().flat_map(|block| &block.on_human_complete).filter(|own| !own.when.expr.is_true());
     match &agent.code[rule.then].op {
-        // A rule that takes every decision says nothing of this one, which must then agree in its own words.
+        // A catch-all rule does not show whether the decision was a yes, so the decision's own words must agree.
         Op::End => is_review || !rule.when.expr.is_true() || crate::read::agrees(decision.as_stored()),
-        // Beside a decision that acts, one that only leads elsewhere is the refusal.
+        // If another decision leads straight to a side effect, one that leads elsewhere is the refusal.
         Op::Goto(_) | Op::RetryStep | Op::Backtrack => is_review || acts_at_once(rule) || !named.any(acts_at_once),
         _ => false,
     }
@@ -114,11 +114,11 @@ impl Turn<'_> {
     pub(super) fn escalate(&mut self, mut escalation: Escalation) -> Move {
         let scope = &mut self.scope;
         if scope.is_delegate() {
-            // Its caller makes the call, and knows nothing of this agent's rules and variables.
+            // A delegate's caller does the escalating, and does not know this agent's rules and variables.
             scope.out.escalation = Some(Escalation { cause: None, printed: Vec::new(), ..escalation }.into());
             return Move::Resume;
         }
-        // A handler's work ends with calling for a person, unless the step's own `ESCALATE` is in it.
+        // Escalating ends any running handler, unless it is a step's own `ESCALATE`, after which the step goes on.
         let (cause, is_unplanned) = (escalation.cause.take(), escalation.is_unplanned);
         if cause.as_ref().is_none_or(|cause| cause.check != Check::Review) {
             let frames = &mut scope.thread.run.frames;
@@ -197,7 +197,8 @@ impl Turn<'_> {
 
     pub(super) async fn desk_message(&mut self, number: u32, name: &str, text: &str) -> Result<Move> {
         self.open_escalation(number)?.answered = true;
-        // The desk reads tokens, and may write one back. It opens if it is in the thread, and is not hidden.
+        // The desk sees tokens, and may use one in its reply. The token is resolved if this thread holds it and it is
+        // not hidden.
         let mut seen = Vec::new();
         if has_written_token(text) {
             let thread = &self.scope.thread;
@@ -207,7 +208,7 @@ impl Turn<'_> {
         }
         let (vault, detector) = (self.scope.vault, &self.scope.project.detector);
         let text = Numbering::as_stored(&seen.into()).read_with(text, |words| {
-            // A password that a person gives the customer is sealed like any other, but is theirs to read.
+            // A password that the person gives the customer is protected in storage, but is shown to the customer.
             let mut spans = vault.find(words, detector);
             spans.iter_mut().filter(|span| span.kind == "credential").for_each(|span| span.kind = "value".into());
             vault.swap(words, &spans)
@@ -260,7 +261,8 @@ impl Turn<'_> {
         let is_under_review = case.cause.as_ref().is_some_and(|cause| is_about_data(&self.scope, cause.check));
         if let Some(Cause { check, mut values }) = case.cause.filter(|_| !(is_review && approves)) {
             let grant = if approves || !is_under_review { Grant::Approved } else { Grant::Refused };
-            // The decision covers what the person saw or typed. A value that is worked out anew goes back to them.
+            // The decision covers the values that the person saw or edited. If one is computed again and differs, it is
+            // escalated again.
             for (path, value) in values.iter_mut().flatten() {
                 let name = path.strip_prefix("tool_args.").unwrap_or(path);
                 if fields.contains_key(root(name)) {
@@ -282,7 +284,8 @@ impl Turn<'_> {
                 Ok(Move::Drop)
             }
             (None, _) | (_, Some(Op::End)) => {
-                // A check broke in on a flow that had nothing to ask, so the customer is waiting for it to go on.
+                // `was_running` means that a check interrupted the flow between questions, so the customer is waiting
+                // for it to go on.
                 let was_running = self.scope.thread.run.frames.last().is_some_and(|frame| !frame.has_begun);
                 Ok(self.go_on_after_person(is_held || (was_running && approves && is_under_review && !is_review)))
             }
@@ -300,7 +303,8 @@ impl Turn<'_> {
         }
     }
 
-    /// A side effect that waited for the person is put to the user. Otherwise the agent takes the next message.
+    /// Goes on after a person's decision. The user is asked to approve a side effect that was waiting. Otherwise the
+    /// agent waits for the next message.
     fn go_on_after_person(&mut self, is_held: bool) -> Move {
         if is_held || self.scope.thread.run.trail.must_rewind() {
             self.scope.is_in_doubt = true;
@@ -310,7 +314,8 @@ impl Turn<'_> {
         self.keep_waiting()
     }
 
-    /// If the person has changed an answer, the flow goes back over it, and does not call for them again when it comes here.
+    /// Goes on past a step's `ESCALATE`. If the person changed an answer, the flow rewinds first, and does not escalate
+    /// again when it gets back here.
     fn resume_after_review(&mut self) {
         match self.scope.here().cloned().filter(|_| self.scope.thread.run.trail.must_rewind()) {
             Some(at) => self.scope.thread.run.trail.keep(at, Vec::new()),
@@ -318,7 +323,7 @@ impl Turn<'_> {
         }
     }
 
-    /// The person saw every answer, so a later change to one brings the flow back here.
+    /// Moves past a step's `ESCALATE`. The person saw every answer, so a later change to any rewinds the flow to here.
     pub(super) fn pass_review(&mut self) -> Next {
         self.scope.begin_instruction();
         self.scope.read_every_answer();

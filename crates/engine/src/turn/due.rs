@@ -63,7 +63,7 @@ impl<'a> Turn<'a> {
                 Ok(envelope) => self.scope.visit.delegate_results.extend(inputs.map(|inputs| (inputs, envelope))),
                 Err(_) if !stops_on_failure(entry, retry.is_some()) => {}
                 Err(_) => {
-                    // Its effect is still owed, so it stays due.
+                    // A failed delegate with side effects stays due, so that it can be tried again.
                     self.scope
                         .thread
                         .requests
@@ -73,7 +73,7 @@ impl<'a> Turn<'a> {
                 }
             }
         }
-        // They will not run again for these inputs, so the flow cannot go back behind them.
+        // They will not run again for these inputs, so the flow must not rewind to before them.
         self.scope.end_instruction(None);
         self.scope.thread.run.freeze();
         Ok(stop.unwrap_or(Move::Resume))

@@ -60,7 +60,7 @@ impl Turn<'_> {
             self.scope.note("error", details);
             return Ok(Raised::Unhandled);
         };
-        // A handler is written for any error, so it cannot know what this turn has done.
+        // A handler's reply is written for any error, so the user is first told what this turn has already done.
         if kind != "validation_error" {
             self.scope.tell_of_effects();
         }
@@ -77,7 +77,7 @@ impl Turn<'_> {
         Ok(next.map_or(Raised::Handled { continues: handler.continues }, Raised::Moves))
     }
 
-    /// The instruction at hand cannot be carried out. `None` when a handler says to go on past it.
+    /// Raises an error for the current instruction. `None` when a handler says to go on past it.
     pub(super) async fn fail_step(&mut self, subtype: &str, detail: &str) -> Result<Option<Move>> {
         let read = std::mem::take(&mut self.scope.touched.read);
         self.scope.out.has_failed = true;
@@ -128,7 +128,8 @@ impl Turn<'_> {
         Ok(self.keep_waiting())
     }
 
-    /// A model may keep failing, so the user gets what needs none: a router's intents, or the standing question.
+    /// A model may keep failing, so the user gets what works without one: a router's list of intents, or the open
+    /// question.
     async fn go_on_without_model(&mut self) -> Result<Move> {
         let agent = self.scope.agent();
         let may_go_on = agent.flow.is_none() && self.scope.out.effects.is_empty() && !self.scope.is_delegate();

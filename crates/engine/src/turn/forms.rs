@@ -70,14 +70,14 @@ impl<'a> Turn<'a> {
                 .for_each(|field| scope.withdraw(&field.name));
             scope.settle_message();
         } else if is_in_step {
-            // A rule has sent the flow to a half-filled form, for the answers that broke it.
+            // If a broken rule sent the flow back to a half-filled form, the answers that broke it are asked for again.
             let exemptions = scope.thread.run.exemptions.clone();
             let broke_a_rule =
                 |field: &&Field| exemptions.iter().any(|own| own.is_for_remedy() && own.reads(&field.name));
             form.fields.iter().filter(broke_a_rule).for_each(|field| scope.withdraw(&field.name));
         }
         let asks_for_secret = form.fields.iter().any(|field| field.secrecy.is_some() && !scope.has_value(field));
-        // As with starting over, a change must not run the flow back over its own count of tries.
+        // If the flow counts tries itself, earlier answers stay fixed: a rewind would reset that count.
         if is_in_step && is_again && asks_for_secret && !scope.is_counting() {
             scope.thread.run.trail.retry_guess(&at);
         }
@@ -95,7 +95,7 @@ impl<'a> Turn<'a> {
         if !is_again {
             scope.take_early_answers(&form.fields);
         } else if is_in_step && !scope.thread.run.acted.is_empty() {
-            // What was said in one round of a flow is not about the next.
+            // After a side effect, early answers from the last round do not carry over to the next.
             scope.thread.run.early.clear();
         }
         if !scope.missing(&form.fields).is_empty() {
@@ -131,7 +131,7 @@ impl<'a> Turn<'a> {
             return;
         }
         scope.thread.run.trail.pass_form(scope.thread.run.frames.clone());
-        // Which fields the form asks for rests on these, so a change to one of them comes back here.
+        // These decide which fields the form asks for, so a change to one of them rewinds to here.
         for field in &form.fields {
             field.depends_on.iter().for_each(|on| scope.note_read(&on.name));
             field.listed.iter().for_each(|listed| scope.note_read(&listed.from.name));
@@ -192,7 +192,8 @@ impl<'a> Turn<'a> {
         let is_owed = self.scope.thread.counts.is_effect_owed;
         Ok(match self.scope.missing(&reasoning.form.fields).first() {
             _ if self.has_reached_exit(reasoning) || (is_spent && !is_owed) => self.end_reasoning(),
-            // The next steps would run as if the effect had worked.
+            // The step is out of turns with its side effect undone. The next steps would assume that it was done, so
+            // the request ends.
             _ if is_spent => Next::Leave(Move::Drop),
             Some(field) => Next::Leave(self.ask(&[field], None).await?),
             None if reasoning.exit_when.is_none() && !has_asked && !is_owed => self.end_reasoning(),

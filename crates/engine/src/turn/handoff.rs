@@ -35,7 +35,7 @@ impl Turn<'_> {
         }
 
         let scope = &mut self.scope;
-        // A grant carries what the user has just said, not what was stored before.
+        // Run `remember` first, so that granted memory holds what the user has just said.
         scope.remember();
         let intent = scope.thread.requests.intent.clone().unwrap_or_default();
         let heard = scope.heard.as_ref().filter(|heard| !heard.sensitive).map(|heard| heard.text.clone());
@@ -43,7 +43,7 @@ impl Turn<'_> {
             Some(intent.request).filter(|own| !own.is_blank()).or(scope.thread.requests.at_gate.clone()).or(heard);
         let short_circuit = transfer.decided_by == Decider::Classifier && scope.agent().short_circuits();
         let crossing = cross_by_route(scope, &route, &intent.supplied, request.as_ref(), short_circuit);
-        // Nothing comes back over a permanent route, even when queued requests bring the router back.
+        // No messages come back over a route without `RETURN`, even when queued requests bring the router back.
         let sent_messages = route.returns && crossing.as_ref().is_ok_and(Crossing::has_messages);
         let verdict = match crossing {
             Ok(mut crossing) => {
@@ -64,12 +64,12 @@ impl Turn<'_> {
         };
         scope.travel.fired.extend(fired);
         scope.thread.requests.at_gate = None;
-        // An intent that came with no words cannot be replayed after the gate, so it waits in the queue.
+        // An intent with no words, such as a button's, cannot be read again when this route returns, so it is queued.
         if let Some(intent) = scope.thread.requests.intent.take_if(|own| route.is_gate() && own.request.is_blank()) {
             scope.thread.requests.queue.insert(0, HeldIntent { queued: Queued::Next, ..intent });
         }
         let earlier = read::request_among(scope, request.as_ref(), permit.effect().messages(), &transfer.to).await?;
-        // Requests that wait their turn need the router back.
+        // With more requests queued, the router must get the conversation back.
         let returns = route.returns || !scope.thread.requests.queue.is_empty();
         let since = scope.out.next_message;
         let awaiting = Awaiting { route: transfer.route, request, since, sent_messages, is_scripted, has_acted: false };
@@ -121,7 +121,8 @@ impl Turn<'_> {
         }
     }
 
-    /// The active agent stops being active. If its thread `ends`, its transient values go, unless they are `handed_on`.
+    /// Runs what is due when an agent stops being active. If its thread `ends`, its transient values are erased, except
+    /// those `handed_on`.
     pub(super) async fn leave(&mut self, ends: bool, handed_on: &[Value]) -> Result<()> {
         self.hook(HookPoint::AfterAgent).await?;
         let (agent, scope) = (self.scope.agent(), &mut self.scope);

@@ -86,7 +86,8 @@ impl Turn<'_> {
         Box::pin(self.apply_message(&words, action)).await
     }
 
-    /// "My code is 4821" was plain text until the same digits answered the question for the code.
+    /// Protects a secret in earlier messages. "My code is 4821" was plain text until the same digits answered the
+    /// question for the code.
     pub(super) async fn conceal_late_secrets(&mut self) -> Result<()> {
         if !self.scope.vault.has_new_secret() {
             return Ok(());
@@ -104,7 +105,7 @@ impl Turn<'_> {
         self.scope.add_message(self.users_message(read::protect(&self.scope, words)));
         match self.scope.thread.run.wait.clone() {
             Wait::Person(case) if case.answered => {}
-            // A case that a rule opened is the desk's to close.
+            // The user can cancel only an escalation that they asked for. The desk must close one that a rule opened.
             Wait::Person(case) if case.is_requested && read::repair(&self.scope, words) == Some(Command::Cancel) => {
                 self.withdraw_case(&case);
                 self.scope.load_memory().await?;
@@ -152,7 +153,8 @@ impl Turn<'_> {
             command = Command::Question;
         }
         self.scope.is_in_doubt |= self.scope.agent().flow.is_some() && read::is_misleading(&self.scope, words);
-        // Opposites are close in meaning, so the user is told what was understood, and nothing is done on it unasked.
+        // An option was matched by meaning, which can confuse opposites. So the user is told which, and a side effect
+        // needs a yes.
         if let Some(option) = meant {
             let label = self.scope.label("option_label", option);
             let line = self.scope.stock(Stock::TakenAs, &[("value", label.into())]);
@@ -214,7 +216,8 @@ impl Turn<'_> {
         Ok(if was_stopped { self.explain_refusal() } else { Move::Resume })
     }
 
-    /// The author's own digressions, input branches and `parent_return` come first.
+    /// Hands the message to another agent if it changes the subject. The author's digressions, `ON_INPUT` branches and
+    /// `parent_return` come first.
     async fn leave_for_new_subject(&mut self, words: &Words<'_>) -> Result<Option<Move>> {
         if read::digression(&mut self.scope, words).await?.is_some()
             || read::is_taken_as_input(&mut self.scope).await?
@@ -243,7 +246,8 @@ impl Turn<'_> {
         }
     }
 
-    /// "Never mind" at an approval is a no, which the author's handlers hear of, and there is no second asking.
+    /// Handles "never mind" at an approval. The author's handlers see a no, and the request ends without a second
+    /// question.
     async fn call_off(&mut self, proposals: Vec<Proposal>) -> Result<Move> {
         self.note_repair(Repair::Cancel);
         match self.answer_proposals(proposals, Stance::No).await? {
@@ -271,7 +275,8 @@ impl Turn<'_> {
         }
     }
 
-    /// A retry is an ordinary approval. Without one, only a new value after a broken rule goes straight on.
+    /// Takes the reply after the agent has stopped. "Try again" approves the failed call, and a new value after a
+    /// broken rule goes straight on. After anything else, a side effect needs a fresh yes.
     fn answer_hold(&mut self, retry: Option<Proposal>, stance: Stance) {
         let mut answers = self.scope.heard.iter().flat_map(|heard| &heard.answers);
         let puts_it_right = retry.is_none() && answers.any(|answer| answer.value.is_ok());
@@ -281,7 +286,7 @@ impl Turn<'_> {
         self.scope.visit.answered = retry.filter(|_| !is_outdated).map(|proposal| (proposal, stance == Stance::Yes));
     }
 
-    /// A correction that could not be read must not pass in silence, as if the old value stood by choice.
+    /// Tells the user why a correction was not accepted, so that they do not assume that it was.
     fn explain_refusal(&mut self) -> Move {
         let Some(heard) = self.scope.heard.as_mut().filter(|heard| !heard.gave_values) else { return Move::Resume };
         let refusal = heard.answers.iter().find_map(|answer| answer.value.clone().err());
@@ -318,7 +323,7 @@ impl Turn<'_> {
         let was_plain = read::open_unless_only_an_answer(&mut self.scope);
         let escalation =
             if digression.is_none() && !is_leaving { gate::escalation_due(&mut self.scope).await? } else { None };
-        // A step that does something with the words, and does not just test them, has use for any.
+        // If the agent stores or prints `input`, and does not only test it, any message counts as understood.
         let uses_words = |own: &Read| own.path == "input" && own.purpose != Purpose::Test;
         let is_used = self.scope.thread.run.wait == Wait::Input && self.scope.agent().reads.iter().any(uses_words);
         if read::is_taken_as_input(&mut self.scope).await? || is_used {
@@ -352,7 +357,7 @@ impl Turn<'_> {
         Ok(Some(self.begin_aside(kind, handler.body)))
     }
 
-    /// The message was meant for this block, and not for whatever the agent was asking.
+    /// Starts a digression or a button's handler. The message is used up, and is no answer to the open question.
     fn begin_aside(&mut self, kind: FrameKind, body: baton_abl::program::Block) -> Move {
         self.set_message_aside();
         self.scope.out.stood_at = None;

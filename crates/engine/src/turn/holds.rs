@@ -1,4 +1,4 @@
-//! Stopping short: the gate has objected, or something has failed. The agent then waits where it stands.
+//! What happens when the gate objects or something fails: the agent stops, and waits at the same instruction.
 
 use baton_abl::program::{Field, FieldKind, Op};
 use baton_privacy::Text;
@@ -18,7 +18,7 @@ impl<'a> Turn<'a> {
         Move::Wait(self.scope.thread.run.wait.clone())
     }
 
-    /// The turn could not go on, and the question that stood still stands.
+    /// Ends a turn that could not go on. The question that was open stays open.
     pub(super) fn keep_waiting(&self) -> Move {
         Move::Wait(self.standing_wait())
     }
@@ -63,7 +63,7 @@ impl<'a> Turn<'a> {
         let exhausted = rule.max_repeats.filter(|(most, _)| count > *most);
         scope.shared.ledger.note_setback();
         scope.visit.answered = None;
-        // The rule has decided where the flow goes, so a change to what it tested comes back here.
+        // The rule decides where the flow goes, so a change to what it tested rewinds to here.
         if scope.thread.run.is_in_step() {
             scope.thread.run.trail.interrupt_form(scope.thread.run.frames.clone());
         }
@@ -97,7 +97,7 @@ impl<'a> Turn<'a> {
         self.scope.out.has_failed = true;
         let paths = rule.holds.expr.paths().into_iter().map(|path| path.strip_prefix("tool_args.").unwrap_or(path));
         let paths = Vec::from_iter(paths);
-        // A rule on an argument may not name the answer behind it.
+        // If the rule names only an argument, the answers that went into the call are reopened.
         Ok(self.hold(if self.scope.answers_behind(&paths).is_empty() { &inputs } else { &paths }))
     }
 
@@ -110,7 +110,8 @@ impl<'a> Turn<'a> {
         self.hold_open(fields, None)
     }
 
-    /// Stops at a call that failed or was declined. Words must name the field that they correct, or "try again" would be one.
+    /// Stops at a call that failed or was declined. A free-text field is not reopened, or "try again" would become its
+    /// value. The user can still correct one by naming it.
     pub(super) fn hold_for_retry(&mut self, retry: Option<Proposal>) -> Move {
         let scope = &self.scope;
         let takes_words = |field: &Field| {
@@ -128,7 +129,8 @@ impl<'a> Turn<'a> {
         if self.scope.thread.run.is_in_hook() {
             return self.same_wait();
         }
-        // Only the flow's own line is worth waiting in. Any other block is given up, and what it interrupted stands.
+        // Only the flow's own steps can wait here. A handler or a digression is abandoned, and what it interrupted goes
+        // on.
         let frames = &mut self.scope.thread.run.frames;
         let in_flow = frames.first().is_some_and(|frame| frame.kind == FrameKind::Step);
         let given_up =

@@ -38,7 +38,7 @@ impl<'a> Turn<'a> {
     /// Runs until something takes over, or no frame is left above `floor`.
     pub(super) fn run_frames(&mut self, floor: Option<usize>) -> BoxFuture<'_, Result<Option<Move>>> {
         Box::pin(async move {
-            // The step has just been entered, or has been away.
+            // True when the step has just been entered, or a handler on top of it has just ended.
             let mut is_back = floor.is_none();
             while self.scope.thread.run.frames.len() > floor.unwrap_or(0) {
                 if !self.scope.spend(STEP) || self.scope.out.escalation.is_some() {
@@ -94,7 +94,8 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// What follows a block that nothing is waiting to take the end of. `None` goes on with the frame below.
+    /// What follows a block that ends outside [`Turn::run_block`], as one does after waiting. `None` goes on with the
+    /// frame below.
     pub(super) fn after_frame(&mut self, ended: Frame) -> Option<Move> {
         let (is_flow, scope) = (self.scope.agent().flow.is_some(), &mut self.scope);
         match ended.kind {
@@ -106,7 +107,7 @@ impl<'a> Turn<'a> {
                 return Some(Move::Wait(Wait::Request));
             }
             FrameKind::Start if !is_flow && !scope.visit.has_brief => return Some(Move::Wait(Wait::Request)),
-            // The frame below stands at the call that failed, and a yes to the handler was no yes to that.
+            // The flow is still at a side effect, and a yes to the handler's question does not approve that.
             FrameKind::Failure { .. } | FrameKind::Digression => scope.is_in_doubt |= scope.is_at_effect(),
             FrameKind::Remedy(rule) => {
                 let exemptions = &mut scope.thread.run.exemptions;
@@ -140,7 +141,8 @@ impl<'a> Turn<'a> {
                     return Ok(Next::Leave(self.object(objection).await?));
                 }
                 say(&mut self.scope, reply).await?;
-                // An answer that was read out has been relied on. Nothing else that was only printed has.
+                // An answer that the reply prints counts as used, so changing it says the reply again. Other printed
+                // variables do not.
                 let mut read = std::mem::take(&mut self.scope.touched.read);
                 read.retain(|name| self.scope.is_answer(name));
                 self.scope.touched.read = read;
@@ -183,7 +185,8 @@ impl<'a> Turn<'a> {
         }))
     }
 
-    /// Nothing that follows may run as if a value that could not be worked out had been.
+    /// Goes on, unless an expression has failed to evaluate. That is an error, since later steps would use a wrong
+    /// value.
     async fn on_unless_faulty(&mut self) -> Result<Next> {
         let Some(detail) = self.scope.touched.fault.take() else { return Ok(Next::On) };
         Ok(Box::pin(self.fail_step("evaluation", &detail)).await?.map_or(Next::On, Next::Leave))
@@ -217,13 +220,15 @@ impl<'a> Turn<'a> {
             && index.is_some_and(|at| matches!(self.scope.agent().code[at].op, Op::Gather(_)))
     }
 
-    /// Whether the running block is one that gets the user out of something: a digression, a remedy or the like.
+    /// Whether the running block is a digression, an `ON_FAIL`, an error's handler or an outcome such as
+    /// `ON_EXHAUSTED`.
     pub(super) fn is_in_way_out(&self) -> bool {
         use FrameKind::*;
         self.scope.thread.run.is_inside(|kind| matches!(kind, Digression | Remedy(_) | Failure { .. } | Outcome))
     }
 
-    /// Whether the flow has been here before going back over an answer. If so, it has again what it had here then.
+    /// After a rewind, restores the values saved for this instruction, so that it need not run again. False if there
+    /// are none.
     pub(super) fn restore_kept(&mut self) -> bool {
         let Some(at) = self.scope.here().cloned() else { return false };
         let Some(values) = self.scope.thread.run.trail.take_kept(&at) else { return false };

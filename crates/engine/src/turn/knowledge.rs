@@ -48,7 +48,7 @@ impl Turn<'_> {
 
     fn say_passage(&mut self, passage: &Match) {
         self.note_repair(Repair::SideQuestion);
-        // A question that was answered is no sign that the user is stuck.
+        // An answered question does not count as a message that made no progress.
         self.scope.out.stood_at = None;
         self.scope.out.is_miss = false;
         let text = Text::literal(&passage.text);

@@ -39,7 +39,8 @@ impl<'a> Turn<'a> {
         })
     }
 
-    /// A rule in words fails closed, and a sensitive value is never shown to a model to be judged.
+    /// Has a model judge a rule written in words. It fails if the model does, and always for a sensitive value, which
+    /// no model is shown.
     async fn passes_judgement(&mut self, field: &Field, stored: &Value) -> Result<bool> {
         let Some(rule) = &field.judged_rule else { return Ok(true) };
         let question = format!("Does this value satisfy the rule? Rule: {rule}");
@@ -69,7 +70,7 @@ impl<'a> Turn<'a> {
         Ok(Ok(self.respelt(field, stored, spelt)))
     }
 
-    /// A plain value in stored form, protected if the answer that it stands for was.
+    /// The table's spelling of an answer, in stored form. It is protected if the answer was.
     fn respelt(&self, field: &Field, answer: &Value, plain: Value) -> Value {
         let (scope, typed) = (&self.scope, self.scope.vault.open(answer));
         let was_detected = typed != *answer && field.secrecy.is_none() && !field.transient && !plain.is_array();

@@ -171,7 +171,7 @@ impl<'a> Turn<'a> {
         const MOST_MOVES: usize = 25_000;
         let mut next = first;
         for _ in 0..MOST_MOVES {
-            // A delegate leaves its call for a person where its caller finds it.
+            // A delegate stops when it wants to escalate. Its caller finds that in the output, and does it.
             if self.scope.out.escalation.is_some() && self.scope.is_delegate() {
                 return Ok(());
             }
@@ -206,7 +206,7 @@ impl<'a> Turn<'a> {
         if let Some(stop) = self.hook(HookPoint::BeforeAgent).await? {
             return Ok(stop);
         }
-        // A paused flow was left in the middle of something, which this message may not be about.
+        // A paused flow is resuming. This message may not be about where it stopped, so a side effect needs a yes.
         self.scope.is_in_doubt |= self.scope.thread.run.step().is_some();
         if let Some(request) = self.scope.visit.request.take() {
             crate::read::read_request(&mut self.scope, &request, false);

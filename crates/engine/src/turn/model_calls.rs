@@ -30,7 +30,7 @@ pub(super) enum Acted {
     Refused,
 }
 
-/// What comes of one call to a tool of the runtime's own.
+/// What comes of one call to a built-in tool, such as a handoff.
 enum Handled {
     Ends(Thought),
     Result(Value),
@@ -59,7 +59,7 @@ fn fault_of(call: &ModelCall, numbering: &Numbering) -> Option<&'static str> {
 }
 
 impl<'a> Turn<'a> {
-    /// Gives a faulty reply back to the model. None of its calls runs, since the sound ones may rest on the others.
+    /// Returns a faulty reply to the model. None of its calls runs, since the valid ones may depend on the faulty ones.
     fn send_back(&mut self, calls: Vec<ModelCall>, toolset: &Toolset, numbering: &Numbering, scratch: &mut Scratch) {
         self.scope.decision("model_call_malformed", json!({}));
         let is_offered = |call: &ModelCall| toolset.iter().any(|(spec, _)| spec.name == call.name);
@@ -74,7 +74,8 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// In stored form. Values come first, then tools and delegates, then an escalation, and last the routes in order.
+    /// Puts the calls in stored form and in running order: values, then tools and delegates, then an escalation, then
+    /// routes.
     fn plan(&mut self, calls: Vec<ModelCall>, toolset: &Toolset, numbering: &Numbering) -> Vec<(usize, ModelCall)> {
         let mut planned = Vec::new();
         for call in calls {
@@ -175,7 +176,7 @@ impl<'a> Turn<'a> {
             Some(thought) => Ok(Acted::Ends(thought)),
             None if self.scope.out.escalation.is_some() => Ok(Acted::Ends(Thought::Moves(Move::Resume))),
             None if has_recorded && !self.has_more_for_model() => {
-                // What is left is decided locally, unless nothing is: then the model is asked again.
+                // The recorded values may decide what is next without the model. If they do not, it may be asked again.
                 self.scope.visit.model_rounds = 0;
                 Ok(Acted::Ends(Thought::Recorded))
             }
@@ -190,7 +191,7 @@ impl<'a> Turn<'a> {
         read::is_question(scope) || (only_talks && scope.missing(scope.current_fields()).is_empty())
     }
 
-    /// A completion with words of its own, or a trigger, makes the model's reply needless.
+    /// Ends the model's work early if the tools' results satisfy a `COMPLETE` that has its own reply, or a trigger.
     async fn after_results(&mut self) -> Result<Acted> {
         let agent = self.scope.agent();
         let mut spoken = agent.completions.iter().filter(|item| agent.flow.is_none() && item.respond.is_some());
@@ -332,7 +333,7 @@ impl<'a> Turn<'a> {
         let mut open = scope.open_digressions();
         match open.find(|own| own.intent == name.as_stored() && scope.allows(own.condition.as_ref())) {
             Some(digression) => {
-                // The user's own words did not plainly ask for it.
+                // The model chose this digression and the user did not name it, so a side effect in it needs a yes.
                 self.scope.is_in_doubt = true;
                 self.digress(digression).into()
             }

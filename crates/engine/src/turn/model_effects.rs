@@ -20,7 +20,7 @@ use crate::{Failure, FailureKind, Message, ModelCall, Role, ToolExchange, limits
 pub(super) struct Batch {
     /// Those that wait for the user's yes.
     proposals: Vec<Proposal>,
-    /// A side effect has failed, and the later ones may rest on it.
+    /// A side effect has failed, so the later ones are skipped: they may depend on it.
     has_failed: bool,
     /// What takes over the turn.
     pub next: Option<Move>,
@@ -70,7 +70,8 @@ impl<'a> Turn<'a> {
     pub(super) fn finish_batch(&mut self, batch: Batch) -> Option<Move> {
         let Batch { proposals, next, has_failed } = batch;
         if next.is_none() && !has_failed && self.scope.out.escalation.is_none() {
-            // The user may leave the question in many ways, so the model is told now what no result will mean.
+            // The user may never answer, as after a change of subject, so the model is told now what a missing result
+            // means.
             for call in proposals.iter().filter_map(|proposal| proposal.model_call.as_ref()) {
                 self.scope.notify_model(Text::literal(&format!(
                     "your call to {} has not run, and awaits the user's approval. If no result for it follows, it was dropped.",
@@ -88,7 +89,7 @@ impl<'a> Turn<'a> {
     async fn take_objection(&mut self, batch: &mut Batch, call: ModelCall, objection: Objection) -> Result<()> {
         let why = match objection {
             Objection::Ask(proposal) => {
-                // Later effects of the reply may rest on this one, so they wait for the same yes.
+                // Later side effects of the reply may depend on this one, so they wait for the same yes.
                 self.scope.is_in_doubt = true;
                 batch.proposals.push(Proposal { model_call: Some(call), ..*proposal });
                 return Ok(());
@@ -139,7 +140,7 @@ impl<'a> Turn<'a> {
         batch.has_failed |= !tool.read_only;
         let error = describe_failure(tool, &failure);
         self.give_result(call, error);
-        // A model can put its own arguments right, so that is no error for the author to handle.
+        // The model can correct its own invalid arguments, so those do not go to the author's handlers.
         if batch.next.is_none() && failure.kind != FailureKind::InvalidInput {
             let said_before = self.scope.out.events.len();
             batch.next = match self.raise_tool_failure(tool, &failure).await? {

@@ -80,7 +80,7 @@ impl<'a> Turn<'a> {
         Ok(self.say_if_silently_working(next))
     }
 
-    /// The customer has just written, and is owed a reply.
+    /// Says that the remote agent is still at work, if the customer has written and it has not replied.
     fn say_if_silently_working(&mut self, next: Move) -> Move {
         let has_spoken = self
             .scope
@@ -148,7 +148,7 @@ impl<'a> Turn<'a> {
         }
         scope.thread.tokens_sent = numbering.into_tokens();
         let (Some(task), Wait::Remote { route: index, .. }) = (reply.open_task, &scope.thread.run.wait) else {
-            // A remote agent has no rules here to finish under.
+            // A remote agent has no local rules to check when it finishes.
             return Ok(Move::Complete(gate::withdrawal().into(), None));
         };
         let index = *index;
@@ -157,7 +157,7 @@ impl<'a> Turn<'a> {
         Ok(Move::Wait(Wait::Remote { route: index, task, callback }))
     }
 
-    /// News of progress does not put the deadline off.
+    /// Starts waiting for a callback. One that only reports progress does not extend the deadline.
     fn await_callback(&mut self, id: String, within_ms: u64) -> CallbackWait {
         if let Some(awaited) = self.scope.thread.run.wait.callback() {
             return awaited.clone();
@@ -167,7 +167,8 @@ impl<'a> Turn<'a> {
         CallbackWait { id, expires: expires.timestamp_millis() }
     }
 
-    /// The case is the caller's. The caller first gets what a return would bring, so that the person can be given it.
+    /// Escalates for a remote agent, under its caller's `ESCALATE`. The caller first gets the values that a return
+    /// would bring, so that the person can see them.
     async fn escalate_for_remote(&mut self, route: &Route, reason: Text) -> Result<Move> {
         let Some((caller, awaiting)) = self.stack.parent() else { return Ok(self.same_wait()) };
         let opening = Opening::DeskForRemote(route.to.name.clone());

@@ -13,7 +13,7 @@ use crate::scope::{Result, Stock};
 use crate::thread::{Choice, HeldIntent, Wait};
 use crate::{Event, Message, Offer, Role};
 
-/// From this many misses in a row, each reply also names the ways out.
+/// After this many messages in a row that made no progress, each reply also says how to cancel or get help.
 const MISSES_BEFORE_HINT: u32 = 3;
 const MOST_INTENT_BUTTONS: usize = 8;
 
@@ -23,7 +23,7 @@ impl Turn<'_> {
         self.scope.decision("repair", json!({"repair": repair}));
     }
 
-    /// The message is dealt with here, and is no answer and no failed one.
+    /// Marks the message as handled, so that it counts neither as an answer nor as a failed one.
     pub(super) fn set_message_aside(&mut self) {
         self.scope.settle_message();
         self.scope.consume_message();
@@ -48,7 +48,7 @@ impl Turn<'_> {
         if matches!(aside, Aside::Skip | Aside::Help) {
             self.offer_person();
         }
-        // A router goes on without a field in the end, and "I don't know" counts towards that.
+        // A router gives up on a field after a few tries, and "I don't know" counts as one.
         if aside == Aside::Skip && self.scope.agent().is_router() && self.count_skipped() {
             return Ok(Move::Resume);
         }
@@ -71,13 +71,14 @@ impl Turn<'_> {
         self.ask_again().await
     }
 
-    /// Puts the standing question again, with its controls, and runs none of the agent's code.
+    /// Asks the open question again, with its controls, and runs none of the agent's code.
     pub(super) async fn ask_again(&mut self) -> Result<Move> {
         Ok(match self.scope.thread.run.wait.clone() {
             Wait::Fields(names) => {
                 let fields = Vec::from_iter(names.iter().filter_map(|name| self.scope.field_named(name)));
                 if fields.is_empty() || fields.iter().any(|field| self.scope.has_value(field)) {
-                    // The caller's backend has answered meanwhile, and this message asked for nothing.
+                    // The caller's backend has set the field meanwhile. The flow goes on, but a side effect needs a
+                    // yes.
                     self.scope.is_in_doubt = true;
                     return Ok(Move::Resume);
                 }
@@ -215,7 +216,8 @@ impl Turn<'_> {
         })
     }
 
-    /// At the end of a turn, says how to go on if it got nowhere. The hints take turns, so that replies differ.
+    /// At the end of a turn, counts whether it made progress, and adds a hint after several that did not. The hints
+    /// rotate.
     pub(super) fn help_on(&mut self) {
         let scope = &mut self.scope;
         let has_left = matches!(scope.travel.repair, Some(Repair::Cancel | Repair::StartOver));

@@ -64,14 +64,15 @@ impl Turn<'_> {
         };
         self.scope.keep_guesses(ending == Ending::Finished);
         let mut back = cross_back(&mut self.scope, &awaiting, &on_return.map);
-        // A parent that waits only to offer an interrupted request is owed nothing by the route.
+        // If the route has no `RETURN`, the parent is waiting only to offer an interrupted request, and gets no result.
         let is_owed = route.is_none_or(|route| route.returns) || parent.multi_intent.is_some();
         if !is_owed {
             back.withhold_result();
         }
         let is_closed = !is_owed && !self.scope.project.program.openings.reaches_router(&child, &parent.name);
         let passes_request = declared.is_none() && ending == Ending::Paused;
-        // The new request stays with a sensitive child, and the old one is no longer what the user wants.
+        // A child that gathers secrets does not pass the new request up, and the old one is out of date. So the parent
+        // asks afresh.
         let has_lost_request = passes_request
             && (back.is_from_sensitive_child() || is_closed)
             && parent.flow.is_none()
@@ -91,7 +92,7 @@ impl Turn<'_> {
         let replayed = scope.heard.take();
         scope.thread.last_child = (ending == Ending::Finished).then(|| child.clone());
         scope.visit.just_returned = true;
-        // Whatever the parent does next would rest on work that the child has not done.
+        // The child did not finish, so the parent's next side effect needs a yes.
         scope.is_in_doubt |= ending != Ending::Finished && parent.flow.is_some();
         scope.load_memory().await?;
         let is_applied = self.apply_on_return(&on_return, values).await?;
@@ -129,7 +130,8 @@ impl Turn<'_> {
         Ok(if is_idle { Move::Wait(Wait::Request) } else { Move::Resume })
     }
 
-    /// The answers that went into this request's side effect. Who the customer is, which a gate takes, is not one of them.
+    /// Records the answers that this request has used, such as an order number, so that the next request confirms them.
+    /// Those that went to an identity check or a like route are left out.
     pub(super) fn note_acted_on(&mut self, index: usize, route: &Route) {
         let (agent, thread) = (self.scope.agent(), &mut self.scope.thread);
         let of_gates = Vec::from_iter(agent.routes.iter().filter(|own| own.is_gate()).flat_map(Route::named_keys));
@@ -140,7 +142,8 @@ impl Turn<'_> {
         }
     }
 
-    /// If the child has changed an answer, the flow goes back over it, and does not hand off again when it comes here.
+    /// Goes on past a step's `HANDOFF`. If the child changed an answer, the flow rewinds first, and does not hand off
+    /// again when it gets back here.
     fn resume_after_handoff(&mut self, to: &str, on_return: &OnReturn) {
         let (at, scope) = (self.scope.here().cloned(), &mut self.scope);
         let Some(at) = at.filter(|_| scope.thread.run.is_in_step() && scope.thread.run.trail.must_rewind()) else {
@@ -153,7 +156,7 @@ impl Turn<'_> {
         scope.thread.run.trail.keep(at, values);
     }
 
-    /// The child may have done anything with what it was passed, so the flow cannot go back behind it.
+    /// Moves past a step's `HANDOFF`. The child may have acted on what it was passed, so those values are frozen.
     pub(super) fn pass_handoff(&mut self, to: &str) -> Next {
         let scope = &mut self.scope;
         for route in scope.agent().routes.iter().filter(|route| route.to.name == to) {

@@ -20,7 +20,8 @@ impl Turn<'_> {
             return self.stop_looping(name).await;
         }
         let run = &scope.thread.run;
-        // The flow would not come this way again by itself, so it must not go back behind the jump.
+        // A digression or an outcome jumped here. Running forward again would not repeat that jump, so the trail is
+        // frozen.
         let is_detour = run.is_inside(|kind| kind.is_aside() || *kind == FrameKind::Outcome);
         // A broken rule must not keep the user from the step that deals with it, or from one that cancels.
         let skips_rules = run.is_inside(|kind| matches!(kind, FrameKind::Digression | FrameKind::Remedy(_)));
@@ -75,7 +76,8 @@ impl Turn<'_> {
         Ok(Move::Wait(Wait::held()))
     }
 
-    /// Entries, failed answers and corrections all count, so that guessing a code is bounded too.
+    /// Counts towards the step's `MAX_ATTEMPTS`. Entering it, a failed answer and a correction all count, so that
+    /// guessing a code is bounded too.
     pub(super) fn count_attempt(&mut self) {
         if let Some(step) = self.scope.current_step().filter(|step| step.attempts.is_some()) {
             count_up(&mut self.scope.thread.counts.attempts, step.name.clone());
@@ -88,7 +90,8 @@ impl Turn<'_> {
         let attempts = self.scope.thread.counts.attempts.get(step).copied().unwrap_or(0);
         let Some((most, then)) = limit.filter(|(most, _)| attempts > *most) else { return Ok(None) };
         self.scope.note("step_exhausted", json!({"step": step, "limit": most}));
-        // Nothing is worked out from an answer that came too late, and the step is closed from its start.
+        // An answer given past the limit must not rewind the flow, so the trail is frozen, and the step is put back to
+        // its start.
         self.scope.thread.run.freeze();
         if self.scope.thread.run.step() != Some(step)
             || self.scope.current_form().is_some()
@@ -110,7 +113,7 @@ impl Turn<'_> {
         {
             return Ok(Some(next));
         }
-        // A form checks the rules itself, once the answers that broke one can be given again.
+        // A form checks the rules itself, after it has reopened the answers that broke one.
         let is_left_to_it = || {
             agent.ops_of(index).any(|op| matches!(op, Op::Gather(_)))
                 || matches!(agent.code[index].op, Op::Reason(_))
@@ -126,8 +129,8 @@ impl Turn<'_> {
         self.run_due_delegate().await
     }
 
-    /// Brings the flow up to date with changed answers, without a word, so that a handler can act on what follows from them.
-    /// False if that needs the user. The handlers are then dropped, and the flow stands where it must ask.
+    /// Rewinds over changed answers and runs forward in silence, so that a handler acts on up-to-date values. Returns
+    /// false if that reaches a question. The handlers are then dropped, and the flow stands at that question.
     pub(super) async fn catch_up(&mut self) -> Result<bool> {
         if !self.scope.thread.run.trail.must_rewind() {
             return Ok(true);
@@ -154,7 +157,8 @@ impl Turn<'_> {
                     Box::pin(self.execute(op)).await?
                 }
                 Op::Call(_) if !self.scope.is_at_effect() => Box::pin(self.execute(op)).await?,
-                // The flow would now act, or end, before it comes to where it was. The handler says what happens instead.
+                // The flow would now have a side effect, or end, before it gets back to where it was. The handler
+                // decides instead.
                 _ => break,
             };
             if let Next::Leave(_) = next {
@@ -170,7 +174,7 @@ impl Turn<'_> {
     /// At the end of a flow a matching route wins over completion, except in a child that must return.
     pub(super) async fn end_flow(&mut self, is_explicit: bool) -> Result<Move> {
         let (agent, run) = (self.scope.agent(), &self.scope.thread.run);
-        // A parent would take what a child brings back as checked, so a child's way out still meets the rules.
+        // A parent trusts what its child returns, so a child meets the rules even when it leaves by a digression.
         let is_way_out = (self.is_in_way_out() || self.scope.visit.is_leaving) && !self.scope.thread.returns;
         let permit = if is_way_out || run.is_in_failure() || run.is_in_remedy() || self.scope.out.has_failed {
             gate::withdrawal()

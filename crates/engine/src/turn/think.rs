@@ -36,7 +36,7 @@ impl Turn<'_> {
         if let Some(next) = self.run_due_delegate().await? {
             return Ok(next);
         }
-        // While a route is in doubt, or waits for a field, finishing would skip it.
+        // While a route is undecided or waits for a field, completing would skip it.
         if matches!(choice, Choice::None)
             && let Some(item) = self.completion_due("post_turn_eval")
         {
@@ -54,7 +54,7 @@ impl Turn<'_> {
         if self.scope.may_ask_model() && !understood && !just_entered && !agent.only_escalates() {
             return Box::pin(self.think_with_model()).await;
         }
-        // A router gives up on a field in the end, and then chooses again without it.
+        // After a few tries a router gives up on a field, and chooses again without it.
         if self.count_unanswered() && self.scope.thread.asked().iter().any(|name| self.scope.has_given_up_on(name)) {
             return Ok(Move::Resume);
         }
@@ -64,7 +64,8 @@ impl Turn<'_> {
         }
     }
 
-    /// The same request again is not about the same thing just because the answers are still at hand.
+    /// Takes a route. If its last request used the same answers, the user confirms them first: a second refund may be
+    /// for another order.
     pub(super) fn route(&mut self, transfer: Transfer) -> Move {
         let thread = &self.scope.thread;
         let acted_on = thread.requests.acted_on.iter().filter(|(_, route)| Some(**route) == transfer.route);
@@ -77,7 +78,7 @@ impl Turn<'_> {
         let reply = match Box::pin(self.converse(Task::Converse)).await? {
             Thought::Moves(next) => return Ok(next),
             Thought::Recorded => return Ok(Move::Resume),
-            // With its model away, a router does what it would do with none.
+            // When its model fails, a router takes the classifier's clear match, as it would with no model.
             Thought::Failed(failure)
                 if failure.kind != FailureKind::Cancelled && take_clear_intent(&mut self.scope) =>
             {
@@ -86,7 +87,7 @@ impl Turn<'_> {
             Thought::Failed(failure) => return self.model_failed(failure).await,
             Thought::Replied(reply) => reply,
         };
-        // What is true now outranks the model's words: a route it passed over, a broken rule, completion.
+        // A broken rule, a trigger, a matching route or a completion takes precedence over the model's reply.
         if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
             return self.object(objection).await;
         }
@@ -118,7 +119,8 @@ impl Turn<'_> {
         }
     }
 
-    /// A router's question may still stand after a side question. A hold does not, since the rules have passed.
+    /// Waits for a request, or for the field that was asked for before a side question. A stop at a broken rule is
+    /// lifted, since the rules have now passed.
     fn wait_for_request(&self) -> Move {
         match &self.scope.thread.run.wait {
             Wait::Fields(fields) if !fields.is_empty() => self.same_wait(),

@@ -26,7 +26,7 @@ impl<'a> Turn<'a> {
         (is_gone && self.stack.has_dormant()).then_some(entry)
     }
 
-    /// Whether the router would send the user through a gate before it tried this route.
+    /// Whether the router takes another route before this one whatever the intent, such as an identity check.
     fn is_behind_gate(&self, router: &Agent, route: usize) -> bool {
         match self.stack.waiting().find(|(name, _)| *name == router.name) {
             Some((_, awaiting)) => awaiting.route.is_some_and(|taken| taken < route && router.routes[taken].is_gate()),
@@ -40,7 +40,7 @@ impl<'a> Turn<'a> {
         self.leave(!diversion.pauses, &[]).await?;
         let served = self.stack.divert(&mut self.scope, gate::withdrawal(), diversion);
         self.scope.load_memory().await?;
-        // A flow stands at its handoff, and this message has not asked for that again.
+        // A flow is back at its `HANDOFF`, which this message has not asked for, so a side effect needs a yes.
         self.scope.is_in_doubt |= self.scope.agent().flow.is_some();
         Ok(served)
     }
@@ -77,7 +77,7 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) async fn reach_person(&mut self, words: &Words<'_>) -> Result<Move> {
-        // The author may have taught the agent these very words.
+        // The author may have an intent or a phrase for these very words.
         let own = self.scope.agent();
         let taught = match own.routes_requests() && self.scope.project.route_to_person(&own.name).is_none() {
             true => read::route_of(&mut self.scope, own, words, Bar::Sure).await?,
@@ -156,7 +156,7 @@ impl<'a> Turn<'a> {
         self.scope.thread.offers.clear();
         self.scope.shared.ledger.note_setback();
         self.forget_request();
-        // The agent may need no answer before it acts, and this message has not asked for that.
+        // The agent may reach a side effect without asking anything, and "start over" is no request for one.
         self.scope.is_in_doubt = true;
         let has_question = self.scope.agent().flow.is_some() || !self.scope.agent().gather.is_empty();
         Ok(if has_question { Move::Resume } else { Move::Wait(Wait::Request) })

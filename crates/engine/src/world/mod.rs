@@ -17,7 +17,8 @@ pub use self::remote::{CallbackWait, RemoteReply, RemoteRequest, RemoteTask};
 use crate::sparse::is_default;
 use crate::{Message, ModelCall, Ranges};
 
-/// The world has ended this attempt at the turn, for a reason that it knows.
+/// The `World` has stopped this attempt at the turn, as when a test has no answer for a call. It keeps the reason
+/// itself.
 #[derive(Debug)]
 pub struct Halt;
 
@@ -94,7 +95,7 @@ pub struct EffectId {
     pub is_transient: bool,
 }
 
-/// Told what an agent has, whenever it stops running.
+/// Shown an agent's values and model request whenever the agent stops running. Tests use it for `saw` and `values`.
 pub trait Watcher: Sync {
     fn watch(&self, view: View);
 }
