@@ -111,9 +111,9 @@ pub(crate) struct Diagnostics {
     /// By severity.
     counts: [usize; 3],
     seen: HashSet<(Span, &'static str, String)>,
-    /// Holds each repeat and each that is past the limit, until the next.
+    /// Holds a diagnostic that is a duplicate or past the limit, so that its caller can still chain `.help()` on it.
     dropped: Option<Diagnostic>,
-    /// Of the whole project, since a suggestion takes a search.
+    /// How many the whole project has had. Suggestions stop after many, since each takes a search.
     reported: Rc<Cell<usize>>,
     pub is_over_limit: bool,
 }

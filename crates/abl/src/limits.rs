@@ -41,7 +41,8 @@ pub const EVALUATION_BYTES: usize = 32 << 20;
 /// Placeholders and loop rounds in one rendering of a template.
 pub const TEMPLATE_STEPS: usize = 50_000;
 
-/// A text's bytes, and more for each mark that begins an item, since an item takes far more memory than a word does.
+/// A text's size for the project's limit: its bytes, plus 20 for each character that starts an item, such as a line
+/// break or a comma. A compiled item takes far more memory than its text.
 pub fn size(text: &str) -> usize {
     const ITEM_BYTES: usize = 20;
     text.len() + ITEM_BYTES * text.bytes().filter(|byte| b"\n,[({+-*/%".contains(byte)).count()

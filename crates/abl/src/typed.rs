@@ -1,4 +1,5 @@
-//! What editors and documents do to a text file.
+//! Repairs and explains what editors and word processors do to a text file, such as adding a byte-order mark or curly
+//! quotes.
 
 /// Without a byte-order mark, and with `\n` at the end of each line.
 pub fn lines(text: &str) -> String {

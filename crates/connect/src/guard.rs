@@ -66,7 +66,7 @@ impl Redirects {
     }
 }
 
-/// A key in a header of its own would follow a redirect to any other host.
+/// Follows redirects only within the origin. A key in a custom header would otherwise be sent on to another host.
 pub fn within_origin() -> Policy {
     Policy::custom(|attempt| if Redirects::SameOrigin.allow(&attempt) { attempt.follow() } else { attempt.stop() })
 }

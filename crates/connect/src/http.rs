@@ -15,7 +15,7 @@ use crate::{Caller, Intake, Outbound, REPLY_BYTES, intake, within};
 /// One failed attempt.
 pub(crate) struct Attempt {
     pub failure: Failure,
-    /// The fault may pass, so another attempt could work.
+    /// The failure may be temporary, so another attempt could work.
     pub may_repeat: bool,
     pub retry_after: Option<Duration>,
     pub is_bad_request: bool,
@@ -110,7 +110,7 @@ pub(crate) async fn body_of(mut response: reqwest::Response, intake: Intake<'_>)
         intake(intake::parsed_size(&chunk));
         body.extend_from_slice(&chunk);
         if body.len() > UNCHECKED_BYTES {
-            // The caller may give up on hearing of that, and must have the chance before the reply is parsed.
+            // Yield, so that a caller that is now over its memory limit can cancel before the reply is parsed.
             tokio::task::yield_now().await;
         }
     }

@@ -1,4 +1,4 @@
-//! Tells a call's maker how much of a reply has come in, while the rest may still be held back.
+//! Reports the size of a reply as it arrives, so that the caller can stop it before it takes too much memory.
 
 /// Takes a number of bytes. A caller that does not count them passes `&drop`.
 pub type Intake<'a> = &'a (dyn Fn(usize) + Sync);

@@ -66,7 +66,7 @@ pub struct Outbound {
     models: model::Models,
     /// Failures in a row, and when the last was.
     breakers: Cache<[String; 3], (u32, Instant)>,
-    /// OAuth access tokens and when they lapse, by all that was presented for them.
+    /// OAuth access tokens and when they expire, by the credentials that they were issued for.
     access_tokens: Cache<oauth::Grant, (String, Instant)>,
     cards: remote::Cards,
     stand_in: Option<Arc<dyn StandIn>>,

@@ -8,7 +8,7 @@ use baton_engine::Failure;
 use crate::http::{malformed, send};
 use crate::{Caller, Outbound};
 
-/// All that is presented for a token, and by which tenant.
+/// The cache key of an access token: the tenant, and the credentials that it was issued for.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Grant {
     tenant: String,

@@ -31,7 +31,7 @@ pub struct OidcClient {
     pub groups_claim: String,
 }
 
-/// What the start of a sign-in makes up, and its end checks.
+/// The random values that are made when a sign-in starts, and checked when it finishes.
 #[derive(Serialize, Deserialize)]
 pub struct OidcChallenge {
     pub state: String,

@@ -75,8 +75,8 @@ impl Names {
         self.0.len()
     }
 
-    /// `nearby` are the names that the detector has just found in the same text.
-    /// In text that `is_of_things`, such as a colour or a product's name, an everyday word is just that.
+    /// Finds known names in the text. `nearby` are those that the detector has just found in it. Text that
+    /// `is_of_things`, such as a product's name, keeps its everyday words: "Brown" is a colour there.
     pub fn find(&self, text: &str, nearby: &Names, is_of_things: bool) -> Vec<Found> {
         if self.0.is_empty() && nearby.0.is_empty() {
             return Vec::new();

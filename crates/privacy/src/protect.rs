@@ -75,7 +75,8 @@ impl Vault {
         self.swap(text, &self.find(text, detector))
     }
 
-    /// A sensitive value that comes back as a number, or under its own name, where no search of text would find it.
+    /// The entry of a sensitive value that a tool has echoed as a number, or under its field's name. A search of text
+    /// would miss those.
     fn echoed(&self, key: &str, value: &Value) -> Option<Entry> {
         let contents = self.contents();
         let mut by_name = contents.secrets.common_in(key).iter().filter_map(|id| contents.entries.get(id));
@@ -101,7 +102,7 @@ impl Vault {
         };
         let (walk, before) = (Walk { vault: self, detector, exception }, learned());
         let stored = walk.protect("", "", value);
-        // A record may mention a value before the key that says what it is.
+        // Walk again, since a record may mention a name in its `note` before the `surname` key that identifies it.
         let has_learned = (value.is_object() || value.is_array()) && learned() > before;
         if has_learned { walk.protect("", "", value) } else { stored }
     }
@@ -166,7 +167,8 @@ impl Walk<'_> {
         }
     }
 
-    /// A key such as `Price` is no name, and paths must still find it.
+    /// Protects an object's key. A plain word such as `Price` is not searched for names, or paths could no longer find
+    /// it.
     fn key(&self, key: &str) -> String {
         match key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
             true => self.vault.swap(key, &self.vault.find_secrets(key)).into_stored(),

@@ -17,7 +17,7 @@ const MOST_SOUGHT: usize = 256;
 pub(crate) struct Secrets {
     /// By id, each secret in lower case: as it is, then in its other forms.
     forms: BTreeMap<u32, Vec<String>>,
-    /// The ids of those that are too common to look for, by their field's name.
+    /// The ids of secrets that are too short to search for, such as "no", by their field's name.
     common: HashMap<String, Vec<u32>>,
 }
 
@@ -59,7 +59,8 @@ impl Secrets {
         self.forms.iter().find(|(_, forms)| forms.contains(&digits)).map(|(id, _)| *id)
     }
 
-    /// Each copy's secret, whether it has the secret's own form, and its place. Copies may overlap.
+    /// For each copy of a secret in the text: the secret's id, whether it is spelt the same, and where. Copies may
+    /// overlap.
     fn copies(&self, text: &str) -> Vec<(u32, bool, Range<usize>)> {
         let lowered = if self.is_empty() { return Vec::new() } else { lowered_in_place(text) };
         let mut copies = Vec::new();
@@ -98,9 +99,9 @@ pub fn stands_alone(text: &str, range: &Range<usize>) -> bool {
 pub struct LateSecrets {
     secrets: Secrets,
     by_id: HashMap<u32, Text>,
-    /// These open to exactly what was typed, so that a replay gets the same message.
+    /// Tokens that resolve to exactly what was typed, so that a replay gets the same message.
     by_spelling: HashMap<String, Text>,
-    /// These open to a number.
+    /// Tokens that resolve to a JSON number.
     by_number: HashMap<u32, Text>,
 }
 
@@ -124,7 +125,7 @@ impl LateSecrets {
         (!late.by_id.is_empty()).then_some(late)
     }
 
-    /// All that a conversation has had.
+    /// All the late secrets that a conversation has had.
     pub fn of(vault: &Vault) -> LateSecrets {
         let mut late = LateSecrets::default();
         for (id, entry) in vault.entries().into_iter().filter(|(_, entry)| entry.late) {

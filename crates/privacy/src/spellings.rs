@@ -11,7 +11,8 @@ use crate::Entry;
 const LOCAL_DIGITS: usize = 7;
 /// A country code, at its longest.
 const PREFIX_DIGITS: usize = 3;
-/// Of one value. Later ones get numbers of their own, which keeps a flood of look-alikes linear.
+/// The most spellings of one value that share a token number. Later ones get their own, so that a flood of them takes
+/// linear time.
 const MOST_SPELLINGS: usize = 32;
 
 /// What all spellings of a value have in common. For a phone number, different values can share it.

@@ -14,7 +14,8 @@ use crate::spellings::{Spellings, iso_date};
 use crate::text::{Piece, Text, Token, any_string, map_strings, pieces, rewrite};
 use crate::{Entry, Portable, REDACTED};
 
-/// A short text can name a long value many times. Past every other limit, its tokens are left closed.
+/// Past this size, tokens are no longer replaced by their values. A short text can hold a long value's token many
+/// times.
 pub(crate) const MOST_OPENED_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
@@ -74,13 +75,13 @@ impl Vault {
         }
     }
 
-    /// A sensitive value's token of its own, which does not reveal that the value was seen before.
+    /// A new token for a sensitive value, even if it has one. Reusing that would reveal that the two values are equal.
     pub fn keep_apart(&self, entry: Entry) -> Text {
         self.0.lock().add(entry)
     }
 
-    /// A model cannot rewrite "3 May 1980" as a tool wants it, since it sees only the token. `None` for any other text,
-    /// and for a date in digits, which may be a tool's own.
+    /// The token for a birth date as `YYYY-MM-DD`. A model sees only a token, so it cannot convert "3 May 1980" for a
+    /// tool itself. `None` for any other text, and for a date in digits, which may be in the tool's own format.
     pub fn as_iso_date(&self, stored: &Text) -> Option<Text> {
         let mut parts = pieces(stored.as_stored());
         let (Some(Piece::Token(token)), None) = (parts.next(), parts.next()) else { return None };

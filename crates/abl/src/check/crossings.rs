@@ -60,7 +60,7 @@ fn produces(agent: &Agent, path: &str) -> bool {
     agent.known.contains(root(path)) || is_built_in(path)
 }
 
-/// What the route's own text gives away.
+/// Reports private values that the route's own text, such as its summary, would pass on.
 fn disclosure(agent: &Agent, route: &Route, report: &mut Diagnostics) {
     // What crosses is checked, and put on the receipt, by the names that the route itself prints.
     let in_summary =

@@ -1,4 +1,4 @@
-//! Texts under keys that nothing asks for. Most are misspelt, and would leave the stock line in place unnoticed.
+//! Finds `MESSAGES` keys that nothing uses. Most are misspelt, and would leave the built-in message in place unnoticed.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use crate::locales::Locales;
 use crate::program::{Agent, CONFIRMATION_PREFIX, Named, locale_key, stock_lines};
 use crate::{Program, Severity, closest};
 
-/// The most slips of the fingers that leave no doubt about the key that was meant.
+/// The largest edit distance at which a key counts as a misspelling of another.
 const MISSPELT: usize = 2;
 
 fn used_keys(agent: &Agent) -> BTreeSet<String> {

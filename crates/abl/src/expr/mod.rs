@@ -82,7 +82,7 @@ pub trait Scope {
     }
     /// Receives the groups of a successful `matches`.
     fn matched(&mut self, _groups: Value) {}
-    /// Told when an ordering was false because a side was missing or not comparable.
+    /// Called when a comparison such as `<` was false because a side was missing or not comparable.
     fn unordered(&mut self) {}
 }
 

@@ -70,7 +70,7 @@ fn text(said: &str, stored: &str) -> i64 {
     if said.is_empty() { 0 } else { percent(likeness(&said, &stored)) }
 }
 
-/// A name is as good as its worst word, so that "John Smith" is no match for "John Jones".
+/// Scores a name by its worst word, so that "John Smith" is no match for "John Jones".
 fn name(said: &str, stored: &str) -> i64 {
     let (said, mut stored) = (words(said), words(stored));
     if said.concat() == stored.concat() && !said.is_empty() {

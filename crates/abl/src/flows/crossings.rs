@@ -11,11 +11,12 @@ use crate::program::*;
 use crate::settings::Name;
 use crate::value::root;
 
-/// The far side of a crossing.
+/// The receiver of a handoff: an agent of the project, or an outside party.
 #[derive(Clone, Copy)]
 enum Far<'p> {
     Agent(&'p Agent),
-    /// What it gets, what of that is plain, and the keys that are.
+    /// A remote agent or a person: the node for what it gets, the node for what it gets in plain form, and the revealed
+    /// keys.
     Party(Node<'p>, Node<'p>, &'p [Name]),
 }
 

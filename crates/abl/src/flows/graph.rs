@@ -163,7 +163,7 @@ impl<'p> Graph<'p> {
         graph
     }
 
-    /// Such a project does not compile, so no report is made from part of a graph.
+    /// Whether the graph is over its limit. Such a project does not compile, so no report is made from part of a graph.
     pub fn is_cut_short(&self) -> bool {
         self.edges.len() > limits::DATA_PATHS
     }

@@ -15,7 +15,7 @@ use crate::value::root;
 /// Of the agents above one, how many are looked at for a router.
 const MOST_ANCESTORS: usize = 16;
 
-/// Every opening that the project's shape and settings allow, before its policies are heard.
+/// Every path for a repair that the project's routes and settings allow, before its policies close any.
 pub fn candidates(program: &Program) -> Openings {
     let (roles, is_on) = (Roles::of(program), |repair| program.settings.repairs.is_on(repair));
     let mut callers: HashMap<&str, IndexSet<&str>> = HashMap::new();

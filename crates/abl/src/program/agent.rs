@@ -198,7 +198,7 @@ impl Agent {
         self.gather.is_empty() && self.routes.is_empty() && self.completions.is_empty()
     }
 
-    /// Such an agent escalates on entry.
+    /// Whether it has only a goal and an `ESCALATE` with no triggers. Such an agent escalates as soon as it is entered.
     pub fn only_escalates(&self) -> bool {
         self.has_only_a_goal() && self.escalate.as_ref().is_some_and(|escalate| escalate.triggers.is_empty())
     }
@@ -250,7 +250,7 @@ impl Agent {
         self.memory.session.get(name)
     }
 
-    /// Such an agent's conversation is kept out of its parent's history.
+    /// Whether it asks for a `SENSITIVE` field. Its messages are then kept out of its parent's history.
     pub fn gathers_sensitive(&self) -> bool {
         self.lookups().first_sensitive.is_some()
     }

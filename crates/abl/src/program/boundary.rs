@@ -49,7 +49,7 @@ impl Route {
     }
 }
 
-/// The marks of a value that no route names.
+/// What decides whether a value that no route names may still be passed.
 #[derive(Clone, Copy, Default)]
 pub struct Marks {
     pub sensitive: bool,
@@ -71,7 +71,8 @@ impl Agent {
         self.execution.pipeline.as_ref().is_some_and(|pipeline| pipeline.short_circuit.is_some())
     }
 
-    /// How one of this agent's values crosses without being named, or why it does not. Only a `reader` gets working data.
+    /// Whether a value that no route names is passed all the same, or the reason why not. Working data goes only to a
+    /// `reader`, which is an agent of this project that is handed off to.
     pub fn lets_cross(&self, key: &str, marks: Marks, reader: Option<&Agent>) -> Result<Unnamed, &'static str> {
         match reader {
             _ if marks.sensitive => Err("sensitive"),

@@ -147,7 +147,7 @@ pub enum SecretDisplay {
 }
 
 impl Field {
-    /// Whether its rules alone cannot tell a good value, so that each must be checked as it is stored.
+    /// Whether a value needs a lookup table, a list or a model to check it, and not just the field's own rules.
     pub fn is_checked_late(&self) -> bool {
         self.judged_rule.is_some() || self.lookup.is_some() || self.listed.is_some()
     }

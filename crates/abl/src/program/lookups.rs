@@ -1,4 +1,4 @@
-//! What is asked of an agent often, worked out once, so that no question walks all of its text.
+//! Indexes over an agent's definition, built once so that no lookup has to walk all of it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,7 +24,7 @@ pub(crate) struct Lookups {
     pub guards_handoffs: bool,
     /// All that the reasoning steps let their model write. `None` when that is not limited.
     pub context_updates: Option<HashSet<String>>,
-    /// The steps that the flow can come to with no help from a rule.
+    /// The steps that the flow can reach without a rule's `ON_FAIL`.
     pub ordinary_steps: HashSet<String>,
 }
 

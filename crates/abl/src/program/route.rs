@@ -28,7 +28,8 @@ pub struct Route {
 }
 
 impl Route {
-    /// Whether it tests only the agent's values, and so stands before the later routes whatever the user wants.
+    /// Whether it tests only the agent's values, as `WHEN: verified != true` does. Such a route comes before the later
+    /// ones whatever the user wants, and is typically an identity check.
     pub fn is_gate(&self) -> bool {
         self.when.as_ref().is_some_and(|when| when.phrase.is_none() && !when.tests_intent && !when.is_fallback())
     }
@@ -89,7 +90,7 @@ pub enum ResumeWith {
 pub enum OnFailure {
     Continue,
     Escalate,
-    /// With no text, the stock line.
+    /// With no text, the built-in message is said.
     Respond(Option<Template>),
 }
 

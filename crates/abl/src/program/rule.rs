@@ -11,7 +11,7 @@ pub struct Constraint {
     /// A `WARN` rule is only recorded.
     pub blocks: bool,
     pub on_fail: Option<Block>,
-    /// The failures to answer, and what to do about the next.
+    /// `MAX_REPEATS`: how many failures run `ON_FAIL`, and the block to run for the next one.
     pub max_repeats: Option<(u32, Option<Block>)>,
     /// The rule is skipped while one of these has no value.
     pub waits_for: Vec<String>,

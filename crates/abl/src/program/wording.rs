@@ -14,7 +14,7 @@ pub type Translations = BTreeMap<String, BTreeMap<String, Template>>;
 /// Followed by a tool's name, the key of the sentence that asks for its approval.
 pub(crate) const CONFIRMATION_PREFIX: &str = "tool_confirmation_";
 
-/// Baton's own lines in English, by the key that rewords each.
+/// Baton's built-in messages in English, by the key that replaces each.
 pub fn stock_lines() -> &'static IndexMap<String, String> {
     static LINES: LazyLock<IndexMap<String, String>> =
         LazyLock::new(|| serde_json::from_str(include_str!("../../../engine/lines/en.json")).unwrap_or_default());

@@ -23,8 +23,9 @@ struct Action<'n> {
     qualifiers: Entries<'n>,
 }
 
-/// A `MESSAGE_KEY` that follows no `RESPOND` belongs to the next one, or else to the form's prompt. With neither, it is
-/// a reply of its own. Its action stays, empty, since stored conversations find their place by counting instructions.
+/// Attaches a `MESSAGE_KEY` that follows no `RESPOND` to the next one, or else to the form's prompt. With neither, it
+/// is a reply of its own. Its action stays in the list, empty, since stored conversations find their place by counting
+/// instructions.
 fn place_message_key<'n>(actions: &mut [Action<'n>], form_settings: &mut Entries<'n>) {
     let is_loose_key = |action: &Action| action.key == "EXTRAS" && action.qualifiers.get("MESSAGE_KEY").is_some();
     let Some(at) = actions.iter().position(is_loose_key) else { return };

@@ -1,4 +1,5 @@
-//! How much of its size a project has used. Each use of a definition is a copy, so a short text could fill any memory.
+//! How much of its size limit a project has used. Each use of a template or an import is a copy, so without this a
+//! short text could fill any memory.
 
 use crate::Span;
 use crate::diagnostic::Diagnostics;

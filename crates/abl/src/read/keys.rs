@@ -6,7 +6,8 @@ use crate::index::{KeyUse, NameKind};
 use crate::reference::{Key, Keys, Support};
 use crate::syntax::{Node, same_key};
 
-/// Tells apart keys that a table has accepted, or will. Gives the first spelling of the one in `list` that `node` uses.
+/// The usual spelling of the key in `list` that `node` uses. It reports nothing, so it is only for keys that a table
+/// checks.
 pub fn find_key(list: &'static str, node: Node) -> Option<&'static str> {
     let key = node.key()?;
     let entry = list.split_whitespace().find(|entry| entry.split('|').any(|spelling| same_key(spelling, key)))?;

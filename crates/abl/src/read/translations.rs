@@ -21,7 +21,7 @@ fn flattened(entries: Option<&Entries>) -> impl Iterator<Item = (&String, &Strin
     entries.into_iter().flatten().flat_map(|(tag, by_key)| by_key.iter().map(move |(key, entry)| (tag, key, entry)))
 }
 
-/// The user approves a call by what this sentence says, so it may only describe that call.
+/// Checks that a `confirm_prompt` prints only the call's visible parameters, since the user approves the call by it.
 pub(super) fn check_confirm_prompt(tool: &Tool, prompt: &Template, span: Span, report: &mut Diagnostics) {
     let shown = || tool.parameters.iter().filter(|own| !own.hidden).map(|own| own.name.as_str());
     for name in prompt.paths().into_iter().map(|(path, _)| root(path)).filter(|name| *name != "this") {

@@ -31,7 +31,7 @@ pub(super) enum Framing {
 }
 
 impl Framing {
-    /// Goes by what came, since some servers stream, or do not, whatever they are asked.
+    /// Decides by the reply's content type, since some servers stream, or do not, whatever the request asked for.
     pub fn of(content_type: &str, streams: bool) -> Framing {
         match content_type {
             _ if content_type.contains("amazon.eventstream") => Framing::Aws,
@@ -131,7 +131,7 @@ pub(super) async fn read(
         let fits = before <= REPLY_BYTES && total <= if is_whole { REPLY_BYTES } else { STREAM_BYTES };
         async move {
             if is_large {
-                // The caller may give up on hearing of the size, and must have the chance before the event is parsed.
+                // Yield, so that a caller that is now over its memory limit can cancel before the event is parsed.
                 tokio::task::yield_now().await;
             }
             if fits { Ok(chunk) } else { Err(BodyError::TooLarge) }

@@ -79,7 +79,7 @@ impl Concessions {
         Concessions(more.iter().fold(self.0, |all, concession| all | 1 << *concession as u16))
     }
 
-    /// Those that say something of the model, and not just of one conversation.
+    /// The changes to remember for later calls to this model. `NoEarlierReasoning` is about one conversation only.
     pub fn lasting(self) -> Concessions {
         Concessions(self.0 & !(1 << NoEarlierReasoning as u16))
     }

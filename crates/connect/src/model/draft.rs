@@ -41,13 +41,14 @@ pub(super) enum Ending {
     Filtered,
     /// The provider threw away a call that it could not read.
     MalformedCall,
-    /// For a reason of the provider's that may pass.
+    /// The provider stopped early, for a reason that may be temporary.
     BrokenOff,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct DraftCall {
-    /// What the stream's later pieces of it are marked with. It is a label, and never a position.
+    /// The `index` by which later chunks of the stream refer to this call. It is a label, and not a position in
+    /// `calls`.
     pub index: Option<u64>,
     pub id: String,
     pub item_id: String,

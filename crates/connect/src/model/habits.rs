@@ -1,4 +1,5 @@
-//! What calls have shown about each model. It is kept by tenant, so that none can change how another is served.
+//! What earlier calls have shown about each model, such as a setting that it refuses. It is kept by tenant, so that one
+//! tenant's calls cannot change another's requests.
 
 use std::hash::Hash;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use super::ModelTarget;
 use super::concessions::Concessions;
 use crate::CACHED;
 
-/// After this a habit is forgotten, since the model behind a name can change.
+/// How long this is remembered. The model behind a name can change.
 const HABITS_LAST: Duration = Duration::from_secs(3_600);
 
 /// Families with a model whose chat template writes the opening `<think>` itself.
@@ -18,7 +19,8 @@ const OPENED_BY_TEMPLATE: [&str; 9] = ["deepseek", "r1", "qwq", "qwen3", "think"
 
 /// The tenant, the model's name and its URL.
 type Model = (String, String, Option<String>);
-/// A temperature's bits and a thinking budget. One agent's may be out of range, and another's not.
+/// A temperature's bits and a thinking budget. They are part of the key, since a model may refuse one agent's and take
+/// another's.
 type Settings = (Option<u64>, Option<u32>);
 
 pub(super) struct Habits {
@@ -55,7 +57,7 @@ impl Habits {
         self.concessions.insert((model(tenant, target), settings(request)), conceded);
     }
 
-    /// Notes that leaving settings out has helped after an error that named none.
+    /// Records that leaving settings out fixed an error that named none, and returns whether that has happened before.
     pub fn has_guessed_before(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest) -> bool {
         !self.guessed.entry((model(tenant, target), settings(request))).or_default().is_fresh()
     }

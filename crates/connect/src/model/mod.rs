@@ -52,7 +52,7 @@ impl Default for Models {
     }
 }
 
-/// Asking a model again does no harm.
+/// A transport error. It may always be retried, since a model call has no side effects.
 fn broken(error: reqwest::Error) -> Attempt {
     Attempt { may_repeat: true, ..error.into() }
 }
@@ -118,7 +118,8 @@ impl<'a> Call<'a, '_> {
         loop {
             let failed = match self.attempt(conceded).await {
                 Ok(reply) => {
-                    // One unexplained refusal may have been a passing fault.
+                    // A guessed fix is remembered only the second time that it works, since one unexplained refusal may
+                    // have been temporary.
                     let is_proved =
                         || !has_guessed || habits.has_guessed_before(self.tenant, self.target, self.request);
                     if conceded.lasting() != known && is_proved() {

@@ -129,7 +129,7 @@ impl<'a> Prompt<'a> {
         })
     }
 
-    /// Most models take none while they think.
+    /// The temperature, unless thinking is on: most models refuse one then.
     pub fn temperature(&self) -> Option<f64> {
         let is_taken = self.thinking_budget().is_none() && !self.conceded.has(Concession::NoTemperature);
         self.request.temperature.filter(|_| is_taken)

@@ -73,11 +73,12 @@ impl<'a> Agent<'a> {
         self.prepare("CancelTask", &format!("{}-cancel", self.call.caller.idempotency_key), json!({"id": task})).await
     }
 
-    /// Tries again after any fault that may pass, for as long as the caller waits.
+    /// Reads a task. It retries any temporary failure until the caller's timeout.
     async fn get_task(&self, id: &str) -> Result<Task, Failure> {
         let mut pauses = pauses();
         loop {
-            // A key of its own, or a proxy that honours keys would answer every poll with the first.
+            // Each poll has a new idempotency key, or a proxy that honours keys would answer them all with the first
+            // reply.
             let key = format!("{}-{:x}", self.call.caller.idempotency_key, rand::random::<u64>());
             let read = async {
                 let mut responses = self.rpc("GetTask", &key, json!({"id": id, "historyLength": 0})).await?;
@@ -214,7 +215,7 @@ pub(super) async fn send(
     let mut pauses = pauses();
     while callback.is_none() && is_working(&task.status) {
         tokio::time::sleep(pauses.next().unwrap_or_default()).await;
-        // The agent has the task by now, whatever becomes of asking after it.
+        // The agent has accepted the task, so it may have acted even if polling fails.
         task = agent.get_task(&task.id).await.map_err(|failure| Failure { may_have_acted: Some(true), ..failure })?;
     }
     cancel.disarm();
@@ -236,7 +237,8 @@ pub(super) fn is_news(posted: &Value) -> Result<bool, String> {
     }
 }
 
-/// A notice seldom has the artifacts, and may be out of date, so the task is read unless all of it came and it is over.
+/// Reads an A2A push notification. It seldom has the artifacts and may be out of date, so the task is fetched, unless
+/// the notification holds the whole finished task.
 pub(super) async fn read_callback(call: &Call<'_>, posted: &Value) -> Result<RemoteReply, Failure> {
     let open = &call.request.task;
     let (notice, is_whole) = match parse_event(posted.clone())? {

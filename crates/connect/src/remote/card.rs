@@ -102,7 +102,7 @@ impl Call<'_> {
         }
     }
 
-    /// An error is a fault that may pass, so that nothing is learned from it.
+    /// Fetches the card. An error may be temporary, so the caller does not cache it as "no card".
     async fn find_card(&self, endpoint: &Url) -> Result<Option<Card>, Failure> {
         let version = [(a2a::SVC_PARAM_VERSION.into(), a2a::VERSION.into())];
         let headers = self.outbound.headers(&version, &self.request.auth, self.caller).await?;

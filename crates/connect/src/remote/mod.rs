@@ -73,7 +73,8 @@ impl Outbound {
         timed(request.timeout_ms, converse).await
     }
 
-    /// Returns once the request is on its way. An agent that misses it only keeps a task that nobody will ask after.
+    /// Tells a remote agent to cancel, without waiting for its reply. If that is lost, the agent only keeps an unused
+    /// task.
     pub async fn cancel_remote(&self, request: &RemoteRequest, caller: &Caller<'_>) {
         const LONGEST_MS: u64 = 5_000;
         if self.stand_in.is_some() {

@@ -61,7 +61,8 @@ pub(super) fn text_of(parts: &[Part], between: &str) -> String {
     parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join(between)
 }
 
-/// Enough to know these artifacts again days later, with none of their text.
+/// For each artifact, its number of parts and its bytes of text. That tells later what is new, without storing the
+/// text.
 fn measure(artifacts: &[Artifact]) -> BTreeMap<String, (usize, usize)> {
     artifacts.iter().map(|own| (own.artifact_id.clone(), (own.parts.len(), text_of(&own.parts, "").len()))).collect()
 }

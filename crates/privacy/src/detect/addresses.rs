@@ -8,7 +8,8 @@ use regex::Regex;
 
 use super::{Found, UNSPACED, before, is_in_word, pattern};
 
-/// Each part is either wholly in Chinese and the like or has none, since their words touch an address with no space.
+/// Each part of an address is wholly in a script without spaces, such as Chinese, or has none of it. Otherwise the
+/// words that touch the address would be taken as part of it.
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
     let unspaced = format!(r"[\p{{L}}&&{UNSPACED}]");
     let (letter, sign) = (format!(r"[\p{{L}}--{unspaced}]"), format!(r"[\p{{L}}\p{{N}}--{unspaced}]"));

@@ -41,7 +41,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Found>) {
         );
     }
     let mut from = 0;
-    // Most texts have no cue, and learning that needs no room for groups.
+    // `is_match_at` comes first because most texts have no cue, and it does not allocate as `captures_at` does.
     while let Some(cued) = CUED.is_match_at(text, from).then(|| CUED.captures_at(text, from)).flatten() {
         let Some(matched) = cued.name("value") else { break };
         let value = matched.as_str().trim_end_matches(['.', ',', ';', '?', ')']);

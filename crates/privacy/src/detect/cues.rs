@@ -1,4 +1,5 @@
-//! The words that say what a value is. Text, the keys of objects, and questions all share the list in `cues.txt`.
+//! Cues: the words that say what a value is, as "passport" does. Text, JSON keys and questions all use the list in
+//! `cues.txt`.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -22,21 +23,22 @@ pub(super) enum Cue {
     BankAccount,
     /// An access, verification or one-time code.
     Code,
-    /// "Code", which the word before it explains. The same goes for "name" and "id".
+    /// The bare word "code", whose meaning depends on the word before it. The next two are the same for "name" and
+    /// "id".
     AnyCode,
     AnyName,
     AnyId,
     Birth,
-    /// Often a party's day, so it must stand right beside its date.
+    /// "Birthday" may be about a party's date, so it counts only right beside the date.
     Birthday,
     Name,
     Person,
     Street,
     Address,
     OtherAddress,
-    /// Has a number that is not protected, as an order does.
+    /// Something whose number is not protected, such as an order.
     Record,
-    /// Has a name that is not protected, as a product does.
+    /// Something whose name is not protected, such as a product.
     Thing,
     Place,
     Determiner,
@@ -53,7 +55,7 @@ const ALL: [Cue; 23] = [
     Street, Address, OtherAddress, Record, Thing, Place, Determiner, Link, Filler,
 ];
 const EMPTY_WORDS: [Cue; 3] = [Determiner, Link, Filler];
-/// Those that say what a number is. Of two that one phrase has, the first counts.
+/// The cues that say what a number is. If a phrase has two of them, the first in this list counts.
 pub(super) const OF_NUMBERS: [Cue; 10] =
     [Code, NationalId, Ssn, BankAccount, Card, Phone, Calling, AnyCode, Record, AnyId];
 
@@ -147,7 +149,7 @@ impl Words {
         (1..=end).rev().map(|end| self.phrase(end)).find(|(cues, _)| !cues.has_any(&EMPTY_WORDS))
     }
 
-    /// Of every phrase, with "code" explained.
+    /// The cues of all the phrases. A bare "code" is resolved by the word before it.
     pub fn all(&self) -> Cues {
         let (mut all, mut end) = (0, self.count());
         while end > 0 {
@@ -171,11 +173,11 @@ impl Words {
 /// The nearest cue before a value, and what stands between them.
 pub(super) struct Lead<'a> {
     pub cue: Cue,
-    /// The cue is "code", with nothing but "my" or "the" to explain it.
+    /// The cue is a bare "code", as in "my code" or "the code".
     pub is_vague: bool,
     between: &'a str,
     words: usize,
-    /// Nothing but words such as "number is".
+    /// Only words such as "number is" stand between the cue and the value.
     is_direct: bool,
     ends_in_link: bool,
 }

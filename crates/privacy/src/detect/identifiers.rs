@@ -16,7 +16,7 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// `asked` is the cue of a value that has none of its own.
+/// `asked` is the cue from the question, which applies to a value with no cue beside it.
 pub(super) fn find(text: &str, asked: Option<Cue>, found: &mut Vec<Found>) {
     const SHORTEST: usize = 4;
     for run in VALUE.find_iter(text).filter(|run| run.len() >= SHORTEST) {
@@ -44,7 +44,7 @@ fn ends_in_letter(text: &str) -> bool {
     text.ends_with(|c: char| c.is_ascii_alphabetic())
 }
 
-/// And whether the cue is only the word "code".
+/// The value's cue, and whether that is only the bare word "code".
 fn cue_of(text: &str, value: &Range<usize>, asked: Option<Cue>) -> Option<(Cue, bool)> {
     match Lead::of(text, value.start, &OF_NUMBERS).filter(Lead::introduces) {
         Some(Lead { cue: Cue::AnyCode | Cue::Code | Cue::AnyId, .. }) if asked == Some(Cue::Code) => {

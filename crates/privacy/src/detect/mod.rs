@@ -140,7 +140,7 @@ impl Detector {
         if question.is_empty() && keys::is_not_personal(asked, text) {
             return self.find_unmistakable(text);
         }
-        // A long reply tells a story, and its numbers need not be the order's.
+        // In a long reply to "Which order?", not every number is the order's, so each is judged by itself.
         let asked = if text.split_whitespace().nth(8).is_some() { asked.without(Cue::Record) } else { asked };
         self.search(text, asked, false, || people::find_answer(text, field, question, asked))
     }
@@ -194,7 +194,8 @@ impl Detector {
         }
     }
 
-    /// Sixteen digits: a millisecond timestamp has thirteen, and one in ten of those passes the checksum.
+    /// Whether a JSON number is a card. It needs at least fifteen digits, since a timestamp in milliseconds has
+    /// thirteen, and one in ten of those passes the checksum.
     pub(crate) fn is_card_number(&self, number: &serde_json::Number) -> bool {
         let is_long = number.as_u64().is_some_and(|n| (300_000_000_000_000..7_000_000_000_000_000).contains(&n));
         is_long && self.find(&number.to_string()).iter().any(|found| found.kind == "card")

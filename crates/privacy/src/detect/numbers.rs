@@ -80,7 +80,7 @@ pub fn passes_luhn(digits: &[u32]) -> bool {
     digits.iter().rev().enumerate().map(weigh).sum::<u32>() % 10 == 0
 }
 
-/// `asked` is the cue of a number that has none of its own.
+/// `asked` is the cue from the question, which applies to a number with no cue beside it.
 pub(super) fn find(text: &str, asked: Option<cues::Cue>, found: &mut Vec<Found>) {
     const FEWEST_DIGITS: usize = 7;
     if text.chars().filter_map(digit).nth(FEWEST_DIGITS - 1).is_none() {

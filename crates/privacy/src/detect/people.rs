@@ -46,7 +46,7 @@ fn with_given_name(text: &str, name: Range<usize>) -> Range<usize> {
     if is_given && earlier.ends_with(char::is_alphabetic) { name.start - 1 - word.len()..name.end } else { name }
 }
 
-/// Words that are in no list, and yet are no name: those of `<img src=x>`, and a cue such as "nací el".
+/// Whether the tagger has taken something else for a name: the words of an HTML tag, or a cue such as "nací el".
 fn is_misread(text: &str, name: &Found) -> bool {
     let (lead, words) = (&text[..name.range.start], &text[name.range.clone()]);
     let is_tag = lead.trim_end_matches('/').ends_with('<');
@@ -94,7 +94,7 @@ fn street_in(text: &str, address: Range<usize>) -> Option<Range<usize>> {
     Some(address.start..written[both..].find(',').map_or(address.end, |comma| address.start + both + comma))
 }
 
-/// Cuts out of each name and address what has a surer kind, as a phone number after a street does.
+/// Trims from each name and address whatever a pattern has matched, such as a phone number right after a street.
 pub(super) fn yielding_to(surer: &[Found], text: &str, people: Vec<Found>) -> Vec<Found> {
     let cut = |Found { kind, mut range, copy_of }| {
         let length = range.len();

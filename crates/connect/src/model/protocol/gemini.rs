@@ -49,7 +49,7 @@ fn model_parts(reply: &Reply) -> Vec<Value> {
     (!reply.text.is_empty()).then(|| json!({"text": reply.text})).into_iter().chain(calls).collect()
 }
 
-/// Only Gemini's own, since the versions that give none refuse one.
+/// The call's id, only if Gemini issued it. The versions that issue none refuse a request that has one.
 fn id(call: &Call) -> Value {
     Some(call.item_id.as_str()).filter(|id| !id.is_empty()).into()
 }
