@@ -88,7 +88,7 @@ pub(crate) async fn guard_text(scope: &mut Scope<'_>, subject: Subject, mut text
                 return Ok(Guarded::Reask { most: *most, advice: message, exhausted });
             }
             GuardAction::Block | GuardAction::Warn => None,
-            _ => Box::pin(mend(scope, guardrail, &text)).await?,
+            _ => Box::pin(apply_fix(scope, guardrail, &text)).await?,
         };
         let Some(mended) = mended else { return Ok(Guarded::Blocked(message)) };
         text = mended;
@@ -97,7 +97,7 @@ pub(crate) async fn guard_text(scope: &mut Scope<'_>, subject: Subject, mut text
 }
 
 /// Text that passes the check, or `None` if it cannot be made to.
-async fn mend(scope: &mut Scope<'_>, guardrail: &Guardrail, text: &Text) -> Result<Option<Text>> {
+async fn apply_fix(scope: &mut Scope<'_>, guardrail: &Guardrail, text: &Text) -> Result<Option<Text>> {
     let stored = text.as_stored();
     let without_pii = || Text::literal(&baton_privacy::rewrite(stored, |_, out| *out += REDACTED));
     let is_local = matches!(guardrail.test, GuardTest::Expr(_));

@@ -93,7 +93,7 @@ impl Ledger {
     }
 
     /// Whether anything has failed since an effect, so that a further one may need a warning.
-    pub fn is_unsettled(&self) -> bool {
+    pub fn has_failure_since_effect(&self) -> bool {
         self.0.iter().any(|entry| entry.since == Since::Setback)
     }
 

@@ -102,7 +102,9 @@ impl Stack {
         // Only a yes to "Shall we go back?" resumes an interrupted request, with the answers that it had.
         let goes_back = scope.thread.requests.intent.as_ref().is_some_and(|own| own.queued == Queued::Interrupted);
         let is_given_up = child.requests.was_interrupted && !goes_back && scope.agent().flow.is_none();
-        if is_new_request || is_given_up || passed.any(|(key, slot)| is_fixed_otherwise(scope, child, key, &slot.value))
+        if is_new_request
+            || is_given_up
+            || passed.any(|(key, slot)| conflicts_with_frozen_answer(scope, child, key, &slot.value))
         {
             self.paused.remove(index);
             return;
@@ -246,7 +248,7 @@ fn differs(scope: &Scope, thread: &Thread, name: &str, value: &Value) -> bool {
     thread.values.get(name).is_some_and(|held| scope.vault.open(&held.value) != scope.vault.open(value))
 }
 
-fn is_fixed_otherwise(scope: &Scope, thread: &Thread, name: &str, value: &Value) -> bool {
+fn conflicts_with_frozen_answer(scope: &Scope, thread: &Thread, name: &str, value: &Value) -> bool {
     let is_answer = scope.project.agent(&thread.agent).field(name).is_some();
     is_answer && thread.run.trail.access(name) != Access::Free && differs(scope, thread, name, value)
 }

@@ -133,7 +133,7 @@ fn verdict_on_effect<T>(scope: &Scope, checked: Checked<Permit<T>>) -> Result<Ve
 
 /// What the agent is about to do when the rules are checked.
 #[derive(Clone, Copy)]
-enum Occasion<'o> {
+enum NextAction<'o> {
     /// It goes on to the next step, with no side effect yet.
     Progress,
     Completion,
@@ -145,14 +145,14 @@ enum Occasion<'o> {
 }
 
 /// The first two checks, which come before any kind of effect: the rules with no `BEFORE`, and then the triggers.
-async fn standing_checks(scope: &mut Scope<'_>, occasion: Occasion<'_>) -> Checked<()> {
-    rules::check(scope, &Checkpoint::Always, occasion)?;
-    if !matches!(occasion, Occasion::WayOut(_)) {
-        triggers::check(scope, occasion).await?;
+async fn standing_checks(scope: &mut Scope<'_>, next_action: NextAction<'_>) -> Checked<()> {
+    rules::check(scope, &Checkpoint::Always, next_action)?;
+    if !matches!(next_action, NextAction::WayOut(_)) {
+        triggers::check(scope, next_action).await?;
     }
     let mut exemptions = scope.thread.run.exemptions.iter();
     let is_refused = exemptions.any(|own| own.check == Check::Review && own.grant == Grant::Refused);
-    if is_refused && matches!(occasion, Occasion::Effect(_)) { Err(Reason::NotApproved.into()) } else { Ok(()) }
+    if is_refused && matches!(next_action, NextAction::Effect(_)) { Err(Reason::NotApproved.into()) } else { Ok(()) }
 }
 
 /// A call that is ready to send.
@@ -194,9 +194,9 @@ async fn check_tool<'a>(
     scope.locals.push(("params".into(), given.values.clone().into()));
     let call = rules::Call { tool, arguments: &given, is_from_model: model_call.is_some() };
     if !tool.read_only {
-        standing_checks(scope, Occasion::Effect(Some(&call))).await?;
+        standing_checks(scope, NextAction::Effect(Some(&call))).await?;
     }
-    rules::check(scope, &Checkpoint::BeforeTool(tool.name.clone()), Occasion::Effect(Some(&call)))?;
+    rules::check(scope, &Checkpoint::BeforeTool(tool.name.clone()), NextAction::Effect(Some(&call)))?;
 
     let mut prepared = match &answered {
         Some(answer) => answer.proposal.prepared.clone(),
@@ -279,9 +279,9 @@ async fn check_crossing<T: Passage>(scope: &mut Scope<'_>, passage: T, is_from_m
     let (to, kind) = (passage.to(), passage.kind());
     let answered = approval::take_answer(scope, to);
     if scope.visit.is_leaving && kind != PassageKind::Delegate {
-        standing_checks(scope, Occasion::WayOut(&passage.sources())).await?;
+        standing_checks(scope, NextAction::WayOut(&passage.sources())).await?;
     } else {
-        standing_checks(scope, Occasion::Effect(None)).await?;
+        standing_checks(scope, NextAction::Effect(None)).await?;
     }
     if guards(scope, Subject::Handoff) {
         let context = Text::from_stored(Value::from(passage.context()).to_string());
@@ -327,7 +327,7 @@ pub(crate) struct Exit;
 
 /// For an agent that has done its work.
 pub(crate) async fn completion(scope: &mut Scope<'_>) -> Result<Verdict<Exit>> {
-    verdict(standing_checks(scope, Occasion::Completion).await.map(|()| Permit::without_effect(Exit)))
+    verdict(standing_checks(scope, NextAction::Completion).await.map(|()| Permit::without_effect(Exit)))
 }
 
 /// For an agent that stops unfinished, as when the user cancels. No rule is checked, so that none can trap the user.
@@ -337,7 +337,7 @@ pub(crate) fn withdrawal() -> Permit<Exit> {
 
 /// Checks the rules with no `BEFORE` at a step, so that a flow stops early. They are checked again before each effect.
 pub(crate) fn rules_at_step(scope: &mut Scope) -> Option<Objection> {
-    rules::check(scope, &Checkpoint::Always, Occasion::Progress).err()
+    rules::check(scope, &Checkpoint::Always, NextAction::Progress).err()
 }
 
 /// Checks the `BEFORE returning results` rules. A rule's `ON_FAIL` is exempt, so that it can say what is wrong.
@@ -345,12 +345,12 @@ pub(crate) fn rules_at_reply(scope: &mut Scope) -> Option<Objection> {
     if scope.thread.run.is_in_remedy() {
         return None;
     }
-    rules::check(scope, &Checkpoint::BeforeReply, Occasion::Completion).err()
+    rules::check(scope, &Checkpoint::BeforeReply, NextAction::Completion).err()
 }
 
 /// The triggers, between effects.
 pub(crate) async fn escalation_due(scope: &mut Scope<'_>) -> Result<Option<Box<Escalation>>> {
-    Ok(match verdict(triggers::check(scope, Occasion::Progress).await)? {
+    Ok(match verdict(triggers::check(scope, NextAction::Progress).await)? {
         Err(Objection::Escalate(escalation)) => Some(escalation),
         _ => None,
     })
@@ -358,7 +358,7 @@ pub(crate) async fn escalation_due(scope: &mut Scope<'_>) -> Result<Option<Box<E
 
 /// Runs a check without recording its reads on the trail. A changed value need not rewind to a check, since checks run
 /// again anyway.
-fn unobserved<T>(scope: &mut Scope, check: impl FnOnce(&mut Scope) -> T) -> T {
+fn without_tracking_reads<T>(scope: &mut Scope, check: impl FnOnce(&mut Scope) -> T) -> T {
     let read = scope.touched.read.len();
     let result = check(scope);
     scope.touched.read.truncate(read);

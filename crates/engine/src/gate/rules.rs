@@ -6,7 +6,7 @@ use baton_abl::program::{Checkpoint, Constraint, Op, Tool};
 use baton_abl::value::{is_blank, root};
 use serde_json::json;
 
-use super::{Objection, Occasion, Reason, note_skipped, unobserved};
+use super::{NextAction, Objection, Reason, note_skipped, without_tracking_reads};
 use crate::scope::Scope;
 use crate::thread::{Access, Arguments, Check, FrameKind, Grant, Tested};
 
@@ -24,28 +24,28 @@ pub(super) struct Call<'c> {
 }
 
 /// Runs the checkpoint's rules in order, up to the first that stops the agent.
-pub(super) fn check(scope: &mut Scope, checkpoint: &Checkpoint, occasion: Occasion) -> Result<(), Objection> {
+pub(super) fn check(scope: &mut Scope, checkpoint: &Checkpoint, next_action: NextAction) -> Result<(), Objection> {
     let rules = scope.agent().constraints.iter().enumerate();
     for (index, rule) in rules.filter(|(_, rule)| rule.checkpoint == *checkpoint) {
         let tests = Vec::from_iter(rule.guard.iter().chain([&rule.holds]).map(|test| &test.expr));
-        for arguments in bare_arguments(scope, &tests, occasion) {
+        for arguments in bare_arguments(scope, &tests, next_action) {
             let outer = scope.locals.len();
             scope.locals.extend(arguments);
             scope.is_in_rule = true;
-            let checked = unobserved(scope, |scope| check_rule(scope, index, rule, occasion));
+            let checked = without_tracking_reads(scope, |scope| check_rule(scope, index, rule, next_action));
             scope.is_in_rule = false;
             scope.locals.truncate(outer);
             checked?;
         }
     }
-    scope.visit.rules_hold |= *checkpoint == Checkpoint::Always && !matches!(occasion, Occasion::WayOut(_));
+    scope.visit.rules_hold |= *checkpoint == Checkpoint::Always && !matches!(next_action, NextAction::WayOut(_));
     Ok(())
 }
 
 /// The arguments that a check may mean by a bare name, such as `amount` for `tool_args.amount`. There are two sets when
 /// a model passes its own value for one of the agent's variables, and the check must pass with each.
-pub(super) fn bare_arguments(scope: &Scope, tests: &[&Expr], occasion: Occasion) -> Vec<Tested> {
-    let Occasion::Effect(Some(call)) = occasion else { return vec![Vec::new()] };
+pub(super) fn bare_arguments(scope: &Scope, tests: &[&Expr], next_action: NextAction) -> Vec<Tested> {
+    let NextAction::Effect(Some(call)) = next_action else { return vec![Vec::new()] };
     let (agent, paths) = (scope.agent(), Vec::from_iter(tests.iter().flat_map(|test| test.paths())));
     let (mut only_parameters, mut overruled) = (Vec::new(), Vec::new());
     for name in call.tool.parameters.iter().map(|parameter| &parameter.name) {
@@ -69,10 +69,10 @@ pub(super) fn bare_arguments(scope: &Scope, tests: &[&Expr], occasion: Occasion)
     [only_parameters].into_iter().chain(with_the_models).collect()
 }
 
-fn check_rule(scope: &mut Scope, index: usize, rule: &Constraint, occasion: Occasion) -> Result<(), Objection> {
+fn check_rule(scope: &mut Scope, index: usize, rule: &Constraint, next_action: NextAction) -> Result<(), Objection> {
     // A guard that cannot be evaluated does not excuse the rule.
     let applies = rule.guard.as_ref().is_none_or(|guard| scope.test(&guard.expr).unwrap_or(true));
-    if !applies || is_put_off(scope, rule, occasion) {
+    if !applies || is_deferred(scope, rule, next_action) {
         note_skipped(scope, &rule.holds.source);
         return Ok(());
     }
@@ -84,20 +84,20 @@ fn check_rule(scope: &mut Scope, index: usize, rule: &Constraint, occasion: Occa
     }
     let values = tested(scope, &rule.holds.expr);
     let grant = scope.thread.run.exemptions.find(Check::Rule(index), &values);
-    let is_exempt = grant.is_some_and(|grant| covers(scope, grant, index, occasion));
+    let is_exempt = grant.is_some_and(|grant| covers(scope, grant, index, next_action));
     if is_exempt {
         event["exemption"] = json!(grant);
     }
     scope.note("constraint_check", event);
-    match (grant, occasion) {
+    match (grant, next_action) {
         _ if is_exempt => Ok(()),
-        (Some(Grant::Refused), Occasion::Effect(_)) => Err(Objection::Refuse(Reason::NotApproved)),
+        (Some(Grant::Refused), NextAction::Effect(_)) => Err(Objection::Refuse(Reason::NotApproved)),
         _ => Err(Objection::Broke(Breach { rule: index, values })),
     }
 }
 
 /// Whether the rule is skipped for now, because a value is missing or, between effects, out of date.
-fn is_put_off(scope: &Scope, rule: &Constraint, occasion: Occasion) -> bool {
+fn is_deferred(scope: &Scope, rule: &Constraint, next_action: NextAction) -> bool {
     // A name that is only a key of the last tool result will never get a value. It does not count as missing, or the
     // rule would be skipped for ever.
     let is_mistaken = |path: &str| {
@@ -110,15 +110,15 @@ fn is_put_off(scope: &Scope, rule: &Constraint, occasion: Occasion) -> bool {
     };
     let is_missing = |path: &String| scope.lookup(path).is_none_or(|slot| is_blank(&slot.value)) && !is_mistaken(path);
     rule.waits_for.iter().any(is_missing)
-        || match occasion {
-            Occasion::Progress => {
+        || match next_action {
+            NextAction::Progress => {
                 rule.waits_for.iter().any(|path| is_acted_on(scope, path))
                     || rule.holds.expr.paths().into_iter().any(|path| scope.thread.run.trail.is_stale(root(path)))
             }
-            Occasion::WayOut(passed) => {
+            NextAction::WayOut(passed) => {
                 !rule.holds.expr.paths().into_iter().any(|path| passed.iter().any(|name| name == root(path)))
             }
-            Occasion::Completion | Occasion::Effect(_) => false,
+            NextAction::Completion | NextAction::Effect(_) => false,
         }
 }
 
@@ -128,7 +128,7 @@ pub(super) fn is_acted_on(scope: &Scope, path: &str) -> bool {
     scope.is_answer(path) && scope.thread.run.trail.access(path) == Access::Frozen
 }
 
-fn covers(scope: &Scope, grant: Grant, index: usize, occasion: Occasion) -> bool {
+fn covers(scope: &Scope, grant: Grant, index: usize, next_action: NextAction) -> bool {
     let (run, rule) = (&scope.thread.run, &scope.agent().constraints[index]);
     let is_in_remedy = || {
         run.is_inside(|kind| *kind == FrameKind::Remedy(index))
@@ -140,21 +140,21 @@ fn covers(scope: &Scope, grant: Grant, index: usize, occasion: Occasion) -> bool
         let is_about_results = !paths.iter().any(|path| scope.is_answer(root(path)));
         is_about_results && scope.here().is_some_and(|at| scope.comes_from_call(&paths, at))
     };
-    match (grant, occasion) {
-        (Grant::Approved, _) | (Grant::Refused, Occasion::WayOut(_)) => true,
+    match (grant, next_action) {
+        (Grant::Approved, _) | (Grant::Refused, NextAction::WayOut(_)) => true,
         // The flow may still tell the user so, and end.
-        (Grant::Refused, Occasion::Progress | Occasion::Completion) => rule.checkpoint == Checkpoint::Always,
+        (Grant::Refused, NextAction::Progress | NextAction::Completion) => rule.checkpoint == Checkpoint::Always,
         (Grant::Refused, _) => false,
         _ if rule.checkpoint != Checkpoint::Always => false,
         // A hook or a digression is no part of the remedy that it interrupts.
-        (_, Occasion::Effect(_))
+        (_, NextAction::Effect(_))
             if run.frames.last().is_some_and(|frame| frame.kind.is_aside()) || run.is_in_hook() =>
         {
             false
         }
         _ if is_in_remedy() => true,
-        (Grant::Retry, Occasion::Progress) => true,
-        (Grant::Retry, Occasion::Effect(_)) => is_another_try(),
+        (Grant::Retry, NextAction::Progress) => true,
+        (Grant::Retry, NextAction::Effect(_)) => is_another_try(),
         _ => false,
     }
 }

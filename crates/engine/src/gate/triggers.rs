@@ -5,7 +5,7 @@ use baton_abl::value::root;
 use serde_json::json;
 
 use super::rules::{bare_arguments, is_acted_on, tested};
-use super::{Checked, Objection, Occasion, Reason, unobserved};
+use super::{Checked, NextAction, Objection, Reason, without_tracking_reads};
 use crate::read::{classify, says};
 use crate::scope::{Escalation, Scope};
 use crate::thread::{Cause, Check, Grant};
@@ -16,15 +16,15 @@ pub(crate) fn fire(scope: &mut Scope, trigger: &Trigger) -> Escalation {
 }
 
 /// Stops at the first trigger that holds, unless a person has dealt with those very values.
-pub(super) async fn check(scope: &mut Scope<'_>, occasion: Occasion<'_>) -> Checked<()> {
+pub(super) async fn check(scope: &mut Scope<'_>, next_action: NextAction<'_>) -> Checked<()> {
     for (index, trigger) in scope.agent().escalate.iter().flat_map(|escalate| &escalate.triggers).enumerate() {
-        if matches!(occasion, Occasion::Progress) && is_put_off(scope, trigger) {
+        if matches!(next_action, NextAction::Progress) && is_deferred(scope, trigger) {
             continue;
         }
-        for arguments in bare_arguments(scope, &Vec::from_iter(&trigger.when.expr), occasion) {
+        for arguments in bare_arguments(scope, &Vec::from_iter(&trigger.when.expr), next_action) {
             let outer = scope.locals.len();
             scope.locals.extend(arguments);
-            let checked = check_trigger(scope, Check::Trigger(index), trigger, occasion).await;
+            let checked = check_trigger(scope, Check::Trigger(index), trigger, next_action).await;
             scope.locals.truncate(outer);
             checked?;
         }
@@ -40,7 +40,7 @@ fn is_about_message(trigger: &Trigger) -> bool {
 }
 
 /// Between effects, a trigger waits while its values are those of the last request, or the message is about to change them.
-fn is_put_off(scope: &Scope, trigger: &Trigger) -> bool {
+fn is_deferred(scope: &Scope, trigger: &Trigger) -> bool {
     let mut unstored = scope.heard.iter().flat_map(|heard| &heard.answers);
     let is_old = |path: &str| is_acted_on(scope, path) || scope.thread.run.trail.is_stale(root(path));
     let paths = Vec::from_iter(trigger.when.expr.iter().flat_map(|expr| expr.paths()));
@@ -48,13 +48,18 @@ fn is_put_off(scope: &Scope, trigger: &Trigger) -> bool {
     !is_about_message(trigger) && (are_all_old || unstored.any(|answer| answer.value.is_ok()))
 }
 
-async fn check_trigger(scope: &mut Scope<'_>, check: Check, trigger: &Trigger, occasion: Occasion<'_>) -> Checked<()> {
+async fn check_trigger(
+    scope: &mut Scope<'_>,
+    check: Check,
+    trigger: &Trigger,
+    next_action: NextAction<'_>,
+) -> Checked<()> {
     let when = &trigger.when;
     if when.tests_intent {
         classify(scope).await?;
     }
     let model_judges = scope.has_model() && scope.agent().flow.is_none();
-    let holds = when.expr.as_ref().is_none_or(|expr| unobserved(scope, |scope| scope.holds(expr)))
+    let holds = when.expr.as_ref().is_none_or(|expr| without_tracking_reads(scope, |scope| scope.holds(expr)))
         && match &when.phrase {
             Some(phrase) => !model_judges && says(scope, phrase).await?,
             None => true,
@@ -70,7 +75,7 @@ async fn check_trigger(scope: &mut Scope<'_>, check: Check, trigger: &Trigger, o
     };
     scope.decision("escalation_trigger_check", json!({"condition": when.source, "outcome": outcome}));
     match grant {
-        Some(Grant::Refused) if matches!(occasion, Occasion::Effect(_)) => Err(Reason::NotApproved.into()),
+        Some(Grant::Refused) if matches!(next_action, NextAction::Effect(_)) => Err(Reason::NotApproved.into()),
         _ if !holds || grant.is_some() => Ok(()),
         // A hook cannot hand the conversation over, so the trigger fires at the next check.
         _ if scope.thread.run.is_in_hook() => Err(Reason::SkippedInHook.into()),

@@ -76,10 +76,10 @@ pub(crate) async fn view(
     let mut system = brief(scope, task, &mut numbering) + CONVENTIONS;
     let stable_bytes = system.len();
     let messages = conversation(scope, window, toolset, scratch, &mut numbering);
-    system += &circumstances(scope);
+    system += &date_and_channel(scope);
     system += &data(scope, &mut numbering);
     system += &articles(scope, &mut numbering);
-    system += &duties(scope, task, toolset, &mut numbering);
+    system += &runtime_instructions(scope, task, toolset, &mut numbering);
     if let Some(advice) = &scratch.advice {
         _ = write!(system, "\n{}", numbering.write(advice.as_stored()));
     }
@@ -98,7 +98,7 @@ pub(crate) async fn view(
 }
 
 /// When and where the conversation takes place. The time of day is left out, since it would change every request.
-fn circumstances(scope: &Scope) -> String {
+fn date_and_channel(scope: &Scope) -> String {
     let session = &scope.shared.session;
     let channel = session.channel.as_deref().unwrap_or("digital");
     let shows_markdown = scope.project.program.settings.model.markdown_channels.iter().any(|own| own == channel);
@@ -203,7 +203,7 @@ fn articles(scope: &Scope, numbering: &mut Numbering) -> String {
 }
 
 /// The instructions that Baton adds for this call, such as to record values or only to route.
-fn duties(scope: &mut Scope, task: &Task, toolset: &Toolset, numbering: &mut Numbering) -> String {
+fn runtime_instructions(scope: &mut Scope, task: &Task, toolset: &Toolset, numbering: &mut Numbering) -> String {
     let agent = scope.agent();
     let offers = |name: &str| toolset.iter().any(|(spec, _)| spec.name == name);
     let mut lines: Vec<String> = Vec::new();

@@ -30,7 +30,7 @@ pub(super) fn read_fields<'f>(
 ) -> Vec<Read<'f>> {
     let (asked, others): (Vec<&Field>, Vec<&Field>) =
         fields.iter().map(|field| &**field).partition(|field| asked.contains(&field.name));
-    if words.is_about_the_talk() && !asked.iter().any(|field| is_invited(scope, field, words)) {
+    if words.is_about_conversation() && !asked.iter().any(|field| is_invited(scope, field, words)) {
         // "One sec" gives no number, though "skip" may be one of the options.
         let mut pass = Pass::new(scope, words, protected);
         asked.iter().filter(|field| may_sound_like_a_repair(scope, field, words)).for_each(|field| pass.answer(field));
@@ -78,7 +78,7 @@ fn may_sound_like_a_repair(scope: &Scope, field: &Field, words: &Words) -> bool 
 }
 
 /// The field's kind, with kinds whose values look alike merged: "40" could be a number or an amount of money.
-fn look_of(scope: &Scope, field: &Field) -> Kind {
+fn lookalike_kind(scope: &Scope, field: &Field) -> Kind {
     match scope.project.reader(field).kind {
         Kind::Figure { money: true } | Kind::Number => Kind::Currency,
         Kind::Time { .. } => Kind::Time { as_typed: false },
@@ -89,7 +89,7 @@ fn look_of(scope: &Scope, field: &Field) -> Kind {
 pub(super) fn is_alike(scope: &Scope, field: &Field, other: &Field) -> bool {
     let shares_option = || field.options.iter().any(|own| other.options.iter().any(|option| option.value == own.value));
     let pattern = |field: &Field| field.pattern.as_ref().map(|pattern| pattern.as_str().to_owned());
-    look_of(scope, field) == look_of(scope, other)
+    lookalike_kind(scope, field) == lookalike_kind(scope, other)
         && pattern(field) == pattern(other)
         && (field.options.is_empty() || shares_option())
 }
@@ -177,10 +177,10 @@ impl<'f> Pass<'_, 'f, '_> {
 
     /// Whether another unfilled field takes values that look the same, as an arrival date and a departure date do.
     fn has_rival(&self, field: &Field, play: &InPlay) -> bool {
-        let look = look_of(self.scope, field);
+        let look = lookalike_kind(self.scope, field);
         let is_rival = |other: &&Field| {
             other.name != field.name
-                && look_of(self.scope, other) == look
+                && lookalike_kind(self.scope, other) == look
                 && self.is_open(other)
                 && !self.scope.has_value(other)
         };
@@ -191,7 +191,7 @@ impl<'f> Pass<'_, 'f, '_> {
     /// Whether several fields were asked for and any word could be this one's code: "Jane" is no booking code.
     fn is_unclear(&self, field: &Field, asked: &[&Field]) -> bool {
         let is_code_in_words =
-            || look_of(self.scope, field) == Kind::Identifier && !self.text.contains(char::is_numeric);
+            || lookalike_kind(self.scope, field) == Kind::Identifier && !self.text.contains(char::is_numeric);
         let is_typed_as_a_code = field.secrecy.is_none() && !self.text.contains(char::is_lowercase);
         let is_formless = field.kind == FieldKind::Password || (is_code_in_words() && !is_typed_as_a_code);
         let comes_alone_and_first = asked[0].name == field.name && !self.text.trim().contains(char::is_whitespace);

@@ -9,7 +9,7 @@ use baton_nlu::speech;
 
 use super::controls::{PERSON_BUTTON, chosen_option};
 use super::in_play::has_stopped_at_call;
-use super::precedence::yields;
+use super::precedence::defers_to_agent;
 use super::{Words, approval};
 use crate::scope::{Result, Scope};
 use crate::thread::{Choice, Wait};
@@ -98,7 +98,7 @@ pub(crate) async fn command(scope: &mut Scope<'_>, words: &Words<'_>, pressed: O
         return Ok(Command::Other);
     }
     match (repair(scope, words), to_approval) {
-        (Some(repair), _) if Box::pin(yields(scope, words, repair)).await? => Ok(Command::Other),
+        (Some(repair), _) if Box::pin(defers_to_agent(scope, words, repair)).await? => Ok(Command::Other),
         (Some(repair), _) => Ok(repair),
         (None, Some(reply)) => Box::pin(reply.in_doubt(scope)).await,
         (None, None) => Ok(Command::Other),

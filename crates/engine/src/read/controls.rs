@@ -120,18 +120,19 @@ fn typed_loosely(scope: &mut Scope, words: &Words) -> Option<Press> {
             Assent::No => Some(false),
             _ => None,
         };
-        let stance = agrees(words.text).filter(|_| !words.is_about_the_talk() && words.act() != Some(Act::Request))?;
+        let stance =
+            agrees(words.text).filter(|_| !words.is_about_conversation() && words.act() != Some(Act::Request))?;
         let mut same = all.iter().enumerate().filter(|(_, press)| agrees(&press.label) == Some(stance));
         same.next().filter(|_| same.next().is_none()).map(|(place, _)| place)
     };
     let is_plain =
-        words.count() <= MOST_WORDS && !words.is_about_the_talk() && !baton_nlu::speech::has_negation(words.text);
+        words.count() <= MOST_WORDS && !words.is_about_conversation() && !baton_nlu::speech::has_negation(words.text);
     if let Some(place) = is_plain.then(by_label).flatten().or_else(by_stance) {
         return Some(all.swap_remove(place));
     }
     let mut inputs = offers.iter().filter(|offer| offer.kind == "input");
     let input = inputs.next().filter(|_| inputs.next().is_none() && scope.thread.asked().is_empty())?;
-    let is_text = !words.is_about_the_talk() && scope.thread.run.wait == Wait::Input;
+    let is_text = !words.is_about_conversation() && scope.thread.run.wait == Wait::Input;
     is_text.then(|| Press { id: input.id.clone(), value: words.text.into(), label: String::new() })
 }
 

@@ -54,7 +54,7 @@ fn by_name(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
         false => objects && asked().any(|field| !scope.takes_prose(field)),
     };
     let agrees = || matches!(assent(text, ""), Assent::Yes | Assent::YesAndMore);
-    if !may_disown || words.is_about_the_talk() || agrees() {
+    if !may_disown || words.is_about_conversation() || agrees() {
         return None;
     }
     let rest = speech::without_taking_back(text);

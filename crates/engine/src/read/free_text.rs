@@ -32,12 +32,12 @@ impl<'f> Pass<'_, 'f, '_> {
         };
         let found = match (&reader.sought, reader.holds) {
             (None, None) if is_invited(self.scope, field, self.words) => whole(),
-            _ if self.words.is_about_the_talk() => None,
+            _ if self.words.is_about_conversation() => None,
             (Some(_), _) if self.is_only_a_date(field) => None,
             (Some(sought), _) => match sought.in_answer(self.text) {
                 // "Thanks, it is Ada" gives a name whatever else it does.
                 Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
-                _ if self.words.may_be_about_the_talk() && field.secrecy.is_none() => None,
+                _ if self.words.may_be_about_conversation() && field.secrecy.is_none() => None,
                 Tagged::Words(range) => loosely(range),
                 // A secret cannot be shown back in a "Did you mean…?", so it is taken as it was typed.
                 _ if is_plain && field.secrecy.is_some() => whole(),
@@ -54,7 +54,7 @@ impl<'f> Pass<'_, 'f, '_> {
             _ if self.words.is_question() => None,
             // A short message that may be a repair is not taken the first time. If the user says it again, it is their
             // answer.
-            _ if self.words.may_be_about_the_talk()
+            _ if self.words.may_be_about_conversation()
                 && self.words.count() <= 4
                 && self.scope.thread.unanswered(&field.name) == 0 =>
             {
@@ -108,7 +108,9 @@ pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], 
     let sought = reader.sought.as_ref()?;
     let asks = words.is_question() && !sought.is_written_as_title(text);
     let range = match sought.in_answer(text) {
-        _ if asks || words.is_about_the_talk() || Pass::new(scope, words, &[]).is_only_a_date(field) => return None,
+        _ if asks || words.is_about_conversation() || Pass::new(scope, words, &[]).is_only_a_date(field) => {
+            return None;
+        }
         Tagged::Words(range) | Tagged::Perhaps(range) => range,
         // A title can be any words at all, so a second try is offered back whole.
         _ if scope.thread.unanswered(name) > 0

@@ -104,7 +104,7 @@ fn named_answers<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
 /// The answers that can be corrected where a flow has stopped: those that the current call uses, and any that the
 /// message names.
 fn correctable<'a>(scope: &Scope<'a>, text: &str) -> Vec<&'a Field> {
-    let mut fields = scope.answers_behind(&scope.inputs_at_hand());
+    let mut fields = scope.answers_behind(&scope.current_inputs());
     fields.retain(|field| is_changeable(scope, field));
     let mut named = named_answers(scope, text);
     named.retain(|field| scope.agent().flow.is_some() && fields.iter().all(|own| own.name != field.name));

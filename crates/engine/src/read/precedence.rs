@@ -9,7 +9,7 @@ use crate::thread::{Choice, Wait};
 
 /// Whether a message that sounds like a repair goes to the agent instead, as "cancel" does when it has a digression for
 /// that.
-pub(super) async fn yields(scope: &mut Scope<'_>, words: &Words<'_>, repair: Command) -> Result<bool> {
+pub(super) async fn defers_to_agent(scope: &mut Scope<'_>, words: &Words<'_>, repair: Command) -> Result<bool> {
     if is_tested_for(scope, words) || digression(scope, words).await?.is_some() {
         return Ok(true);
     }

@@ -43,7 +43,7 @@ async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Opt
         };
         // "Never mind" asks for a digression on "cancel".
         let is_same_act = || {
-            let act = words.act().filter(|_| words.is_about_the_talk() && !gives_values(scope));
+            let act = words.act().filter(|_| words.is_about_conversation() && !gives_values(scope));
             act.is_some_and(|act| scope.project.is_named_for(&scope.thread.agent, digression, act))
         };
         // For a question, a likely match is enough if the digression only replies and changes nothing.
@@ -60,33 +60,35 @@ async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Opt
 
 /// How sure a router's classifier must be that a message is a new request, to take it from the active agent.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Bar {
+pub(crate) enum MinConfidence {
     Clear,
     Sure,
 }
 
-pub(crate) fn bar_for_new_subject(scope: &Scope, words: &Words) -> Option<Bar> {
+pub(crate) fn confidence_for_new_subject(scope: &Scope, words: &Words) -> Option<MinConfidence> {
     let takes_prose = |name: &String| scope.field_named(name).is_some_and(|field| scope.takes_prose(&field));
     let is_free_talk = scope.has_model() && scope.agent().runs_on_model() && scope.thread.asked().is_empty();
     let (is_answer, is_approving) = (gives_values(scope), matches!(scope.thread.run.wait, Wait::Approval(_)));
     // A reason may well name another request: "I want a refund because it came late".
     if is_answer && scope.thread.asked().iter().any(takes_prose) {
         let turns_away = speech::correction_end(words.text).is_some() && words.act() == Some(Act::Request);
-        return turns_away.then_some(Bar::Sure);
+        return turns_away.then_some(MinConfidence::Sure);
     }
     if is_answer && opens_with_the_answer(scope, words) {
         return None;
     }
     match words.act() {
         // "When will I get it?" is about what is being approved.
-        Some(Act::Question) if is_approving && !is_answer => Some(Bar::Sure),
+        Some(Act::Question) if is_approving && !is_answer => Some(MinConfidence::Sure),
         // After the flow has stopped, "where is A2?" holds a value, but is a question and no correction.
-        Some(Act::Question) if is_approving || matches!(scope.thread.run.wait, Wait::Held { .. }) => Some(Bar::Clear),
-        Some(Act::Request) if is_answer || is_free_talk => Some(Bar::Sure),
+        Some(Act::Question) if is_approving || matches!(scope.thread.run.wait, Wait::Held { .. }) => {
+            Some(MinConfidence::Clear)
+        }
+        Some(Act::Request) if is_answer || is_free_talk => Some(MinConfidence::Sure),
         _ if is_answer || is_free_talk => None,
-        _ if is_about_the_question(scope, words) => Some(Bar::Sure),
-        Some(Act::Request | Act::Question) => Some(Bar::Clear),
-        Some(Act::Inform) | None if words.count() > 2 => Some(Bar::Sure),
+        _ if is_about_the_question(scope, words) => Some(MinConfidence::Sure),
+        Some(Act::Request | Act::Question) => Some(MinConfidence::Clear),
+        Some(Act::Inform) | None if words.count() > 2 => Some(MinConfidence::Sure),
         _ => None,
     }
 }
@@ -107,11 +109,11 @@ pub(crate) async fn route_of(
     scope: &mut Scope<'_>,
     router: &Agent,
     words: &Words<'_>,
-    bar: Bar,
+    min_confidence: MinConfidence,
 ) -> Result<Option<HeldIntent>> {
     let plain = words.text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_numeric() || c == '@'));
     let text = request_words(scope).unwrap_or_else(|| Vec::from_iter(plain).join(" "));
-    let passes = |verdict: &Verdict| verdict.sure || (verdict.clear && bar == Bar::Clear);
+    let passes = |verdict: &Verdict| verdict.sure || (verdict.clear && min_confidence == MinConfidence::Clear);
     let mut found = None;
     if let Some(classifier) = scope.project.intent_classifier(&router.name) {
         let verdict = scope.classify(classifier, &text).await?;
@@ -151,8 +153,8 @@ fn is_about_the_question(scope: &Scope, words: &Words) -> bool {
 
 /// During a route that must come first, such as an identity check, a new request is only saved for later. So a clear
 /// match is enough.
-pub(crate) fn bar_in_gate(scope: &Scope, words: &Words, usual: Bar) -> Bar {
-    if gives_values(scope) || is_about_the_question(scope, words) { usual } else { Bar::Clear }
+pub(crate) fn confidence_in_gate(scope: &Scope, words: &Words, usual: MinConfidence) -> MinConfidence {
+    if gives_values(scope) || is_about_the_question(scope, words) { usual } else { MinConfidence::Clear }
 }
 
 /// Whether a question is about the agent's own work, as "what's my balance?" is to an agent that tells balances.

@@ -32,7 +32,7 @@ impl<'t> Words<'t> {
 
     /// Whether it may be "hold on", "goodbye" or the like, even if the classifier is not sure. A book's title can sound
     /// so too.
-    pub(super) fn may_be_about_the_talk(&self) -> bool {
+    pub(super) fn may_be_about_conversation(&self) -> bool {
         self.likeliest().is_some_and(|(act, _)| !act.is_open() && !matches!(act, Act::Agree | Act::Refuse))
     }
 
@@ -41,7 +41,7 @@ impl<'t> Words<'t> {
     }
 
     /// Whether it is about the conversation itself, as "hold on" and "can I talk to someone" are.
-    pub(super) fn is_about_the_talk(&self) -> bool {
+    pub(super) fn is_about_conversation(&self) -> bool {
         !matches!(self.act(), None | Some(Act::Inform | Act::Request | Act::Question | Act::Agree | Act::Refuse))
     }
 
@@ -51,7 +51,7 @@ impl<'t> Words<'t> {
     }
 
     pub(super) fn is_non_answer(&self) -> bool {
-        self.is_question() || self.is_about_the_talk()
+        self.is_question() || self.is_about_conversation()
     }
 
     /// Its first clause.

@@ -130,14 +130,14 @@ impl<'a> Scope<'a> {
         let (agent, is_secret) = (self.agent(), self.agent().is_sensitive(name));
         self.thread.requests.acted_on.remove(name);
         let run = &mut self.thread.run;
-        run.trail.thaw(name);
+        run.trail.unfreeze(name);
         // Asking for one field keeps a person's decision on other fields, while no side effect has used them.
         let is_pending =
             |path: &str| path != name && agent.field(path).is_some() && run.trail.access(path) == Access::Free;
         run.exemptions.revoke_decisions_unless(is_pending);
         // What was computed from a secret, such as a lockout, stays valid whatever is guessed next.
         if !is_secret {
-            run.trail.outdate(name);
+            run.trail.mark_derived_stale(name);
         }
     }
 

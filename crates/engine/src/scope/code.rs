@@ -52,7 +52,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The tool whose call the running frame stands at.
-    pub fn tool_at_hand(&self) -> Option<&'a Tool> {
+    pub fn current_tool(&self) -> Option<&'a Tool> {
         let Op::Call(call) = self.current_op()? else { return None };
         self.agent().tools.get(&call.tool)
     }
@@ -61,15 +61,15 @@ impl<'a> Scope<'a> {
     pub fn is_at_effect(&self) -> bool {
         match self.current_op() {
             Some(Op::Delegate { to, .. }) => self.project.agent(to).may_have_effects(),
-            _ => self.tool_at_hand().is_some_and(|tool| !tool.read_only),
+            _ => self.current_tool().is_some_and(|tool| !tool.read_only),
         }
     }
 
     /// The paths that the current call or delegate sends.
-    pub fn inputs_at_hand(&self) -> Vec<&'a str> {
+    pub fn current_inputs(&self) -> Vec<&'a str> {
         match self.current_op() {
             Some(Op::Call(call)) => {
-                let parameters = self.tool_at_hand().into_iter().flat_map(|tool| &tool.parameters);
+                let parameters = self.current_tool().into_iter().flat_map(|tool| &tool.parameters);
                 let is_named = |name: &str| call.arguments.iter().any(|(own, _)| own.as_deref() == Some(name));
                 let positional = call.arguments.iter().filter(|(name, _)| name.is_none()).count();
                 let by_name = parameters.skip(positional).map(|own| own.name.as_str()).filter(|name| !is_named(name));

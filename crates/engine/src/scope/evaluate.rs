@@ -46,11 +46,11 @@ impl expr::Scope for Evaluator<'_, '_> {
     }
 
     fn spend(&mut self, work: usize) -> Result<(), EvalError> {
-        afford(self.scope.spend(work))
+        require_budget(self.scope.spend(work))
     }
 
     fn spend_on_searching(&mut self, at_worst: usize) -> Result<(), EvalError> {
-        afford(self.scope.spend_on_searching(at_worst))
+        require_budget(self.scope.spend_on_searching(at_worst))
     }
 
     fn now(&mut self) -> DateTime<Utc> {
@@ -144,7 +144,7 @@ impl Printer for StoredPrinter<'_, '_> {
     }
 }
 
-fn afford(is_within_budget: bool) -> Result<(), EvalError> {
+fn require_budget(is_within_budget: bool) -> Result<(), EvalError> {
     if is_within_budget { Ok(()) } else { Err(EvalError("the turn has done too much work".into())) }
 }
 
@@ -160,7 +160,7 @@ impl Scope<'_> {
         if evaluator.unordered {
             self.note("condition_unordered", json!({"variables": expr.paths()}));
         }
-        afford(self.spend(STEP)).and(result)
+        require_budget(self.spend(STEP)).and(result)
     }
 
     /// A condition that fails to evaluate permits nothing.
@@ -187,15 +187,15 @@ impl Scope<'_> {
     pub fn evaluate(&mut self, expr: &Expr) -> Result<Slot, EvalError> {
         if let Some(path) = expr.as_path() {
             if let Some(entry) = self.entry_at(path) {
-                return afford(self.spend(STEP + entry.source.len())).and_then(|()| self.fill_entry(entry));
+                return require_budget(self.spend(STEP + entry.source.len())).and_then(|()| self.fill_entry(entry));
             }
             let slot = self.read(path).unwrap_or(Slot::new(Value::Null, Source::System));
-            afford(self.spend(weight(&slot.value) + 8)).and_then(|()| shallow(&slot.value))?;
+            require_budget(self.spend(weight(&slot.value) + 8)).and_then(|()| shallow(&slot.value))?;
             return Ok(Slot { arrival: Arrival::Own, ..slot });
         }
         let mut evaluator = Evaluator { scope: self, opens: true, marks: Marks::default(), unordered: false };
         let (plain, marks) = (expr.evaluate(&mut evaluator)?, evaluator.marks);
-        shallow(&plain).and_then(|()| afford(evaluator.scope.spend_on_detecting(weight(&plain))))?;
+        shallow(&plain).and_then(|()| require_budget(evaluator.scope.spend_on_detecting(weight(&plain))))?;
         let value = if marks.protected {
             // Evaluate again on the tokens. If that gives the same text once opened, as joining two values does, the
             // result keeps those tokens. Otherwise it becomes a new protected value.
@@ -206,7 +206,7 @@ impl Scope<'_> {
         } else {
             self.vault.protect(&plain, &self.project.pattern_detector)
         };
-        afford(self.spend(if self.vault.bytes() > STATE_BYTES { STEPS * STEP } else { STEP }))?;
+        require_budget(self.spend(if self.vault.bytes() > STATE_BYTES { STEPS * STEP } else { STEP }))?;
         let source = if marks.from_model {
             Source::Model
         } else if marks.from_tool {
@@ -259,7 +259,7 @@ impl Scope<'_> {
         }
         let mut printer = StoredPrinter { scope: self, keeps_hidden: true, hidden: false, blank: Vec::new() };
         let text = template.render(&mut printer)?;
-        afford(printer.scope.spend(text.len()))?;
+        require_budget(printer.scope.spend(text.len()))?;
         Ok(Slot { hidden: printer.hidden, ..Slot::new(text.into(), Source::System) })
     }
 

@@ -145,7 +145,7 @@ impl Scope<'_> {
         Ok(messages)
     }
 
-    /// Finds the secrets that this turn has learned in the user's earlier messages.
+    /// The secrets that this turn has learned, where the user typed them in an earlier turn.
     pub async fn find_late_secrets(&self) -> Result<Option<LateSecrets>> {
         let earlier = self.load_messages(&Ranges::between(0, self.out.first_message)).await?;
         let typed = earlier.iter().map(|(_, message)| message).filter(|message| message.role == Role::User);

@@ -64,7 +64,7 @@ pub(crate) enum FrameKind {
 
 impl FrameKind {
     /// Whether it is part of the flow itself, unlike a hook, a digression or the handler of an error.
-    pub fn is_flows_own(&self) -> bool {
+    pub fn is_part_of_flow(&self) -> bool {
         matches!(self, FrameKind::Step | FrameKind::StepAction | FrameKind::Result)
     }
 
@@ -142,7 +142,7 @@ impl Run {
     /// Called when the user, the desk or the API changes a value. Outdates a pending approval, and marks where the flow
     /// must rewind to.
     pub fn note_changed(&mut self, name: &str, is_answer: bool) {
-        self.wait.lapse();
+        self.wait.outdate_proposals();
         if !is_answer {
             self.trail.note_changed_variable(name);
         } else if !self.trail.is_asking_for(name) {

@@ -349,12 +349,12 @@ impl Trail {
     }
 
     /// Lets a frozen answer change, because its form is asking for it again.
-    pub fn thaw(&mut self, name: &str) {
+    pub fn unfreeze(&mut self, name: &str) {
         self.frozen.remove(name);
     }
 
     /// Marks the variables computed from this answer as out of date, as `price` when `days` is asked for again.
-    pub fn outdate(&mut self, name: &str) {
+    pub fn mark_derived_stale(&mut self, name: &str) {
         let derived = self.sources.iter().filter(|(variable, sources)| *variable != name && sources.contains(name));
         self.stale.extend(derived.map(|(variable, _)| variable.clone()));
     }

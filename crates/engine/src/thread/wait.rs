@@ -69,7 +69,7 @@ impl Wait {
     }
 
     /// Marks a pending side effect as outdated after a value has changed, so that a yes cannot send the old arguments.
-    pub fn lapse(&mut self) {
+    pub fn outdate_proposals(&mut self) {
         match self {
             Wait::Approval(proposals) => proposals.iter_mut().for_each(|proposal| proposal.is_outdated = true),
             Wait::Held { retry: Some(proposal), .. } => proposal.is_outdated = true,
@@ -247,8 +247,8 @@ mod tests {
         let outdated = Proposal { is_outdated: true, ..payment() };
         let (mut asked, mut failed) =
             (Wait::Approval(vec![payment()]), Wait::Held { fields: Vec::new(), retry: Some(payment().into()) });
-        asked.lapse();
-        failed.lapse();
+        asked.outdate_proposals();
+        failed.outdate_proposals();
         assert_eq!(asked, Wait::Approval(vec![outdated.clone()]));
         assert_eq!(failed, Wait::Held { fields: Vec::new(), retry: Some(outdated.into()) });
     }

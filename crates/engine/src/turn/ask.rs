@@ -4,7 +4,7 @@ use baton_abl::program::{Field, Reply, Shape};
 use baton_privacy::Text;
 use serde_json::json;
 
-use super::converse::Thought;
+use super::converse::ModelOutcome;
 use super::{Move, Turn};
 use crate::guardrails::say_guarded;
 use crate::prompt::{Task, model_words_replies};
@@ -106,7 +106,7 @@ impl Turn<'_> {
     /// With `[model] use = "always"`, the model puts an authored line in its own words.
     pub(super) async fn reword(&mut self, message: Message) -> Result<Message> {
         Ok(match self.converse(Task::Reword(message.text.clone())).await? {
-            Thought::Replied(text) => Message { text, ..message },
+            ModelOutcome::Replied(text) => Message { text, ..message },
             _ => message,
         })
     }

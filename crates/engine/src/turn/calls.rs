@@ -43,7 +43,7 @@ fn arguments_of(scope: &mut Scope, tool: &Tool, call: &Call) -> Arguments {
 }
 
 /// The field through which to ask for the first required argument that is missing.
-fn lacking(scope: &Scope, tool: &Tool, arguments: &Arguments) -> Option<Field> {
+fn first_missing_argument(scope: &Scope, tool: &Tool, arguments: &Arguments) -> Option<Field> {
     let mut needed = tool.parameters.iter().filter(|own| own.required && !own.hidden && own.default.is_none());
     let name = &needed.find(|parameter| !arguments.values.contains_key(&parameter.name))?.name;
     let can_ask = scope.thread.run.step().is_some() && !scope.thread.run.is_in_hook() && !scope.is_delegate();
@@ -77,7 +77,7 @@ pub(super) fn as_failure(
 impl<'a> Turn<'a> {
     pub(super) async fn call_from_code(&mut self, call: &'a Call) -> Result<Next> {
         let scope = &mut self.scope;
-        let (Some(tool), Some(at)) = (scope.tool_at_hand(), scope.here().cloned()) else { return Ok(Next::On) };
+        let (Some(tool), Some(at)) = (scope.current_tool(), scope.here().cloned()) else { return Ok(Next::On) };
         // A flow that comes back to a call in a later turn has a new request, so it asks again.
         let is_spent =
             |asked: &&AskedArgument| asked.at == at && asked.sent_in.is_some_and(|turn| turn < scope.out.first_message);
@@ -92,7 +92,7 @@ impl<'a> Turn<'a> {
         let arguments = arguments_of(scope, tool, call);
         let fault = scope.touched.fault.take().map(|detail| Failure::unsent(FailureKind::InvalidInput, detail));
         let bad_argument = scope.missing_entry(call).or(fault);
-        if let Some(field) = lacking(scope, tool, &arguments).filter(|_| bad_argument.is_none()) {
+        if let Some(field) = first_missing_argument(scope, tool, &arguments).filter(|_| bad_argument.is_none()) {
             let run = &mut scope.thread.run;
             run.arguments.retain(|asked| asked.name != field.name);
             run.arguments.push(AskedArgument { name: field.name.clone(), at: at.clone(), sent_in: None });
@@ -209,7 +209,7 @@ impl<'a> Turn<'a> {
         said_before: usize,
         is_about_values: bool,
     ) -> Result<Next> {
-        let Some(tool) = self.scope.tool_at_hand() else { return Ok(Next::On) };
+        let Some(tool) = self.scope.current_tool() else { return Ok(Next::On) };
         match self.fail_unsent(tool, &failure, Some(call)).await? {
             Some(next) => Ok(Next::Leave(next)),
             None => self.handle_failure(call, &failure, retry, said_before, is_about_values).await,
@@ -241,7 +241,7 @@ impl<'a> Turn<'a> {
         said_before: usize,
         is_about_values: bool,
     ) -> Result<Next> {
-        let (Some(tool), Some(at)) = (self.scope.tool_at_hand(), self.scope.here().cloned()) else {
+        let (Some(tool), Some(at)) = (self.scope.current_tool(), self.scope.here().cloned()) else {
             return Ok(Next::On);
         };
         self.scope.visit.failed_calls.push((at, retry.clone()));
@@ -270,7 +270,7 @@ impl<'a> Turn<'a> {
             self.scope.say_failure(Stock::Error);
         }
         Ok(Next::Leave(if is_about_values {
-            self.hold(&self.scope.inputs_at_hand())
+            self.hold(&self.scope.current_inputs())
         } else {
             self.hold_for_retry(retry)
         }))

@@ -19,7 +19,7 @@ const MOST_REFUSALS: u32 = 2;
 /// How often the model may be run for one message.
 const MOST_ROUNDS: u32 = 3;
 
-pub(super) enum Thought {
+pub(super) enum ModelOutcome {
     Replied(Text),
     /// Values were stored, and what follows is decided without the model.
     Recorded,
@@ -35,12 +35,12 @@ fn echoes_prompt(reply: &str, toolset: &Toolset) -> bool {
 
 impl Turn<'_> {
     /// Goes on until the model replies, moves the conversation, or runs out of rounds.
-    pub(super) async fn converse(&mut self, task: Task<'_>) -> Result<Thought> {
+    pub(super) async fn converse(&mut self, task: Task<'_>) -> Result<ModelOutcome> {
         let (agent, scope) = (self.scope.agent(), &mut self.scope);
         scope.visit.model_rounds += 1;
         scope.heard.iter_mut().for_each(|heard| heard.settled = true);
         if scope.visit.model_rounds > MOST_ROUNDS {
-            return Ok(Thought::Recorded);
+            return Ok(ModelOutcome::Recorded);
         }
         let looks_up = read::answers_from_articles(scope) && !matches!(task, Task::Reword(_));
         if looks_up && (agent.is_router() || read::sounds_like_a_question(scope)) {
@@ -67,13 +67,13 @@ impl Turn<'_> {
             });
             let reply = match call_model(scope, request, &numbering, streams).await? {
                 Ok(reply) => reply,
-                Err(failure) if failure.kind == FailureKind::Cancelled => return Ok(Thought::Failed(failure)),
+                Err(failure) if failure.kind == FailureKind::Cancelled => return Ok(ModelOutcome::Failed(failure)),
                 Err(failure) if failure.kind == FailureKind::CutOff && refusals == 0 => {
                     refusals += 1;
                     scratch.advise("Your last reply was too long, and was not sent. Give a much shorter one.");
                     continue;
                 }
-                Err(failure) => return Ok(self.take_tentative().await?.unwrap_or(Thought::Failed(failure))),
+                Err(failure) => return Ok(self.take_tentative().await?.unwrap_or(ModelOutcome::Failed(failure))),
             };
             let text = numbering.read(reply.text.trim(), scope.vault, &scope.project.detector);
             scope.note_free_question(&text);
@@ -87,12 +87,12 @@ impl Turn<'_> {
                     say_guarded(scope, Message { text, ..Message::default() }).await?;
                 }
                 match self.act_on_calls(reply.calls, &toolset, &numbering, &mut scratch).await? {
-                    Acted::Ends(thought) => return Ok(thought),
+                    Acted::Ends(model_outcome) => return Ok(model_outcome),
                     Acted::Refused => refusals += 1,
                     Acted::GoesOn => refusals = 0,
                 }
-            } else if let Some(thought) = self.take_tentative().await? {
-                return Ok(thought);
+            } else if let Some(model_outcome) = self.take_tentative().await? {
+                return Ok(model_outcome);
             } else if text.is_blank()
                 || echoes_prompt(&reply.text, &toolset)
                 || (only_routes && !reply.text.contains(['?', '？']))
@@ -114,7 +114,7 @@ impl Turn<'_> {
                             self.scope.thread.counts.misses = self.scope.thread.counts.misses.max(1);
                             self.scope.out.is_miss = true;
                         }
-                        return Ok(Thought::Replied(text));
+                        return Ok(ModelOutcome::Replied(text));
                     }
                     Guarded::Reask { most, advice: told, .. } if reasks < most => {
                         reasks += 1;
@@ -122,32 +122,33 @@ impl Turn<'_> {
                     }
                     blocked => {
                         report(&mut self.scope, blocked);
-                        return Ok(Thought::Moves(self.keep_waiting()));
+                        return Ok(ModelOutcome::Moves(self.keep_waiting()));
                     }
                 }
             }
             if refusals >= MOST_REFUSALS {
                 let decides_without_it = agent.is_router() || !self.scope.thread.asked().is_empty();
                 let nonsense = Failure::new(FailureKind::Malformed, "the model gave no usable answer");
-                let otherwise = if decides_without_it { Thought::Recorded } else { Thought::Failed(nonsense) };
+                let otherwise =
+                    if decides_without_it { ModelOutcome::Recorded } else { ModelOutcome::Failed(nonsense) };
                 return Ok(self.take_tentative().await?.unwrap_or(otherwise));
             }
         }
         self.scope.out.has_failed = true;
         match self.raise("unknown_error", "iteration_limit", json!({})).await? {
-            Raised::Moves(next) => return Ok(Thought::Moves(next)),
+            Raised::Moves(next) => return Ok(ModelOutcome::Moves(next)),
             Raised::Handled { .. } => {}
             Raised::Unhandled => self.scope.say_failure(Stock::Error),
         }
-        Ok(Thought::Moves(self.keep_waiting()))
+        Ok(ModelOutcome::Moves(self.keep_waiting()))
     }
 
     /// Stores the free-text answer that was held back for the model to read, once the model has failed or recorded
     /// nothing.
-    async fn take_tentative(&mut self) -> Result<Option<Thought>> {
+    async fn take_tentative(&mut self) -> Result<Option<ModelOutcome>> {
         let Some(heard) = self.scope.heard.as_mut().filter(|heard| heard.tentative.is_some()) else { return Ok(None) };
         heard.answers.extend(heard.tentative.take());
         heard.plain_answer = true;
-        Ok(Some(self.apply_answers().await?.map_or(Thought::Recorded, Thought::Moves)))
+        Ok(Some(self.apply_answers().await?.map_or(ModelOutcome::Recorded, ModelOutcome::Moves)))
     }
 }

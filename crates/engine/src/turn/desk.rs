@@ -122,7 +122,7 @@ impl Turn<'_> {
         let (cause, is_unplanned) = (escalation.cause.take(), escalation.is_unplanned);
         if cause.as_ref().is_none_or(|cause| cause.check != Check::Review) {
             let frames = &mut scope.thread.run.frames;
-            frames.truncate(frames.iter().take_while(|frame| frame.kind.is_flows_own()).count());
+            frames.truncate(frames.iter().take_while(|frame| frame.kind.is_part_of_flow()).count());
         }
         let (block, settings) = (scope.agent().escalate.as_ref(), &scope.project.program.settings);
         let route = desk_route(scope, &escalation);

@@ -80,7 +80,7 @@ impl<'a> Turn<'a> {
     }
 
     /// The result of a run that this message has already caused, with the same inputs.
-    pub(super) fn result_at_hand(&self, entry: &Delegate) -> Option<Value> {
+    pub(super) fn cached_result(&self, entry: &Delegate) -> Option<Value> {
         let inputs = self.inputs_of(entry)?;
         self.scope.visit.delegate_results.iter().find(|(own, _)| *own == inputs).map(|(_, result)| result.clone())
     }

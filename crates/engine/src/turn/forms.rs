@@ -4,7 +4,7 @@ use baton_abl::program::{Activation, Field, Form, Reasoning};
 
 use serde_json::Map;
 
-use super::converse::Thought;
+use super::converse::ModelOutcome;
 use super::interpreter::Next;
 use super::{Move, Turn};
 use crate::prompt::Task;
@@ -36,12 +36,12 @@ impl<'a> Turn<'a> {
         }
         if self.scope.may_ask_model() && missing.iter().any(|field| !field.local_only) {
             match Box::pin(self.converse(Task::Extract)).await? {
-                Thought::Moves(next) => return Ok(Next::Leave(next)),
-                Thought::Recorded => return Ok(Next::Stay),
+                ModelOutcome::Moves(next) => return Ok(Next::Leave(next)),
+                ModelOutcome::Recorded => return Ok(Next::Stay),
                 // "Did you mean…?" is about to follow, and needs no preface.
-                Thought::Replied(_) if self.scope.heard.as_ref().is_some_and(|heard| heard.guess.is_some()) => {}
-                Thought::Replied(text) => self.scope.say_text(text),
-                Thought::Failed(_) => self.scope.say_failure(Stock::ModelFailed),
+                ModelOutcome::Replied(_) if self.scope.heard.as_ref().is_some_and(|heard| heard.guess.is_some()) => {}
+                ModelOutcome::Replied(text) => self.scope.say_text(text),
+                ModelOutcome::Failed(_) => self.scope.say_failure(Stock::ModelFailed),
             }
         }
         if self.count_unanswered() {
@@ -173,10 +173,10 @@ impl<'a> Turn<'a> {
         let mut has_asked = false;
         if may_call && self.scope.has_model() {
             match Box::pin(self.converse(Task::Step(reasoning))).await? {
-                Thought::Moves(next) => return Ok(Next::Leave(next)),
-                Thought::Failed(failure) => return self.model_failed(failure).await.map(Next::Leave),
-                Thought::Recorded => {}
-                Thought::Replied(text) => {
+                ModelOutcome::Moves(next) => return Ok(Next::Leave(next)),
+                ModelOutcome::Failed(failure) => return self.model_failed(failure).await.map(Next::Leave),
+                ModelOutcome::Recorded => {}
+                ModelOutcome::Replied(text) => {
                     if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
                         return Ok(Next::Leave(self.object(objection).await?));
                     }

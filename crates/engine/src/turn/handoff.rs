@@ -16,7 +16,7 @@ use crate::thread::{Awaiting, Decider, HeldIntent, Proposal, Queued, Wait};
 use crate::{HandoffCompleted, HandoffOutcome, limits, read};
 
 /// How a handoff failed, and the code for why.
-pub(super) type Obstacle = (HandoffOutcome, &'static str);
+pub(super) type HandoffFailure = (HandoffOutcome, &'static str);
 
 impl Turn<'_> {
     pub(super) async fn hand_off(&mut self, transfer: Transfer, is_scripted: bool) -> Result<Move> {
@@ -26,9 +26,9 @@ impl Turn<'_> {
             transfer.route.and_then(|index| self.scope.agent().routes.get(index)).map_or_else(implied, Cow::Borrowed);
         let fired = transfer.route.map(|index| (self.scope.thread.agent.clone(), index));
         let started_ms = self.scope.calls.elapsed_ms;
-        if let Some(obstacle) = self.obstacle(&route, fired.as_ref()) {
+        if let Some(handoff_failure) = self.handoff_failure(&route, fired.as_ref()) {
             self.scope.travel.fired.extend(fired);
-            return Ok(self.fail_handoff(&route, obstacle, started_ms));
+            return Ok(self.fail_handoff(&route, handoff_failure, started_ms));
         }
         if self.stack.parent().is_some_and(|(parent, _)| parent == transfer.to) {
             return Ok(Move::GiveBack);
@@ -94,7 +94,7 @@ impl Turn<'_> {
         Ok(Move::Enter)
     }
 
-    fn obstacle(&mut self, route: &Route, fired: Option<&(String, usize)>) -> Option<Obstacle> {
+    fn handoff_failure(&mut self, route: &Route, fired: Option<&(String, usize)>) -> Option<HandoffFailure> {
         let (scope, stack, to) = (&mut self.scope, &self.stack, &route.to.name);
         let (travel, thread) = (&scope.travel, &scope.thread);
         let is_hand_back = thread.caller.as_ref() == Some(to)
@@ -140,15 +140,15 @@ impl Turn<'_> {
     }
 
     /// The caller stays active, and the route's `ON_FAILURE` runs.
-    pub(super) fn fail_handoff(&mut self, route: &Route, obstacle: Obstacle, started_ms: u64) -> Move {
-        note_completed(&mut self.scope, &route.to.name, Some(obstacle), started_ms);
+    pub(super) fn fail_handoff(&mut self, route: &Route, handoff_failure: HandoffFailure, started_ms: u64) -> Move {
+        note_completed(&mut self.scope, &route.to.name, Some(handoff_failure), started_ms);
         self.scope.thread.requests.intent = None;
         let action = match route.on_failure {
             None | Some(OnFailure::Continue) => "continue",
             Some(OnFailure::Escalate) => "escalate",
             Some(OnFailure::Respond(_)) => "respond",
         };
-        self.scope.note("handoff_failure", json!({"to": route.to.name, "phase": obstacle.1, "action": action}));
+        self.scope.note("handoff_failure", json!({"to": route.to.name, "phase": handoff_failure.1, "action": action}));
         let reason = format!("The handoff to {} failed", route.to.name);
         self.run_on_failure(route.on_failure.as_ref(), &reason, Stock::Unavailable, None).unwrap_or_else(|| {
             self.scope.tell_of_unknown_effects();
@@ -217,13 +217,13 @@ pub(super) fn note_resolved(scope: &mut Scope, targets: &[&String], rule: Option
     }
 }
 
-pub(super) fn note_completed(scope: &mut Scope, to: &str, obstacle: Option<Obstacle>, started_ms: u64) {
-    let code = obstacle.map(|(_, code)| code.to_owned());
+pub(super) fn note_completed(scope: &mut Scope, to: &str, handoff_failure: Option<HandoffFailure>, started_ms: u64) {
+    let code = handoff_failure.map(|(_, code)| code.to_owned());
     let completed = HandoffCompleted {
         to: to.into(),
-        outcome: obstacle.map_or(HandoffOutcome::Success, |(outcome, _)| outcome),
+        outcome: handoff_failure.map_or(HandoffOutcome::Success, |(outcome, _)| outcome),
         duration_ms: scope.calls.elapsed_ms - started_ms,
-        path: obstacle.map(|_| scope.travel.path.clone()),
+        path: handoff_failure.map(|_| scope.travel.path.clone()),
         cause: code.clone(),
         code,
     };

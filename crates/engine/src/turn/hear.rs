@@ -138,7 +138,7 @@ impl Turn<'_> {
             && read::answers_from_articles(&self.scope)
             && Box::pin(read::is_for_articles(&mut self.scope, words)).await?;
         let may_turn_away =
-            || self.scope.thread.caller.is_some() && read::bar_for_new_subject(&self.scope, words).is_some();
+            || self.scope.thread.caller.is_some() && read::confidence_for_new_subject(&self.scope, words).is_some();
         // "Are returns free?" is close to a request for a return, and is no new subject.
         if is_unprompted
             && !(is_for_articles && read::asks(words))
@@ -167,7 +167,7 @@ impl Turn<'_> {
         let is_unread_change = read::is_unread_change(&self.scope, words, command);
         let next = match (wait, command) {
             (Wait::Child(_) | Wait::Remote { .. } | Wait::Person(_), _) => Some(self.same_wait()),
-            (Wait::Approval(proposals), Command::Cancel) => Some(Box::pin(self.call_off(proposals)).await?),
+            (Wait::Approval(proposals), Command::Cancel) => Some(Box::pin(self.cancel_at_approval(proposals)).await?),
             (_, command) if command.repair().is_some() => Some(Box::pin(self.repair(command, words)).await?),
             (Wait::Approval(_), Command::Unclear) => {
                 self.set_message_aside();
@@ -248,7 +248,7 @@ impl Turn<'_> {
 
     /// Handles "never mind" at an approval. The author's handlers see a no, and the request ends without a second
     /// question.
-    async fn call_off(&mut self, proposals: Vec<Proposal>) -> Result<Move> {
+    async fn cancel_at_approval(&mut self, proposals: Vec<Proposal>) -> Result<Move> {
         self.note_repair(Repair::Cancel);
         match self.answer_proposals(proposals, Stance::No).await? {
             Some(Move::Wait(Wait::Held { .. }) | Move::Drop) | None => self.leave_request().await,

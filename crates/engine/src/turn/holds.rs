@@ -52,7 +52,7 @@ impl<'a> Turn<'a> {
         }
         self.scope.out.has_failed = true;
         self.scope.shared.ledger.note_setback();
-        Ok(self.hold(&self.scope.inputs_at_hand()))
+        Ok(self.hold(&self.scope.current_inputs()))
     }
 
     /// Runs a broken rule's `ON_FAIL`.
@@ -68,10 +68,10 @@ impl<'a> Turn<'a> {
             scope.thread.run.trail.interrupt_form(scope.thread.run.frames.clone());
         }
         scope.begin_instruction();
-        rule.holds.expr.paths().into_iter().chain(scope.inputs_at_hand()).for_each(|path| scope.note_read(path));
+        rule.holds.expr.paths().into_iter().chain(scope.current_inputs()).for_each(|path| scope.note_read(path));
         scope.end_instruction(None);
         scope.thread.run.exemptions.add(Exemption { check, grant: Grant::Remedy, values: Some(values) });
-        let (said_before, inputs) = (scope.out.events.len(), scope.inputs_at_hand());
+        let (said_before, inputs) = (scope.out.events.len(), scope.current_inputs());
         let next = match exhausted.map_or(rule.on_fail, |(_, then)| then) {
             Some(block) => self.run_block(FrameKind::Remedy(index), block).await?,
             None => None,
@@ -120,7 +120,7 @@ impl<'a> Turn<'a> {
                 || matches!(field.kind, FieldKind::Password | FieldKind::Boolean)
                 || (field.secrecy.is_some() && !is_code())
         };
-        let mut fields = scope.answers_to_reopen(&scope.inputs_at_hand());
+        let mut fields = scope.answers_to_reopen(&scope.current_inputs());
         fields.retain(|field| !takes_words(field));
         self.hold_open(fields, retry)
     }
@@ -134,7 +134,7 @@ impl<'a> Turn<'a> {
         let frames = &mut self.scope.thread.run.frames;
         let in_flow = frames.first().is_some_and(|frame| frame.kind == FrameKind::Step);
         let given_up =
-            frames.drain(frames.iter().take_while(|frame| in_flow && frame.kind.is_flows_own()).count()..).next();
+            frames.drain(frames.iter().take_while(|frame| in_flow && frame.kind.is_part_of_flow()).count()..).next();
         match given_up {
             Some(frame) if frame.kind.is_aside() => return self.after_frame(frame).unwrap_or(Move::Resume),
             Some(frame) => {

@@ -134,7 +134,7 @@ impl<'a> Turn<'a> {
         Ok(Next::Leave(match op {
             Op::Set(_) | Op::Clear(_) | Op::Log { .. } | Op::SetLanguage(_) | Op::Transform(_) | Op::End => {
                 self.act(op);
-                return self.on_unless_faulty().await;
+                return self.continue_unless_failed().await;
             }
             Op::Say(reply) => {
                 if let Some(objection) = gate::rules_at_reply(&mut self.scope) {
@@ -146,7 +146,7 @@ impl<'a> Turn<'a> {
                 let mut read = std::mem::take(&mut self.scope.touched.read);
                 read.retain(|name| self.scope.is_answer(name));
                 self.scope.touched.read = read;
-                return self.on_unless_faulty().await;
+                return self.continue_unless_failed().await;
             }
             Op::Call(call) => return Box::pin(self.call_from_code(call)).await,
             Op::Delegate { to, map } => return Box::pin(self.delegate_from_code(to, map)).await,
@@ -187,7 +187,7 @@ impl<'a> Turn<'a> {
 
     /// Goes on, unless an expression has failed to evaluate. That is an error, since later steps would use a wrong
     /// value.
-    async fn on_unless_faulty(&mut self) -> Result<Next> {
+    async fn continue_unless_failed(&mut self) -> Result<Next> {
         let Some(detail) = self.scope.touched.fault.take() else { return Ok(Next::On) };
         Ok(Box::pin(self.fail_step("evaluation", &detail)).await?.map_or(Next::On, Next::Leave))
     }

@@ -67,11 +67,11 @@ impl<'a> Turn<'a> {
             }
         }
         let spelt = if plain.is_array() { entries.into() } else { entries.pop().unwrap_or_default() };
-        Ok(Ok(self.respelt(field, stored, spelt)))
+        Ok(Ok(self.store_table_spelling(field, stored, spelt)))
     }
 
     /// The table's spelling of an answer, in stored form. It is protected if the answer was.
-    fn respelt(&self, field: &Field, answer: &Value, plain: Value) -> Value {
+    fn store_table_spelling(&self, field: &Field, answer: &Value, plain: Value) -> Value {
         let (scope, typed) = (&self.scope, self.scope.vault.open(answer));
         let was_detected = typed != *answer && field.secrecy.is_none() && !field.transient && !plain.is_array();
         match plain {
@@ -100,7 +100,7 @@ impl<'a> Turn<'a> {
 
     async fn ask_service(&mut self, tool: &'a Tool, field: &Field, value: &Value, answer: &Value) -> Result<Found> {
         let mut arguments = Arguments::default();
-        arguments.set("value", Slot::new(self.respelt(field, answer, value.clone()), Source::User));
+        arguments.set("value", Slot::new(self.store_table_spelling(field, answer, value.clone()), Source::User));
         let Ok(permit) = gate::tool(&mut self.scope, tool, arguments, None).await? else { return Ok(Found::Failed) };
         let (_, reply) = self.sender.tool(&mut self.scope, permit, Default::default()).await?;
         let Ok(reply) = reply.map(|slot| self.scope.vault.open(&slot.value)) else { return Ok(Found::Failed) };

@@ -230,7 +230,7 @@ impl<'a> Turn<'a> {
             if !self.scope.has_spoken() && !self.scope.out.was_cancelled {
                 self.scope.say_stock(if self.scope.travel.path.is_empty() { Stock::Clarify } else { Stock::Prompting });
             }
-            self.help_on();
+            self.add_hint_if_stuck();
             self.hook(HookPoint::AfterTurn).await?;
         }
         self.scope.remember();

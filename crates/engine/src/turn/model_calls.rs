@@ -5,7 +5,7 @@ use baton_abl::value::{depth, is_blank};
 use baton_privacy::Text;
 use serde_json::{Map, Value, json};
 
-use super::converse::Thought;
+use super::converse::ModelOutcome;
 use super::model_effects::Batch;
 use super::{Move, Turn};
 use crate::guardrails::{Guarded, guard_text, report};
@@ -23,7 +23,7 @@ type Object = Map<String, Value>;
 
 /// What comes of a whole reply.
 pub(super) enum Acted {
-    Ends(Thought),
+    Ends(ModelOutcome),
     /// The model has results to read.
     GoesOn,
     /// Nothing that it asked for could be done.
@@ -32,14 +32,14 @@ pub(super) enum Acted {
 
 /// What comes of one call to a built-in tool, such as a handoff.
 enum Handled {
-    Ends(Thought),
+    Ends(ModelOutcome),
     Result(Value),
     Refused(String),
 }
 
 impl From<Move> for Handled {
     fn from(next: Move) -> Handled {
-        Handled::Ends(Thought::Moves(next))
+        Handled::Ends(ModelOutcome::Moves(next))
     }
 }
 
@@ -162,8 +162,8 @@ impl<'a> Turn<'a> {
                 Action::ReturnToParent => Move::GiveBack.into(),
             };
             match handled {
-                Handled::Ends(Thought::Moves(next)) => batch.next = Some(next),
-                Handled::Ends(thought) => reply = Some(thought),
+                Handled::Ends(ModelOutcome::Moves(next)) => batch.next = Some(next),
+                Handled::Ends(model_outcome) => reply = Some(model_outcome),
                 Handled::Result(result) => {
                     is_useful = true;
                     scratch.add(&self.scope, ToolExchange { call, result });
@@ -172,13 +172,13 @@ impl<'a> Turn<'a> {
             }
         }
         self.delegate_for_model(&mut batch, delegations).await?;
-        match self.finish_batch(batch).map(Thought::Moves).or(reply) {
-            Some(thought) => Ok(Acted::Ends(thought)),
-            None if self.scope.out.escalation.is_some() => Ok(Acted::Ends(Thought::Moves(Move::Resume))),
+        match self.finish_batch(batch).map(ModelOutcome::Moves).or(reply) {
+            Some(model_outcome) => Ok(Acted::Ends(model_outcome)),
+            None if self.scope.out.escalation.is_some() => Ok(Acted::Ends(ModelOutcome::Moves(Move::Resume))),
             None if has_recorded && !self.has_more_for_model() => {
                 // The recorded values may decide what is next without the model. If they do not, it may be asked again.
                 self.scope.visit.model_rounds = 0;
-                Ok(Acted::Ends(Thought::Recorded))
+                Ok(Acted::Ends(ModelOutcome::Recorded))
             }
             None if is_useful => self.after_results().await,
             None => Ok(Acted::Refused),
@@ -196,10 +196,10 @@ impl<'a> Turn<'a> {
         let agent = self.scope.agent();
         let mut spoken = agent.completions.iter().filter(|item| agent.flow.is_none() && item.respond.is_some());
         if spoken.any(|item| self.scope.holds(&item.when.expr)) {
-            return Ok(Acted::Ends(Thought::Recorded));
+            return Ok(Acted::Ends(ModelOutcome::Recorded));
         }
         let escalation = gate::escalation_due(&mut self.scope).await?;
-        Ok(escalation.map_or(Acted::GoesOn, |due| Acted::Ends(Thought::Moves(Move::Escalate(due)))))
+        Ok(escalation.map_or(Acted::GoesOn, |due| Acted::Ends(ModelOutcome::Moves(Move::Escalate(due)))))
     }
 
     async fn extract(&mut self, fields: &[&'a Field], arguments: &Object, has_recorded: &mut bool) -> Result<Handled> {
@@ -293,7 +293,7 @@ impl<'a> Turn<'a> {
         };
         if !is_final {
             self.scope.heard.iter_mut().for_each(|heard| heard.model_replied = true);
-            return Ok(Handled::Ends(Thought::Replied(message)));
+            return Ok(Handled::Ends(ModelOutcome::Replied(message)));
         }
         Ok(match gate::completion(&mut self.scope).await? {
             Ok(permit) => {

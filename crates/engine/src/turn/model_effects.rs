@@ -163,7 +163,7 @@ impl<'a> Turn<'a> {
             let (mut started, mut asked): (Vec<Started>, Vec<(&Delegate, &ModelCall)>) = (Vec::new(), Vec::new());
             for (to, call) in group {
                 let entry = agent.delegates.iter().find(|entry| entry.to.name == *to && self.may_delegate(entry));
-                if let Some(envelope) = entry.and_then(|entry| self.result_at_hand(entry)) {
+                if let Some(envelope) = entry.and_then(|entry| self.cached_result(entry)) {
                     self.give_result(call.clone(), for_model(envelope));
                     continue;
                 }

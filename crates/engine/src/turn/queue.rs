@@ -64,7 +64,7 @@ impl Turn<'_> {
             return Ok(None);
         }
         // A branch cannot warn the user of a repeat, or ask for a yes.
-        let is_plain = !self.scope.is_in_doubt && !self.scope.shared.ledger.is_unsettled();
+        let is_plain = !self.scope.is_in_doubt && !self.scope.shared.ledger.has_failure_since_effect();
         let may_fan_out = agent.is_supervisor
             && is_plain
             && agent.role != Some(baton_abl::program::Role::Router)

@@ -4,7 +4,7 @@ use baton_abl::program::{OnReturn, Opening, RemoteProtocol, Route};
 use baton_privacy::Text;
 use serde_json::{Value, json};
 
-use super::handoff::{Obstacle, note_completed};
+use super::handoff::{HandoffFailure, note_completed};
 use super::{Move, Turn};
 use crate::boundary::{Crossing, cross_back};
 use crate::effects::Answered;
@@ -14,7 +14,7 @@ use crate::scope::{Escalation, Result, Stock};
 use crate::thread::{Awaiting, Slot, Source, Wait};
 use crate::{CallbackWait, Failure, FailureKind, HandoffOutcome, RemoteTask, Role};
 
-fn obstacle_of(failure: &Failure) -> Obstacle {
+fn handoff_failure_of(failure: &Failure) -> HandoffFailure {
     match failure.kind {
         FailureKind::Timeout => (HandoffOutcome::Timeout, "remote_timeout"),
         FailureKind::Unsafe => (HandoffOutcome::Error, "remote_target_unsafe"),
@@ -50,7 +50,7 @@ impl<'a> Turn<'a> {
         let mut numbering = Numbering::default();
         let answered = match self.sender.hand_off(&mut self.scope, route, &permit, &mut numbering).await? {
             Ok(answered) => answered,
-            Err(failure) => return Ok(self.fail_handoff(route, obstacle_of(&failure), started_ms)),
+            Err(failure) => return Ok(self.fail_handoff(route, handoff_failure_of(&failure), started_ms)),
         };
         note_completed(&mut self.scope, &route.to.name, None, started_ms);
         self.leave(false, &[]).await?;
@@ -75,7 +75,7 @@ impl<'a> Turn<'a> {
                 self.scope.thread.tokens_sent = numbering.into_tokens();
                 self.same_wait()
             }
-            Err(failure) => self.recall_remote(route, obstacle_of(&failure), started_ms).await?,
+            Err(failure) => self.recall_remote(route, handoff_failure_of(&failure), started_ms).await?,
         };
         Ok(self.say_if_silently_working(next))
     }
@@ -109,7 +109,7 @@ impl<'a> Turn<'a> {
         let numbering = Numbering::resume(&self.scope.thread.tokens_sent);
         match self.sender.read_callback(&mut self.scope, route, permit, posted, &numbering).await? {
             Ok(answered) => self.take_remote_reply(route, answered, numbering).await,
-            Err(failure) => self.recall_remote(route, obstacle_of(&failure), 0).await,
+            Err(failure) => self.recall_remote(route, handoff_failure_of(&failure), 0).await,
         }
     }
 
@@ -127,10 +127,10 @@ impl<'a> Turn<'a> {
     }
 
     /// The caller is active again, with nothing from the remote agent, and its `ON_FAILURE` runs.
-    async fn recall_remote(&mut self, route: &Route, obstacle: Obstacle, started_ms: u64) -> Result<Move> {
+    async fn recall_remote(&mut self, route: &Route, handoff_failure: HandoffFailure, started_ms: u64) -> Result<Move> {
         self.stack.recall(&mut self.scope, gate::withdrawal());
         self.scope.load_memory().await?;
-        Ok(self.fail_handoff(route, obstacle, started_ms))
+        Ok(self.fail_handoff(route, handoff_failure, started_ms))
     }
 
     async fn take_remote_reply(&mut self, route: &Route, answered: Answered, numbering: Numbering) -> Result<Move> {

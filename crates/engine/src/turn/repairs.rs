@@ -5,7 +5,7 @@ use baton_nlu::acts::Act;
 use baton_privacy::Text;
 use serde_json::json;
 
-use super::converse::Thought;
+use super::converse::ModelOutcome;
 use super::{Move, Turn};
 use crate::prompt::Task;
 use crate::read::{self, Aside, PERSON_BUTTON, Words};
@@ -58,10 +58,10 @@ impl Turn<'_> {
     /// A model answers it where the agent has one, and otherwise an article may.
     pub(super) async fn answer_question(&mut self, words: &Words<'_>) -> Result<Move> {
         let has_model = self.scope.may_ask_model() && self.scope.agent().is_seen_by_model();
-        let thought = if has_model { Some(Box::pin(self.converse(Task::Extract)).await?) } else { None };
-        match thought {
-            Some(Thought::Moves(next)) => return Ok(next),
-            Some(Thought::Replied(text)) => self.scope.say_text(text),
+        let model_outcome = if has_model { Some(Box::pin(self.converse(Task::Extract)).await?) } else { None };
+        match model_outcome {
+            Some(ModelOutcome::Moves(next)) => return Ok(next),
+            Some(ModelOutcome::Replied(text)) => self.scope.say_text(text),
             _ if self.answer_from_articles().await? => {}
             _ if read::is_about_goal(&self.scope, words) => self.scope.say_stock(Stock::FirstThis),
             _ if read::answers_from_articles(&self.scope) => self.scope.say_stock(Stock::NotInArticles),
@@ -218,7 +218,7 @@ impl Turn<'_> {
 
     /// At the end of a turn, counts whether it made progress, and adds a hint after several that did not. The hints
     /// rotate.
-    pub(super) fn help_on(&mut self) {
+    pub(super) fn add_hint_if_stuck(&mut self) {
         let scope = &mut self.scope;
         let has_left = matches!(scope.travel.repair, Some(Repair::Cancel | Repair::StartOver));
         if has_left && scope.thread.run.wait == Wait::Request {

@@ -3,7 +3,7 @@
 use baton_abl::program::Role;
 use serde_json::{Map, json};
 
-use super::converse::Thought;
+use super::converse::ModelOutcome;
 use super::{Move, Turn};
 use crate::prompt::{Task, model_words_replies};
 use crate::read::{answers_from_articles, take_clear_intent, understood_locally};
@@ -76,16 +76,16 @@ impl Turn<'_> {
 
     async fn think_with_model(&mut self) -> Result<Move> {
         let reply = match Box::pin(self.converse(Task::Converse)).await? {
-            Thought::Moves(next) => return Ok(next),
-            Thought::Recorded => return Ok(Move::Resume),
+            ModelOutcome::Moves(next) => return Ok(next),
+            ModelOutcome::Recorded => return Ok(Move::Resume),
             // When its model fails, a router takes the classifier's clear match, as it would with no model.
-            Thought::Failed(failure)
+            ModelOutcome::Failed(failure)
                 if failure.kind != FailureKind::Cancelled && take_clear_intent(&mut self.scope) =>
             {
                 return Ok(Move::Resume);
             }
-            Thought::Failed(failure) => return self.model_failed(failure).await,
-            Thought::Replied(reply) => reply,
+            ModelOutcome::Failed(failure) => return self.model_failed(failure).await,
+            ModelOutcome::Replied(reply) => reply,
         };
         // A broken rule, a trigger, a matching route or a completion takes precedence over the model's reply.
         if let Some(objection) = gate::rules_at_reply(&mut self.scope) {

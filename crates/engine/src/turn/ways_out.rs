@@ -7,7 +7,7 @@ use baton_privacy::Text;
 use super::{Move, Turn};
 use crate::boundary::Diversion;
 use crate::gate;
-use crate::read::{self, Bar, Words};
+use crate::read::{self, MinConfidence, Words};
 use crate::routing::{Fit, fit, open_routes, take_route};
 use crate::scope::{Escalation, Result, Stock};
 use crate::thread::{Decider, HeldIntent, Queued, Wait};
@@ -80,7 +80,7 @@ impl<'a> Turn<'a> {
         // The author may have an intent or a phrase for these very words.
         let own = self.scope.agent();
         let taught = match own.routes_requests() && self.scope.project.route_to_person(&own.name).is_none() {
-            true => read::route_of(&mut self.scope, own, words, Bar::Sure).await?,
+            true => read::route_of(&mut self.scope, own, words, MinConfidence::Sure).await?,
             false => None,
         };
         let taught = taught.and_then(|intent| intent.route).filter(|route| self.would_take(*route));
@@ -168,9 +168,9 @@ impl<'a> Turn<'a> {
         if !project.program.openings.of(&own.name).iter().any(|opening| matches!(opening, Opening::Router(_))) {
             return Ok(None);
         }
-        let Some(bar) = read::bar_for_new_subject(&self.scope, words) else { return Ok(None) };
+        let Some(min_confidence) = read::confidence_for_new_subject(&self.scope, words) else { return Ok(None) };
         let has_own_route = own.routes_requests()
-            && (self.scope.has_model() || read::route_of(&mut self.scope, own, words, bar).await?.is_some());
+            && (self.scope.has_model() || read::route_of(&mut self.scope, own, words, min_confidence).await?.is_some());
         let waiting = self.stack.waiting().map(|(name, _)| project.agent(name));
         let mut routers = Vec::from_iter(waiting.chain(self.idle_entry()));
         routers.retain(|router| !has_own_route && project.program.openings.reaches_router(&own.name, &router.name));
@@ -179,8 +179,9 @@ impl<'a> Turn<'a> {
         let ways_back = Vec::from_iter(ways_back.filter(|_| own.flow.is_none()).map(|route| &route.to.name));
         for router in routers.into_iter().take_while(|router| !ways_back.contains(&&router.name)) {
             let is_in_gate = self.stack.is_waiting(&router.name) && self.is_behind_gate(router, router.routes.len());
-            let bar = if is_in_gate { read::bar_in_gate(&self.scope, words, bar) } else { bar };
-            let Some(intent) = read::route_of(&mut self.scope, router, words, bar).await? else { continue };
+            let min_confidence =
+                if is_in_gate { read::confidence_in_gate(&self.scope, words, min_confidence) } else { min_confidence };
+            let Some(intent) = read::route_of(&mut self.scope, router, words, min_confidence).await? else { continue };
             let route = intent.route.unwrap_or_default();
             let to = &router.routes[route].to.name;
             if *to == own.name || self.scope.thread.caller.as_ref() == Some(to) || self.stack.is_waiting(to) {
@@ -197,7 +198,7 @@ impl<'a> Turn<'a> {
             let was_declined =
                 matches!(&self.scope.thread.run.wait, Wait::Held { retry: Some(own), .. } if own.was_declined);
             let served = self.divert(diversion).await?;
-            self.put_off(served.filter(|_| !was_declined));
+            self.queue_interrupted(served.filter(|_| !was_declined));
             read::read_routed(&mut self.scope);
             return Ok(Some(Move::Resume));
         }
@@ -205,7 +206,7 @@ impl<'a> Turn<'a> {
     }
 
     /// The router will offer to go back to this request, once the new one is done.
-    fn put_off(&mut self, request: Option<HeldIntent>) {
+    fn queue_interrupted(&mut self, request: Option<HeldIntent>) {
         let Some(request) = request else { return };
         let requests = &mut self.scope.thread.requests;
         let taken_up = requests.intent.as_ref().and_then(|intent| intent.route);
