@@ -157,9 +157,9 @@ async fn a_gate_is_passed_again_for_another_value() {
         ("please release my locker", "Which locker number?"),
         ("L-101", "Key code for L-101?"),
         ("K-555", "Shall I"),
-        ("no", ""),
+        ("no", "L-101 released: false."),
         ("please release locker L-101", "Shall I"),
-        ("no", ""),
+        ("no", "L-101 released: false."),
         ("please release locker L-202", "Key code for L-202?"),
     ])
     .await;
@@ -185,8 +185,8 @@ async fn a_correction_goes_to_the_answer_that_it_is_about() {
     let done = done.replace("right", "dob == '1985-03-05'");
     for correction in ["sorry, I meant 5 March 1985", "sorry, I was born on 5 March 1985"] {
         let mut talk = Talk::new(&guarded("dob:\n    TYPE: date", &done), None).await;
-        talk.expect(&[("hello", ""), ("4 March 1985", ""), (correction, "Which day?"), ("2 May 2040", "Right 2040")])
-            .await;
+        talk.expect(&[("hello", "Yours?"), ("4 March 1985", "Which day?")]).await;
+        talk.expect(&[(correction, "Which day?"), ("2 May 2040", "Right 2040")]).await;
     }
     let mut talk = Talk::new(&guarded("address:", ""), None).await;
     talk.expect(&[
@@ -206,23 +206,24 @@ fn guarded(field: &str, rest: &str) -> baton_abl::Sources {
 
 #[tokio::test]
 async fn a_sensitive_answer_stays_protected_when_it_is_corrected_or_written_another_way() {
-    for (field, answer, later, private) in [
-        ("address:", "4 Mill Lane, Bath", "no, the address is 9 Pond Row, Wells", ["pond", "wells"]),
-        ("home_address:", "4 Mill Lane, Bath", "my home address is 9 Pond Row, Wells", ["pond", "wells"]),
+    for (field, answer, later, question, private) in [
+        ("address:", "4 Mill Lane, Bath", "no, the address is 9 Pond Row, Wells", "Which day?", ["pond", "wells"]),
+        ("home_address:", "4 Mill Lane, Bath", "my home address is 9 Pond Row, Wells", "Which day?", ["pond", "wells"]),
         (
             "address:",
             "4 Mill Lane, Bath",
             "no, the correct address is Flat 2, 9 Old Pond Row, Wells",
+            "Which day?",
             ["pond", "wells"],
         ),
-        ("address:", "4 Mill Lane, Bath", "sorry, it's 9 Pond Row, Wells", ["pond", "wells"]),
-        ("address:", "4 Mill Lane, Bath", "will you come to 4 Mill Lane then", ["mill", "lane"]),
-        ("name:", "Åse Møller", "ÅSE MØLLER", ["åse", "møller"]),
-        ("income:\n    TYPE: number", "61500", "I did say 61,500 before", ["61", "500"]),
+        ("address:", "4 Mill Lane, Bath", "sorry, it's 9 Pond Row, Wells", "Yours?", ["pond", "wells"]),
+        ("address:", "4 Mill Lane, Bath", "will you come to 4 Mill Lane then", "Which day?", ["mill", "lane"]),
+        ("name:", "Åse Møller", "ÅSE MØLLER", "Which day?", ["åse", "møller"]),
+        ("income:\n    TYPE: number", "61500", "I did say 61,500 before", "Which day?", ["61", "500"]),
     ] {
         let model = Mock::start(|_| say("I see.")).await;
         let mut talk = Talk::new(&guarded(field, ""), Some(&model)).await;
-        talk.expect(&[("hello", "Yours?"), (answer, "Which day?"), (later, "")]).await;
+        talk.expect(&[("hello", "Yours?"), (answer, "Which day?"), (later, question)]).await;
         let stored: String = (0..6).map(|number| talk.message(number)).collect();
         let seen = (stored + &Vec::from_iter(model.requests().iter().flat_map(mock::Request::conversation)).concat())
             .to_lowercase();
@@ -232,8 +233,8 @@ async fn a_sensitive_answer_stays_protected_when_it_is_corrected_or_written_anot
     let mut talk = Talk::new(&guarded("address:", done), None).await;
     talk.expect(&[
         ("hello", "Yours?"),
-        ("4 Mill Lane", ""),
-        ("no, the address is 9 Pond Row, Wells", ""),
+        ("4 Mill Lane", "Which day?"),
+        ("no, the address is 9 Pond Row, Wells", "Which day?"),
         ("tomorrow", "Moved."),
     ])
     .await;

@@ -221,7 +221,9 @@ FLOW:
         tools.url
     );
     let mut talk = Talk::new(&project(&abl), None).await;
-    talk.expect(&[("hello", "Which pier?"), ("4", ""), ("thanks", ""), ("actually the pier is 7", "")]).await;
+    // The delegate runs, and then `A` has no model to word a reply with.
+    talk.expect(&[("hello", "Which pier?"), ("4", "needs a language model"), ("thanks", "You're welcome")]).await;
+    talk.expect(&[("actually the pier is 7", "needs a language model")]).await;
     assert_eq!(Vec::from_iter(tools.requests().into_iter().map(|request| request.uri)), ["/4", "/7"]);
 }
 

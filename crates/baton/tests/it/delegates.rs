@@ -207,7 +207,7 @@ async fn a_bad_remote_reply_runs_on_failure_and_leaves_the_caller_in_charge() {
         .await
         .expect(&[
             ("kim@example.org", "Note?"),
-            ("a note", ""),
+            ("a note", "How can I help you?"),
             ("more", "The partner is away."),
             ("stop", "Verdict: ."),
         ])

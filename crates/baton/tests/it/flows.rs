@@ -188,7 +188,7 @@ COMPLETE:
     )
     .await;
     assert_eq!(talk.greeting, "Digital as");
-    talk.expect(&[("one", ""), ("end", "Done.\nBye asbtb")]).await;
+    talk.expect(&[("one", "needs a language model"), ("end", "Done.\nBye asbtb")]).await;
 }
 
 #[tokio::test]

@@ -116,14 +116,14 @@ tools.book_van.url = "#;
 
 #[tokio::test]
 async fn each_of_a_models_calls_is_proposed_and_it_hears_of_those_that_did_not_run() {
-    for (answer, sent) in [("yes", 2), ("no", 0)] {
+    for (answer, reply, sent) in [("yes", "Noted", 2), ("no", "I won't do that", 0)] {
         let tools = Mock::start(|_| Reply::json(json!({}))).await;
         let both = call("book_van", json!({"days": 2})).and_call("book_van", json!({"days": 5}));
         let model = Mock::in_turn([both, say("Noted."), say("Noted.")]).await;
         let mut talk = Talk::new(&project(&format!("{CLERK}\"{}\"", tools.url)), Some(&model)).await;
         let question = talk.say("one van for two days and one for five").await;
         assert!(question.contains("days: 2") && question.contains("days: 5"), "{question}");
-        talk.expect(&[(answer, ""), ("what now?", "Noted")]).await;
+        talk.expect(&[(answer, reply), ("what now?", "Noted")]).await;
         let not_run = model.requests().pop().unwrap().text().matches("did not run").count();
         assert_eq!((tools.requests().len(), not_run), (sent, 2 - sent));
     }

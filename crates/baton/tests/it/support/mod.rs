@@ -184,6 +184,7 @@ impl Talk {
     /// Sends each message, and checks that its reply holds the text beside it.
     pub async fn expect(&mut self, exchanges: &[(&str, &str)]) {
         for (message, expected) in exchanges {
+            assert!(!expected.is_empty(), "every reply holds an empty text, so say what {message:?} is answered with");
             let reply = self.say(message).await;
             assert!(
                 reply.contains(expected),
