@@ -76,7 +76,10 @@ fn the_modules_within_a_folder_of_the_gateway_form_no_circle() {
         let Ok(listing) = fs::read_to_string(source.join(folder).join("mod.rs")) else { continue };
         let mut uses = BTreeMap::new();
         for module in declared_modules(&listing) {
-            uses.insert(module, names_under(&format!("crate::{folder}"), &source.join(folder).join(module)));
+            let mut used = names_under(&format!("crate::{folder}"), &source.join(folder).join(module));
+            // A macro names its own module in full.
+            used.remove(module);
+            uses.insert(module, used);
         }
         // Takes away each module that uses no other that is left. Only a circle can remain.
         while let Some(&bottom) = uses.keys().find(|module| uses.keys().all(|other| !uses[*module].contains(*other))) {
