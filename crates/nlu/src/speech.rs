@@ -30,6 +30,7 @@ patterns! {
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
     CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
+    QUESTION_ORDER = r"^\W*(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)(?-u:\b)";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
 }
 
@@ -71,6 +72,11 @@ pub fn points_elsewhere(text: &str) -> bool {
 /// Whether a prompt can be answered with a yes or a no, as "Any allergies?" can.
 pub fn invites_yes_or_no(prompt: &str) -> bool {
     CLOSED_QUESTION.is_match(prompt)
+}
+
+/// Whether it opens with a question's word order, as "can I pay later" does.
+pub fn opens_like_a_question(text: &str) -> bool {
+    QUESTION_ORDER.is_match(text)
 }
 
 /// In any of the languages that Baton reads.

@@ -101,10 +101,11 @@ impl LookupEntries {
         self.fuzzy_threshold.map_or(0, |_| self.bytes * text.len().min(LOOKUP_ENTRY_CHARS))
     }
 
-    /// What the text may have meant: the entry that is spelt most like it, or else the one entry among its words.
+    /// What the text may have meant: the entry that is spelt most like it, or else the one that shares its words.
     pub fn near(&self, text: &str) -> Option<&str> {
         let is_short = text.chars().count() <= LOOKUP_ENTRY_CHARS;
-        is_short.then(|| self.most_alike(text).or_else(|| self.only_one_in(text)))?
+        is_short
+            .then(|| self.most_alike(text).or_else(|| self.only_one_in(text)).or_else(|| self.only_one_with(text)))?
     }
 
     /// Of equally near entries, the first.
@@ -117,7 +118,16 @@ impl LookupEntries {
         Some(near.min_by(|a, b| b.0.total_cmp(&a.0))?.1)
     }
 
-    fn only_one_in(&self, text: &str) -> Option<&str> {
+    /// The one entry that has the text among its words, as "London Heathrow" has "heathrow".
+    fn only_one_with(&self, text: &str) -> Option<&str> {
+        self.fuzzy_threshold?;
+        let words = format!(" {} ", text.trim().to_lowercase());
+        let mut found = self.entries.iter().filter(|entry| format!(" {} ", entry.to_lowercase()).contains(&words));
+        found.next().filter(|_| found.next().is_none()).map(String::as_str)
+    }
+
+    /// The one entry that is among the text's words.
+    pub fn only_one_in(&self, text: &str) -> Option<&str> {
         let words = Vec::from_iter(text.split_whitespace().map(|word| word.trim_matches([',', '.', '!', '?', '"'])));
         // The longest comes first, so that "New York" is not also "York".
         let of_length = |length| Vec::from_iter(words.windows(length).filter_map(|run| self.exact(&run.join(" "))));
@@ -131,7 +141,7 @@ mod tests {
     use super::*;
 
     fn ports(is_case_sensitive: bool, threshold: Option<f64>) -> LookupEntries {
-        let entries = ["Bergen", "Burgen", "York", "New York", "Rotterdam", "Dover"];
+        let entries = ["Bergen", "Burgen", "York", "New York", "Rotterdam", "Dover", "Hook of Holland"];
         LookupEntries::new(entries.map(String::from).into(), is_case_sensitive, threshold)
     }
 
@@ -152,6 +162,8 @@ mod tests {
             (Some(0.8), "Bargen", Some("Bergen")),
             (None, "to new york, please", Some("New York")),
             (None, "Dover or Bergen", None),
+            (Some(0.85), "holland", Some("Hook of Holland")),
+            (None, "holland", None),
         ] {
             assert_eq!(ports(false, threshold).near(text), near, "{text}");
         }

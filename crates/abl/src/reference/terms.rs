@@ -108,7 +108,7 @@ pub static FIELD_TYPES: &[Term] = terms! {
     "time" "A time of day, stored as 14:30. Times can be compared.";
     "datetime" "A date with a time.";
     "email" "An e-mail address.";
-    "phone" "A phone number, stored with its country code.";
+    "phone" "A phone number, stored with its country code. A local one needs a language with a region, such as `en-GB`.";
     "enum" "One of `options`.";
     "password" "The whole message. It is always sensitive.";
     "passcode" "One code. It is always sensitive.";

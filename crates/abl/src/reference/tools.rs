@@ -63,7 +63,7 @@ tables! {
     ];
 
     SAFETY in "a tool" = [
-        key("side_effects", FLAG, "Whether a call changes anything. `true` also has the user asked first.").or("only a `GET` has none"),
+        key("side_effects", FLAG, "Whether a call changes anything. Only `true` has the user asked first.").or("only a `GET` has none"),
         key("effect", "`read_only`, `state_write` or `side_effect`", "The same. Only the first means none."),
         key("confirm", "`always`, `when_side_effects` or `never`", "When the user must say yes first.").or("if it is marked as having side effects"),
         key("confirm_prompt", TEMPLATE, "The question. It may print only parameters that are not hidden.").or("the description and the arguments"),

@@ -238,6 +238,21 @@ fn a_rule_may_name_its_tools_parameter_but_no_key_of_a_result() {
     assert_eq!((undeclared("sum < 50"), undeclared("left > 0")), (false, true));
 }
 
+#[test]
+fn a_rule_may_name_what_a_tool_provides() {
+    let abl = r#"
+AGENT: Till
+GOAL: "Pay"
+TOOLS:
+  balance() -> {left: number}
+    provides: [left]
+CONSTRAINTS:
+  - REQUIRE: left > 0
+    ON_FAIL: "Nothing is left."
+"#;
+    assert!(complaints(&project(abl)).iter().all(|(code, _)| code != "UNDEFINED_CONDITION_VAR"));
+}
+
 /// Each folder is a project, with conversations that once led to a wrong side effect or a dead end.
 #[tokio::test]
 async fn the_scripted_conversations_hold() {

@@ -69,18 +69,18 @@ async fn mocks_answer_only_when_asked_to_and_then_nothing_is_called() {
         format!("--mocks={}", folder.path().join("other.yaml").display())
     };
     for (text, outcome, logged) in [
-        ("tools:\n  locker: {state: other}", "is other.", ""),
-        ("tools:\n  lockr: {state: other}", "failed: not_configured.", "did you mean `locker`?"),
-        ("tools: {}", "failed: not_configured.", "`locker` has no mock; add it under `tools` in"),
+        ("tools:\n  locker: {state: other}", "is other.", None),
+        ("tools:\n  lockr: {state: other}", "failed: not_configured.", Some("did you mean `locker`?")),
+        ("tools: {}", "failed: not_configured.", Some("`locker` has no mock; add it under `tools` in")),
         (
             "tools:\n  locker: {$cases: [{when: {number: 5}, then: {}}]}",
             "failed: not_configured.",
-            "no case of `locker`",
+            Some("no case of `locker`"),
         ),
     ] {
         let (_, output, log) = chat(folder.path(), &[&flag_for(text)], "1\n").await;
         assert_eq!(outcomes(&output), [outcome], "{text}");
-        assert!(log.contains(logged) && !log.contains("--mocks"), "{log}");
+        assert!(logged.is_none_or(|line| log.contains(line)) && !log.contains("--mocks"), "{log}");
     }
     assert!(real.requests().is_empty());
 

@@ -63,7 +63,7 @@ pub(super) fn read_fields<'f>(
         pass.free_text(field, play.asked.len() == 1);
     }
     pass.lone_code(&play);
-    pass.without_idle_refusals()
+    pass.without_idle_refusals(&play.asked)
 }
 
 fn may_sound_like_a_repair(scope: &Scope, field: &Field, words: &Words) -> bool {
@@ -171,6 +171,21 @@ impl<'f> Pass<'_, 'f, '_> {
         for field in &answerable {
             if self.is_open(field) && !self.is_used_up() {
                 self.answer(field);
+                if asked.len() > 1 && self.has_rival(field, play) {
+                    self.refuse_count_of_something_else(field);
+                }
+            }
+        }
+    }
+
+    /// Only its place among the questions gave the number to this field, so "2 weeks" is not enough for a rating.
+    fn refuse_count_of_something_else(&mut self, field: &Field) {
+        let reader = self.scope.project.reader(field);
+        for read in self.reads.iter_mut().filter(|read| read.field.name == field.name) {
+            let is_other =
+                |found: &Found| self.message.counts_something_else(&reader.wanted(field), &self.locale, found);
+            if read.found.as_ref().is_ok_and(is_other) {
+                read.found = Err(self.scope.unreadable(field));
             }
         }
     }
@@ -213,14 +228,21 @@ impl<'f> Pass<'_, 'f, '_> {
         }
     }
 
-    /// Drops the complaints about unanswered fields when the message answered others. It keeps those about a plain try,
-    /// such as a date in the past or a malformed e-mail address.
-    fn without_idle_refusals(mut self) -> Vec<Read<'f>> {
-        if self.reads.iter().any(|read| read.found.is_ok()) {
-            self.reads.retain(|read| {
-                matches!(read.found, Ok(_) | Err(Stock::Invalid("future" | "past")))
-                    || (read.field.kind == FieldKind::Email && self.text.contains('@'))
-            });
+    /// Keeps the complaints about a plain try, such as a date in the past or a malformed e-mail address. A message that
+    /// is no plain try and answers nothing gets one complaint, about the first question.
+    fn without_idle_refusals(mut self, asked: &[&Field]) -> Vec<Read<'f>> {
+        let text = self.text;
+        let is_wanted = |read: &Read| {
+            matches!(read.found, Ok(_) | Err(Stock::Invalid("future" | "past")))
+                || (read.field.kind == FieldKind::Email && text.contains('@'))
+        };
+        if self.reads.iter().any(is_wanted) {
+            self.reads.retain(is_wanted);
+        } else if let Some(first) =
+            asked.iter().find(|field| self.reads.iter().any(|read| read.field.name == field.name))
+        {
+            // A failed try at a secret always counts.
+            self.reads.retain(|read| read.field.name == first.name || read.field.secrecy.is_some());
         }
         self.reads
     }

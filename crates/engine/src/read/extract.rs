@@ -126,8 +126,33 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             let year = found.value.as_str().and_then(|date| date.get(..4)?.parse::<i32>().ok());
             year.is_some_and(|year| year < self.locale.now.year() - 1)
         };
-        let found = found.filter(|found| field.shape == Shape::Single && (!reader.is_birth_date || is_long_ago(found)));
-        self.add(field, found, false);
+        let found = found.filter(|found| !reader.is_birth_date || is_long_ago(found));
+        let found = found.or_else(|| self.table_entry(field));
+        self.add(field, found.filter(|_| field.shape == Shape::Single), false);
+    }
+
+    /// An entry of the field's lookup table. Within a sentence it must be spelt as the table spells it, since "Nice" and
+    /// "Reading" are ordinary words too.
+    fn table_entry(&self, field: &Field) -> Option<Found> {
+        let (agent, program) = (self.scope.agent(), &self.scope.project.program);
+        let entries = program.lookup_table(agent, field)?.entries()?;
+        let shares_table = |other: &Field| {
+            other.name != field.name
+                && program
+                    .lookup_table(agent, other)
+                    .and_then(|own| own.entries())
+                    .is_some_and(|own| std::ptr::eq(own, entries))
+        };
+        if field.kind != FieldKind::String || agent.fields().any(shares_table) || self.words.is_non_answer() {
+            return None;
+        }
+        if let Some(entry) = entries.exact(self.text.trim_end_matches(['.', '!'])) {
+            return Some(Found { value: entry.into(), range: 0..self.text.len(), evident: true });
+        }
+        let entry = entries.only_one_in(self.text).filter(|entry| entry.contains(char::is_uppercase))?;
+        let start =
+            self.text.find(entry).filter(|start| self.text[..*start].trim_end().ends_with(char::is_alphanumeric))?;
+        self.words_at(start..start + entry.len()).filter(|_| !speech::has_negation(self.text))
     }
 
     /// As the answer to the field's own question. Free text is left to [`Pass::free_text`].

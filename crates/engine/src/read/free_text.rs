@@ -39,8 +39,9 @@ impl<'f> Pass<'_, 'f, '_> {
                 Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
                 _ if self.words.may_be_about_conversation() && field.secrecy.is_none() => None,
                 Tagged::Words(range) => loosely(range),
-                // A secret cannot be shown back in a "Did you mean…?", so it is taken as it was typed.
-                _ if is_plain && field.secrecy.is_some() => whole(),
+                // A secret cannot be shown back in a "Did you mean…?", so it is taken as it was typed. A lookup table
+                // makes its own suggestions.
+                _ if is_plain && (field.secrecy.is_some() || field.lookup.is_some()) => whole(),
                 _ if sought.is_anything() && self.reads.is_empty() && self.is_bare_answer_to(field) => whole(),
                 _ => None,
             },
@@ -105,7 +106,7 @@ pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], 
         fields.iter().find(|field| field.name == *name && field.secrecy.is_none() && scope.takes_free_text(field))?;
     let text = words.text;
     let reader = scope.project.reader(field);
-    let sought = reader.sought.as_ref()?;
+    let sought = reader.sought.as_ref().filter(|_| field.lookup.is_none())?;
     let asks = words.is_question() && !sought.is_written_as_title(text);
     let range = match sought.in_answer(text) {
         _ if asks || words.is_about_conversation() || Pass::new(scope, words, &[]).is_only_a_date(field) => {

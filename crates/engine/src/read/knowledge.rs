@@ -3,6 +3,7 @@
 use baton_abl::settings::Repair;
 use baton_nlu::acts::Act;
 use baton_nlu::knowledge::{Match, Query};
+use baton_nlu::speech;
 
 use super::command::gives_values;
 use super::words::request_words;
@@ -55,7 +56,7 @@ pub(crate) async fn is_for_articles(scope: &mut Scope<'_>, words: &Words<'_>) ->
 
 /// Customers often leave out the question mark, as in "do you take cards".
 pub(crate) fn asks(words: &Words) -> bool {
-    words.text.contains(['?', '？']) || words.sounds_like(Act::Question)
+    words.text.contains(['?', '？']) || words.sounds_like(Act::Question) || speech::opens_like_a_question(words.text)
 }
 
 pub(crate) fn sounds_like_a_question(scope: &Scope) -> bool {

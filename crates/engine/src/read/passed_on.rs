@@ -2,6 +2,7 @@
 
 use baton_abl::program::Field;
 use baton_privacy::Text;
+use serde_json::Value;
 
 use super::assign::read_fields;
 use super::corrections::drop_values_in_doubt;
@@ -56,6 +57,7 @@ pub(crate) fn read_request(scope: &mut Scope, stored: &Text, is_new: bool) {
         reads.into_iter().map(|read| (read.field, answer_from(scope, read, &text, &protected))).collect();
     let mut filled = Vec::new();
     for (field, value) in found.into_iter().filter_map(|(field, answer)| Some((field, answer.value.ok()?))) {
+        let Some(value) = in_its_table(scope, field, value) else { continue };
         if !scope.may_change(&field.name, &value) {
             continue;
         }
@@ -63,4 +65,13 @@ pub(crate) fn read_request(scope: &mut Scope, stored: &Text, is_new: bool) {
         filled.push(field.name.as_str());
     }
     scope.note_collected(&filled);
+}
+
+/// The table's spelling of a value for a lookup field. One that the table lacks, or that only a service can check, is
+/// asked for instead.
+fn in_its_table(scope: &Scope, field: &Field, stored: Value) -> Option<Value> {
+    let Some(table) = scope.project.program.lookup_table(scope.agent(), field) else { return Some(stored) };
+    let typed = scope.vault.open(&stored);
+    let entry = table.entries()?.exact(typed.as_str()?)?;
+    if typed == entry { Some(stored) } else { (typed == stored).then(|| scope.stored_for(field, entry.into())) }
 }

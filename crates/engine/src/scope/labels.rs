@@ -26,8 +26,14 @@ impl Scope<'_> {
     }
 
     fn readable(&mut self, name: &str, value: &Value) -> Text {
+        let agent = self.agent();
         let is_option =
-            |text: &str| self.agent().field(name).is_some_and(|own| own.options.iter().any(|own| own.value == text));
+            |text: &str| agent.field(name).is_some_and(|own| own.options.iter().any(|own| own.value == text));
+        let listed = self.agent().field(name).and_then(|field| field.listed.as_ref());
+        let options = listed.map(|listed| self.listed_options(listed)).unwrap_or_default();
+        if let Some(option) = options.into_iter().find(|option| option.id == *value) {
+            return option.label;
+        }
         match value {
             Value::Bool(is_true) => self.stock(if *is_true { Stock::Yes } else { Stock::No }, &[]),
             Value::String(text) if is_option(text) => self.label("option_label", text),

@@ -71,8 +71,9 @@ impl Turn<'_> {
         message.text = join(lines, "\n").unwrap_or_default();
         let has_controls = !message.actions.is_empty()
             || self.scope.thread.offers.iter().any(|offer| offer.id != fields[0].name && offer.id != PERSON_BUTTON);
-        if let ([field], false) = (fields, has_controls) {
-            message.actions.extend(self.select_for(field));
+        // Only the first question gets its options, since a typed "2" could not say which list it is for.
+        if !has_controls {
+            message.actions.extend(self.select_for(fields[0]));
         }
         if model_words_replies(&self.scope) && self.scope.visit.model_rounds == 0 {
             message = Box::pin(self.reword(message)).await?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::numbers::Figure;
 use super::pieces::Shape;
 use super::tokens::{Token, Tokens, before};
-use super::vocabulary::{Role, Thing};
+use super::vocabulary::{Role, Thing, Unit};
 use super::{Cues, Found, prefer};
 use crate::text::stem;
 
@@ -41,9 +41,10 @@ impl<'f> Field<'f> {
         // The last noun of a name is what it is about: `room_nights` counts nights, and `table_size` counts no tables.
         let last = cues.stems().filter(|cue| !QUANTITY.contains(cue)).last().unwrap_or_default();
         let is_party_size = last == "size" && cues.stems().any(|cue| matches!(cue, "parti" | "group" | "tabl"));
-        let counts = match is_party_size {
-            true => vec![Role::Thing(Thing::People)],
-            false => tokens.vocabulary.roles_of_noun(last).to_vec(),
+        let counts = match last {
+            _ if is_party_size => vec![Role::Thing(Thing::People)],
+            "age" => vec![Role::Unit(Unit::Year), Role::Measure],
+            _ => tokens.vocabulary.roles_of_noun(last).to_vec(),
         };
         let counts = counts.into_iter().filter(|role| *role != Role::Thing(Thing::Other)).collect();
         Field { tokens, cues, counts }
@@ -127,6 +128,13 @@ pub(super) fn keep_counts(figures: &mut Vec<Figure>, tokens: &Tokens, cues: &Cue
         _ if figure.is_money || figure.may_be_a_time => Counted::NoCount,
         counted => counted,
     };
+    // The 3 of "2 weeks and 3 days" is not the number of days.
+    if field.counts.iter().any(|role| matches!(role, Role::Unit(_))) {
+        for figure in figures.iter_mut() {
+            let link = before(figure.span.start);
+            figure.is_inexact |= tokens[link].is(Role::And) && tokens[before(link)].unit().is_some();
+        }
+    }
     let is_other = |figure: &Figure| matches!(counted(figure), Counted::Another | Counted::NoCount);
     // When it is not known what the field counts, "57 cm" or "$500" may be just what it wants.
     if !field.counts.is_empty() {
@@ -152,6 +160,11 @@ pub(super) fn keep_counts(figures: &mut Vec<Figure>, tokens: &Tokens, cues: &Cue
             figure.is_inexact |= field.leaves_someone_out(&figure.span);
         }
     }
+}
+
+/// Whether the words beside a number tie it to something other than the field, as "weeks" does for `rating`.
+pub(super) fn counts_something_else(tokens: &Tokens, cues: &Cues, number: &Range<usize>) -> bool {
+    matches!(Field::new(tokens, cues).counted(&tokens.span(number)), Counted::Another | Counted::NoCount)
 }
 
 /// "Just me" is one person, if nobody else is mentioned.

@@ -65,12 +65,13 @@ impl Cues {
         self
     }
 
-    /// Adds the word before "number" or "ID" in a prompt: "case" in "What is your case number?".
+    /// Adds the word before "number", "ID" or the like in a prompt: "case" in "What is your case number?".
     pub fn with_prompt(mut self, prompt: &str) -> Cues {
         let prompt = fold(prompt);
         let prompt: Vec<&str> = words(&prompt).collect();
-        let named =
-            prompt.windows(2).filter(|pair| ["number", "id", "code"].contains(&pair[1]) && !is_stop_word(pair[0]));
+        let named = prompt
+            .windows(2)
+            .filter(|pair| ["number", "id", "code", "reference"].contains(&pair[1]) && !is_stop_word(pair[0]));
         self.stems.extend(named.map(|pair| stem(pair[0])));
         self.direction = self.direction.or(prompt.last().and_then(|word| direction_of(word)));
         self

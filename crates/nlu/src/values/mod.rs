@@ -262,6 +262,14 @@ impl<'a> Message<'a> {
         }
     }
 
+    /// Whether a count that was found for the field has a noun or a unit that is not the field's.
+    pub fn counts_something_else(&self, wanted: &Wanted, locale: &Locale, found: &Found) -> bool {
+        let is_found = |own: &Found| self.original_range(&own.range) == found.range;
+        let own = || self.candidates(wanted, locale, &[]).into_iter().find(is_found);
+        wanted.kind.is_a_count()
+            && own().is_some_and(|own| counts::counts_something_else(&self.tokens(locale), wanted.cues, &own.range))
+    }
+
     /// Every value of a field that takes a list.
     pub fn all(&self, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
         let found = if wanted.kind == Kind::FreeText {

@@ -64,6 +64,13 @@ fn a_count_is_no_time_date_price_age_or_rating() {
 }
 
 #[test]
+fn ages_and_lengths_of_time() {
+    ask("driver_age", Kind::Integer)
+        .reads("34 years old => 34\n34 yrs => 34\naged 34 => 34\nshe is 5 => 5\n6 months => -");
+    ask("days", Kind::Integer).reads("for 3 days => 3\n2 weeks => -\n2 weeks and 3 days => -");
+}
+
+#[test]
 fn amounts() {
     ask("price", Kind::Currency).reads(
         "$42.50 => 42.5
