@@ -85,6 +85,8 @@ impl<'f> Field<'f> {
             }
             _ if noun.is(Role::Measure) || noun.unit().is_some() => Counted::NoCount,
             _ if noun.is_thing() => Counted::Another,
+            // "I'm 34" is no count, and is an age.
+            _ if is_bare && self.cues.has("age") => Counted::Unsaid,
             Some(label) if is_bare && is_label(tokens, label, span.start) => Counted::NoCount,
             _ if is_bare => Counted::Unsaid,
             _ => Counted::UnknownNoun,
