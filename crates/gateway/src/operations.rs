@@ -5,7 +5,6 @@ use std::time::Instant;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::header::{CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderValue, StatusCode};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use prometheus_client::encoding::text;
 
@@ -31,11 +30,15 @@ pub(crate) async fn readiness(State(app): State<App>) -> ApiResult<&'static str>
 }
 
 /// Times every request. While the replica shuts down, it also closes each connection after its response.
-pub(crate) async fn observe(State(app): State<App>, request: Request, next: Next) -> Response {
+pub(crate) async fn observe<F: Future<Output = Response>>(
+    app: App,
+    request: Request,
+    next: impl FnOnce(Request) -> F,
+) -> Response {
     let method = request.method().clone();
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     let started = Instant::now();
-    let mut response = next.run(request).await;
+    let mut response = next(request).await;
     app.metrics.record(&method, route, response.status(), started.elapsed());
     // The client's next request then goes to another replica.
     if app.router.draining().is_cancelled() && !response.status().is_informational() {

@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use baton_router::Router;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -176,9 +178,14 @@ impl App {
                     "this endpoint does not take this method",
                 )
             })
-            .layer(axum::middleware::from_fn(access::meter_reads))
-            .layer(axum::middleware::from_fn(origins::answer_cors))
-            .layer(axum::middleware::from_fn_with_state(self.clone(), operations::observe));
+            .layer(axum::middleware::from_fn_with_state(self.clone(), around_handler));
         request_log::observed(routes).with_state(self.clone())
     }
+}
+
+/// One layer in place of three, since each clones and boxes those within it for every request.
+async fn around_handler(State(app): State<App>, request: Request, next: Next) -> Response {
+    let metered = |request| access::meter_reads(request, next);
+    let with_cors = |request| origins::answer_cors(request, metered);
+    operations::observe(app, request, with_cors).await
 }

@@ -26,7 +26,8 @@ pub async fn knowledge() {
 
     let questions = std::fs::read_to_string(own.join("examples/accuracy/knowledge/questions.jsonl")).unwrap();
     let timings = Timings::default();
-    for line in questions.lines() {
+    // The first line is the credit.
+    for line in questions.lines().skip(1) {
         let query = Query::new(serde_json::from_str::<serde_json::Value>(line).unwrap()["text"].as_str().unwrap());
         timings.time(async { std::hint::black_box(index.search(&query)) }).await;
     }

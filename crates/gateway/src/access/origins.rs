@@ -3,7 +3,6 @@
 use axum::extract::Request;
 use axum::http::header::*;
 use axum::http::{Method, StatusCode};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use uuid::Uuid;
 
@@ -40,10 +39,13 @@ impl App {
 }
 
 /// A preflight has no token, and so no project. It only lets the request be sent, and that is checked before it runs.
-pub(crate) async fn answer_cors(request: Request, next: Next) -> Response {
+pub(crate) async fn answer_cors<F: Future<Output = Response>>(
+    request: Request,
+    next: impl FnOnce(Request) -> F,
+) -> Response {
     let is_open = request.uri().path().starts_with("/v1/conversations/");
     let Some(origin) = request.headers().get(ORIGIN).filter(|_| is_open).cloned() else {
-        return next.run(request).await;
+        return next(request).await;
     };
     let mut response = if request.method() == Method::OPTIONS {
         let headers = "authorization, content-type, idempotency-key, last-event-id, prefer, traceparent, x-request-id";
@@ -54,7 +56,7 @@ pub(crate) async fn answer_cors(request: Request, next: Next) -> Response {
         ];
         (StatusCode::NO_CONTENT, allowed).into_response()
     } else {
-        next.run(request).await
+        next(request).await
     };
     response.headers_mut().extend([
         (ACCESS_CONTROL_ALLOW_ORIGIN, origin),
