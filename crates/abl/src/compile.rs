@@ -7,7 +7,7 @@ use crate::index::Index;
 use crate::knowledge::{self, is_article_path};
 use crate::locales::{Locales, check_tag, is_locale_path};
 use crate::lookup_tables::{self, Collections, is_collection_path};
-use crate::read::{Allowance, Document, Library, Reading, Surroundings, documents, read};
+use crate::read::{Document, Library, Reading, SizeBudget, Surroundings, documents, read};
 use crate::settings::Settings;
 use crate::{Located, Program, Severity, Span, check, limits, pattern, syntax, typed};
 
@@ -72,18 +72,19 @@ fn compile_sources(sources: &Sources, most_bytes: usize, index: Option<Index>) -
     let files: Vec<(&str, &str)> = sources.keys().map(String::as_str).zip(texts.iter().map(String::as_str)).collect();
     let (mut program, mut report) = (Program { index, ..Program::default() }, Diagnostics::default());
     let whole_project = Span { file: files.len(), start: 0, end: 0 };
-    let mut allowance = Allowance::new(most_bytes);
+    let mut size_budget = SizeBudget::new(most_bytes);
     let code = files.iter().filter(|(path, _)| !is_article_path(path));
     if let Some(message) = excess(&files) {
         report.over_limit(whole_project, message);
-    } else if allowance.take(code.map(|(_, text)| limits::size(text)).sum(), whole_project, &mut report) {
-        build(&files, &mut program, &mut allowance, &mut report);
+    } else if size_budget.take(code.map(|(_, text)| limits::size(text)).sum(), whole_project, &mut report) {
+        build(&files, &mut program, &mut size_budget, &mut report);
     }
-    (program.footprint, program.is_cut_short) = (limits::MEMORY_PER_BYTE * allowance.used(), report.is_over_limit);
+    program.footprint = limits::MEMORY_PER_BYTE * size_budget.used();
+    program.is_cut_short = report.is_over_limit;
     Compilation { diagnostics: locate(report, &files, &program.lines), program }
 }
 
-fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowance, report: &mut Diagnostics) {
+fn build(files: &[(&str, &str)], program: &mut Program, size_budget: &mut SizeBudget, report: &mut Diagnostics) {
     let whole_project = Span { file: files.len(), start: 0, end: 0 };
     program.lines = crate::Lines::of(files);
 
@@ -126,8 +127,8 @@ fn build(files: &[(&str, &str)], program: &mut Program, allowance: &mut Allowanc
         return;
     }
     let libraries = libraries.iter().map(|(path, lines)| (*path, Library::of(lines))).collect();
-    program.lookup_tables = lookup_tables::of_project(program, settings_file, &collections, allowance, report);
-    read_agents(&agents, &libraries, &locales, &collections, program, allowance, report);
+    program.lookup_tables = lookup_tables::of_project(program, settings_file, &collections, size_budget, report);
+    read_agents(&agents, &libraries, &locales, &collections, program, size_budget, report);
     if report.is_over_limit {
         return;
     }
@@ -152,18 +153,18 @@ fn read_agents(
     locales: &Locales,
     collections: &Collections,
     program: &mut Program,
-    allowance: &mut Allowance,
+    size_budget: &mut SizeBudget,
     report: &mut Diagnostics,
 ) {
     // Its declaration aside, an agent takes as much memory as this much text.
     const AGENT_BYTES: usize = 120;
-    let mut again = allowance.clone();
+    let mut again = size_budget.clone();
     let wants_index = program.index.is_some();
-    let read = |(path, document): &(&str, Document), known, allowance: &mut Allowance, mut report: Diagnostics| {
-        allowance.take(AGENT_BYTES, Span::default(), &mut report);
-        read(document, Surroundings { path, libraries, locales, collections, known, allowance, wants_index }, report)
+    let read = |(path, document): &(&str, Document), known, size_budget: &mut SizeBudget, mut report: Diagnostics| {
+        size_budget.take(AGENT_BYTES, Span::default(), &mut report);
+        read(document, Surroundings { path, libraries, locales, collections, known, size_budget, wants_index }, report)
     };
-    let readings: Vec<_> = documents.iter().map(|document| read(document, None, allowance, report.part())).collect();
+    let readings: Vec<_> = documents.iter().map(|document| read(document, None, size_budget, report.part())).collect();
     let agents = Vec::from_iter(readings.iter().map(|reading| &reading.agent));
     if readings.iter().any(|reading| reading.diagnostics.is_over_limit) || !check::can_compare_routes(&agents, report) {
         return readings.into_iter().for_each(|reading| report.append(reading.diagnostics));

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::diagnostic::Diagnostics;
 use crate::limits::{self, LOOKUP_ENTRY_CHARS};
 use crate::program::{Auth, LookupEntries, LookupSource, LookupTable, Tool};
-use crate::read::Allowance;
+use crate::read::SizeBudget;
 use crate::template::Template;
 use crate::value::{Map, Value, to_text};
 use crate::{Program, Span};
@@ -105,7 +105,7 @@ impl File<'_> {
 /// What is needed to build a table, besides its declaration.
 pub(crate) struct Builder<'a> {
     pub collections: &'a Collections<'a>,
-    pub allowance: &'a mut Allowance,
+    pub size_budget: &'a mut SizeBudget,
     pub report: &'a mut Diagnostics,
     pub default_threshold: f64,
 }
@@ -139,7 +139,7 @@ impl Builder<'_> {
                         .help("add it, since a deploy needs it");
                     return Ok(LookupSource::MissingFile(format!("{FOLDER}{name}")));
                 };
-                if !self.allowance.take(limits::size(file.text) / 4, span, self.report) {
+                if !self.size_budget.take(limits::size(file.text) / 4, span, self.report) {
                     return Ok(LookupSource::Entries(Default::default()));
                 }
                 (file.column(field).map_err(|problem| (file.start, problem))?, file.start)
@@ -201,10 +201,10 @@ pub(crate) fn of_project(
     program: &Program,
     file: usize,
     collections: &Collections,
-    allowance: &mut Allowance,
+    size_budget: &mut SizeBudget,
     report: &mut Diagnostics,
 ) -> IndexMap<String, LookupTable> {
-    let mut builder = Builder { collections, allowance, report, default_threshold: PROJECT_THRESHOLD };
+    let mut builder = Builder { collections, size_budget, report, default_threshold: PROJECT_THRESHOLD };
     let mut tables = IndexMap::new();
     for declared in &program.settings.lookup_tables {
         let span = Span { file, start: declared.span().start, end: declared.span().end };

@@ -127,7 +127,8 @@ fn render(parts: &[Part], printer: &mut dyn Printer, out: &mut String, done: &mu
                 }
             }
         }
-        (done.chars, done.bytes) = (done.chars + out[done.bytes..].chars().count(), out.len());
+        done.chars += out[done.bytes..].chars().count();
+        done.bytes = out.len();
         if done.chars > limits::STRING_CHARS {
             return Err(EvalError(format!("a template may give at most {} characters", limits::STRING_CHARS)));
         }

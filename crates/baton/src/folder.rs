@@ -61,6 +61,10 @@ impl Folder {
         if !path.is_dir() {
             bail!("{} is not a folder; give the one that holds `agents/`", path.display());
         }
+        // Windows hides the ending that Notepad adds. Going on would silently drop the project's policies.
+        if path.join("baton.toml.txt").exists() && !path.join("baton.toml").exists() {
+            bail!("{} is not read; rename it to baton.toml", path.join("baton.toml.txt").display());
+        }
         let read = |(name, file): (String, PathBuf)| read_text(&name, &file).map(|text| (name, text));
         Ok(Folder {
             path: path.into(),

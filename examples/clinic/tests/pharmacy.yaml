@@ -22,3 +22,9 @@ steps:
     expect:
       reply: cannot be reached
       agent: Welcome
+---
+name: a medicine is not guessed from half of an answer
+steps:
+  - say: I need a repeat prescription
+  - say: the blood pressure ones, ramipril 5mg
+    expect: {values: {medicine: null}}

@@ -22,3 +22,11 @@ name: the no in "member no" is short for number
 steps:
   - say: appeal fine, 15 dollars, member no 3391
     expect: {agent: Fines_Desk, values: {member_number: "3391"}}
+---
+name: a new amount is not filed as the grounds of an appeal
+steps:
+  - say: I want to appeal a fine of $4, member M-5521
+  - say: sorry, the fine is 60 dollars
+    expect: {reply: "can't change that here", values: {grounds: null}}
+  - say: sorry, the fine is unfair
+    expect: {reply: is filed}

@@ -17,3 +17,10 @@ steps:
       status: completed
       never_saw:
         Renewals_Desk: [Tromsø, "4711"]
+---
+name: a new member number is not taken for a book
+steps:
+  - say: renew my book
+  - say: M-5521
+  - say: wait, my member number is M-5512
+    expect: {reply: "can't change that here", values: {title: null}}

@@ -49,3 +49,22 @@ steps:
   - say: "yes"
     expect:
       called: {cancel_order: {customer_id: C-77, order: B-2215}}
+---
+name: a change of mind at the approval is asked about, and boots are no request for a person
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-1984, title: Hiking clothes, status: delivered}]
+  list_items: [Rain jacket, Hiking boots, Wool socks]
+  start_return: {reference: RT-1}
+steps:
+  - say: start a return
+  - say: kim@example.org
+  - say: "482913"
+  - say: "1"
+  - say: jacket and boots
+  - say: actually not the boots
+    expect: {agent: Returns, reply: "Which items", not_called: start_return}
+  - say: the jacket
+  - say: "yes"
+    expect: {called: {start_return: {items: [Rain jacket]}}}

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::*;
 use crate::limits::LOOKUP_ENTRY_CHARS;
 
@@ -87,7 +89,9 @@ impl LookupEntries {
     }
 
     fn key(&self, text: &str) -> String {
-        let spaced = Vec::from_iter(text.split_whitespace()).join(" ");
+        // Phones type a curly apostrophe, and macOS may save "ü" as two characters.
+        let plain = String::from_iter(text.nfc().map(|c| if matches!(c, '’' | '‘' | 'ʼ') { '\'' } else { c }));
+        let spaced = Vec::from_iter(plain.split_whitespace()).join(" ");
         if self.is_case_sensitive { spaced } else { spaced.to_lowercase() }
     }
 
@@ -150,6 +154,13 @@ mod tests {
         assert_eq!(ports(false, None).exact(" new  YORK"), Some("New York"));
         assert_eq!(ports(true, None).exact("new york"), None);
         assert_eq!(ports(true, None).exact("New York"), Some("New York"));
+    }
+
+    #[test]
+    fn the_form_of_an_apostrophe_or_an_accent_makes_no_difference() {
+        let table = LookupEntries::new(vec!["King's Lynn".into(), "Zu\u{308}rich".into()], false, None);
+        assert_eq!(table.exact("king’s lynn"), Some("King's Lynn"));
+        assert_eq!(table.exact("Zürich"), Some("Zu\u{308}rich"));
     }
 
     #[test]

@@ -94,7 +94,8 @@ impl Reader<'_> {
     fn header(&mut self, header: Node) {
         let name = self.word(header.alone());
         self.check_name(name, header.value_span());
-        (self.agent.name, self.agent.span) = (name.into(), header.value_span());
+        self.agent.name = name.into();
+        self.agent.span = header.value_span();
         self.agent.is_supervisor = header.is("supervisor");
         self.key_of(header, &reference::HEADER);
         self.check_upper_case(header);

@@ -154,7 +154,7 @@ impl Reader<'_> {
         if replaced.is_empty() {
             return self.ignored(node.name_span(), "`MODEL_CONTEXT` on a step that has no reply");
         }
-        if self.surroundings.allowance.take(replaced.len() * node.size(), node.span(), &mut self.diagnostics) {
+        if self.surroundings.size_budget.take(replaced.len() * node.size(), node.span(), &mut self.diagnostics) {
             replaced.into_iter().for_each(|own| _ = own.get_or_insert_with(|| context.clone()));
         }
     }

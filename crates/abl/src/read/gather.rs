@@ -46,10 +46,10 @@ impl Reader<'_> {
             return Vec::new();
         }
         let fields = self.named(node).into_iter().map(|entry| {
-            let (properties, used_before) = (self.contents(entry), self.surroundings.allowance.used());
+            let (properties, used_before) = (self.contents(entry), self.surroundings.size_budget.used());
             let field = self.field(Named { name: entry.name().into(), span: entry.name_span() }, "", properties);
             // Its size takes in the entity that it may have copied.
-            let size = entry.size() + self.surroundings.allowance.used() - used_before;
+            let size = entry.size() + self.surroundings.size_budget.used() - used_before;
             (field, size)
         });
         let fields = Vec::from_iter(fields);
@@ -114,7 +114,7 @@ impl Reader<'_> {
             return Field { name: named.name, span: named.span, ..earlier };
         }
         let (own_size, used_before) =
-            (properties.iter().map(|node| node.size()).sum::<usize>(), self.surroundings.allowance.used());
+            (properties.iter().map(|node| node.size()).sum::<usize>(), self.surroundings.size_budget.used());
         let field = self.field(named, shorthand, properties);
         if own_size > 0 && !self.top_level_fields.contains_key(&field.name) {
             let asked = Field {
@@ -127,7 +127,7 @@ impl Reader<'_> {
             };
             self.step_fields
                 .entry(field.name.clone())
-                .or_insert((asked, own_size + self.surroundings.allowance.used() - used_before));
+                .or_insert((asked, own_size + self.surroundings.size_budget.used() - used_before));
         }
         field
     }

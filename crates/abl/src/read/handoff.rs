@@ -55,7 +55,7 @@ impl Reader<'_> {
     fn add_scripted_routes(&mut self, ScriptedReturn { at, to, returns, on_return, size }: ScriptedReturn) {
         let listed = self.listed_routes.get(&to.name).map_or(&[][..], Vec::as_slice);
         let copied_size = listed.iter().map(|(_, own_size)| own_size + size).sum();
-        if !self.surroundings.allowance.take(copied_size, to.span, &mut self.diagnostics) {
+        if !self.surroundings.size_budget.take(copied_size, to.span, &mut self.diagnostics) {
             return;
         }
         let mut routes = Vec::from_iter(listed.iter().map(|(place, _)| self.agent.routes[*place].clone()));

@@ -24,7 +24,7 @@ impl Reader<'_> {
             let declared = self.table_settings(entry.name(), &entries);
             let mut builder = Builder {
                 collections: self.surroundings.collections,
-                allowance: self.surroundings.allowance,
+                size_budget: self.surroundings.size_budget,
                 report: &mut self.diagnostics,
                 default_threshold: AGENT_THRESHOLD,
             };

@@ -2,7 +2,6 @@
 
 mod actions;
 mod agent;
-mod allowance;
 mod code;
 mod complete;
 mod delegate;
@@ -23,6 +22,7 @@ mod reply;
 mod rules;
 mod scalars;
 mod search;
+mod size_budget;
 mod tools;
 mod translations;
 mod types;
@@ -31,8 +31,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
 pub(crate) use agent::{Document, documents};
-pub(crate) use allowance::Allowance;
 pub(crate) use library::Library;
+pub(crate) use size_budget::SizeBudget;
 
 use crate::Span;
 use crate::diagnostic::Diagnostics;
@@ -49,7 +49,7 @@ pub(crate) struct Surroundings<'a> {
     pub collections: &'a Collections<'a>,
     /// Every variable that the agent can hold. Unknown on the first reading, which is what finds them.
     pub known: Option<&'a BTreeSet<String>>,
-    pub allowance: &'a mut Allowance,
+    pub size_budget: &'a mut SizeBudget,
     pub wants_index: bool,
 }
 
@@ -84,7 +84,7 @@ type Definitions<T> = BTreeMap<String, (T, usize)>;
 
 impl Reader<'_> {
     fn may_repeat(&mut self, bytes: usize, span: Span) -> bool {
-        self.surroundings.allowance.take(bytes, span, &mut self.diagnostics)
+        self.surroundings.size_budget.take(bytes, span, &mut self.diagnostics)
     }
 
     fn copy_of<T: Clone + Default>(

@@ -65,7 +65,9 @@ fn read_line<'a>(raw: Raw<'a>, rest: &mut Peekable<impl Iterator<Item = Raw<'a>>
     join_wrapped(&mut joined, raw.indent(), rest);
 
     let mut line = entry(&joined, span, 0);
-    (line.indent, line.column, line.dash) = (raw.indent(), raw.indent() + width(lead), item.is_some());
+    line.indent = raw.indent();
+    line.column = raw.indent() + width(lead);
+    line.dash = item.is_some();
     if comment.is_some() && !line.value.is_empty() && unquote(&line.value).is_none() {
         line.prose = whole_value.into();
     }
@@ -74,7 +76,8 @@ fn read_line<'a>(raw: Raw<'a>, rest: &mut Peekable<impl Iterator<Item = Raw<'a>>
             report.error("SYNTAX", line.value_span, format!("ABL has no `{}` blocks", line.value)).help("use `|`");
         }
         line.value = block_text(if line.key.is_some() { line.column } else { line.indent }, rest);
-        (line.prose, line.block) = (line.value.clone(), true);
+        line.prose = line.value.clone();
+        line.block = true;
     }
     line
 }

@@ -142,7 +142,8 @@ pub async fn run(Arguments { filters, limit, follow, model_calls, format, client
             last = None;
             break;
         }
-        (left, last) = (left - events.len(), events.pop());
+        left -= events.len();
+        last = events.pop();
     }
     let mut left = if follow { usize::MAX } else { limit };
     while left > 0 {
@@ -152,7 +153,8 @@ pub async fn run(Arguments { filters, limit, follow, model_calls, format, client
         };
         events.iter().try_for_each(show)?;
         let is_drained = events.len() < left.min(PAGE);
-        (left, last) = (left - events.len(), events.pop().or(last));
+        left -= events.len();
+        last = events.pop().or(last);
         match (is_drained, follow) {
             (true, true) => tokio::time::sleep(Duration::from_millis(500)).await,
             (true, false) => break,

@@ -79,7 +79,8 @@ impl<'a> Script<'a> {
     pub fn begin(&self, step: &Step) {
         let mut observed = self.observed.lock();
         observed.model_answers = step.model.iter().flatten().filter(|_| self.real.is_none()).cloned().collect();
-        (observed.tool_answers, observed.calls) = (step.tools.clone(), Vec::new());
+        observed.tool_answers = step.tools.clone();
+        observed.calls = Vec::new();
     }
 
     fn halt(&self, why: String) -> Halt {

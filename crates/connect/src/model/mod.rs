@@ -1,18 +1,18 @@
 //! Language models: one call, with its retries, in whichever protocol the model speaks.
 
 pub(crate) mod body;
-mod concessions;
 mod credentials;
 mod draft;
 mod endpoint;
 mod error;
-mod habits;
 mod probe;
 mod prompt;
 mod protocol;
+mod quirks;
 mod schema;
 mod target;
 mod think_tags;
+mod workarounds;
 
 use std::time::{Duration, Instant};
 
@@ -23,15 +23,15 @@ use moka::sync::Cache;
 use serde_json::Value;
 
 use self::body::{BodyError, Framing};
-use self::concessions::{Concession, Concessions};
 use self::credentials::{Cloud, CloudSigner, Source};
 use self::draft::Draft;
 use self::endpoint::Endpoint;
-use self::habits::Habits;
 pub use self::probe::Finding;
 use self::prompt::Prompt;
 pub use self::protocol::Protocol;
+use self::quirks::Quirks;
 pub use self::target::{ModelTarget, Owner, Prices, Provider};
+use self::workarounds::{Workaround, Workarounds};
 use crate::http::Attempt;
 use crate::{CACHED, Intake, Outbound, timed};
 
@@ -40,7 +40,7 @@ const LOG_EVERY: Duration = Duration::from_secs(60);
 
 /// What lasts from one call to the next.
 pub(crate) struct Models {
-    habits: Habits,
+    quirks: Quirks,
     signers: Cache<(Cloud, bool), CloudSigner>,
     logged: Cache<(String, String, Option<u16>), ()>,
 }
@@ -48,7 +48,7 @@ pub(crate) struct Models {
 impl Default for Models {
     fn default() -> Models {
         let logged = Cache::builder().max_capacity(CACHED).time_to_live(LOG_EVERY).build();
-        Models { habits: Habits::default(), signers: Cache::new(CACHED), logged }
+        Models { quirks: Quirks::default(), signers: Cache::new(CACHED), logged }
     }
 }
 
@@ -112,18 +112,18 @@ impl<'a> Call<'a, '_> {
     async fn make(mut self) -> Result<ModelReply, Failure> {
         const PAUSES_MS: [u64; 2] = [200, 800];
         let deadline = Instant::now() + Duration::from_millis(self.request.timeout_ms);
-        let (habits, mut pauses) = (&self.outbound.models.habits, PAUSES_MS.into_iter());
-        let known = habits.concessions(self.tenant, self.target, self.request);
-        let (mut conceded, mut has_guessed) = (known, false);
+        let (quirks, mut pauses) = (&self.outbound.models.quirks, PAUSES_MS.into_iter());
+        let known = quirks.workarounds(self.tenant, self.target, self.request);
+        let (mut applied, mut has_guessed) = (known, false);
         loop {
-            let failed = match self.attempt(conceded).await {
+            let failed = match self.attempt(applied).await {
                 Ok(reply) => {
                     // A guessed fix is remembered only the second time that it works, since one unexplained refusal may
                     // have been temporary.
                     let is_proved =
-                        || !has_guessed || habits.has_guessed_before(self.tenant, self.target, self.request);
-                    if conceded.lasting() != known && is_proved() {
-                        let settings = Vec::from_iter(conceded.lasting().all().map(Concession::describe)).join("; ");
+                        || !has_guessed || quirks.has_guessed_before(self.tenant, self.target, self.request);
+                    if applied.lasting() != known && is_proved() {
+                        let settings = Vec::from_iter(applied.lasting().all().map(Workaround::describe)).join("; ");
                         let (tenant, model) = (self.tenant, self.target.full_name());
                         tracing::info!(
                             tenant,
@@ -131,16 +131,16 @@ impl<'a> Call<'a, '_> {
                             settings,
                             "a model refuses some settings, which are left out for an hour"
                         );
-                        habits.concede(self.tenant, self.target, self.request, conceded.lasting());
+                        quirks.remember_workarounds(self.tenant, self.target, self.request, applied.lasting());
                     }
                     return Ok(reply);
                 }
                 Err(failed) if self.shown > 0 => return Err(failed.failure),
                 Err(failed) => failed,
             };
-            if let Some(more) = self.concede(conceded, &failed, true) {
-                has_guessed |= self.concede(conceded, &failed, false).is_none();
-                conceded = more;
+            if let Some(more) = self.with_next_workaround(applied, &failed, true) {
+                has_guessed |= self.with_next_workaround(applied, &failed, false).is_none();
+                applied = more;
                 continue;
             }
             let own_pause = |ms| Duration::from_millis(rand::random_range(ms / 2..=ms));
@@ -153,11 +153,11 @@ impl<'a> Call<'a, '_> {
         }
     }
 
-    fn prompt(&self, conceded: Concessions) -> Prompt<'a> {
-        Prompt::new(self.target, self.endpoint.protocol, self.request, conceded)
+    fn prompt(&self, applied: Workarounds) -> Prompt<'a> {
+        Prompt::new(self.target, self.endpoint.protocol, self.request, applied)
     }
 
-    fn concede(&self, conceded: Concessions, failed: &Attempt, may_guess: bool) -> Option<Concessions> {
+    fn with_next_workaround(&self, applied: Workarounds, failed: &Attempt, may_guess: bool) -> Option<Workarounds> {
         // Bedrock refuses caching with a 403.
         if !failed.is_bad_request && !matches!(failed.failure.status(), Some(403 | 422)) {
             return None;
@@ -166,12 +166,12 @@ impl<'a> Call<'a, '_> {
             failed.failure.codes.as_ref().and_then(|codes| codes.code.as_deref()).is_some_and(|code| {
                 ["context_length_exceeded", "content_filter", "API_KEY_INVALID", "model_not_found"].contains(&code)
             });
-        let write = |conceded| self.endpoint.protocol.write(&self.prompt(conceded));
-        conceded.after(&failed.failure.said, may_guess && failed.is_bad_request && !has_other_cause, write)
+        let write = |applied| self.endpoint.protocol.write(&self.prompt(applied));
+        applied.after(&failed.failure.said, may_guess && failed.is_bad_request && !has_other_cause, write)
     }
 
-    async fn attempt(&mut self, conceded: Concessions) -> Result<ModelReply, Attempt> {
-        let (prompt, protocol) = (self.prompt(conceded), self.endpoint.protocol);
+    async fn attempt(&mut self, applied: Workarounds) -> Result<ModelReply, Attempt> {
+        let (prompt, protocol) = (self.prompt(applied), self.endpoint.protocol);
         let body = protocol.write(&prompt).to_string();
         // The rest of the prompt is not held while the model works.
         let Prompt { renamed, .. } = { prompt };
@@ -179,8 +179,8 @@ impl<'a> Call<'a, '_> {
         let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let framing = Framing::of(content_type.unwrap_or_default(), self.request.streams);
 
-        let habits = &self.outbound.models.habits;
-        let is_safe_to_stream = habits.marks_its_reasoning(self.tenant, self.target);
+        let quirks = &self.outbound.models.quirks;
+        let is_safe_to_stream = quirks.marks_its_reasoning(self.tenant, self.target);
         let chunks = response.bytes_stream().map_err(BodyError::from);
         let intake = self.intake;
         let show = |draft: &Draft| {
@@ -194,7 +194,7 @@ impl<'a> Call<'a, '_> {
         if reply.unfinished.is_none() {
             // A reply that is only a call shows nothing of how the model writes.
             if began_inside || (!is_safe_to_stream && !reply.text.trim().is_empty()) {
-                habits.note_reasoning(self.tenant, self.target, began_inside);
+                quirks.note_reasoning(self.tenant, self.target, began_inside);
             }
             if !began_inside || self.shown == 0 {
                 self.show(&reply.text);
@@ -259,5 +259,5 @@ pub fn write_follow_up(protocol: Protocol, reply: ModelReply) -> Option<Value> {
     let results = reply.calls.into_iter().map(|call| baton_engine::ModelMessage::Tool { call, result: "{}".into() });
     let request = ModelRequest { messages: results.collect(), ..ModelRequest::default() };
     let target = ModelTarget::parse("openai/m", None, None, Owner::Tenant).ok()?;
-    Some(protocol.write(&Prompt::new(&target, protocol, &request, Concessions::default())))
+    Some(protocol.write(&Prompt::new(&target, protocol, &request, Workarounds::default())))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::ModelTarget;
-use super::concessions::Concession;
+use super::workarounds::Workaround;
 use crate::Outbound;
 
 const TOOL: &str = "find_parcel";
@@ -107,7 +107,7 @@ impl Outbound {
             passed.push("It reports no tokens, so usage is estimated and has no cost".into());
         }
         let refused =
-            Vec::from_iter(self.models.habits.concessions(tenant, target, &request).all().map(Concession::describe));
+            Vec::from_iter(self.models.quirks.workarounds(tenant, target, &request).all().map(Workaround::describe));
         if !refused.is_empty() {
             passed.push(format!("Baton works around its refusal of {}", refused.join(", ")));
         }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ModelTarget;
-use super::concessions::{Concession, Concessions};
 use super::protocol::Protocol;
 use super::schema::{Renamed, Tool, safe_name};
+use super::workarounds::{Workaround, Workarounds};
 
 /// What [`ModelCall::reasoning`] holds.
 #[derive(Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub(super) struct Prompt<'a> {
     pub tools: Vec<Tool<'a>>,
     pub turns: Vec<Turn<'a>>,
     pub renamed: Renamed,
-    pub conceded: Concessions,
+    pub applied: Workarounds,
 }
 
 pub(super) enum Turn<'a> {
@@ -55,10 +55,10 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Prompt<'a> {
-    pub fn new(target: &'a ModelTarget, protocol: Protocol, request: &'a ModelRequest, conceded: Concessions) -> Self {
+    pub fn new(target: &'a ModelTarget, protocol: Protocol, request: &'a ModelRequest, applied: Workarounds) -> Self {
         let mut renamed = Renamed::default();
         let tools = request.tools.iter().map(|spec| renamed.tool(spec)).collect();
-        let mut prompt = Prompt { target, request, tools, turns: Vec::new(), renamed, conceded };
+        let mut prompt = Prompt { target, request, tools, turns: Vec::new(), renamed, applied };
         let last_from_user = request.messages.iter().rposition(|message| matches!(message, ModelMessage::User(_)));
         for (index, message) in request.messages.iter().enumerate() {
             let is_current = Some(index) > last_from_user;
@@ -75,7 +75,7 @@ impl<'a> Prompt<'a> {
 
     fn add_call(&mut self, protocol: Protocol, call: &'a ModelCall, result: &'a str, index: usize, is_current: bool) {
         let kept = call.reasoning.as_ref().and_then(|json| serde_json::from_str::<Reasoning>(json).ok());
-        let is_wanted = !self.conceded.has(Concession::NoEarlierReasoning);
+        let is_wanted = !self.applied.has(Workaround::NoEarlierReasoning);
         let kept = kept.filter(|kept| is_wanted && kept.maker == (self.target.full_name(), protocol));
         let (reasoning, id, item_id) = kept.map(|kept| (kept.parts, kept.call_id, kept.item_id)).unwrap_or_default();
         let is_usable = !id.is_empty() && !self.calls().any(|earlier| earlier.id == id);
@@ -113,11 +113,11 @@ impl<'a> Prompt<'a> {
     }
 
     pub fn must_call_tool(&self) -> bool {
-        self.request.must_call_tool && !self.tools.is_empty() && !self.conceded.has(Concession::NoForcedTool)
+        self.request.must_call_tool && !self.tools.is_empty() && !self.applied.has(Workaround::NoForcedTool)
     }
 
     pub fn thinking_budget(&self) -> Option<u32> {
-        self.request.thinking_budget.filter(|_| !self.conceded.has(Concession::NoThinking))
+        self.request.thinking_budget.filter(|_| !self.applied.has(Workaround::NoThinking))
     }
 
     /// The budget as one of OpenAI's levels.
@@ -131,7 +131,7 @@ impl<'a> Prompt<'a> {
 
     /// The temperature, unless thinking is on: most models refuse one then.
     pub fn temperature(&self) -> Option<f64> {
-        let is_taken = self.thinking_budget().is_none() && !self.conceded.has(Concession::NoTemperature);
+        let is_taken = self.thinking_budget().is_none() && !self.applied.has(Workaround::NoTemperature);
         self.request.temperature.filter(|_| is_taken)
     }
 

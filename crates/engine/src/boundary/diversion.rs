@@ -29,7 +29,7 @@ fn receipt(scope: &Scope, to: &str, intent: Option<&HeldIntent>, messages: Range
         history: ReceiptHistory { sent: messages.len(), withheld, ..Default::default() },
         messages,
         other: Map::from_iter([
-            ("repair".to_owned(), json!(scope.travel.repair)),
+            ("repair".to_owned(), json!(scope.hops.repair)),
             ("intent".to_owned(), json!(intent.and_then(|intent| intent.category.as_ref()))),
             ("sensitiveChild".to_owned(), scope.agent().gathers_sensitive().into()),
         ]),
@@ -83,7 +83,7 @@ impl Stack {
         scope.thread.requests.intent = intent.map(|intent| HeldIntent { request, ..intent });
         scope.heard = message.map(|(number, text)| Heard::passed_on(text, Some(number)));
         for thread in std::iter::once(child).chain(between) {
-            scope.travel.returned.push(thread.agent.clone());
+            scope.hops.returned.push(thread.agent.clone());
             if pauses {
                 self.pause(thread);
             }

@@ -170,7 +170,7 @@ impl Stack {
     pub fn hand_back(&mut self, scope: &mut Scope, _: Permit<Exit>, back: Return, pauses: bool) -> Vec<(String, Slot)> {
         let Some(child) = self.pop(scope) else { return Vec::new() };
         scope.record("thread_return", back.receipt(&scope.thread.agent).into());
-        scope.travel.returned.push(child.agent.clone());
+        scope.hops.returned.push(child.agent.clone());
         scope.thread.messages.add(&back.messages);
         scope.locals.extend(back.result.map(|result| ("result".to_owned(), result)));
         scope.heard = back.replayed;
@@ -211,7 +211,7 @@ impl Stack {
 pub(super) fn switch(scope: &mut Scope, thread: Thread) -> Thread {
     let old = scope.replace_thread(thread);
     scope.out.events.push(Event::AgentChanged { from: old.agent.clone(), to: scope.thread.agent.clone() });
-    scope.travel.path.push(old.agent.clone());
+    scope.hops.path.push(old.agent.clone());
     scope.heard = None;
     scope.locals.clear();
     scope.touched = Default::default();

@@ -52,7 +52,8 @@ pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
         // Where routes compare a plain field with fixed words, those words are its options.
         let is_plain = reader.kind == Kind::FreeText && field.pattern.is_none() && field.lookup.is_none();
         if let Some((options, is_in_every_route)) = compared.get(&*field.name).filter(|_| is_plain) {
-            (reader.kind, reader.options) = (Kind::Choice, options.clone());
+            reader.kind = Kind::Choice;
+            reader.options = options.clone();
             reader.sought = None;
             reader.open_ended = !is_in_every_route || !agent.completions.is_empty() || tests_difference;
         }

@@ -239,7 +239,7 @@ fn offer_routes<'a>(scope: &mut Scope<'a>, tools: &mut Toolset<'a>) {
         open_routes(scope)
     };
     routes.retain(|(index, route)| {
-        let has_fired = scope.travel.fired.contains(&(scope.thread.agent.clone(), *index));
+        let has_fired = scope.hops.fired.contains(&(scope.thread.agent.clone(), *index));
         !has_fired
             && (route.when.as_ref().is_some_and(|when| when.tests_intent) || !matches!(fit(scope, route), Fit::No))
     });

@@ -53,7 +53,7 @@ pub(super) fn read_fields<'f>(
     let is_asked = |name: &str| play.asked.iter().any(|field| field.name == name);
     let corrects_another = pass.reads.iter().any(|read| scope.has_value(read.field) && !is_asked(&read.field.name));
     // "Actually my member number is 7" is no answer to the question, even if that number cannot be changed here.
-    let restated = if corrects && !corrects_another { pass.corrected_value() } else { None };
+    let restated = if corrects_another { None } else { pass.corrected_value(corrects) };
     let is_fixed = restated.is_some_and(|name| fields.iter().all(|field| field.name != name));
     if let Some(field) = play.asked.first().filter(|_| is_fixed) {
         return vec![Read { field, found: Err(Stock::CannotChange) }];

@@ -211,25 +211,34 @@ impl<'f> Pass<'_, 'f, '_> {
         }
     }
 
-    /// The held value that a correction is about, if it is short and gives a different one.
-    pub fn corrected_value(&self) -> Option<&str> {
+    /// The held value that a short message gives anew. With no word of correction, the message must call the value by its
+    /// whole name and answer nothing, as "my member number is 7" does.
+    pub fn corrected_value(&self, corrects: bool) -> Option<&str> {
         let (text, thread) = (self.text, &self.scope.thread);
-        if text.split_whitespace().count() > SHORT_CORRECTION_WORDS {
+        if text.split_whitespace().count() > SHORT_CORRECTION_WORDS || thread.values.is_empty() {
             return None;
         }
         let answers = self.reads.iter().any(|read| read.found.is_ok() && thread.asked().contains(&read.field.name));
+        let has_number = text.contains(char::is_numeric);
+        if !corrects && (answers || !has_number || !text.contains(" is ")) {
+            return None;
+        }
         // A reply must not depend on a value that is hidden from the user.
         let held = thread.values.iter().filter(|(name, slot)| !thread.asked().contains(name) && !slot.hidden);
         let mut scalars =
             held.filter(|(_, slot)| slot.value.is_string() || slot.value.is_number()).map(|(name, _)| name);
         let is_corrected = |name: &&String| {
             let held = self.scope.held_text(name).unwrap_or_default();
-            let is_named = baton_nlu::has_phrase(text, &format!("{} is", name.replace('_', " ")));
+            let says_it_is = |words: &str| baton_nlu::has_phrase(text, &format!("{words} is"));
+            // "Sorry, the fine is 60" is about `fine_amount`. "Sorry, the fine is unfair" is not.
+            let is_named_in_short = corrects && has_number && !answers && name.split('_').take(1).any(says_it_is);
+            let is_named = says_it_is(&name.replace('_', " ")) || is_named_in_short;
             // Comparing with a value that the user did not give would let them test guesses at it.
             if thread.values[*name].source != Source::User {
                 return is_named;
             }
-            (is_named && !baton_nlu::has_phrase(text, &held)) || (!answers && self.another_like(&held, true).is_some())
+            (is_named && !baton_nlu::has_phrase(text, &held))
+                || (corrects && !answers && self.another_like(&held, true).is_some())
         };
         scalars.find(is_corrected).map(String::as_str)
     }

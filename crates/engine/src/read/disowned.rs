@@ -1,20 +1,58 @@
 //! An earlier answer that a message calls wrong, without giving another that can be read.
 
+use std::borrow::Cow;
+
 use baton_abl::program::{Field, FieldKind};
+use baton_abl::value::to_text;
 use baton_nlu::acts::{Assent, assent};
 use baton_nlu::tagger::Tagged;
 use baton_nlu::{content_stems, speech};
 
 use super::Words;
 use super::corrections::last_answered;
-use super::in_play::{changeable_answers, has_stopped_at_call};
+use super::in_play::{changeable_answers, has_stopped_at_call, open_to_change};
 use crate::scope::{Answer, Scope};
+use crate::thread::Wait;
 
 /// `answers` are what was read from the message.
-pub(super) fn disowned_answer(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
-    by_name(scope, words, answers)
+pub(super) fn disowned_answer(scope: &mut Scope, words: &Words, answers: &[Answer]) -> Option<String> {
+    by_option(scope, words, answers)
+        .or_else(|| by_name(scope, words, answers))
         .or_else(|| by_value(scope, words.text, answers))
         .or_else(|| beside_a_secret(scope, words.text, answers))
+}
+
+/// Finds the choice that a reply to an approval changes without plainly making a new one, as "no wait, the stove" and
+/// "just the jacket" do. It is asked for again, since the next yes would otherwise approve the old one.
+fn by_option(scope: &mut Scope, words: &Words, answers: &[Answer]) -> Option<String> {
+    let reply = || assent(words.text, "");
+    if !matches!(scope.thread.run.wait, Wait::Approval(_))
+        || answers.iter().any(|answer| answer.value.is_ok())
+        || words.is_non_answer()
+    {
+        return None;
+    }
+    let said = content_stems(words.text);
+    let mut changed = Vec::new();
+    for field in open_to_change(scope) {
+        let field = scope.with_listed_options(Cow::Borrowed(field));
+        let held = scope.thread.get(&field.name).map(|slot| scope.vault.open(&slot.value)).unwrap_or_default();
+        let held =
+            Vec::from_iter(held.as_array().map_or(std::slice::from_ref(&held), Vec::as_slice).iter().map(to_text));
+        let (mut chosen, mut others) = (Vec::new(), Vec::new());
+        for option in &field.options {
+            let stems = std::iter::once(&option.value).chain(&option.synonyms).flat_map(|name| content_stems(name));
+            if held.iter().any(|value| *value == option.value) { &mut chosen } else { &mut others }.extend(stems);
+        }
+        let names_another = said.iter().any(|stem| others.contains(stem) && !chosen.contains(stem));
+        let narrows_list = held.len() > 1 && said.iter().any(|stem| chosen.contains(stem));
+        if (names_another && reply() != Assent::PlainYes)
+            || (narrows_list && !reply().is_yes() && reply() != Assent::No)
+        {
+            changed.push(field.name.clone());
+        }
+    }
+    changed.pop().filter(|_| changed.is_empty())
 }
 
 /// Finds a correction such as "the medicine is Ramipril" while a secret is asked for. Any of those words could be the

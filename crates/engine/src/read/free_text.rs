@@ -6,7 +6,7 @@ use std::ops::Range;
 use baton_abl::program::Field;
 use baton_nlu::acts::Act;
 use baton_nlu::speech;
-use baton_nlu::tagger::Tagged;
+use baton_nlu::tagger::{Tagged, personal};
 use baton_nlu::values::{Found, Kind, Reading, Wanted, free_text, overlap};
 use serde_json::Value;
 
@@ -35,6 +35,7 @@ impl<'f> Pass<'_, 'f, '_> {
             _ if self.words.is_about_conversation() => None,
             (Some(_), _) if self.is_only_a_date(field) => None,
             (Some(sought), _) => match sought.in_answer(self.text) {
+                Tagged::Words(range) if sought.is_anything() && self.has_rare_word_elsewhere(&range) => None,
                 // "Thanks, it is Ada" gives a name whatever else it does.
                 Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
                 _ if self.words.may_be_about_conversation() && field.secrecy.is_none() => None,
@@ -72,6 +73,17 @@ impl<'f> Pass<'_, 'f, '_> {
         let dates = || self.message.all(&Wanted { kind: Kind::Date, ..reader.wanted(field) }, &self.locale);
         self.text.matches(char::is_numeric).count() > 4
             && dates().iter().any(|date| date.range.len() + 2 >= self.text.trim().len())
+    }
+
+    /// Whether another clause may hold the real answer, as in "the white ones, ramipril". The user is then asked.
+    fn has_rare_word_elsewhere(&self, answer: &Range<usize>) -> bool {
+        let is_rare = |word: &str| {
+            word.len() > 4 && word.chars().all(|c| c.is_ascii_lowercase()) && !personal::is_everyday_word(word)
+        };
+        let used = [self.taken(), vec![answer.clone()]].concat();
+        let mut others =
+            speech::clauses(self.text).into_iter().filter(|clause| !used.iter().any(|own| overlap(own, clause)));
+        others.any(|clause| self.text[clause].split_whitespace().any(is_rare))
     }
 
     fn is_name_within(&self, range: &Range<usize>) -> bool {

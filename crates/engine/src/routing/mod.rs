@@ -127,7 +127,7 @@ pub(crate) async fn choose_route<'a>(scope: &mut Scope<'a>) -> Result<Choice<'a>
         }
         match &when.phrase {
             Some(_) if is_held => {}
-            Some(_) if scope.may_ask_model() && (scope.travel.path.is_empty() || agent.is_router()) => {
+            Some(_) if scope.may_ask_model() && (scope.hops.path.is_empty() || agent.is_router()) => {
                 return Ok(Choice::Undecided);
             }
             Some(phrase) if !scope.has_model() && says(scope, phrase).await? => {
@@ -159,7 +159,8 @@ pub(crate) async fn choose_route<'a>(scope: &mut Scope<'a>) -> Result<Choice<'a>
 pub(crate) fn hold_route(scope: &mut Scope, index: usize, decided_by: Decider) -> Decider {
     let request = scope.heard.as_ref().map(|heard| heard.text.clone()).unwrap_or_default();
     let intent = scope.thread.requests.intent.get_or_insert(HeldIntent { request, ..HeldIntent::default() });
-    (intent.route, intent.decided_by) = (Some(index), decided_by);
+    intent.route = Some(index);
+    intent.decided_by = decided_by;
     decided_by
 }
 
@@ -173,7 +174,7 @@ fn fall_back<'a>(scope: &mut Scope<'a>, literal: Option<(usize, &Route)>, last: 
         && last.is_some_and(|(_, route)| route.when.as_ref().is_some_and(|when| when.phrase.is_some()))
         && match request_act(scope) {
             Some(Act::Greet | Act::Help) => false,
-            Some(Act::Question | Act::Request) => agent.is_router() || scope.travel.path.is_empty(),
+            Some(Act::Question | Act::Request) => agent.is_router() || scope.hops.path.is_empty(),
             _ => agent.is_router(),
         };
     let phrase = last.filter(|_| phrase_may_catch);

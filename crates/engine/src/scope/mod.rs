@@ -119,7 +119,7 @@ sparse! {
 
 /// The agents that the conversation has passed through in this turn.
 #[derive(Default)]
-pub(crate) struct Travel {
+pub(crate) struct Hops {
     /// The agents that have handed the conversation on, in order.
     pub path: Vec<String>,
     /// The routes taken, by agent and index.
@@ -187,7 +187,7 @@ pub(crate) struct Scope<'a> {
     pub is_in_rule: bool,
     pub touched: Touched,
     pub calls: Calls,
-    pub travel: Travel,
+    pub hops: Hops,
     pub visit: Visit,
 }
 
@@ -219,7 +219,7 @@ impl<'a> Scope<'a> {
             is_in_rule: false,
             touched: Touched::default(),
             calls: Calls::new(String::new(), world.seed(), None),
-            travel: Travel::default(),
+            hops: Hops::default(),
             visit: Visit::default(),
         }
     }
@@ -240,8 +240,7 @@ impl<'a> Scope<'a> {
         };
         let mut branch = Scope::new(context, self.budget, thread, shared, 0);
         branch.calls = Calls::new(format!("{}.", self.call_id()), self.world.seed(), Some(self.timeout(timeout_ms)));
-        branch.travel.delegators =
-            [self.travel.delegators.as_slice(), std::slice::from_ref(&self.thread.agent)].concat();
+        branch.hops.delegators = [self.hops.delegators.as_slice(), std::slice::from_ref(&self.thread.agent)].concat();
         branch.memory.recalled = self.memory.recalled.clone();
         branch
     }
@@ -256,7 +255,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn is_delegate(&self) -> bool {
-        !self.travel.delegators.is_empty()
+        !self.hops.delegators.is_empty()
     }
 
     pub fn now(&self) -> DateTime<Utc> {

@@ -18,11 +18,12 @@ impl Scope<'_> {
     pub fn validate(&self, field: &Field, plain: &Value) -> Result<(), Stock> {
         let today = || self.today();
         let day = || to_text(plain).get(..10).and_then(|day| as_time(&day.into())).map(|time| time.date_naive());
+        let is_past = |temporal| temporal == Some(Temporal::Past) || self.project.reader(field).is_birth_date;
         match (field.check(plain), field.temporal) {
             (Err(Fault::WrongType(_) | Fault::NotAnOption(_)), _) => Err(self.unreadable(field)),
             (Err(_), _) => Err(Stock::Invalid("value")),
             (_, Some(Temporal::Future)) if day().is_some_and(|day| day < today()) => Err(Stock::Invalid("future")),
-            (_, Some(Temporal::Past)) if day().is_some_and(|day| day > today()) => Err(Stock::Invalid("past")),
+            (_, temporal) if is_past(temporal) && day().is_some_and(|day| day > today()) => Err(Stock::Invalid("past")),
             _ => Ok(()),
         }
     }

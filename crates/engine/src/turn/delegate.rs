@@ -163,7 +163,7 @@ impl<'a> Turn<'a> {
             Job::Delegate(entry, _) => (entry.timeout_ms, cross_to_delegate(scope, entry)),
             Job::Route(route, request) => (None, cross_to_branch(scope, route, request)),
         };
-        let delegators = &scope.travel.delegators;
+        let delegators = &scope.hops.delegators;
         let is_cycle = to == scope.thread.agent || delegators.iter().any(|own| own == to);
         let permit = match crossing {
             _ if is_cycle || delegators.len() + 1 >= limits::HANDOFFS => {

@@ -134,7 +134,7 @@ impl Turn<'_> {
         let decisions = decisions(scope.agent(), is_unplanned, has_failed_check);
         let case = DeskCase { connection: bound.map(|(name, _)| name.clone()), decisions, ..case };
         let opened = self.open_case(case, receipt);
-        let is_requested = self.scope.travel.repair == Some(Repair::Person) && !has_failed_check;
+        let is_requested = self.scope.hops.repair == Some(Repair::Person) && !has_failed_check;
         Move::Wait(Wait::Person(Case {
             returns: route.is_none_or(|route| route.returns),
             cause,

@@ -27,7 +27,7 @@ impl Turn<'_> {
         let fired = transfer.route.map(|index| (self.scope.thread.agent.clone(), index));
         let started_ms = self.scope.calls.elapsed_ms;
         if let Some(handoff_failure) = self.handoff_failure(&route, fired.as_ref()) {
-            self.scope.travel.fired.extend(fired);
+            self.scope.hops.fired.extend(fired);
             return Ok(self.fail_handoff(&route, handoff_failure, started_ms));
         }
         if self.stack.parent().is_some_and(|(parent, _)| parent == transfer.to) {
@@ -62,7 +62,7 @@ impl Turn<'_> {
             }
             Err(objection) => return Box::pin(self.object(objection)).await,
         };
-        scope.travel.fired.extend(fired);
+        scope.hops.fired.extend(fired);
         scope.thread.requests.at_gate = None;
         // An intent with no words, such as a button's, cannot be read again when this route returns, so it is queued.
         if let Some(intent) = scope.thread.requests.intent.take_if(|own| route.is_gate() && own.request.is_blank()) {
@@ -96,16 +96,16 @@ impl Turn<'_> {
 
     fn handoff_failure(&mut self, route: &Route, fired: Option<&(String, usize)>) -> Option<HandoffFailure> {
         let (scope, stack, to) = (&mut self.scope, &self.stack, &route.to.name);
-        let (travel, thread) = (&scope.travel, &scope.thread);
+        let (hops, thread) = (&scope.hops, &scope.thread);
         let is_hand_back = thread.caller.as_ref() == Some(to)
-            && travel.path.iter().filter(|agent| *agent == to).count() == 1
-            && !travel.path.contains(&thread.agent);
+            && hops.path.iter().filter(|agent| *agent == to).count() == 1
+            && !hops.path.contains(&thread.agent);
         let is_parent = stack.parent().is_some_and(|(parent, _)| parent == to);
         // A child that has returned is no longer in the chain, so another route may go to it.
-        let has_returned = travel.returned.contains(to) && !stack.is_waiting(to);
-        let in_chain = stack.is_waiting(to) || travel.path.contains(to) || travel.delegators.contains(to);
-        let is_repeated = fired.is_some_and(|fired| travel.fired.contains(fired));
-        if travel.path.len() >= limits::HANDOFFS || stack.depth() >= limits::HANDOFFS {
+        let has_returned = hops.returned.contains(to) && !stack.is_waiting(to);
+        let in_chain = stack.is_waiting(to) || hops.path.contains(to) || hops.delegators.contains(to);
+        let is_repeated = fired.is_some_and(|fired| hops.fired.contains(fired));
+        if hops.path.len() >= limits::HANDOFFS || stack.depth() >= limits::HANDOFFS {
             Some((HandoffOutcome::Rejected, "handoff_limit"))
         } else if is_repeated || *to == thread.agent || (in_chain && !is_parent && !is_hand_back && !has_returned) {
             Some((HandoffOutcome::Rejected, "recursion"))
@@ -223,7 +223,7 @@ pub(super) fn note_completed(scope: &mut Scope, to: &str, handoff_failure: Optio
         to: to.into(),
         outcome: handoff_failure.map_or(HandoffOutcome::Success, |(outcome, _)| outcome),
         duration_ms: scope.calls.elapsed_ms - started_ms,
-        path: handoff_failure.map(|_| scope.travel.path.clone()),
+        path: handoff_failure.map(|_| scope.hops.path.clone()),
         cause: code.clone(),
         code,
     };

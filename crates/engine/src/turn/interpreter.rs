@@ -244,7 +244,7 @@ impl<'a> Turn<'a> {
             self.scope.thread.run.exemptions.remove(Check::Review);
             return Ok(Next::On);
         }
-        if has_begun && !self.scope.travel.path.is_empty() && self.scope.heard.is_none() {
+        if has_begun && !self.scope.hops.path.is_empty() && self.scope.heard.is_none() {
             // The user has come back from another request.
             self.repeat_question().await?;
         } else if !has_begun {

@@ -21,7 +21,7 @@ impl Turn<'_> {
     /// answers, and offers the likely intents as buttons. Where it would ask a model, the model chooses.
     pub(super) async fn answer_before_routing(&mut self) -> Result<Option<Move>> {
         let scope = &mut self.scope;
-        let is_idle = matches!(scope.thread.run.wait, Wait::Request) && scope.travel.path.is_empty();
+        let is_idle = matches!(scope.thread.run.wait, Wait::Request) && scope.hops.path.is_empty();
         let is_new = scope.heard.as_ref().is_some_and(|heard| heard.articles.is_none());
         if !is_idle || !is_new || !scope.agent().is_router() || !read::sounds_like_a_question(scope) {
             return Ok(None);

@@ -228,7 +228,7 @@ impl<'a> Turn<'a> {
     async fn finish(&mut self, input: &Input) -> Result<()> {
         if matches!(input, Input::Message { .. } | Input::Action { .. }) && self.status == Status::Active {
             if !self.scope.has_spoken() && !self.scope.out.was_cancelled {
-                self.scope.say_stock(if self.scope.travel.path.is_empty() { Stock::Clarify } else { Stock::Prompting });
+                self.scope.say_stock(if self.scope.hops.path.is_empty() { Stock::Clarify } else { Stock::Prompting });
             }
             self.add_hint_if_stuck();
             self.hook(HookPoint::AfterTurn).await?;

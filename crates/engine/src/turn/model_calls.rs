@@ -131,12 +131,14 @@ impl<'a> Turn<'a> {
             }
             let handled = match action {
                 Action::Tool(tool) => {
-                    (is_useful, has_recorded) = (true, false);
+                    is_useful = true;
+                    has_recorded = false;
                     self.call_for_model(&mut batch, tool, call).await?;
                     continue;
                 }
                 Action::Delegate(to) => {
-                    (is_useful, has_recorded) = (true, false);
+                    is_useful = true;
+                    has_recorded = false;
                     delegations.push((*to, call));
                     continue;
                 }

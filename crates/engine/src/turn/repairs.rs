@@ -19,7 +19,7 @@ const MOST_INTENT_BUTTONS: usize = 8;
 
 impl Turn<'_> {
     pub(super) fn note_repair(&mut self, repair: Repair) {
-        self.scope.travel.repair = Some(repair);
+        self.scope.hops.repair = Some(repair);
         self.scope.decision("repair", json!({"repair": repair}));
     }
 
@@ -220,18 +220,18 @@ impl Turn<'_> {
     /// rotate.
     pub(super) fn add_hint_if_stuck(&mut self) {
         let scope = &mut self.scope;
-        let has_left = matches!(scope.travel.repair, Some(Repair::Cancel | Repair::StartOver));
+        let has_left = matches!(scope.hops.repair, Some(Repair::Cancel | Repair::StartOver));
         if has_left && scope.thread.run.wait == Wait::Request {
             scope.say_stock(Stock::AnythingElse);
         }
         let is_stuck = scope.out.stood_at.is_some() && scope.out.stood_at == scope.standing();
         let is_idle = matches!(scope.thread.run.wait, Wait::Choice(Choice::Intent { .. }));
         // Moving to another agent is progress, unless that one has not understood either.
-        let is_miss = (is_stuck || scope.out.is_miss) && (scope.travel.path.is_empty() || is_idle);
+        let is_miss = (is_stuck || scope.out.is_miss) && (scope.hops.path.is_empty() || is_idle);
         let is_on = scope.project.has_repair(Repair::NotUnderstood);
         // A field's failed answer and a router's miss are traced where they happen. This is for a reply that fits no option.
         let has_options = matches!(scope.thread.run.wait, Wait::Input | Wait::Approval(_) | Wait::Choice(_));
-        if is_miss && is_on && has_options && scope.travel.repair.is_none() {
+        if is_miss && is_on && has_options && scope.hops.repair.is_none() {
             scope.decision("repair", json!({"repair": Repair::NotUnderstood}));
         }
         let counts = &mut scope.thread.counts;

@@ -96,7 +96,7 @@ impl Turn<'_> {
         scope.is_in_doubt |= ending != Ending::Finished && parent.flow.is_some();
         scope.load_memory().await?;
         let is_applied = self.apply_on_return(&on_return, values).await?;
-        let is_spent = awaiting.has_acted || self.scope.travel.repair == Some(Repair::Cancel);
+        let is_spent = awaiting.has_acted || self.scope.hops.repair == Some(Repair::Cancel);
         if let Some((index, route)) = awaiting.route.zip(route).filter(|_| is_spent && parent.is_router()) {
             self.note_acted_on(index, route);
         }

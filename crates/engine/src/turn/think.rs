@@ -50,7 +50,7 @@ impl Turn<'_> {
         };
         let understood = matches!(choice, Choice::Needs(_)) && understood_locally(&self.scope);
         let just_entered =
-            !self.scope.travel.path.is_empty() && next_field.is_some() && !matches!(choice, Choice::Undecided);
+            !self.scope.hops.path.is_empty() && next_field.is_some() && !matches!(choice, Choice::Undecided);
         if self.scope.may_ask_model() && !understood && !just_entered && !agent.only_escalates() {
             return Box::pin(self.think_with_model()).await;
         }

@@ -35,7 +35,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn divert(&mut self, diversion: Diversion<'_>) -> Result<Option<HeldIntent>> {
-        self.cancel_remote(self.scope.travel.repair).await?;
+        self.cancel_remote(self.scope.hops.repair).await?;
         self.scope.keep_guesses(false);
         self.leave(!diversion.pauses, &[]).await?;
         let served = self.stack.divert(&mut self.scope, gate::withdrawal(), diversion);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Act;
+use crate::tagger::personal::is_everyday_word;
 
 /// The hash of a word, a phrase or a loose spelling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,7 +109,9 @@ impl<'a> Lexicon<'a> {
     /// The known word that this one is, or is a misspelling of.
     pub(super) fn find(&self, word: &str) -> Option<(Key, Tags)> {
         let entry = |key| Some((key, self.tags(key)?));
-        entry(Key::word(word)).or_else(|| entry(Key(self.get(Key::loose(word))?)))
+        // "Boots" is a word of its own, and no slip for "bots".
+        let misspelt = || entry(Key(self.get(Key::loose(word))?)).filter(|_| !is_everyday_word(word));
+        entry(Key::word(word)).or_else(misspelt)
     }
 
     fn get(&self, key: Key) -> Option<u32> {

@@ -235,9 +235,10 @@ pub(super) fn by_position(tokens: &Tokens, options: &Options) -> Option<Value> {
     let (value, _) = options.get(usize::try_from(numeral.value).ok()?.checked_sub(1)?)?;
     // Among "Terminal 2" and "Terminal 3", neither "2" nor "the second" is a place in the list.
     let digits = numeral.value.to_string();
+    let could_be_a_place = |term: &Term| term.is_number && term.word.len() <= 2;
     let competes = |name: &Name| {
         let holds_it = name.ordinals.contains(&numeral.value) || name.terms.iter().any(|term| term.word == digits);
-        let holds_any = !name.ordinals.is_empty() || name.terms.iter().any(|term| term.is_number);
+        let holds_any = !name.ordinals.is_empty() || name.terms.iter().any(could_be_a_place);
         if numeral.is_ordinal { holds_it && name.value != value } else { holds_any }
     };
     (!names(options, tokens.vocabulary).iter().any(competes)).then(|| value.as_str().into())

@@ -91,7 +91,10 @@ pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
     let tokens: Vec<regex::Match> =
         WORD.find_iter(text).filter(|word| !UNIT_AFTER.is_match(&text[word.end()..])).collect();
     let joined = |a: &regex::Match, b: &regex::Match| {
-        &text[a.end()..b.start()] == " " && (is_code(a.as_str()) || is_prefix(a.as_str())) && is_code(b.as_str())
+        // The "M" of "M 5521". "A" is a word too, so the number must be long.
+        let is_initial = matches!(a.as_str().as_bytes(), [b'A'..=b'H' | b'J'..=b'Z']) && b.len() >= 3;
+        let leads = is_code(a.as_str()) || is_prefix(a.as_str()) || is_initial;
+        &text[a.end()..b.start()] == " " && leads && is_code(b.as_str())
     };
     let runs = tokens
         .chunk_by(joined)

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::gemini::UNSIGNED;
 use super::object;
 use crate::http::Attempt;
-use crate::model::concessions::Concession::*;
 use crate::model::draft::{Draft, DraftCall, Ending, Usage, count, items, json_text, text_of};
 use crate::model::prompt::{Call, Prompt, Reply, Turn};
+use crate::model::workarounds::Workaround::*;
 
 /// Where a message has reasoning as text: DeepSeek, llama.cpp and LiteLLM use the first, and vLLM and Ollama the second.
 const REASONING_TEXTS: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -17,7 +17,7 @@ const REASONING_LISTS: [&str; 2] = ["thinking_blocks", "reasoning_details"];
 const SIGNATURES: [&str; 2] = ["extra_content", "provider_specific_fields"];
 
 pub fn write(prompt: &Prompt) -> Value {
-    let conceded = prompt.conceded;
+    let applied = prompt.applied;
     let mut messages = vec![json!({"role": "system", "content": prompt.request.system})];
     for turn in &prompt.turns {
         match turn {
@@ -32,8 +32,8 @@ pub fn write(prompt: &Prompt) -> Value {
     let tools = prompt.tools.iter().map(|tool| {
         json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}})
     });
-    let is_reasoning_off = conceded.has(ReasoningOff) && !prompt.tools.is_empty();
-    let asks_for_usage = prompt.request.streams && !conceded.has(NoStreamOptions);
+    let is_reasoning_off = applied.has(ReasoningOff) && !prompt.tools.is_empty();
+    let asks_for_usage = prompt.request.streams && !applied.has(NoStreamOptions);
     object([
         ("model", prompt.target.name.as_str().into()),
         ("messages", messages.into()),
@@ -41,7 +41,7 @@ pub fn write(prompt: &Prompt) -> Value {
         ("tool_choice", prompt.must_call_tool().then_some("required").into()),
         ("temperature", prompt.temperature().into()),
         (
-            if conceded.has(MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" },
+            if applied.has(MaxCompletionTokens) { "max_completion_tokens" } else { "max_tokens" },
             prompt.max_tokens().into(),
         ),
         ("reasoning_effort", if is_reasoning_off { "none".into() } else { prompt.reasoning_effort().into() }),
@@ -58,9 +58,9 @@ fn assistant(reply: &Reply, prompt: &Prompt) -> Value {
         ("role", "assistant".into()),
         ("content", reply.text.into()),
         ("tool_calls", calls.collect()),
-        ("reasoning_content", prompt.conceded.has(BlankReasoning).then_some("").into()),
+        ("reasoning_content", prompt.applied.has(BlankReasoning).then_some("").into()),
     ]);
-    if prompt.conceded.has(BlankSignature) && !reply.calls.is_empty() {
+    if prompt.applied.has(BlankSignature) && !reply.calls.is_empty() {
         message["tool_calls"][0]["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
     }
     for (key, value) in reply.reasoning.iter().filter_map(Value::as_object).flatten() {

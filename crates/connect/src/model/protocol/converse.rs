@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::messages::{ending, thinking};
 use super::{Alternating, object};
 use crate::http::Attempt;
-use crate::model::concessions::Concession::NoCaching;
 use crate::model::draft::{Draft, DraftCall, Usage, count, items, json_text, sum, text_of};
 use crate::model::prompt::{Call, Prompt, Turn};
+use crate::model::workarounds::Workaround::NoCaching;
 
 fn text_block(text: &str) -> Option<Value> {
     (!text.trim().is_empty()).then(|| json!({"text": text}))
@@ -39,7 +39,7 @@ pub fn write(prompt: &Prompt) -> Value {
         }
     }
     let (stable, changing) = prompt.system();
-    let caches = !stable.trim().is_empty() && !prompt.conceded.has(NoCaching);
+    let caches = !stable.trim().is_empty() && !prompt.applied.has(NoCaching);
     let cache_point = caches.then(|| json!({"cachePoint": {"type": "default"}}));
     messages.add("user", cache_point.clone());
     let tools = prompt.tools.iter().map(|tool| {

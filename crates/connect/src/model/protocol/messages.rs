@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::{Alternating, object};
 use crate::http::Attempt;
 use crate::model::Provider;
-use crate::model::concessions::Concession::{AdaptiveThinking, NoCaching};
 use crate::model::draft::{Draft, DraftCall, Ending, Usage, count, items, json_text, sum, text_of};
 use crate::model::prompt::{Prompt, Turn};
+use crate::model::workarounds::Workaround::{AdaptiveThinking, NoCaching};
 
 /// The API requires a limit. This one leaves room for the thinking that newer models do unasked.
 const MAX_TOKENS: u32 = 8_192;
@@ -21,7 +21,7 @@ pub(super) fn thinking(prompt: &Prompt) -> (Option<Value>, Option<u32>) {
     let Some(budget) = prompt.thinking_budget().filter(|_| may_think).map(|budget| budget.max(LEAST_BUDGET)) else {
         return (None, prompt.request.max_tokens);
     };
-    let setting = match prompt.conceded.has(AdaptiveThinking) {
+    let setting = match prompt.applied.has(AdaptiveThinking) {
         true => json!({"type": "adaptive"}),
         false => json!({"type": "enabled", "budget_tokens": budget}),
     };
@@ -55,7 +55,7 @@ pub fn write(prompt: &Prompt) -> Value {
     let (stable, changing) = prompt.system();
     let mut stable = text_block(stable);
     // A request with no stable part is never continued, and writing to the cache costs extra.
-    if let Some(stable) = stable.as_mut().filter(|_| !prompt.conceded.has(NoCaching)) {
+    if let Some(stable) = stable.as_mut().filter(|_| !prompt.applied.has(NoCaching)) {
         let last = messages.0.last_mut().and_then(|(_, parts)| parts.last_mut());
         for block in last.into_iter().chain([stable]) {
             block["cache_control"] = json!({"type": "ephemeral"});

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::object;
 use crate::http::Attempt;
-use crate::model::concessions::Concession::NoEncryptedReasoning;
 use crate::model::draft::{Draft, DraftCall, Ending, Usage, count, items, json_text, text_of};
 use crate::model::error;
 use crate::model::prompt::{Call, Prompt, Turn};
+use crate::model::workarounds::Workaround::NoEncryptedReasoning;
 
 /// The lowest limit that the API takes.
 const FEWEST_TOKENS: u32 = 16;
@@ -34,7 +34,7 @@ pub fn write(prompt: &Prompt) -> Value {
     let tools = prompt.tools.iter().map(|tool| {
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false})
     });
-    let returns_reasoning = !prompt.tools.is_empty() && !prompt.conceded.has(NoEncryptedReasoning);
+    let returns_reasoning = !prompt.tools.is_empty() && !prompt.applied.has(NoEncryptedReasoning);
     object([
         ("model", prompt.target.name.as_str().into()),
         ("instructions", prompt.request.system.as_str().into()),

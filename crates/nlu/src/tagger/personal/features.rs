@@ -59,7 +59,8 @@ impl<'a> Message<'a> {
             let mut own = lists_of(&text[word.range.clone()], word, lists);
             let is_rare = own & (WORD | STREET | TITLE) == 0 && (own & FOREIGN == 0 || word.range.len() > 5);
             if is_rare && is_forgotten() {
-                (own, word.entry) = (0, Entry::default());
+                own = 0;
+                word.entry = Entry::default();
             }
             let sort = match sort(text, word, own) {
                 Sort::Unknown if has_known_stem(&text[word.range.clone()], lists) => Sort::Inflected,

@@ -5,14 +5,14 @@ use crate::Span;
 use crate::diagnostic::Diagnostics;
 
 #[derive(Clone)]
-pub(crate) struct Allowance {
+pub(crate) struct SizeBudget {
     most: usize,
     used: usize,
 }
 
-impl Allowance {
-    pub fn new(most: usize) -> Allowance {
-        Allowance { most, used: 0 }
+impl SizeBudget {
+    pub fn new(most: usize) -> SizeBudget {
+        SizeBudget { most, used: 0 }
     }
 
     pub fn used(&self) -> usize {

@@ -8,7 +8,7 @@ use baton_engine::ModelRequest;
 use moka::sync::Cache;
 
 use super::ModelTarget;
-use super::concessions::Concessions;
+use super::workarounds::Workarounds;
 use crate::CACHED;
 
 /// How long this is remembered. The model behind a name can change.
@@ -23,16 +23,16 @@ type Model = (String, String, Option<String>);
 /// another's.
 type Settings = (Option<u64>, Option<u32>);
 
-pub(super) struct Habits {
-    concessions: Cache<(Model, Settings), Concessions>,
+pub(super) struct Quirks {
+    workarounds: Cache<(Model, Settings), Workarounds>,
     guessed: Cache<(Model, Settings), ()>,
     /// Whether any reply began with reasoning that no opening tag marked.
     begins_inside: Cache<Model, bool>,
 }
 
-impl Default for Habits {
-    fn default() -> Habits {
-        Habits { concessions: for_a_while(), guessed: for_a_while(), begins_inside: for_a_while() }
+impl Default for Quirks {
+    fn default() -> Quirks {
+        Quirks { workarounds: for_a_while(), guessed: for_a_while(), begins_inside: for_a_while() }
     }
 }
 
@@ -48,13 +48,19 @@ fn settings(request: &ModelRequest) -> Settings {
     (request.temperature.map(f64::to_bits), request.thinking_budget)
 }
 
-impl Habits {
-    pub fn concessions(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest) -> Concessions {
-        self.concessions.get(&(model(tenant, target), settings(request))).unwrap_or_default()
+impl Quirks {
+    pub fn workarounds(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest) -> Workarounds {
+        self.workarounds.get(&(model(tenant, target), settings(request))).unwrap_or_default()
     }
 
-    pub fn concede(&self, tenant: &str, target: &ModelTarget, request: &ModelRequest, conceded: Concessions) {
-        self.concessions.insert((model(tenant, target), settings(request)), conceded);
+    pub fn remember_workarounds(
+        &self,
+        tenant: &str,
+        target: &ModelTarget,
+        request: &ModelRequest,
+        applied: Workarounds,
+    ) {
+        self.workarounds.insert((model(tenant, target), settings(request)), applied);
     }
 
     /// Records that leaving settings out fixed an error that named none, and returns whether that has happened before.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// A way to change a request that a model has refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Concession {
+pub(super) enum Workaround {
     /// DeepSeek wants `reasoning_content` even on a message that another model, or Baton, wrote.
     BlankReasoning,
     /// Gemini's compatible endpoint wants a signature even on such a call.
@@ -25,9 +25,9 @@ pub(super) enum Concession {
     ReasoningOff,
 }
 
-use Concession::*;
+use Workaround::*;
 
-impl Concession {
+impl Workaround {
     pub fn describe(self) -> &'static str {
         match self {
             BlankReasoning | BlankSignature => "a call with no reasoning",
@@ -44,8 +44,8 @@ impl Concession {
     }
 }
 
-/// Each concession, and words of an error that call for it. The first that fits is made.
-const CALLED_FOR_BY: [(Concession, &[&str]); 12] = [
+/// Each workaround, and words of an error that call for it. The first that fits is made.
+const CALLED_FOR_BY: [(Workaround, &[&str]); 12] = [
     (BlankReasoning, &["passed back", "missing `reasoning_content`", "reasoning_content is missing"]),
     (BlankSignature, &["missing a thought_signature"]),
     (
@@ -64,35 +64,35 @@ const CALLED_FOR_BY: [(Concession, &[&str]); 12] = [
 ];
 
 /// What is tried in turn when an error names nothing. These are the settings that models most often refuse.
-const GUESSES: [&[Concession]; 2] =
+const GUESSES: [&[Workaround]; 2] =
     [&[NoTemperature, NoForcedTool, NoStreamOptions, NoCaching, NoEncryptedReasoning, NoThinking], &[ReasoningOff]];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Concessions(u16);
+pub(super) struct Workarounds(u16);
 
-impl Concessions {
-    pub fn has(self, concession: Concession) -> bool {
-        self.0 & 1 << concession as u16 != 0
+impl Workarounds {
+    pub fn has(self, workaround: Workaround) -> bool {
+        self.0 & 1 << workaround as u16 != 0
     }
 
-    pub fn with(self, more: &[Concession]) -> Concessions {
-        Concessions(more.iter().fold(self.0, |all, concession| all | 1 << *concession as u16))
+    pub fn with(self, more: &[Workaround]) -> Workarounds {
+        Workarounds(more.iter().fold(self.0, |all, workaround| all | 1 << *workaround as u16))
     }
 
     /// The changes to remember for later calls to this model. `NoEarlierReasoning` is about one conversation only.
-    pub fn lasting(self) -> Concessions {
-        Concessions(self.0 & !(1 << NoEarlierReasoning as u16))
+    pub fn lasting(self) -> Workarounds {
+        Workarounds(self.0 & !(1 << NoEarlierReasoning as u16))
     }
 
-    pub fn all(self) -> impl Iterator<Item = Concession> {
-        CALLED_FOR_BY.into_iter().map(|(concession, _)| concession).filter(move |concession| self.has(*concession))
+    pub fn all(self) -> impl Iterator<Item = Workaround> {
+        CALLED_FOR_BY.into_iter().map(|(workaround, _)| workaround).filter(move |workaround| self.has(*workaround))
     }
 
     /// What to try after `error`, if anything would change the request that `write` makes.
-    pub fn after(self, error: &str, may_guess: bool, write: impl Fn(Concessions) -> Value) -> Option<Concessions> {
+    pub fn after(self, error: &str, may_guess: bool, write: impl Fn(Workarounds) -> Value) -> Option<Workarounds> {
         let (error, refused) = (error.to_lowercase(), write(self));
         let named = CALLED_FOR_BY.iter().filter(|(_, words)| words.iter().any(|word| error.contains(word)));
-        let named = named.map(|(concession, _)| self.with(&[*concession]));
+        let named = named.map(|(workaround, _)| self.with(&[*workaround]));
         let guessed = GUESSES.iter().filter(|_| may_guess).map(|guess| self.with(guess));
         named.chain(guessed).find(|next| *next != self && write(*next) != refused)
     }
@@ -112,18 +112,18 @@ mod tests {
             ("The reasoning_content in the thinking mode must be passed back", BlankReasoning),
             ("Invalid `signature` in `thinking` block", NoEarlierReasoning),
         ];
-        for (error, concession) in cases {
-            let next = Concessions::default().after(error, true, |made| made.0.into());
-            assert_eq!(next, Some(Concessions::default().with(&[concession])), "{error}");
+        for (error, workaround) in cases {
+            let next = Workarounds::default().after(error, true, |made| made.0.into());
+            assert_eq!(next, Some(Workarounds::default().with(&[workaround])), "{error}");
         }
     }
 
     #[test]
     fn a_request_is_never_sent_again_unchanged() {
-        let write = |made: Concessions| made.has(NoTemperature).into();
-        let guessed = Concessions::default().after("bad tool_choice", true, write).unwrap();
+        let write = |made: Workarounds| made.has(NoTemperature).into();
+        let guessed = Workarounds::default().after("bad tool_choice", true, write).unwrap();
         assert!(guessed.has(NoTemperature));
         assert_eq!(guessed.after("bad temperature", true, write), None);
-        assert_eq!(Concessions::default().after("no", false, write), None);
+        assert_eq!(Workarounds::default().after("no", false, write), None);
     }
 }
