@@ -30,6 +30,8 @@ pub(super) struct Lexicon {
     names: Vec<Vec<String>>,
     /// What each intent's action is done to, if its description has that form.
     objects: Vec<Vec<String>>,
+    /// Each example's words, and its intent unless several have it.
+    examples: HashMap<String, Option<usize>>,
 }
 
 #[derive(Default)]
@@ -65,7 +67,15 @@ impl Lexicon {
             users.iter_mut().for_each(|(_, weight)| *weight *= (*weight / total).sqrt());
         }
         let object = |intent: &IntentText| OBJECT.captures(&intent.description).map(|found| content_stems(&found[1]));
-        Lexicon { evidence, names, objects: intents.iter().map(|intent| object(intent).unwrap_or_default()).collect() }
+        let objects = intents.iter().map(|intent| object(intent).unwrap_or_default()).collect();
+        let mut examples = HashMap::new();
+        for (index, intent) in intents.iter().enumerate() {
+            for example in &intent.examples {
+                let key = Vec::from_iter(words(&fold(example))).join(" ");
+                examples.entry(key).or_insert(Some(index)).take_if(|owner| *owner != index);
+            }
+        }
+        Lexicon { evidence, names, objects, examples }
     }
 
     /// Each intent's score, and how many of the message's stems it accounts for.
@@ -80,6 +90,11 @@ impl Lexicon {
     pub fn classify(&self, text: &str) -> Match {
         let folded = fold(text);
         let words: Vec<&str> = words(&folded).collect();
+        if let Some(best) = self.examples.get(&words.join(" ")).copied().flatten().filter(|_| !words.is_empty()) {
+            let likely = [u16::try_from(best).ok(), None, None];
+            let verdict = Verdict { best, confidence: 0.99, clear: true, sure: true, likely };
+            return Match { verdict, ..Match::default() };
+        }
         let mut stems = Vec::new();
         let mut first_verb = None;
         for (at, word) in words.iter().enumerate().filter(|(_, word)| !is_stop_word(word)) {
@@ -154,6 +169,25 @@ impl Lexicon {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_example_is_sure_word_for_word_unless_two_intents_have_it() {
+        let intent = |name: &str, examples: [&str; 2]| IntentText {
+            name: name.into(),
+            examples: examples.map(String::from).into(),
+            ..IntentText::default()
+        };
+        let lexicon = Lexicon::new(&[
+            intent("cancel_order", ["I don't want it", "my parcel"]),
+            intent("order_status", ["where is my order", "my parcel"]),
+        ]);
+        for (text, sure_of) in
+            [("Where is my order?", Some(1)), ("I don’t want it", Some(0)), ("where is my", None), ("my parcel", None)]
+        {
+            let Match { verdict, .. } = lexicon.classify(text);
+            assert_eq!(verdict.sure.then_some(verdict.best), sure_of, "{text}");
+        }
+    }
 
     #[test]
     fn words_route_a_request_and_leave_its_neighbours_and_refusals() {
