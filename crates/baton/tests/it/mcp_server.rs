@@ -60,6 +60,8 @@ async fn bad_arguments_are_results_that_name_their_cause_and_start_nothing() {
     let path = "/v1/projects/test/mcp";
     assert_eq!(call_at(&server, path, "hand_off_to_Renewals_Desk", json!({})).await.body["error"]["code"], -32602);
     assert_eq!(call_at(&server, path, "start_conversation", json!({"message": "x".repeat(600_000)})).await.status, 413);
+    let without_accept = server.post(path, json!({})).await;
+    assert_eq!((without_accept.status, &without_accept.body["code"]), (406, &json!("invalid_mcp_request")));
     assert_eq!(server.list("/v1/conversations").await.len(), 0);
 }
 

@@ -5,6 +5,7 @@ mod tools;
 
 use std::sync::Arc;
 
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, Method, Request};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::{
@@ -20,9 +21,9 @@ use serde_json::value::RawValue;
 use tracing::Instrument;
 use utoipa::IntoParams;
 
-use crate::access::body::Body;
+use crate::access::body::{BODY_BYTES, Body};
 use crate::http::extract::Query;
-use crate::http::problem::ApiResult;
+use crate::http::problem::{ApiResult, Problem};
 use crate::http::validate::checked_name;
 use crate::protocols::dialogue::Dialogue;
 
@@ -68,7 +69,14 @@ pub(crate) async fn call_mcp(
     let mut request = Request::new(axum::body::Body::from(message.get().to_owned()));
     *request.method_mut() = Method::POST;
     *request.headers_mut() = headers;
-    Ok(Box::pin(service.handle(request)).await.into_response())
+    let response = Box::pin(service.handle(request)).await.into_response();
+    // The library refuses a request with bare text, as when its `Accept` header is wrong.
+    if response.status().is_client_error() && !response.headers().contains_key(CONTENT_TYPE) {
+        let status = response.status();
+        let reason = axum::body::to_bytes(response.into_body(), BODY_BYTES).await.unwrap_or_default();
+        return Err(Problem::new(status, "invalid_mcp_request", String::from_utf8_lossy(&reason)));
+    }
+    Ok(response)
 }
 
 impl ServerHandler for Server {
