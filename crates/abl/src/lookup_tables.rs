@@ -93,8 +93,10 @@ impl File<'_> {
         // Spreadsheets export with semicolons where a comma is the decimal mark.
         let header = self.text.lines().next().unwrap_or_default();
         let delimiter = [b',', b';', b'\t'].into_iter().find(|mark| header.as_bytes().contains(mark));
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(delimiter.unwrap_or(b',')).from_reader(self.text.as_bytes());
+        // The reader skips an empty line, but takes one of spaces for a row with too few cells.
+        let lines = self.text.lines().map(|line| if line.trim().is_empty() { "" } else { line });
+        let text = Vec::from_iter(lines).join("\n");
+        let mut reader = csv::ReaderBuilder::new().delimiter(delimiter.unwrap_or(b',')).from_reader(text.as_bytes());
         let names = reader.headers().map_err(|error| error.to_string())?;
         let column = names.iter().position(|name| name.trim().eq_ignore_ascii_case(field));
         let column = column.ok_or_else(|| format!("its first line names no column `{field}`"))?;

@@ -103,7 +103,7 @@ async fn a_collection_is_a_file_of_the_project_which_a_deploy_needs() {
     let server = Server::start(None).await;
     let refused = server.post("/v1/projects/ferry/versions", json!({"files": sources})).await;
     assert!(refused.body["detail"].as_str().unwrap().contains("lookups/ports.csv"), "{}", refused.body);
-    sources.insert("lookups/ports.csv".into(), "\u{feff}code,name\r\nBGO,Bergen\r\n".into());
+    sources.insert("lookups/ports.csv".into(), "\u{feff}code,name\r\n  \r\nBGO,Bergen\r\n".into());
     assert_eq!(baton::folder::Folder::read(written(&sources).path()).unwrap().sources, sources);
     server.deploy(&sources).await;
     assert_eq!(server.chat().await.say("BERGEN").await, "Sailing to Bergen.");
