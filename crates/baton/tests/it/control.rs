@@ -253,13 +253,15 @@ CONSTRAINTS:
     assert!(complaints(&project(abl)).iter().all(|(code, _)| code != "UNDEFINED_CONDITION_VAR"));
 }
 
-/// Each folder is a project, with conversations that once led to a wrong side effect or a dead end.
+/// Each folder is a project, with conversations that show how flows run, or that once led to a wrong side effect or a
+/// dead end.
 #[tokio::test]
 async fn the_scripted_conversations_hold() {
     embedder().await;
     let fixtures = repository().join("crates/baton/tests/fixtures");
-    let folders =
-        ["effects", "conversation"].into_iter().flat_map(|kind| std::fs::read_dir(fixtures.join(kind)).unwrap());
+    let folders = ["effects", "conversation", "flows"]
+        .into_iter()
+        .flat_map(|kind| std::fs::read_dir(fixtures.join(kind)).unwrap());
     for folder in folders.map(|entry| entry.unwrap().path()) {
         let (code, output, errors) = finished(baton(&["test"]).arg(&folder).env_remove("BATON_EMBEDDINGS"), "").await;
         assert_eq!(code, 0, "{}\n{output}{errors}", folder.display());
