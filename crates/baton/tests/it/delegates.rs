@@ -3,23 +3,53 @@
 use crate::support::*;
 
 fn checkers(tools: &Mock, timeout: &str) -> baton_abl::Sources {
+    let url = &tools.url;
     let checker = |name: &str| {
         format!(
-            "AGENT: {name}\nGOAL: \"Check\"\nTOOLS:\n  check(order: string) -> {{state: string}}\n    method: GET\n    endpoint: \"{}/{name}\"\nFLOW:\n  go:\n    REASONING: false\n    CALL: check(order)\n    SET: state = result.state\n    RESPOND: \"{name} says {{{{state}}}}\"\n    THEN: COMPLETE\n",
-            tools.url
+            r#"
+AGENT: {name}
+GOAL: "Check"
+TOOLS:
+  check(order: string) -> {{state: string}}
+    method: GET
+    endpoint: "{url}/{name}"
+FLOW:
+  go:
+    REASONING: false
+    CALL: check(order)
+    SET: state = result.state
+    RESPOND: "{name} says {{{{state}}}}"
+    THEN: COMPLETE
+"#
         )
     };
-    let entry = |name: &str| {
-        format!(
-            "  - TO: {name}\n    SUMMARY: \"Ask {name}\"\n    INPUT:\n      order: order\n    RETURNS:\n      state: {name}_state\n    TIMEOUT: {timeout}\n    ON_FAILURE: RESPOND \"{name} is away.\"\n"
-        )
-    };
+    let (stock, post) = (checker("Stock"), checker("Post"));
     project(&format!(
-        "SUPERVISOR: Care\nGOAL: \"Answer\"\nMULTI_INTENT:\n  strategy: parallel\nON_START:\n  SET: order = \"O-5\"\nDELEGATE:\n{}{}{}{}",
-        entry("Stock"),
-        entry("Post"),
-        checker("Stock"),
-        checker("Post")
+        r#"
+SUPERVISOR: Care
+GOAL: "Answer"
+MULTI_INTENT:
+  strategy: parallel
+ON_START:
+  SET: order = "O-5"
+DELEGATE:
+  - TO: Stock
+    SUMMARY: "Ask Stock"
+    INPUT:
+      order: order
+    RETURNS:
+      state: Stock_state
+    TIMEOUT: {timeout}
+    ON_FAILURE: RESPOND "Stock is away."
+  - TO: Post
+    SUMMARY: "Ask Post"
+    INPUT:
+      order: order
+    RETURNS:
+      state: Post_state
+    TIMEOUT: {timeout}
+    ON_FAILURE: RESPOND "Post is away."
+{stock}{post}"#
     ))
 }
 
@@ -65,8 +95,27 @@ async fn a_delegate_that_runs_out_of_time_runs_on_failure() {
 
 #[tokio::test]
 async fn a_delegates_model_gets_its_input_and_purpose_and_no_messages() {
-    let abl = "AGENT: Boss\nGOAL: \"Ask\"\nDELEGATE:\n  - TO: Judge\n    PURPOSE: \"Rate the order\"\n    INPUT:\n      item: order\n    RETURNS:\n      score: rating\n\
-               FLOW:\n  a:\n    REASONING: false\n    GATHER: order, remark\n    DO:\n      - DELEGATE: Judge\n    RESPOND: \"Rated {{rating}}.\"\n    THEN: COMPLETE\nAGENT: Judge\nGOAL: \"Rate\"";
+    let abl = r#"AGENT: Boss
+GOAL: "Ask"
+DELEGATE:
+  - TO: Judge
+    PURPOSE: "Rate the order"
+    INPUT:
+      item: order
+    RETURNS:
+      score: rating
+FLOW:
+  a:
+    REASONING: false
+    GATHER: order, remark
+    DO:
+      - DELEGATE: Judge
+    RESPOND: "Rated {{rating}}."
+    THEN: COMPLETE
+
+AGENT: Judge
+GOAL: "Rate"
+"#;
     let model = Mock::start(|request| {
         if request.is_for("Judge") {
             say(r#"{"score": 4}"#)
@@ -87,34 +136,15 @@ async fn a_delegates_model_gets_its_input_and_purpose_and_no_messages() {
 }
 
 #[tokio::test]
-async fn several_requests_are_queued_run_in_turn_offered_or_fanned_out() {
-    let desk = |strategy: &str| {
-        let route = |name: &str, intent: &str| {
-            format!("  - TO: {name}\n    WHEN: intent.category == \"{intent}\"\n    RETURN: true\n")
-        };
-        let target = |name: &str| {
-            format!(
-                "AGENT: {name}\nGOAL: \"Do\"\nCOMPLETE:\n  - WHEN: true\n    RESPOND: \"{name} got: {{{{input}}}}\"\n"
-            )
-        };
-        project(&format!(
-            "SUPERVISOR: Desk\nGOAL: \"Route\"\nMULTI_INTENT:\n  strategy: {strategy}\nINTENTS:\n  renew_loan: \"Renew a loan\"\n  book_room: \"Book a room\"\nHANDOFF:\n{}{}{}{}",
-            route("Loans", "renew_loan"),
-            route("Rooms", "book_room"),
-            target("Loans"),
-            target("Rooms")
-        ))
-    };
-    const BOTH: &str = "renew my loan and book a room";
-    let cases: [(&str, &[(&str, &str)]); 4] = [
-        ("primary_queue", &[(BOTH, "You also said: \"book a room\""), ("yes please", "Rooms got")]),
-        ("sequential", &[(BOTH, "Loans got: renew my loan and book a room\nRooms got")]),
-        ("disambiguate", &[(BOTH, "1. renew loan\n2. book room"), ("2", "Rooms got"), ("no", "How can I help")]),
-        ("parallel", &[(BOTH, "Loans got: renew my loan\nRooms got: book a room")]),
-    ];
-    for (strategy, exchanges) in cases {
-        let mut talk = Talk::new(&desk(strategy), None).await;
-        talk.expect(exchanges).await;
+async fn the_plan_for_several_requests_is_traced_with_its_strategy() {
+    for (name, strategy) in [
+        ("requests-queued", "primary_queue"),
+        ("requests-in-turn", "sequential"),
+        ("requests-offered", "disambiguate"),
+        ("requests-in-parallel", "parallel"),
+    ] {
+        let mut talk = Talk::new(&flow_project(name), None).await;
+        talk.say("renew my loan and book a room").await;
         assert_eq!(talk.event("multi_intent_plan_built")["strategy"], strategy);
     }
 }
@@ -212,52 +242,4 @@ async fn a_bad_remote_reply_runs_on_failure_and_leaves_the_caller_in_charge() {
             ("stop", "Verdict: ."),
         ])
         .await;
-}
-
-/// A desk with two routes that each end in `route`. `Loans` is the agent behind the first.
-fn two_requests(strategy: &str, route: &str, rest: &str) -> baton_abl::Sources {
-    project(&format!(
-        "SUPERVISOR: Desk\nGOAL: \"Route\"\nMULTI_INTENT:\n  strategy: {strategy}\nMEMORY:\n  session:\n    - done\n\
-         INTENTS:\n  renew_loan: \"Renew a loan\"\n  book_room: \"Book a room\"\nHANDOFF:\n\
-         \x20 - TO: Loans\n    WHEN: intent.category == \"renew_loan\"\n{route}\n\
-         \x20 - TO: Rooms\n    WHEN: intent.category == \"book_room\"\n{route}\n{rest}"
-    ))
-}
-
-#[tokio::test]
-async fn a_queued_request_brings_no_messages_back_over_a_permanent_route() {
-    let agents = "AGENT: Loans\nGOAL: \"Renew\"\nGATHER:\n  loan_id:\n    PROMPT: \"Which loan?\"\nCOMPLETE:\n  - WHEN: loan_id IS SET\n    RESPOND: \"Renewed.\"\nAGENT: Rooms\nGOAL: \"Book\"";
-    let model = Mock::start(|_| say("Booked.")).await;
-    let mut talk = Talk::new(&two_requests("sequential", "    HISTORY: full", agents), Some(&model)).await;
-    talk.expect(&[("renew my loan and book a room", "Which loan?"), ("LN-22", "Booked.")]).await;
-    let seen = model.text_seen_by("Rooms");
-    assert!(seen.contains("book a room") && !seen.contains("LN-22"), "{seen}");
-}
-
-const RETURNS_DONE: &str = "    RETURN: true\n    ON_RETURN:\n      SET:\n        done = true";
-const QUICK_AGENTS: &str = "AGENT: Loans\nGOAL: \"Do\"\nCOMPLETE:\n  - WHEN: true\n    RESPOND: \"Renewed.\"\nAGENT: Rooms\nGOAL: \"Do\"\nCOMPLETE:\n  - WHEN: true\n    RESPOND: \"Booked.\"";
-
-#[tokio::test]
-async fn a_parallel_branch_runs_its_routes_return_handler() {
-    let rest = format!("COMPLETE:\n  - WHEN: done == true\n    RESPOND: \"All done.\"\n{QUICK_AGENTS}");
-    let mut talk = Talk::new(&two_requests("parallel", RETURNS_DONE, &rest), None).await;
-    talk.expect(&[("renew my loan and book a room", "Renewed.\nBooked.\nAll done.")]).await;
-}
-
-#[tokio::test]
-async fn a_return_runs_the_delegates_that_it_makes_due() {
-    let delegate = "DELEGATE:\n  - TO: Rooms\n    WHEN: done == true\n    PURPOSE: \"Book\"\n    USE_RESULT: room";
-    let rest = format!(
-        "{delegate}\nCOMPLETE:\n  - WHEN: room IS SET\n    RESPOND: \"Also: {{{{room.response}}}}\"\n{QUICK_AGENTS}"
-    );
-    let mut talk = Talk::new(&two_requests("sequential", RETURNS_DONE, &rest), None).await;
-    talk.expect(&[("renew my loan", "Also: Booked.")]).await;
-}
-
-#[tokio::test]
-async fn a_delegates_null_clears_the_callers_value() {
-    let abl = "AGENT: A\nGOAL: \"Ask\"\nON_START:\n  SET: note = \"old\"\nDELEGATE:\n  - TO: B\n    RETURNS:\n      n: count\n      why: note\n\
-        FLOW:\n  go:\n    REASONING: false\n    DO:\n      - DELEGATE: B\n      - RESPOND: \"{{count}}<{{note}}>\"\n    THEN: COMPLETE\n\
-        AGENT: B\nGOAL: \"Count\"\nFLOW:\n  go:\n    REASONING: false\n    SET:\n      n = 2\n      why = null\n    THEN: COMPLETE";
-    assert_eq!(Talk::new(&project(abl), None).await.greeting, "2<>");
 }

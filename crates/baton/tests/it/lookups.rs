@@ -1,10 +1,12 @@
 //! Lookup tables: in the source, in a file, and behind a service.
+//!
+//! The conversations about a table in the source are in `tests/fixtures/flows/lookups`.
 
 use baton_abl::flows::ReceiverKind;
 
 use crate::support::*;
 
-fn ferry(field: &str, settings: &str) -> baton_abl::Sources {
+fn ferry(table: &str, field: &str, settings: &str) -> baton_abl::Sources {
     project(&format!(
         r#"AGENT: Ferry
 GOAL: "Book a crossing"
@@ -15,7 +17,7 @@ FLOW:
       - port:
         prompt: "Which port?"
         semantics:
-          lookup: ports
+          lookup: {table}
         {field}
     THEN: done
   done:
@@ -29,36 +31,17 @@ name = "ports"
     ))
 }
 
-const PORTS: &str = "values = [\"Rotterdam\", \"Bergen\", \"Hook of Holland\", \"Help\"]\nfuzzy_match = true";
-
 #[tokio::test]
-async fn an_answer_is_stored_in_the_tables_spelling_and_a_near_one_only_after_a_yes() {
-    let conversations: [&[(&str, &str)]; 7] = [
-        &[("hook of holland", "Sailing to Hook of Holland.")],
-        &[("Oslo", "I can't find that in my list. Which port?"), ("bergen.", "Sailing to Bergen.")],
-        &[("Roterdam", "Did you mean \"Rotterdam\"?"), ("yeah", "Sailing to Rotterdam.")],
-        &[("Roterdam", "Did you mean"), ("no", "Which port?"), ("Bergen", "Sailing to Bergen.")],
-        &[("Roterdam", "Did you mean"), ("no, Bergen", "Sailing to Bergen.")],
-        &[("Roterdam", "Did you mean"), ("can you repeat that?", "Did you mean \"Rotterdam\"?"), ("yes", "Sailing to")],
-        &[("Oslo", "Which port?"), ("yes", "Which port?")],
-    ];
-    for exchanges in conversations {
-        Talk::new(&ferry("", PORTS), None).await.expect(exchanges).await;
-    }
-}
-
-#[tokio::test]
-async fn each_item_of_a_list_is_looked_up() {
-    let mut talk = Talk::new(&ferry("list: true", PORTS), None).await;
-    talk.expect(&[("bergen, oslo", "can't find"), ("bergen, rotterdam", r#"["Bergen","Rotterdam"]"#)]).await;
+async fn a_miss_is_traced_with_its_field_and_table() {
+    let mut talk = Talk::at(&flow_project("lookups"), "Cruise").await;
+    talk.say("bergen, oslo").await;
     assert_eq!(talk.event("lookup_validation_failed"), json!({"field": "port", "table": "ports"}));
 }
 
 #[tokio::test]
-async fn a_sensitive_answer_gets_no_suggestion() {
-    let mut talk = Talk::new(&ferry("sensitive: true", PORTS), None).await;
-    assert_eq!(talk.say("Roterdam").await, "I can't find that in my list. Which port?");
-    talk.expect(&[("rotterdam", "Sailing to [REDACTED].")]).await;
+async fn a_sensitive_answer_stays_out_of_the_trace() {
+    let mut talk = Talk::at(&flow_project("lookups"), "Secret_Ferry").await;
+    talk.expect(&[("Roterdam", "can't find"), ("rotterdam", "Sailing to")]).await;
     assert!(!json!(talk.trace()).to_string().to_lowercase().contains("erdam"));
 }
 
@@ -98,7 +81,7 @@ COMPLETE:
 
 #[tokio::test]
 async fn a_collection_is_a_file_of_the_project_which_a_deploy_needs() {
-    let mut sources = ferry("", "source = \"collection\"\nfield = \"name\"");
+    let mut sources = ferry("ports", "", "source = \"collection\"\nfield = \"name\"");
     assert_eq!(complaint_codes(&sources), ["LOOKUP_FILE_MISSING"]);
     let server = Server::start(None).await;
     let refused = server.post("/v1/projects/ferry/versions", json!({"files": sources})).await;
@@ -119,7 +102,7 @@ async fn a_service_decides_and_its_failure_is_neither_a_match_nor_a_miss() {
     })
     .await;
     let settings = format!("source = \"api\"\nendpoint = \"{}/ports\"\nfield = \"name\"", service.url);
-    let sources = ferry("max_retries: 5", &settings);
+    let sources = ferry("ports", "max_retries: 5", &settings);
     let mut talk = Talk::new(&sources, None).await;
     talk.expect(&[
         ("Dover", "something went wrong on our side. Please try again. Which port?"),
@@ -135,9 +118,8 @@ async fn a_service_decides_and_its_failure_is_neither_a_match_nor_a_miss() {
 #[test]
 fn a_table_that_cannot_work_does_not_compile() {
     for settings in ["", "values = [\"a\"]\nsource = \"api\"", "values = [\"a\"]\nfuzzy_threshold = 2.0"] {
-        assert_eq!(complaint_codes(&ferry("", settings)), ["INVALID_LOOKUP_TABLE"], "{settings}");
+        assert_eq!(complaint_codes(&ferry("ports", "", settings)), ["INVALID_LOOKUP_TABLE"], "{settings}");
     }
-    let mut misnamed = ferry("", PORTS);
-    misnamed.values_mut().for_each(|text| *text = text.replace("lookup: ports", "lookup: port"));
+    let misnamed = ferry("port", "", r#"values = ["Bergen"]"#);
     assert_eq!(complaint_codes(&misnamed), ["UNKNOWN_LOOKUP_TABLE"]);
 }

@@ -66,11 +66,11 @@ async fn a_childs_messages_come_back_only_if_messages_went_in_and_it_is_not_sens
 
 #[tokio::test]
 async fn a_sensitive_answer_is_never_the_replayed_message() {
-    let (talk, ..) =
-        round_trip("none", "true", "action: resume_intent\n      resume_with: latest_child_user_utterance").await;
+    let on_return = "action: resume_intent
+      resume_with: latest_child_user_utterance";
+    let (talk, ..) = round_trip("none", "true", on_return).await;
     assert_eq!(talk.event("resume_intent")["resumeMessageSource"], "original_handoff_utterance");
-    let (_, model, _) =
-        round_trip("none", "false", "action: resume_intent\n      resume_with: latest_child_user_utterance").await;
+    let (_, model, _) = round_trip("none", "false", on_return).await;
     assert_eq!(model.seen_by("Parent")[0].last_text(), "[[pii:code:1]]");
 }
 
@@ -81,80 +81,64 @@ async fn a_return_handler_clears_maps_and_responds_with_no_model_call() {
     assert_eq!(talk.event("handoff_return_handler")["clearedFields"], json!(["stale"]));
 }
 
-const GATED: &str = r#"
-SUPERVISOR: Hub
-GOAL: "Route"
-MEMORY:
-  session:
-    - verified
-HANDOFF:
-  - TO: Check
-    WHEN: verified != true
-    RETURN: true
-    ON_RETURN:
-      action: resume_intent
-      MAP:
-        verified: verified
-  - TO: Vault
-    WHEN: true
-AGENT: Check
-GOAL: "Verify"
-GATHER:
-  pin:
-    PROMPT: "PIN?"
-    TYPE: passcode
-COMPLETE:
-  - WHEN: pin IS SET
-    SET: verified = pin == "4821"
-AGENT: Vault
-GOAL: "Open"
-COMPLETE:
-  - WHEN: true
-    RESPOND: "Open."
-"#;
-
 #[tokio::test]
-async fn a_gate_holds_against_a_wrong_answer_and_against_walking_out() {
-    let mut talk = Talk::new(&project(GATED), None).await;
-    talk.expect(&[
-        ("open it", "PIN?"),
-        ("1111", "PIN?"),
-        ("cancel", "stopped that request"),
-        ("open it", "PIN?"),
-        ("4821", "Open."),
-    ])
-    .await;
+async fn walking_out_at_a_gate_drops_the_request_once() {
+    let mut talk = Talk::new(&flow_project("pin-gate"), None).await;
+    talk.say_each(&["open it", "1111", "cancel", "open it", "4821"]).await;
     assert_eq!(talk.events("request_dropped").len(), 1);
 }
 
 #[tokio::test]
-async fn a_ring_of_handoffs_stops_and_a_later_visit_is_no_loop() {
-    let agent = |name: &str, next: &str| {
-        format!("AGENT: {name}\nGOAL: \"Pass\"\nHANDOFF:\n  - TO: {next}\n    WHEN: input != \"stay\"\n")
-    };
-    let mut ring = Talk::new(
-        &project(&format!("{}{}{}\n---\nentry = \"A\"", agent("A", "B"), agent("B", "C"), agent("C", "A"))),
-        None,
-    )
-    .await;
-    assert!(ring.say("go").await.contains("not available"));
-    assert_eq!(
-        (ring.agent(), &ring.event("handoff_completed")["code"], &ring.event("handoff_completed")["path"]),
-        ("C", &json!("recursion"), &json!(["A", "B"]))
-    );
-    ring.say("go").await;
-    assert_eq!(ring.agent(), "B");
+async fn a_ring_of_handoffs_is_traced_with_its_path() {
+    let mut talk = Talk::new(&flow_project("ring-of-handoffs"), None).await;
+    talk.say("go").await;
+    let refusal = talk.event("handoff_completed");
+    assert_eq!((&refusal["code"], &refusal["path"]), (&json!("recursion"), &json!(["A", "B"])));
+}
 
-    let chain: String = (0..12).map(|n| agent(&format!("N{n}"), &format!("N{}", n + 1))).collect();
-    let mut chain = Talk::new(&project(&(chain + "AGENT: N12\nGOAL: \"End\"")), None).await;
-    chain.say("go").await;
-    assert_eq!((chain.agent(), &chain.event("handoff_completed")["code"]), ("N10", &json!("handoff_limit")));
+#[tokio::test]
+async fn a_chain_of_handoffs_stops_at_the_limit() {
+    let link = |number: usize| {
+        let next = number + 1;
+        format!(
+            r#"
+AGENT: N{number}
+GOAL: "Pass"
+HANDOFF:
+  - TO: N{next}
+    WHEN: input != "stay"
+"#
+        )
+    };
+    let last = r#"
+AGENT: N12
+GOAL: "End"
+"#;
+    let chain: String = (0..12).map(link).collect();
+    let mut talk = Talk::new(&project(&(chain + last)), None).await;
+    talk.say("go").await;
+    assert_eq!((talk.agent(), &talk.event("handoff_completed")["code"]), ("N10", &json!("handoff_limit")));
 }
 
 #[tokio::test]
 async fn a_permanent_target_hands_back_with_the_new_request() {
-    let abl = "SUPERVISOR: Hub\nGOAL: \"Route\"\nHANDOFF:\n  - TO: Loans\n    WHEN: \"loans\"\n  - TO: Rooms\n    WHEN: \"rooms\"\n\
-               AGENT: Loans\nGOAL: \"Loans\"\nHANDOFF:\n  - TO: Hub\n    WHEN: \"anything else\"\nAGENT: Rooms\nGOAL: \"Rooms\"";
+    let abl = r#"SUPERVISOR: Hub
+GOAL: "Route"
+HANDOFF:
+  - TO: Loans
+    WHEN: "loans"
+  - TO: Rooms
+    WHEN: "rooms"
+
+AGENT: Loans
+GOAL: "Loans"
+HANDOFF:
+  - TO: Hub
+    WHEN: "anything else"
+
+AGENT: Rooms
+GOAL: "Rooms"
+"#;
     let model = Mock::start(|request| match (request.is_for("Hub"), request.is_for("Loans"), request.last_text()) {
         (true, _, text) => call(&format!("handoff_to_{text}"), json!({})),
         (_, true, "Rooms") => call("handoff_to_Hub", json!({})),
@@ -168,8 +152,24 @@ async fn a_permanent_target_hands_back_with_the_new_request() {
 
 #[tokio::test]
 async fn many_returns_store_and_show_each_message_once_on_any_replica() {
-    let abl = "AGENT: Parent\nGOAL: \"Talk\"\nHANDOFF:\n  - TO: Child\n    WHEN: input startsWith \"down\"\n    RETURN: true\n\
-               AGENT: Child\nGOAL: \"Ask\"\nGATHER:\n  n:\n    PROMPT: \"Number?\"\n    TYPE: integer\n    strategy: pattern\nCOMPLETE:\n  - WHEN: n IS SET\n    RESPOND: \"Got {{n}}.\"";
+    let abl = r#"AGENT: Parent
+GOAL: "Talk"
+HANDOFF:
+  - TO: Child
+    WHEN: input startsWith "down"
+    RETURN: true
+
+AGENT: Child
+GOAL: "Ask"
+GATHER:
+  n:
+    PROMPT: "Number?"
+    TYPE: integer
+    strategy: pattern
+COMPLETE:
+  - WHEN: n IS SET
+    RESPOND: "Got {{n}}."
+"#;
     let model = Mock::in_turn([say("Parent.")]).await;
     let first = Server::with(&project(abl), Some(&model)).await;
     let (second, chat) = (first.replica(baton_router::Role::All, Some(&model)).await, first.chat().await);
@@ -245,34 +245,29 @@ async fn persistent_memory_is_scoped_sealed_and_safe_under_concurrent_writes() {
     assert!(!server::dump(&server.database).await.contains("example.org"));
 }
 
-#[tokio::test]
-async fn a_readwrite_grant_writes_through_and_a_read_grant_cannot_be_written() {
-    let abl = |access: &str| {
-        project(&format!(
-            "AGENT: Parent\nGOAL: \"Count\"\nMEMORY:\n  persistent:\n    - PATH: work.total\n      SCOPE: execution_tree\nON_START:\n  SET: work.total = 1\n\
-             HANDOFF:\n  - TO: Child\n    WHEN: work.total == 1\n    RETURN: true\n    CONTEXT:\n      memory_grants:\n        - path: work.total\n          access: {access}\n\
-             COMPLETE:\n  - WHEN: work.total > 1\n    RESPOND: \"Total {{{{work.total}}}}.\"\n\
-             AGENT: Child\nGOAL: \"Add\"\nCOMPLETE:\n  - WHEN: true\n    SET: granted_memory.work.total = granted_memory.work.total + 4"
-        ))
-    };
-    assert_eq!(Talk::new(&abl("readwrite"), None).await.say("go").await, "Total 5.");
-    assert!(baton_abl::compile(&abl("read")).diagnostics.iter().any(|found| found.code == "GRANTED_MEMORY_READ_ONLY"));
-}
+#[test]
+fn a_read_grant_cannot_be_written() {
+    let abl = r#"
+AGENT: Parent
+GOAL: "Keep a total"
+MEMORY:
+  persistent:
+    - PATH: work.total
+      SCOPE: execution_tree
+HANDOFF:
+  - TO: Child
+    WHEN: true
+    RETURN: true
+    CONTEXT:
+      memory_grants:
+        - path: work.total
+          access: read
 
-#[tokio::test]
-async fn a_resumed_child_hears_the_message_that_resumed_it_and_no_other() {
-    let abl = "SUPERVISOR: R\nGOAL: \"Route\"\nHANDOFF:\n  - TO: C\n    WHEN: input contains \"parcel\"\n    HISTORY: full\n    \
-        RETURN: true\n    ON_RETURN: continue\nAGENT: C\nGOAL: \"Parcels\"";
-    let model = Mock::start(|request| match request.last_text() {
-        "what are your hours" if request.is_for("C") => call("__return_to_parent__", json!({})),
-        _ => say("Go on?"),
-    })
-    .await;
-    let mut talk = Talk::new(&project(abl), Some(&model)).await;
-    for text in ["where is my parcel", "what are your hours", "are you a robot", "back to my parcel, the blue teapot"] {
-        talk.say(text).await;
-    }
-    let seen = model.text_seen_by("C");
-    assert!(seen.contains("teapot") && !seen.contains("robot"), "{seen}");
-    assert_eq!(talk.event("handoff")["history"]["sent"], 1);
+AGENT: Child
+GOAL: "Add to the total"
+COMPLETE:
+  - WHEN: true
+    SET: granted_memory.work.total = granted_memory.work.total + 4
+"#;
+    assert!(complaint_codes(&project(abl)).contains(&"GRANTED_MEMORY_READ_ONLY".into()));
 }

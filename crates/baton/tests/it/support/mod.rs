@@ -42,6 +42,19 @@ pub fn library() -> Sources {
     Folder::read(&repository().join("examples/library")).unwrap().sources
 }
 
+/// A project of `tests/fixtures/flows`, for checking what its own conversations cannot, such as a trace event.
+pub fn flow_project(name: &str) -> Sources {
+    Folder::read(&repository().join("crates/baton/tests/fixtures/flows").join(name)).unwrap().sources
+}
+
+/// The same, with the tool of this name at `mock`.
+pub fn flow_project_calling(name: &str, tool: &str, mock: &Mock) -> Sources {
+    let mut sources = flow_project(name);
+    let binding = format!("\n[tools.{tool}]\nurl = \"{}\"", mock.url);
+    sources.entry("baton.toml".into()).or_default().push_str(&binding);
+    sources
+}
+
 /// A project of one ABL file. Text after a line of `---` is its baton.toml.
 pub fn project(text: &str) -> Sources {
     let (abl, settings) = text.split_once("\n---\n").unwrap_or((text, ""));
@@ -129,6 +142,12 @@ impl Talk {
         Talk::starting(sources, model, Start::default()).await
     }
 
+    /// Starts at one of the project's `entry_points`, with no model.
+    pub async fn at(sources: &Sources, agent: &str) -> Talk {
+        let start = Start { handoff: Some((agent.into(), serde_json::Map::new())), ..Start::default() };
+        Talk::starting(sources, None, start).await
+    }
+
     pub async fn starting(sources: &Sources, model: Option<&Mock>, start: Start) -> Talk {
         Talk::with_embedder(sources, model, start, None).await
     }
@@ -179,6 +198,12 @@ impl Talk {
 
     pub async fn say(&mut self, text: &str) -> String {
         self.take(Input::Message { text: text.into() }).await
+    }
+
+    pub async fn say_each(&mut self, messages: &[&str]) {
+        for message in messages {
+            self.say(message).await;
+        }
     }
 
     /// Sends each message, and checks that its reply holds the text beside it.
