@@ -157,7 +157,15 @@ async fn idle_conversations_end_and_old_ones_are_erased_but_not_under_a_running_
 #[test]
 fn a_period_that_could_be_misread_is_refused() {
     let codes = |period: &str| {
-        complaints(&project(&format!("AGENT: A\nGOAL: \"Talk\"\n---\n[retention]\nkeep = \"{period}\""))).len()
+        complaints(&project(&format!(
+            r#"AGENT: A
+GOAL: "Talk"
+---
+[retention]
+keep = "{period}"
+"#
+        )))
+        .len()
     };
     assert_eq!(["90d", "90 Days", "6months", "never", "6m", "6M", "90", "0s"].map(codes), [0, 0, 0, 0, 1, 1, 1, 1]);
 }

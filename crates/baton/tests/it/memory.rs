@@ -15,9 +15,27 @@ fn padded(name: &str, mib: usize, set: &str, tool: Option<&Mock>) -> baton_abl::
     let (padding, call) =
         ("x".repeat((mib << 20) / baton_abl::limits::MEMORY_PER_BYTE), tool.map_or("", |_| "CALL: look()"));
     project(&format!(
-        "AGENT: A\nGOAL: \"Help {padding}\"\nTOOLS:\n  look() -> object\n    side_effects: false\nFLOW:\n  wait:\n    REASONING: false\n    \
-         ON_INPUT:\n      - ELSE:\n        THEN: work\n  work:\n    REASONING: false\n    {set}\n    {call}\n    RESPOND: \"{name}\"\n    THEN: wait\n\
-         ---\n[tools.look]\nurl = \"{}\"",
+        r#"AGENT: A
+GOAL: "Help {padding}"
+TOOLS:
+  look() -> object
+    side_effects: false
+FLOW:
+  wait:
+    REASONING: false
+    ON_INPUT:
+      - ELSE:
+        THEN: work
+  work:
+    REASONING: false
+    {set}
+    {call}
+    RESPOND: "{name}"
+    THEN: wait
+---
+[tools.look]
+url = "{}"
+"#,
         tool.map_or("https://example.com", |tool| &tool.url)
     ))
 }

@@ -5,7 +5,9 @@ use reqwest::Method;
 
 use crate::support::*;
 
-const LOCKERS: &str = r#"
+fn lockers(after_pin: &str, url: &str) -> baton_abl::Sources {
+    project(&format!(
+        r#"
 AGENT: Lockers
 GOAL: "Unlock a locker"
 MEMORY:
@@ -29,7 +31,7 @@ FLOW:
       - pin:
         prompt: "What is your PIN?"
         sensitive: true
-    THEN: NEXT_STEP
+    THEN: {after_pin}
   check:
     REASONING: false
     CALL: look_up()
@@ -42,7 +44,7 @@ FLOW:
     THEN: offer
   offer:
     REASONING: false
-    RESPOND: "Open {{label}}?"
+    RESPOND: "Open {{{{label}}}}?"
       ACTIONS:
         - BUTTON: "Yes" -> yes
     ON_ACTION:
@@ -68,15 +70,19 @@ FLOW:
 ESCALATE:
   on_human_complete:
     - IF always: GOTO close
-"#;
+---
+[tools.look_up]
+url = "{url}"
+"#
+    ))
+}
+
 const PIN: &str = "quince-4821";
 
 /// Turn 1 has asked for the PIN. With a `tool`, the turn that takes the PIN calls it, and so goes through the inbox.
 async fn asked_for_pin(tool: Option<&Mock>) -> Chat {
     let (step, url) = tool.map_or(("label", "https://lockers.example.com"), |tool| ("check", &tool.url));
-    let agent = LOCKERS.replace("NEXT_STEP", step);
-    let chat =
-        Server::with(&project(&format!("{agent}---\n[tools.look_up]\nurl = \"{url}\"")), None).await.chat().await;
+    let chat = Server::with(&lockers(step, url), None).await.chat().await;
     assert_eq!(chat.say("Unlock").await, "What is your PIN?");
     chat
 }

@@ -156,8 +156,18 @@ async fn a_message_that_waits_behind_the_last_turn_moves_to_the_next_conversatio
 #[tokio::test]
 async fn a_start_that_calls_outside_runs_once_and_one_that_completes_is_the_reply() {
     let tool = Mock::in_turn([Reply::json(json!({}))]).await;
-    let abl = "AGENT: Shop\nGOAL: \"Help\"\nTOOLS:\n  hours() -> object\nFLOW:\n  check:\n    REASONING: false\n    CALL: hours()\n    RESPOND: \"We are closed.\"\n    THEN: COMPLETE";
-    let server = Server::with(&project(&format!("{abl}\n---\n[tools.hours]\nurl = \"{}\"", tool.url)), None).await;
+    let abl = r#"AGENT: Shop
+GOAL: "Help"
+TOOLS:
+  hours() -> object
+FLOW:
+  check:
+    REASONING: false
+    CALL: hours()
+    RESPOND: "We are closed."
+    THEN: COMPLETE
+"#;
+    let server = Server::with(&project(&format!("{abl}---\n[tools.hours]\nurl = \"{}\"", tool.url)), None).await;
     for round in 1..=2 {
         assert_eq!(texts(&post(&server, "hello").await["messages"]), "We are closed.");
         assert_eq!(tool.requests().len(), round);

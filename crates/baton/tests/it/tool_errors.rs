@@ -3,12 +3,36 @@
 use crate::support::*;
 
 fn booking(tools: &Mock, more: &str) -> baton_abl::Sources {
-    let tool = "book(seat: string, customer: string) -> object\n    confirm: never\n    parameters:\n      customer:\n        hidden: true\n        default: \"C-7731\"";
-    let abl = format!("AGENT: A\nGOAL: \"Book\"\nTOOLS:\n  {tool}\n{more}");
-    project(&format!("{abl}\n---\n[tools.book]\nurl = \"{}\"", tools.url))
+    project(&format!(
+        r#"
+AGENT: A
+GOAL: "Book"
+TOOLS:
+  book(seat: string, customer: string) -> object
+    confirm: never
+    parameters:
+      customer:
+        hidden: true
+        default: "C-7731"
+{more}
+---
+[tools.book]
+url = "{}"
+"#,
+        tools.url
+    ))
 }
 
-const FLOW: &str = "FLOW:\n  ask:\n    REASONING: false\n    GATHER: seat\n    CALL: book(seat)\n    ON_FAIL:\n      RESPOND: \"{{_error.status}} {{_error.body.free}} | {{_error.message}}\"\n      THEN: COMPLETE\n    THEN: COMPLETE";
+const FLOW: &str = r#"FLOW:
+  ask:
+    REASONING: false
+    GATHER: seat
+    CALL: book(seat)
+    ON_FAIL:
+      RESPOND: "{{_error.status}} {{_error.body.free}} | {{_error.message}}"
+      THEN: COMPLETE
+    THEN: COMPLETE
+"#;
 
 fn refusal() -> Reply {
     Reply::error(
