@@ -14,8 +14,10 @@ pub const STATE_BYTES: usize = 4 << 20;
 /// The old values kept for going back over an answer. Past this, the answers used so far can no longer change.
 pub const TRAIL_BYTES: usize = 256 << 10;
 pub const TOOL_ARGUMENT_BYTES: usize = 512 << 10;
-/// Options or buttons that are made from one list.
-pub const LISTED_OPTIONS: usize = 100;
+/// Options or buttons that are shown from one list.
+pub const SHOWN_OPTIONS: usize = 100;
+/// Options of one list that a typed answer can choose.
+pub const LISTED_OPTIONS: usize = 2_000;
 pub const REPLIES: usize = 200;
 pub const REPLY_BYTES: usize = 2 << 20;
 /// The trace, and the tool calls and results that a model was given.

@@ -77,6 +77,12 @@ impl Tool {
     }
 }
 
+/// Phones type a curly apostrophe, and macOS may save "ü" as two characters.
+fn tidied(text: &str) -> String {
+    let plain = String::from_iter(text.nfc().map(|c| if matches!(c, '’' | '‘' | 'ʼ') { '\'' } else { c }));
+    Vec::from_iter(plain.split_whitespace()).join(" ")
+}
+
 impl LookupEntries {
     pub(crate) fn new(entries: Vec<String>, is_case_sensitive: bool, fuzzy_threshold: Option<f64>) -> LookupEntries {
         let mut table = LookupEntries { is_case_sensitive, fuzzy_threshold, ..LookupEntries::default() };
@@ -89,10 +95,7 @@ impl LookupEntries {
     }
 
     fn key(&self, text: &str) -> String {
-        // Phones type a curly apostrophe, and macOS may save "ü" as two characters.
-        let plain = String::from_iter(text.nfc().map(|c| if matches!(c, '’' | '‘' | 'ʼ') { '\'' } else { c }));
-        let spaced = Vec::from_iter(plain.split_whitespace()).join(" ");
-        if self.is_case_sensitive { spaced } else { spaced.to_lowercase() }
+        if self.is_case_sensitive { tidied(text) } else { tidied(text).to_lowercase() }
     }
 
     /// The table's own spelling of the text.
@@ -114,9 +117,11 @@ impl LookupEntries {
 
     /// Of equally near entries, the first.
     fn most_alike(&self, text: &str) -> Option<&str> {
-        let (threshold, text) = (self.fuzzy_threshold?, text.trim().to_lowercase());
-        let scored =
-            self.entries.iter().map(|entry| (strsim::normalized_levenshtein(&text, &entry.to_lowercase()), entry));
+        let (threshold, text) = (self.fuzzy_threshold?, tidied(text).to_lowercase());
+        let scored = self
+            .entries
+            .iter()
+            .map(|entry| (strsim::normalized_levenshtein(&text, &tidied(entry).to_lowercase()), entry));
         // 1 - 1/5 is a hair under 0.8 as a float.
         let near = scored.filter(|(score, _)| score + 1e-9 >= threshold);
         Some(near.min_by(|a, b| b.0.total_cmp(&a.0))?.1)
@@ -125,8 +130,9 @@ impl LookupEntries {
     /// The one entry that has the text among its words, as "London Heathrow" has "heathrow".
     fn only_one_with(&self, text: &str) -> Option<&str> {
         self.fuzzy_threshold?;
-        let words = format!(" {} ", text.trim().to_lowercase());
-        let mut found = self.entries.iter().filter(|entry| format!(" {} ", entry.to_lowercase()).contains(&words));
+        let padded = |text: &str| format!(" {} ", tidied(text).to_lowercase());
+        let words = padded(text);
+        let mut found = self.entries.iter().filter(|entry| padded(entry).contains(&words));
         found.next().filter(|_| found.next().is_none()).map(String::as_str)
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use baton_abl::program::{Field, FieldKind};
+use baton_abl::program::{Field, FieldKind, Shape};
 use baton_nlu::acts::Act;
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind};
@@ -44,6 +44,7 @@ pub(super) fn read_fields<'f>(
         is_new_request && scope.has_value(field) && held.is_some_and(|slot| slot.source == Source::User)
     });
     let (play, mut pass) = (InPlay { asked, others, corrects }, Pass::new(scope, words, protected));
+    pass.by_period(fields);
     pass.by_name(&play);
     pass.by_place(&play.asked);
     pass.by_form(&play, fields.iter().filter(|field| field.kind.is_numeric()).count());
@@ -95,6 +96,25 @@ pub(super) fn is_alike(scope: &Scope, field: &Field, other: &Field) -> bool {
 }
 
 impl<'f> Pass<'_, 'f, '_> {
+    /// "From 3 May to 7 May" fills two dates that are the ends of one period.
+    fn by_period(&mut self, fields: &'f [Cow<Field>]) {
+        let scope = self.scope;
+        let is_open_date = |field: &&Cow<Field>| {
+            field.kind == FieldKind::Date && field.shape == Shape::Single && !scope.has_value(field)
+        };
+        let dates = Vec::from_iter(fields.iter().filter(is_open_date));
+        for pair in dates.windows(2) {
+            let [start, end] = [pair[0], pair[1]].map(|field| scope.project.reader(field));
+            if start.cues.starts_what_ends_at(&end.cues) {
+                let period = self.message.period(&start.wanted(pair[0]), &self.locale);
+                for (field, found) in pair.iter().zip(period.into_iter().flatten()) {
+                    self.add(field, Some(found), scope.thread.asked().contains(&field.name));
+                }
+                return;
+            }
+        }
+    }
+
     fn by_name(&mut self, InPlay { asked, others, .. }: &InPlay<'f>) {
         others.iter().for_each(|field| self.named(field, false));
         self.amend_last_answer(others);

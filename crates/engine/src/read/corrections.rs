@@ -189,26 +189,32 @@ impl<'f> Pass<'_, 'f, '_> {
         }
     }
 
-    /// "No wait, 14 Elm Street" replaces the one answer that is a street address, unless another is being asked for.
+    /// "No wait, 14 Elm Street" replaces the street in the one answer that is an address, unless another is being
+    /// asked for.
     pub fn amend_address(&mut self, changeable: &[&'f Field], asked: &[&'f Field]) {
         let scope = self.scope;
         let Some(rest) = speech::correction_end(self.text).filter(|_| self.reads.is_empty()) else { return };
         let street_in = |text: &str| personal::find(text).into_iter().find(|(kind, _)| *kind == Personal::Address);
         let Some((_, street)) = street_in(self.text).filter(|(_, street)| street.start >= rest) else { return };
-        let holds_street = |field: &&&Field| {
+        // With what the old address has after its street, such as the town.
+        let with_street = |field: &&'f Field| {
             let is_address = scope.takes_free_text(field) && !scope.takes_prose(field) && field.secrecy.is_none();
-            is_address && scope.held_text(&field.name).is_some_and(|held| street_in(&held).is_some())
+            let held = scope.held_text(&field.name).filter(|_| is_address)?;
+            let (_, street) = street_in(&held)?;
+            Some((*field, held[street.end..].to_owned()))
         };
         let is_also_asked =
             asked.iter().any(|field| scope.project.reader(field).sought.as_ref().is_some_and(Sought::is_address));
-        if let ([field], false) = (&*Vec::from_iter(changeable.iter().filter(holds_street)), is_also_asked) {
-            let reader = scope.project.reader(field);
-            let range = match reader.sought.as_ref().map(|sought| sought.in_answer(&self.text[street.start..])) {
-                Some(Tagged::Words(words)) => street.start..street.end.max(street.start + words.end),
-                _ => street,
-            };
-            self.add(field, self.words_at(range), false);
-        }
+        let addresses = Vec::from_iter(changeable.iter().filter_map(with_street));
+        let ([(field, old_town)], false) = (&*addresses, is_also_asked) else { return };
+        let reader = scope.project.reader(field);
+        let end = match reader.sought.as_ref().map(|sought| sought.in_answer(&self.text[street.start..])) {
+            Some(Tagged::Words(words)) => street.end.max(street.start + words.end),
+            _ => street.end,
+        };
+        let town = if end == street.end { old_town.as_str() } else { "" };
+        let value = format!("{}{town}", &self.text[street.start..end]).into();
+        self.add(field, self.words_at(street.start..end).map(|found| Found { value, ..found }), false);
     }
 
     /// The held value that a short message gives anew. With no word of correction, the message must call the value by its

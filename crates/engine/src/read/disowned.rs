@@ -25,14 +25,13 @@ pub(super) fn disowned_answer(scope: &mut Scope, words: &Words, answers: &[Answe
 /// Finds the choice that a reply to an approval changes without plainly making a new one, as "no wait, the stove" and
 /// "just the jacket" do. It is asked for again, since the next yes would otherwise approve the old one.
 fn by_option(scope: &mut Scope, words: &Words, answers: &[Answer]) -> Option<String> {
-    let reply = || assent(words.text, "");
     if !matches!(scope.thread.run.wait, Wait::Approval(_))
         || answers.iter().any(|answer| answer.value.is_ok())
         || words.is_non_answer()
     {
         return None;
     }
-    let said = content_stems(words.text);
+    let (said, reply) = (content_stems(words.text), assent(words.text, ""));
     let mut changed = Vec::new();
     for field in open_to_change(scope) {
         let field = scope.with_listed_options(Cow::Borrowed(field));
@@ -46,9 +45,7 @@ fn by_option(scope: &mut Scope, words: &Words, answers: &[Answer]) -> Option<Str
         }
         let names_another = said.iter().any(|stem| others.contains(stem) && !chosen.contains(stem));
         let narrows_list = held.len() > 1 && said.iter().any(|stem| chosen.contains(stem));
-        if (names_another && reply() != Assent::PlainYes)
-            || (narrows_list && !reply().is_yes() && reply() != Assent::No)
-        {
+        if (names_another && reply != Assent::PlainYes) || (narrows_list && !reply.is_yes() && reply != Assent::No) {
             changed.push(field.name.clone());
         }
     }

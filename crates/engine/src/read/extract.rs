@@ -131,6 +131,18 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         self.add(field, found.filter(|_| field.shape == Shape::Single), false);
     }
 
+    /// The entry of the field's lookup table that the whole message is.
+    fn as_table_entry(&self, field: &Field) -> Option<&'a str> {
+        let table = self.scope.project.program.lookup_table(self.scope.agent(), field)?;
+        table.entries()?.exact(self.text.trim_end_matches(['.', '!']))
+    }
+
+    /// Whether the message is a yes to a question that has one option.
+    fn takes_only_option(&self, field: &Field) -> bool {
+        let is_all_that_is_asked = self.scope.thread.asked().len() == 1;
+        field.options.len() == 1 && is_all_that_is_asked && assent(self.text, "") == Assent::PlainYes
+    }
+
     /// An entry of the field's lookup table. Within a sentence it must be spelt as the table spells it, since "Nice" and
     /// "Reading" are ordinary words too.
     fn table_entry(&self, field: &Field) -> Option<Found> {
@@ -146,7 +158,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         if field.kind != FieldKind::String || agent.fields().any(shares_table) || self.words.is_non_answer() {
             return None;
         }
-        if let Some(entry) = entries.exact(self.text.trim_end_matches(['.', '!'])) {
+        if let Some(entry) = self.as_table_entry(field) {
             return Some(Found { value: entry.into(), range: 0..self.text.len(), evident: true });
         }
         let entry = entries.only_one_in(self.text).filter(|entry| entry.contains(char::is_uppercase))?;
@@ -160,13 +172,14 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
         let reader = self.scope.project.reader(field);
         let wanted = reader.wanted(field);
         let whole = |value: Value| Found { value, range: 0..self.text.len(), evident: true };
-        let several =
-            || self.message.all(&wanted, &self.locale).into_iter().map(|found| found.value).collect::<Vec<_>>();
-        let table = self.scope.project.program.lookup_table(self.scope.agent(), field);
-        let entry = table.and_then(|table| table.entries()?.exact(self.text.trim_end_matches(['.', '!'])));
+        let entry = self.as_table_entry(field);
         let reading = match field.shape {
             // An entry of the field's table is an answer, whatever else it looks like.
             Shape::Single if entry.is_some() && field.kind == FieldKind::String => Reading::Value(whole(entry.into())),
+            Shape::Single if self.takes_only_option(field) => {
+                Reading::Value(whole(field.options[0].value.clone().into()))
+            }
+            Shape::List if self.takes_only_option(field) => Reading::Value(whole(json!([field.options[0].value]))),
             _ if field.kind == FieldKind::Password && self.words.count() > 1 && self.words.is_non_answer() => {
                 Reading::Nothing
             }
@@ -186,10 +199,9 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
                 )
             }
             _ if self.words.is_non_answer() => Reading::Nothing,
-            Shape::List => Some(several())
-                .filter(|items| {
-                    !items.is_empty() && !items.contains(&Value::Null) && items.len() >= self.message.item_count()
-                })
+            Shape::List => self
+                .message
+                .list(&wanted, &self.locale)
                 .map_or(Reading::Nothing, |items| Reading::Value(whole(items.into()))),
             Shape::Range => self
                 .message
@@ -197,7 +209,9 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
                 .map_or(Reading::Ambiguous, |[low, high]| Reading::Value(whole(json!({"low": low, "high": high})))),
             Shape::Preferences if speech::has_negation(self.text) => Reading::Ambiguous,
             Shape::Preferences => {
-                Reading::Value(whole(json!({"accept": [], "desire": several(), "avoid": [], "refuse": []})))
+                let desired =
+                    Vec::from_iter(self.message.all(&wanted, &self.locale).into_iter().map(|found| found.value));
+                Reading::Value(whole(json!({"accept": [], "desire": desired, "avoid": [], "refuse": []})))
             }
         };
         let trimmed = self.text.trim();

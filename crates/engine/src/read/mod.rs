@@ -49,8 +49,8 @@ pub(crate) use self::knowledge::{
 };
 pub(crate) use self::passed_on::{read_forwarded, read_passed_on, read_request, read_routed};
 pub(crate) use self::subject::{
-    MinConfidence, confidence_for_new_subject, confidence_in_gate, digression, is_about_goal,
-    open_unless_only_an_answer, parents_verdict, route_of,
+    MinConfidence, confidence_for_new_subject, confidence_in_gate, digression, open_unless_only_an_answer,
+    parents_verdict, route_of,
 };
 use self::suspects::{
     find_protected, lookalikes_of_erased, lookalikes_of_secrets, phones_given, possible_answers, restated_secret,

@@ -71,7 +71,6 @@ pub(crate) fn read_request(scope: &mut Scope, stored: &Text, is_new: bool) {
 /// asked for instead.
 fn in_its_table(scope: &Scope, field: &Field, stored: Value) -> Option<Value> {
     let Some(table) = scope.project.program.lookup_table(scope.agent(), field) else { return Some(stored) };
-    let typed = scope.vault.open(&stored);
-    let entry = table.entries()?.exact(typed.as_str()?)?;
-    if typed == entry { Some(stored) } else { (typed == stored).then(|| scope.stored_for(field, entry.into())) }
+    let entry = table.entries()?.exact(scope.vault.open(&stored).as_str()?)?;
+    Some(scope.stored_respelt(field, &stored, entry.into()))
 }

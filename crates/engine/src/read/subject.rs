@@ -156,13 +156,3 @@ fn is_about_the_question(scope: &Scope, words: &Words) -> bool {
 pub(crate) fn confidence_in_gate(scope: &Scope, words: &Words, usual: MinConfidence) -> MinConfidence {
     if gives_values(scope) || is_about_the_question(scope, words) { usual } else { MinConfidence::Clear }
 }
-
-/// Whether a question is about the agent's own work, as "what's my balance?" is to an agent that tells balances.
-pub(crate) fn is_about_goal(scope: &Scope, words: &Words) -> bool {
-    if matches!(scope.thread.run.wait, Wait::Approval(_)) || is_about_the_question(scope, words) {
-        return false;
-    }
-    let (goal, said) = (scope.project.goal_stems(&scope.thread.agent), baton_nlu::content_stems(words.text));
-    let shared = said.iter().filter(|stem| goal.contains(stem)).count();
-    shared > 0 && 2 * shared >= said.len()
-}

@@ -102,6 +102,17 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// A lookup table's spelling of an answer, in stored form. It is protected if the answer was.
+    pub fn stored_respelt(&self, field: &Field, answer: &Value, plain: Value) -> Value {
+        let typed = self.vault.open(answer);
+        let was_detected = typed != *answer && field.secrecy.is_none() && !field.transient && !plain.is_array();
+        match plain {
+            plain if plain == typed => answer.clone(),
+            plain if was_detected => self.vault.keep(Entry::detected("value", plain)).into(),
+            plain => self.stored_for(field, plain),
+        }
+    }
+
     pub fn field_declared(&self, name: &str) -> Option<&'a Field> {
         self.current_fields().iter().find(|field| field.name == name).or(self.agent().field(name))
     }

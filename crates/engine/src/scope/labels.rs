@@ -29,7 +29,7 @@ impl Scope<'_> {
         let agent = self.agent();
         let is_option =
             |text: &str| agent.field(name).is_some_and(|own| own.options.iter().any(|own| own.value == text));
-        let listed = self.agent().field(name).and_then(|field| field.listed.as_ref());
+        let listed = agent.field(name).and_then(|field| field.listed.as_ref());
         let options = listed.map(|listed| self.listed_options(listed)).unwrap_or_default();
         if let Some(option) = options.into_iter().find(|option| option.id == *value) {
             return option.label;

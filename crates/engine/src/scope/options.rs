@@ -1,6 +1,7 @@
 //! Options that come from a list variable.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use baton_abl::Span;
 use baton_abl::program::{Field, FieldOption, ListedOptions};
@@ -9,7 +10,7 @@ use baton_privacy::Text;
 use serde_json::Value;
 
 use super::Scope;
-use crate::limits::LISTED_OPTIONS;
+use crate::limits::{LISTED_OPTIONS, SHOWN_OPTIONS};
 
 /// Both parts are in stored form, so a protected value stays a token.
 pub(crate) struct ListedOption {
@@ -29,17 +30,16 @@ impl<'a> Scope<'a> {
     pub fn listed_options(&mut self, listed: &ListedOptions) -> Vec<ListedOption> {
         let list = self.read(&listed.from.name).filter(|slot| !slot.hidden);
         let Some(Value::Array(items)) = list.map(|slot| slot.value) else { return Vec::new() };
-        let mut options: Vec<ListedOption> = Vec::new();
-        for (index, item) in items.into_iter().enumerate().take(LISTED_OPTIONS) {
-            let option = self.option_for(listed, item, index);
-            options.extend(option.filter(|new| options.iter().all(|own| own.id != new.id)));
-        }
-        options
+        let mut ids = HashSet::new();
+        let items = items.into_iter().enumerate().take(LISTED_OPTIONS);
+        let options = items.filter_map(|(index, item)| self.option_for(listed, item, index));
+        options.filter(|option| ids.insert(option.id.clone())).collect()
     }
 
     /// The options to show in a reply. The trace notes it when the list is missing, or some items are left out.
     pub fn offer_listed(&mut self, listed: &ListedOptions) -> Vec<ListedOption> {
-        let (options, name) = (self.listed_options(listed), &listed.from.name);
+        let (mut options, name) = (self.listed_options(listed), &listed.from.name);
+        options.truncate(SHOWN_OPTIONS);
         let items = self.lookup(name).and_then(|slot| slot.value.as_array().map(Vec::len));
         if items != Some(options.len()) {
             self.note("options_left_out", serde_json::json!({"from": name, "items": items, "offered": options.len()}));

@@ -242,7 +242,7 @@ impl Turn<'_> {
             Command::Cancel => self.cancel().await,
             Command::StartOver => self.start_over().await,
             Command::Aside(aside) => self.answer_aside(aside).await,
-            _ => self.answer_question(words).await,
+            _ => self.answer_question().await,
         }
     }
 

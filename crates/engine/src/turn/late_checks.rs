@@ -2,7 +2,7 @@
 
 use baton_abl::program::{Field, LookupSource, LookupTable, Shape, Tool};
 use baton_abl::value::{is_blank, to_text};
-use baton_privacy::{Entry, Text};
+use baton_privacy::Text;
 use serde_json::{Value, json};
 
 use super::Turn;
@@ -67,18 +67,7 @@ impl<'a> Turn<'a> {
             }
         }
         let spelt = if plain.is_array() { entries.into() } else { entries.pop().unwrap_or_default() };
-        Ok(Ok(self.store_table_spelling(field, stored, spelt)))
-    }
-
-    /// The table's spelling of an answer, in stored form. It is protected if the answer was.
-    fn store_table_spelling(&self, field: &Field, answer: &Value, plain: Value) -> Value {
-        let (scope, typed) = (&self.scope, self.scope.vault.open(answer));
-        let was_detected = typed != *answer && field.secrecy.is_none() && !field.transient && !plain.is_array();
-        match plain {
-            plain if plain == typed => answer.clone(),
-            plain if was_detected => scope.vault.keep(Entry::detected("value", plain)).into(),
-            plain => scope.stored_for(field, plain),
-        }
+        Ok(Ok(self.scope.stored_respelt(field, stored, spelt)))
     }
 
     /// `value` is the whole of the stored `answer`, or one of its items.
@@ -100,7 +89,7 @@ impl<'a> Turn<'a> {
 
     async fn ask_service(&mut self, tool: &'a Tool, field: &Field, value: &Value, answer: &Value) -> Result<Found> {
         let mut arguments = Arguments::default();
-        arguments.set("value", Slot::new(self.store_table_spelling(field, answer, value.clone()), Source::User));
+        arguments.set("value", Slot::new(self.scope.stored_respelt(field, answer, value.clone()), Source::User));
         let Ok(permit) = gate::tool(&mut self.scope, tool, arguments, None).await? else { return Ok(Found::Failed) };
         let (_, reply) = self.sender.tool(&mut self.scope, permit, Default::default()).await?;
         let Ok(reply) = reply.map(|slot| self.scope.vault.open(&slot.value)) else { return Ok(Found::Failed) };

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::converse::ModelOutcome;
 use super::{Move, Turn};
 use crate::prompt::Task;
-use crate::read::{self, Aside, PERSON_BUTTON, Words};
+use crate::read::{self, Aside, PERSON_BUTTON};
 use crate::scope::{Result, Stock};
 use crate::thread::{Choice, HeldIntent, Wait};
 use crate::{Event, Message, Offer, Role};
@@ -31,8 +31,14 @@ impl Turn<'_> {
 
     pub(super) async fn answer_aside(&mut self, aside: Aside) -> Result<Move> {
         self.set_message_aside();
-        // A list of intents is an offer, and leaves nothing unfinished.
-        let is_asking = !matches!(self.scope.thread.run.wait, Wait::Request | Wait::Choice(Choice::Intent { .. }));
+        let is_closing = matches!(aside, Aside::Thanks | Aside::Goodbye);
+        let is_asking = match &self.scope.thread.run.wait {
+            // A list of intents is an offer, and leaves nothing unfinished.
+            Wait::Request | Wait::Choice(Choice::Intent { .. }) => false,
+            // The customer has said no to the call, and has nothing more to decide.
+            Wait::Held { retry: Some(call), .. } if call.was_declined => !is_closing,
+            _ => true,
+        };
         match aside {
             Aside::Pause => self.scope.say_stock(Stock::Pause),
             Aside::Repeat => self.scope.say_stock(Stock::Repeat),
@@ -56,14 +62,13 @@ impl Turn<'_> {
     }
 
     /// A model answers it where the agent has one, and otherwise an article may.
-    pub(super) async fn answer_question(&mut self, words: &Words<'_>) -> Result<Move> {
+    pub(super) async fn answer_question(&mut self) -> Result<Move> {
         let has_model = self.scope.may_ask_model() && self.scope.agent().is_seen_by_model();
         let model_outcome = if has_model { Some(Box::pin(self.converse(Task::Extract)).await?) } else { None };
         match model_outcome {
             Some(ModelOutcome::Moves(next)) => return Ok(next),
             Some(ModelOutcome::Replied(text)) => self.scope.say_text(text),
             _ if self.answer_from_articles().await? => {}
-            _ if read::is_about_goal(&self.scope, words) => self.scope.say_stock(Stock::FirstThis),
             _ if read::answers_from_articles(&self.scope) => self.scope.say_stock(Stock::NotInArticles),
             _ => self.scope.say_stock(Stock::CannotAnswer),
         }

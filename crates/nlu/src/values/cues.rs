@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::events;
+use super::vocabulary::Event;
 use super::words::lead;
 use crate::acts::Act;
 use crate::text::{fold, has_phrase, is_stop_word, name_as_words, pattern, stem, words};
@@ -31,6 +33,7 @@ pub struct Cues {
     phrase: Vec<String>,
     /// "From" or "to", for one end of a journey or a transfer.
     direction: Option<&'static str>,
+    pub(super) event: Option<Event>,
 }
 
 fn direction_of(word: &str) -> Option<&'static str> {
@@ -53,6 +56,7 @@ impl Cues {
         let phrase = Vec::from_iter(telling.iter().filter(|word| !PREPOSITIONS.contains(word)).map(|word| stem(word)));
         let has_small_word = phrase.len() > 1 && telling.iter().any(|word| is_stop_word(word));
         Cues {
+            event: events::named_by(&stems),
             stems,
             phrase: if has_small_word { phrase } else { Vec::new() },
             direction: words(&name).find_map(direction_of),
@@ -85,10 +89,18 @@ impl Cues {
         self.direction
     }
 
+    /// Whether this field and one that is asked for after it are the two ends of something, as `check_in` and
+    /// `check_out` are. Only their order tells a hotel's arrival and departure from a flight's.
+    pub fn starts_what_ends_at(&self, later: &Cues) -> bool {
+        self.event
+            .zip(later.event)
+            .is_some_and(|(own, later)| own != later && own != Event::End && later != Event::Start)
+    }
+
     /// A direction tells only when the agent has a field for the other end too.
     pub fn only(&self, is_kept: impl Fn(&str) -> bool, has_both_ends: bool) -> Cues {
         let stems = self.stems.iter().filter(|stem| is_kept(stem)).cloned().collect();
-        Cues { stems, phrase: self.phrase.clone(), direction: self.direction.filter(|_| has_both_ends) }
+        Cues { stems, direction: self.direction.filter(|_| has_both_ends), ..self.clone() }
     }
 
     pub(super) fn has(&self, stem: &str) -> bool {

@@ -16,9 +16,27 @@ const FIELDS: [(Event, &[&str]); 4] = [
 /// Cues that are true of every date or time.
 const GENERAL: [&str; 3] = ["date", "day", "time"];
 
+/// What a field with these stems in its name is the date, the time or the place of.
+pub(super) fn named_by(stems: &[String]) -> Option<Event> {
+    FIELDS.iter().find(|(_, own)| stems.iter().any(|stem| own.contains(&stem.as_str()))).map(|(event, _)| *event)
+}
+
+/// "Move it from the 3rd to the 7th" and "the 3rd or the 7th" give no start and end.
+fn changes_or_compares(tokens: &Tokens) -> bool {
+    (0..tokens.len()).any(|at| tokens[at].is_any(&[Role::Change, Role::Or]))
+}
+
+/// Whether a "to" or an "until" is all that stands between two dates.
+pub(super) fn are_ends_of_period(start: &Found, end: &Found, tokens: &Tokens) -> bool {
+    let link = tokens.span(&start.range).end;
+    let is_linked = tokens[link].is_any(&[Role::To, Role::Until]);
+    let next = tokens.skip(link + 1, &[Role::Article, Role::DayMark]);
+    is_linked && next >= tokens.span(&end.range).start && !changes_or_compares(tokens)
+}
+
 /// Keeps the candidates that the message ties to the field, if there are any.
 pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
-    let own = FIELDS.iter().find(|(_, stems)| cues.stems().any(|cue| stems.contains(&cue))).map(|(event, _)| *event);
+    let own = cues.event;
     let lead = |found: &Found| tokens.skip_back(tokens.span(&found.range).start, &[Role::Article, Role::Possessive]);
     if let [only] = &mut found[..] {
         // "Until the 7th" is no start date, even when it is the only date.
@@ -55,9 +73,7 @@ pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
         });
         previous_end = span.end;
     }
-    // "Move it from the 3rd to the 7th" and "the 3rd or the 7th" give no start and end.
-    let is_a_change = (0..tokens.len()).any(|at| tokens[at].is_any(&[Role::Change, Role::Or]));
-    if is_own.contains(&true) && !is_a_change {
+    if is_own.contains(&true) && !changes_or_compares(tokens) {
         let mut is_own = is_own.into_iter();
         found.retain(|_| is_own.next() == Some(true));
     }

@@ -9,6 +9,7 @@ mod date_phrases;
 mod dates;
 mod denials;
 mod events;
+mod lists;
 mod numbers;
 mod numerals;
 mod pieces;
@@ -155,6 +156,11 @@ impl<'a> Message<'a> {
         if self.offsets.is_empty() { range.clone() } else { at(range.start)..at(range.end) }
     }
 
+    fn plain_range(&self, original: &Range<usize>) -> Range<usize> {
+        let at = |offset: usize| self.offsets.partition_point(|own| *own < offset);
+        if self.offsets.is_empty() { original.clone() } else { at(original.start)..at(original.end) }
+    }
+
     fn located(&self, found: Found) -> Found {
         Found { range: self.original_range(&found.range), ..found }
     }
@@ -264,13 +270,11 @@ impl<'a> Message<'a> {
 
     /// Whether a count that was found for the field has a noun or a unit that is not the field's.
     pub fn counts_something_else(&self, wanted: &Wanted, locale: &Locale, found: &Found) -> bool {
-        let is_found = |own: &Found| self.original_range(&own.range) == found.range;
-        let own = || self.candidates(wanted, locale, &[]).into_iter().find(is_found);
-        wanted.kind.is_a_count()
-            && own().is_some_and(|own| counts::counts_something_else(&self.tokens(locale), wanted.cues, &own.range))
+        let range = self.plain_range(&found.range);
+        wanted.kind.is_a_count() && counts::counts_something_else(&self.tokens(locale), wanted.cues, &range)
     }
 
-    /// Every value of a field that takes a list.
+    /// Every value of the wanted kind.
     pub fn all(&self, wanted: &Wanted, locale: &Locale) -> Vec<Found> {
         let found = if wanted.kind == Kind::FreeText {
             words::items(&self.plain)
@@ -280,13 +284,38 @@ impl<'a> Message<'a> {
         found.into_iter().map(|found| self.located(found)).collect()
     }
 
-    /// How many things a list names, so that one that was not understood is not dropped unseen.
-    pub fn item_count(&self) -> usize {
+    /// The answer to a field that takes a list. `None` unless every item is understood, so that none is dropped unseen.
+    pub fn list(&self, wanted: &Wanted, locale: &Locale) -> Option<Vec<Value>> {
+        let values = |found: Vec<Found>| Vec::from_iter(found.into_iter().map(|found| found.value));
+        let items = if wanted.kind == Kind::Choice {
+            let tokens = self.tokens(locale);
+            let named = choices::find(&self.plain, &tokens, wanted.options, locale);
+            lists::all_but(&named, &tokens, wanted).or_else(|| {
+                let mut chosen = named.clone();
+                denials::apply(&mut chosen, &self.plain, &tokens, wanted.kind);
+                let is_understood = named.len() >= self.item_count() && lists::is_one_list(&named, &chosen, &tokens);
+                is_understood.then(|| values(chosen))
+            })
+        } else {
+            Some(values(self.all(wanted, locale))).filter(|items| items.len() >= self.item_count())
+        };
+        items.filter(|items| !items.is_empty() && !items.contains(&Value::Null))
+    }
+
+    fn item_count(&self) -> usize {
         let is_filler = |item: &str| {
             matches!(act(item), Some(Act::Greet | Act::Thank | Act::Goodbye | Act::Agree | Act::Refuse))
                 || !item.contains(char::is_alphabetic)
         };
         words::items(&self.plain).iter().filter(|item| !is_filler(&self.plain[item.range.clone()])).count()
+    }
+
+    /// The two dates of a stay or a trip, as in "from 3 May to 7 May".
+    pub fn period(&self, wanted: &Wanted, locale: &Locale) -> Option<[Found; 2]> {
+        let [start, end] = <[Found; 2]>::try_from(self.candidates(wanted, locale, &[])).ok()?;
+        let is_in_order = start.value.as_str()? <= end.value.as_str()?;
+        let is_period = is_in_order && events::are_ends_of_period(&start, &end, &self.tokens(locale));
+        is_period.then(|| [self.located(start), self.located(end)])
     }
 
     /// The two ends of a range, such as "100-200" or "3 May to 7 May".

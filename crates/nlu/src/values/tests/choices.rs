@@ -68,3 +68,36 @@ fn options_by_their_place() {
         colours().speaking(language).reads(rows);
     }
 }
+
+#[test]
+fn several_options_are_read_whole_or_not_at_all() {
+    choose("items", &["jacket", "boots", "hat"]).lists(
+        "the jacket and the boots => jacket, boots
+        jacket boots => jacket, boots
+        jacket, boots, and my old hat please => jacket, boots, hat
+        2 jackets and 3 hats => jacket, hat
+        the jacket and the boots are torn => jacket, boots
+        the jacket, not the boots => jacket
+        not the jacket, the boots => boots
+        not the jacket and the boots => -
+        the jacket, the boots are fine => -
+        the jacket and I'm keeping the boots => -
+        the jacket or the boots => -
+        the jacket and the scarf => -
+        all of them => jacket, boots, hat
+        all three please => jacket, boots, hat
+        all four => -
+        both => -
+        both the hat and the boots => hat, boots
+        everything except the boots => jacket, hat
+        all but the boots and the hat => jacket
+        everything but the scarf => -
+        not all of them => -
+        I'm keeping all of them => -
+        that's all => -
+        all good => -",
+    );
+    choose("items", &["jacket", "boots"]).lists("both => jacket, boots");
+    choose("prendas", &["gorro", "botas", "abrigo"]).speaking("es").lists("todo menos el gorro => botas, abrigo");
+    choose("waren", &["Jacke", "Hut"]).speaking("de").lists("beide => Jacke, Hut\nalles außer Hut => Jacke");
+}

@@ -29,6 +29,11 @@ fn choose(field: &str, options: &[&str]) -> Question {
     Question { options, ..ask(field, Kind::Choice) }
 }
 
+fn joined(values: impl IntoIterator<Item = Value>) -> Found {
+    let texts = Vec::from_iter(values.into_iter().map(|value| value.as_str().unwrap().to_owned()));
+    Found { value: texts.join(", ").into(), range: 0..0, evident: true }
+}
+
 impl Question {
     fn speaking(self, language: &'static str) -> Question {
         Question { language: Some(language), ..self }
@@ -49,6 +54,16 @@ impl Question {
             Reading::Value(found) => Some(found),
             _ => None,
         });
+    }
+
+    #[track_caller]
+    fn lists(&self, rows: &str) {
+        self.check(rows, |message| Some(joined(message.list(&self.wanted(), &self.locale())?)));
+    }
+
+    #[track_caller]
+    fn reads_period(&self, rows: &str) {
+        self.check(rows, |message| Some(joined(message.period(&self.wanted(), &self.locale())?.map(|end| end.value))));
     }
 
     #[track_caller]

@@ -127,6 +127,10 @@ pub(in crate::values) enum Role {
     /// The "option" of "option 2".
     Item,
     LastItem,
+    All,
+    Both,
+    /// The "but" of "everything but the boots".
+    Except,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, PartialOrd)]
@@ -234,6 +238,8 @@ impl Role {
                 | Total
                 | Pointer
                 | Item
+                | All
+                | Both
         )
     }
 }
