@@ -91,6 +91,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, size_budget: &mut SizeBu
     let (mut libraries, mut agents, mut settings_file) = (Vec::new(), Vec::new(), whole_project.file);
     let mut locales = Locales::default();
     let mut collections = Collections::default();
+    let mut are_settings_readable = true;
     for (file, &(path, text)) in files.iter().enumerate() {
         let (start, name) = (Span { file, start: 0, end: 0 }, path.to_lowercase());
         if text.len() > limits::FILE_BYTES {
@@ -101,7 +102,7 @@ fn build(files: &[(&str, &str)], program: &mut Program, size_budget: &mut SizeBu
                 .help("save it as UTF-8");
         } else if name == "baton.toml" {
             settings_file = file;
-            read_settings(file, text, program, report);
+            are_settings_readable = read_settings(file, text, program, report);
         } else if is_article_path(&name) {
             knowledge::add_article(path, text, program);
         } else if is_locale_path(&name) {
@@ -126,6 +127,8 @@ fn build(files: &[(&str, &str)], program: &mut Program, size_budget: &mut SizeBu
         report.over_limit(whole_project, format!("a project may have at most {} agents", limits::AGENTS));
         return;
     }
+    // Whatever the settings declare would be reported as missing.
+    let report = if are_settings_readable { report } else { &mut report.part() };
     let libraries = libraries.iter().map(|(path, lines)| (*path, Library::of(lines))).collect();
     program.lookup_tables = lookup_tables::of_project(program, settings_file, &collections, size_budget, report);
     read_agents(&agents, &libraries, &locales, &collections, program, size_budget, report);
@@ -184,7 +187,8 @@ fn read_agents(
     }
 }
 
-fn read_settings(file: usize, text: &str, program: &mut Program, report: &mut Diagnostics) {
+/// False if the file cannot be read at all.
+fn read_settings(file: usize, text: &str, program: &mut Program, report: &mut Diagnostics) -> bool {
     let span = |range: std::ops::Range<usize>| Span { file, start: range.start, end: range.end };
     match toml::from_str::<Settings>(text) {
         Ok(settings) => program.settings = settings,
@@ -193,6 +197,7 @@ fn read_settings(file: usize, text: &str, program: &mut Program, report: &mut Di
             let pasted = typed::pasted_cause(text, text[..text.floor_char_boundary(range.start)].matches('\n').count());
             let message = pasted.map_or(error.message().into(), |cause| format!("{}; {cause}", error.message()));
             report.error("INVALID_SETTINGS", span(range), message);
+            return false;
         }
     }
 
@@ -216,5 +221,25 @@ fn read_settings(file: usize, text: &str, program: &mut Program, report: &mut Di
                 _ = report.error("INVALID_SETTINGS", span(source.span()), format!("invalid pattern: {reason}"))
             }
         }
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_that_cannot_be_read_are_the_only_error() {
+        let agent =
+            "AGENT: A\nGOAL: \"Ask\"\nGATHER:\n  town:\n    PROMPT: \"Where?\"\n    SEMANTICS: {lookup: towns}\n";
+        let errors = |settings: &str| {
+            let sources = [("a.agent.abl".into(), agent.into()), ("baton.toml".into(), settings.into())].into();
+            let errors =
+                compile(&sources).diagnostics.into_iter().filter(|found| found.severity == crate::Severity::Error);
+            Vec::from_iter(errors.map(|found| found.code.to_string()))
+        };
+        assert_eq!(errors(""), ["UNKNOWN_LOOKUP_TABLE"]);
+        assert_eq!(errors("lookup_tables = = 3"), ["INVALID_SETTINGS"]);
     }
 }

@@ -10,6 +10,7 @@ mod refusals;
 mod ridge;
 mod semantic;
 mod spelling;
+mod typos;
 mod wording;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use self::embedder::{Embedder, EmbeddingModel};
 use self::lexical::{Lexicon, Match};
 use self::options::Options;
 use self::semantic::Meanings;
+use self::typos::Dictionary;
 pub(crate) use self::wording::wordings;
 use crate::language::is_english;
 use crate::speech::{has_negation, negates_in_another_language};
@@ -72,6 +74,7 @@ fn likeliest(scores: impl Iterator<Item = f32>, least: f32) -> [Option<u16>; 3] 
 }
 
 pub struct Classifier {
+    dictionary: Dictionary,
     lexicon: Lexicon,
     ranking: Ranking,
     is_multilingual: bool,
@@ -103,6 +106,7 @@ impl Classifier {
             .enumerate()
             .flat_map(|(index, intent)| intent.keywords.iter().map(move |keyword| (index, keyword.clone())));
         Classifier {
+            dictionary: Dictionary::of(intents),
             lexicon: Lexicon::new(intents),
             ranking,
             is_multilingual: embedder.is_some_and(|embedder| embedder.kind == EmbeddingModel::Multilingual),
@@ -118,12 +122,14 @@ impl Classifier {
 
     /// The verdict, if it takes only microseconds to reach.
     pub fn at_once(&self, text: &str) -> Option<Verdict> {
+        let text = &*self.dictionary.correct(text);
         let by_words = self.by_words(text);
         self.is_settled(text, &by_words).then_some(by_words.verdict)
     }
 
     /// May block for some milliseconds.
     pub fn classify(&self, text: &str) -> Verdict {
+        let text = &*self.dictionary.correct(text);
         let by_words = self.by_words(text);
         if self.is_settled(text, &by_words) {
             return by_words.verdict;

@@ -80,6 +80,11 @@ pub fn is_everyday_word(word: &str) -> bool {
     LISTS.of(lexicon::key(word)) & (lists::WORD | lists::FOREIGN) != 0
 }
 
+/// Whether it is an everyday word, a name, a place or a brand.
+pub(crate) fn is_listed_word(word: &str) -> bool {
+    LISTS.of(lexicon::key(word)) != 0
+}
+
 /// For training: one example for each word that is scored. `chance` is true with the probability that it is given.
 pub fn examples(
     text: &str,
