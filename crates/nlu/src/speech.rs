@@ -94,6 +94,11 @@ pub fn declines(clause: &str) -> bool {
     DECLINES.is_match(clause) || THANKS_FOR.is_match(clause)
 }
 
+/// Whether the message turns these words down, as "50, not 15" does "15".
+pub fn rejects(text: &str, words: &str) -> bool {
+    words.contains(char::is_alphanumeric) && crate::has_phrase(text, &format!("not {words}"))
+}
+
 /// Whether the message has the phrase, and not as in "don't cancel".
 pub fn asks_for(text: &str, phrase: &str) -> bool {
     let negations = ["don't", "dont", "not", "never", "don't want to", "not want to", "no need to"];

@@ -30,7 +30,13 @@ pub(super) fn read_fields<'f>(
 ) -> Vec<Read<'f>> {
     let (asked, others): (Vec<&Field>, Vec<&Field>) =
         fields.iter().map(|field| &**field).partition(|field| asked.contains(&field.name));
-    if words.is_about_conversation() && !asked.iter().any(|field| is_invited(scope, field, words)) {
+    // "Evening" is no greeting where it is an option.
+    let is_option = |field: &&Field| field.options.iter().any(|own| own.value.eq_ignore_ascii_case(words.text.trim()));
+    let is_value = || {
+        asked.iter().any(|field| is_invited(scope, field, words))
+            || (words.act() == Some(Act::Greet) && others.iter().any(is_option))
+    };
+    if words.is_about_conversation() && !is_value() {
         // "One sec" gives no number, though "skip" may be one of the options.
         let mut pass = Pass::new(scope, words, protected);
         asked.iter().filter(|field| may_sound_like_a_repair(scope, field, words)).for_each(|field| pass.answer(field));

@@ -15,7 +15,7 @@ use super::in_play::awaits_a_yes;
 use crate::scope::{Scope, Stock};
 use crate::thread::Source;
 
-const SHORT_CORRECTION_WORDS: usize = 8;
+pub(super) const SHORT_CORRECTION_WORDS: usize = 8;
 
 fn is_near((digits, letters): (usize, usize), other: (usize, usize)) -> bool {
     digits.abs_diff(other.0) <= 2 && (letters > 0) == (other.1 > 0)
@@ -167,7 +167,8 @@ impl<'f> Pass<'_, 'f, '_> {
         let is_all = || unread_words(self.text, &self.reads).iter().all(|word| assent(word, "") == Assent::PlainYes);
         // "I misspelled my email, its kim@example.org" says which answer it gives.
         let is_named = |read: &Read| !awaits_yes && scope.project.reader(read.field).cues.are_named_in(self.text);
-        let is_meant = || is_all() || assent(self.text, "") == Assent::Change || self.reads.iter().all(is_named);
+        let corrects = || speech::names_a_mistake(self.text) || assent(self.text, "") == Assent::Change;
+        let is_meant = || is_all() || corrects() || self.reads.iter().all(is_named);
         if self.reads.is_empty() || !is_meant() {
             self.reads = as_answers;
         }
@@ -243,8 +244,8 @@ impl<'f> Pass<'_, 'f, '_> {
             if thread.values[*name].source != Source::User {
                 return is_named;
             }
-            (is_named && !baton_nlu::has_phrase(text, &held))
-                || (corrects && !answers && self.another_like(&held, true).is_some())
+            let is_replaced = || self.another_like(&held, true).is_some() || speech::rejects(text, &held);
+            (is_named && !baton_nlu::has_phrase(text, &held)) || (corrects && !answers && is_replaced())
         };
         scalars.find(is_corrected).map(String::as_str)
     }

@@ -9,7 +9,7 @@ use baton_nlu::tagger::Tagged;
 use baton_nlu::{content_stems, speech};
 
 use super::Words;
-use super::corrections::last_answered;
+use super::corrections::{SHORT_CORRECTION_WORDS, last_answered};
 use super::in_play::{changeable_answers, has_stopped_at_call, open_to_change};
 use crate::scope::{Answer, Scope};
 use crate::thread::Wait;
@@ -18,7 +18,8 @@ use crate::thread::Wait;
 pub(super) fn disowned_answer(scope: &mut Scope, words: &Words, answers: &[Answer]) -> Option<String> {
     by_option(scope, words, answers)
         .or_else(|| by_name(scope, words, answers))
-        .or_else(|| by_value(scope, words.text, answers))
+        .or_else(|| last_amended(scope, words.text, answers))
+        .or_else(|| by_value(scope, words, answers))
         .or_else(|| beside_a_secret(scope, words.text, answers))
 }
 
@@ -128,28 +129,46 @@ fn names_of(scope: &Scope, field: &Field) -> Vec<String> {
     [Some(baton_nlu::name_as_words(&field.name)), label, kind.map(String::from)].into_iter().flatten().collect()
 }
 
-/// Finds the answer whose value the message rejects, as "sorry, Ramipril, not Naproxen" does.
-fn by_value(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
-    // A reason may well say "it was 30, not 42".
-    let asks_for_a_detail = |name: &String| scope.field_named(name).is_some_and(|field| !scope.takes_prose(&field));
-    if !text.contains(' ') || !scope.thread.asked().iter().any(asks_for_a_detail) {
+/// Whether a question is open that takes a detail, and no story.
+fn asks_for_a_detail(scope: &Scope) -> bool {
+    scope.thread.asked().iter().any(|name| scope.field_named(name).is_some_and(|field| !scope.takes_prose(&field)))
+}
+
+/// "No, I meant Naproxen" is about the last answer, unless the user has tried this question since.
+fn last_amended(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String> {
+    let asked = scope.thread.asked();
+    let is_unread = answers.iter().all(|answer| answer.value.is_err()) && !text.contains(char::is_numeric);
+    let has_tried_since = asked.iter().any(|name| scope.thread.unanswered(name) > 0);
+    if !is_unread || has_tried_since || !text.contains(' ') || !speech::amends(text) || !asks_for_a_detail(scope) {
         return None;
     }
-    // "No, I meant Naproxen" is about the last answer, unless the user has tried this question since.
-    let is_unread = answers.iter().all(|answer| answer.value.is_err()) && !text.contains(char::is_numeric);
-    let has_tried_since = scope.thread.asked().iter().any(|name| scope.thread.unanswered(name) > 0);
-    if is_unread && !has_tried_since && speech::amends(text) {
-        let last =
-            last_answered(scope).filter(|field| field.secrecy.is_none() && !scope.thread.asked().contains(&field.name));
-        return last.map(|field| field.name.clone());
+    let last = last_answered(scope).filter(|field| field.secrecy.is_none() && !asked.contains(&field.name));
+    last.map(|field| field.name.clone())
+}
+
+/// Finds the answer whose value the message rejects, as "sorry, Ramipril, not Naproxen" does. "Number 15, not 5" rejects
+/// only a part of an address, and what it gives is only a part too.
+fn by_value(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
+    let text = words.text;
+    if !text.contains(' ') || !speech::has_negation(text) {
+        return None;
     }
-    if !speech::has_negation(text) {
+    // A reason may well say "it was 30, not 42".
+    let corrects = words.count() <= SHORT_CORRECTION_WORDS && speech::correction_end(text).is_some();
+    if !corrects && !asks_for_a_detail(scope) {
         return None;
     }
     let is_disowned = |field: &&Field| {
-        let is_restated = answers.iter().any(|answer| answer.field == field.name && answer.value.is_ok());
-        let held = scope.held_text(&field.name).filter(|held| field.secrecy.is_none() && held.len() > 2);
-        !is_restated && held.is_some_and(|held| baton_nlu::has_phrase(text, &format!("not {held}")))
+        let Some(held) = scope.held_text(&field.name).filter(|_| field.secrecy.is_none()) else { return false };
+        let new =
+            answers.iter().filter(|answer| answer.field == field.name).find_map(|answer| answer.value.as_ref().ok());
+        if speech::rejects(text, &held) {
+            // "4, not 2" may be all about the open question.
+            return new.is_none() && (held.len() > 2 || answers.iter().all(|answer| answer.value.is_err()));
+        }
+        let length = |value: &str| value.split_whitespace().count();
+        let is_whole = new.is_some_and(|new| length(&to_text(&scope.vault.open(new))) >= length(&held));
+        corrects && !is_whole && held.split_whitespace().any(|word| speech::rejects(text, word))
     };
     changeable_answers(scope).find(is_disowned).map(|field| field.name.clone())
 }

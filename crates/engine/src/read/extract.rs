@@ -140,7 +140,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
     /// Whether the message is a yes to a question that has one option.
     fn takes_only_option(&self, field: &Field) -> bool {
         let is_all_that_is_asked = self.scope.thread.asked().len() == 1;
-        field.options.len() == 1 && is_all_that_is_asked && assent(self.text, "") == Assent::PlainYes
+        field.options.len() == 1 && is_all_that_is_asked && assent(self.text, "").is_yes()
     }
 
     /// An entry of the field's lookup table. Within a sentence it must be spelt as the table spells it, since "Nice" and

@@ -3,7 +3,7 @@
 use baton_abl::settings::Repair;
 use baton_nlu::acts::Act;
 use baton_nlu::knowledge::{Match, Query};
-use baton_nlu::speech;
+use baton_nlu::{content_stems, speech};
 
 use super::command::gives_values;
 use super::words::request_words;
@@ -46,12 +46,22 @@ pub(crate) async fn is_for_articles(scope: &mut Scope<'_>, words: &Words<'_>) ->
     if !is_asking || words.count() < FEWEST_WORDS || gives_values(scope) || digression(scope, words).await?.is_some() {
         return Ok(false);
     }
+    if !asks(words) && names_an_option(scope, words) {
+        return Ok(false);
+    }
     let was_plain = open_unless_only_an_answer(scope);
     let passage = look_up_unless_request(scope).await?;
     if let Some(heard) = &mut scope.heard {
         heard.plain_answer = was_plain;
     }
     Ok(passage.is_some())
+}
+
+/// "The tent first" is a try at choosing one, however well an article on tents fits it.
+fn names_an_option(scope: &Scope, words: &Words) -> bool {
+    let said = content_stems(words.text);
+    let mut labels = scope.thread.offers.iter().flat_map(|offer| &offer.options).map(|(_, label)| label);
+    labels.any(|label| content_stems(&scope.vault.open_text(label.as_stored())).iter().any(|stem| said.contains(stem)))
 }
 
 /// Customers often leave out the question mark, as in "do you take cards".

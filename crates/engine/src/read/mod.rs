@@ -115,8 +115,8 @@ pub(crate) fn read_message(scope: &mut Scope, words: &Words, pressed: Option<&st
         heard = Heard { text: heard.text, answers, plain_answer: true, ..Heard::default() };
     }
     heard.disowned = disowned_answer(scope, words, &heard.answers).filter(|_| heard.tentative.is_none());
-    if heard.disowned.is_some() {
-        heard.answers.retain(|answer| answer.value.is_ok());
+    if let Some(disowned) = &heard.disowned {
+        heard.answers.retain(|answer| answer.value.is_ok() && answer.field != *disowned);
         heard.tentative = None;
         heard.guess = None;
         heard.counted = true;

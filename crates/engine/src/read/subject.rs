@@ -95,13 +95,12 @@ pub(crate) fn confidence_for_new_subject(scope: &Scope, words: &Words) -> Option
 
 /// "Order A-1001, placed in May" opens with the field's name and a value, however much it sounds like a command.
 fn opens_with_the_answer(scope: &Scope, words: &Words) -> bool {
-    let (codes, rest): (Vec<&str>, Vec<&str>) =
-        words.opening().text.split_whitespace().partition(|word| word.contains(char::is_numeric));
+    let lead = Vec::from_iter(words.text.split_whitespace().take_while(|word| !word.contains(char::is_numeric)));
     let is_its_name = |name: &String| {
         let name = baton_nlu::name_as_words(name);
-        rest.iter().all(|word| baton_nlu::has_phrase(&name, word))
+        lead.iter().all(|word| baton_nlu::has_phrase(&name, word))
     };
-    !codes.is_empty() && !rest.is_empty() && scope.thread.asked().iter().any(is_its_name)
+    (1..words.count()).contains(&lead.len()) && scope.thread.asked().iter().any(is_its_name)
 }
 
 /// The route that `router` would take for the message. This is read in process, so a sensitive message can be too.

@@ -37,6 +37,8 @@ sparse! {
         pub decided_by: Decider,
         /// The user's words that expressed it.
         pub request: Text,
+        /// The user picked it from a list, since `request` was not understood.
+        pub was_picked: bool,
         pub supplied: Map<String, Value>,
         pub queued_at: i64,
         pub queued: Queued,

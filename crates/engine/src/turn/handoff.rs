@@ -64,11 +64,13 @@ impl Turn<'_> {
         };
         scope.hops.fired.extend(fired);
         scope.thread.requests.at_gate = None;
-        // An intent with no words, such as a button's, cannot be read again when this route returns, so it is queued.
-        if let Some(intent) = scope.thread.requests.intent.take_if(|own| route.is_gate() && own.request.is_blank()) {
-            scope.thread.requests.queue.insert(0, HeldIntent { queued: Queued::Next, ..intent });
-        }
         let earlier = read::request_among(scope, request.as_ref(), permit.effect().messages(), &transfer.to).await?;
+        // When a gate returns, the request's words are read again. An intent that they would not give is queued instead.
+        let comes_first = route.is_gate() || route.on_return.as_ref().is_some_and(|own| own.resumes_intent);
+        let is_beyond_words = |own: &mut HeldIntent| comes_first && (own.was_picked || own.request.is_blank());
+        let queued = scope.thread.requests.intent.take_if(is_beyond_words);
+        let request = request.filter(|_| !queued.as_ref().is_some_and(|own| own.was_picked));
+        scope.thread.requests.queue.splice(..0, queued.map(|own| HeldIntent { queued: Queued::Next, ..own }));
         // With more requests queued, the router must get the conversation back.
         let returns = route.returns || !scope.thread.requests.queue.is_empty();
         let since = scope.out.next_message;

@@ -186,7 +186,8 @@ impl Turn<'_> {
         self.set_message_aside();
         self.scope.thread.offers.clear();
         read::read_request(&mut self.scope, &request, true);
-        let intent = HeldIntent { category: Some(name.into()), confidence: 1.0, request, ..HeldIntent::default() };
+        let category = Some(name.into());
+        let intent = HeldIntent { category, confidence: 1.0, request, was_picked: true, ..HeldIntent::default() };
         self.scope.thread.requests.intent = Some(intent);
         Move::Resume
     }

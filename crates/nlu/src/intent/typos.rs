@@ -75,7 +75,7 @@ mod tests {
         let description = "Wants the balance of a wallet, a ballot or a ballet".into();
         let dictionary = Dictionary::of(&[IntentText { name: "top_up".into(), description, ..IntentText::default() }]);
         let cases = [
-            ("my ballance, pls", "my balance, pls"),
+            ("my balnce, pls", "my balance, pls"),
             ("Cancle my walet", "cancel my wallet"),
             ("wher is it", "where is it"),
             ("the ballit", "the ballit"),

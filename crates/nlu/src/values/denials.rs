@@ -1,5 +1,7 @@
 //! Values that a message names in order to turn them down.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use super::tokens::Tokens;
@@ -23,7 +25,8 @@ pub(super) fn apply(found: &mut Vec<Found>, text: &str, tokens: &Tokens, kind: K
             || (!is_english && tokens[lead].is(Role::Without))
             || (!is_other_no && words::is_negated(text, found.range.start));
         let is_a_choice = kind == Kind::Choice || kind.is_on_the_calendar();
-        if (is_negated && !found.value.is_null()) || (is_a_choice && words::is_rejected(text, found.range.end)) {
+        let is_ruled_out = || words::is_rejected(text, found.range.end) || is_in_a_reason(tokens, &span);
+        if (is_negated && !found.value.is_null()) || (is_a_choice && is_ruled_out()) {
             return false;
         }
         // English has its own patterns for options and numbers, so that "I never got my card" can pick "card".
@@ -32,4 +35,13 @@ pub(super) fn apply(found: &mut Vec<Found>, text: &str, tokens: &Tokens, kind: K
         }
         true
     });
+}
+
+/// In "I work mornings, so after 6" the answer is what follows. "Mornings, so that I am home" gives its answer first.
+fn is_in_a_reason(tokens: &Tokens, value: &Range<usize>) -> bool {
+    let next = tokens.skip(value.end, &[Role::Comma]);
+    let is_wish = |at: usize| tokens[at].is_any(&[Role::Wish, Role::LeadIn]) && !tokens[at].is(Role::Me);
+    let is_statement = tokens.clause_before(value.start).any(|at| tokens[at].is(Role::Me))
+        && !tokens.clause_before(value.start).any(is_wish);
+    tokens[next].is(Role::Therefore) && is_statement
 }

@@ -6,9 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::cues::LINKS;
+use super::vocabulary::{Role, Vocabulary};
 use super::{Cues, Found};
 use crate::acts::{Act, act};
 use crate::speech;
+use crate::tagger::personal::is_everyday_word;
 use crate::text::{fold, is_stop_word, pattern, words};
 
 static WORD: LazyLock<Regex> =
@@ -88,13 +90,22 @@ pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
             && !is_stop_word(&fold(word))
             && !LINKS.contains(&&*fold(word))
     };
+    // The "CDE" of "AB12 CDE", but not the "TV" of "order 4471 TV".
+    let is_suffix = |word: &str| {
+        let has_role = |folded: &str| {
+            let entry = Vocabulary::english().entry(folded);
+            entry.is_some_and(|entry| entry.roles.iter().any(|role| *role != Role::Measure))
+        };
+        word.len() <= 3 && is_prefix(word) && !is_everyday_word(&fold(word)) && !has_role(&fold(word))
+    };
     let tokens: Vec<regex::Match> =
         WORD.find_iter(text).filter(|word| !UNIT_AFTER.is_match(&text[word.end()..])).collect();
     let joined = |a: &regex::Match, b: &regex::Match| {
         // The "M" of "M 5521". "A" is a word too, so the number must be long.
         let is_initial = matches!(a.as_str().as_bytes(), [b'A'..=b'H' | b'J'..=b'Z']) && b.len() >= 3;
         let leads = is_code(a.as_str()) || is_prefix(a.as_str()) || is_initial;
-        &text[a.end()..b.start()] == " " && leads && is_code(b.as_str())
+        let goes_on = is_code(b.as_str()) || (is_code(a.as_str()) && is_suffix(b.as_str()));
+        &text[a.end()..b.start()] == " " && leads && goes_on
     };
     let runs = tokens
         .chunk_by(joined)

@@ -35,6 +35,12 @@ fn options_by_their_words() {
         not a surgeon => -
         a dentist or a surgeon => -",
     );
+    choose("slot", &["morning", "evening"]).reads(
+        "I work mornings so after 6 => -
+        I work mornings, so evening => evening
+        morning, so that I am home => morning
+        I want the morning so I can go out => morning",
+    );
     choose("size", &["large", "XL"]).reads("extra large => -\n2XL => -");
     choose("outcome", &["exchange", "no refund"]).reads("a refund => -");
     choose("color", &["rojo", "negro"])

@@ -32,3 +32,14 @@ fn a_string_field_asks_for_a_time_of_day_or_for_something_else() {
         assert_eq!(kind_asked_by(name, prompt) == TYPED_TIME, is_a_time, "{name}: {prompt}");
     }
 }
+
+#[test]
+fn a_code_keeps_the_letters_at_its_end() {
+    ask("reference", Kind::Identifier).reads(
+        "it is AB12 CDE => AB12 CDE
+        RT 4829 10 GB => RT 4829 10 GB
+        A100 PLS => A100
+        4471 TV => 4471
+        1012 NX => 1012 NX",
+    );
+}

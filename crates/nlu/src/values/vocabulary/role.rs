@@ -25,6 +25,8 @@ pub(in crate::values) enum Role {
     Or,
     /// Starts a new clause: "but", "because".
     Conjunction,
+    /// Makes the clause before it a reason: "so".
+    Therefore,
     Comma,
     Stop,
     Not,
@@ -226,6 +228,7 @@ impl Role {
                 | And
                 | Or
                 | Conjunction
+                | Therefore
                 | Not
                 | About
                 | Courtesy
