@@ -54,12 +54,10 @@ impl Attempt {
             value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until_date)
         });
         let may_repeat = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
-        // These come from a proxy, which may have passed the request on before it lost the tool. The last two are Cloudflare's.
-        let may_have_acted = Some(matches!(status.as_u16(), 502 | 504 | 520 | 524));
         let detail = format!("the reply had status {}", status.as_u16());
         let codes = Some(ErrorCodes { status: Some(status.as_u16()), ..ErrorCodes::default() }.into());
         Attempt {
-            failure: Failure { may_have_acted, codes, ..Failure::new(FailureKind::Status, detail) },
+            failure: Failure { codes, ..Failure::new(FailureKind::Status, detail) },
             may_repeat,
             retry_after,
             is_bad_request: status == StatusCode::BAD_REQUEST,

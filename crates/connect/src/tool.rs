@@ -52,13 +52,14 @@ impl Outbound {
         reply
     }
 
-    /// A call with side effects is never repeated when it may have been carried out. Every attempt has the same key.
+    /// A call with side effects is repeated only if it was turned away, or if the tool itself answered 500 and so is no
+    /// longer at work on it. Every attempt has the same key.
     async fn with_retries(&self, request: &ToolRequest, caller: &Caller<'_>) -> Result<Value, Attempt> {
-        let mut retries = 0;
+        let (mut retries, mut may_have_acted) = (0, false);
         loop {
             let attempt =
                 tokio::time::timeout(Duration::from_millis(request.timeout_ms), self.attempt(request, caller)).await;
-            let failed = match attempt.unwrap_or_else(|_| Err(timeout().into())) {
+            let mut failed = match attempt.unwrap_or_else(|_| Err(timeout().into())) {
                 Ok(result) => return Ok(result),
                 Err(failed) => failed,
             };
@@ -66,8 +67,13 @@ impl Outbound {
                 true => {
                     failed.may_repeat || matches!(failed.failure.kind, FailureKind::Timeout | FailureKind::Unreachable)
                 }
-                false => failed.may_repeat && !failed.failure.is_outcome_unknown(),
+                false => {
+                    failed.may_repeat && (!failed.failure.is_outcome_unknown() || failed.failure.status() == Some(500))
+                }
             };
+            // A refusal of the second attempt does not undo the first.
+            may_have_acted |= failed.failure.is_outcome_unknown();
+            failed.failure.may_have_acted = Some(may_have_acted);
             let policy =
                 if failed.failure.kind == FailureKind::Timeout { request.retry_on_timeout } else { request.retry };
             retries += 1;

@@ -42,11 +42,11 @@ async fn a_tools_reason_reaches_the_model_and_the_trace_protected() {
 
 #[tokio::test]
 async fn on_fail_reads_a_bounded_reason() {
-    let page = Reply::Raw(500, vec![("content-type", "text/html".into())], "<h1>Stack trace</h1>".into());
+    let page = Reply::Raw(503, vec![("content-type", "text/html".into())], "<h1>Stack trace</h1>".into());
     let long = Reply::Raw(400, Vec::new(), "word ".repeat(10_000));
     let cases = [
         (refusal(), "422 14C | the reply had status 422: Seat taken by", 100),
-        (page, "| the reply had status 500", 40),
+        (page, "| the reply had status 503", 40),
         (long, "word word", 2_100),
     ];
     for (reply, expected, longest) in cases {

@@ -86,8 +86,17 @@ async fn a_side_effect_is_retried_under_one_key_and_never_after_a_timeout() {
 }
 
 #[tokio::test]
+async fn a_side_effect_that_got_a_500_stays_in_doubt_when_its_retry_is_turned_away() {
+    let tools = Mock::in_turn([500, 503].map(Reply::status)).await;
+    let binding = format!("method: POST\nendpoint: \"{}\"\nretry: 1", tools.url);
+    let mut talk = Talk::new(&calling(&binding, HANDLERS), None).await;
+    talk.expect(&[("one", "may have gone through")]).await;
+    assert_eq!(tools.requests().len(), 2);
+}
+
+#[tokio::test]
 async fn a_flow_that_loops_back_does_not_repeat_a_failed_side_effect() {
-    let tools = Mock::in_turn([Reply::status(500)]).await;
+    let tools = Mock::in_turn([Reply::status(409)]).await;
     let abl = format!(
         "AGENT: A\nGOAL: \"Pay\"\nTOOLS:\n  pay() -> object\nON_ERROR:\n  tool_error:\n    RESPOND: \"Trying again.\"\n    THEN: RETRY_STEP\nFLOW:\n  a:\n    REASONING: false\n    CALL: pay\n    THEN: COMPLETE\n---\n[tools.pay]\nurl = \"{}\"",
         tools.url

@@ -125,7 +125,7 @@ pub struct Failure {
     pub said: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub codes: Option<Box<ErrorCodes>>,
-    /// Whether the other side may have acted. Where this is not stated, the kind says.
+    /// Whether the other side may have acted. Where this is not stated, the status or else the kind says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub may_have_acted: Option<bool>,
 }
@@ -165,7 +165,12 @@ impl Failure {
 
     pub fn is_outcome_unknown(&self) -> bool {
         use FailureKind::*;
-        self.may_have_acted.unwrap_or(matches!(self.kind, Timeout | UnknownOutcome | Malformed | TooLarge | Cancelled))
+        self.may_have_acted.unwrap_or(match self.status() {
+            // A server can fail after it has acted, and a proxy after it has passed the request on. Only "not
+            // implemented" and "unavailable" say that the request was turned away.
+            Some(status) => status >= 500 && ![501, 503].contains(&status),
+            None => matches!(self.kind, Timeout | UnknownOutcome | Malformed | TooLarge | Cancelled),
+        })
     }
 }
 
@@ -296,4 +301,19 @@ pub enum Transport {
     },
     /// A search of the project's own articles, which the engine answers itself.
     Search(Query),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_servers_error_leaves_the_outcome_unknown_unless_it_turned_the_request_away() {
+        let cases = [(404, false), (429, false), (500, true), (501, false), (502, true), (503, false), (524, true)];
+        for (status, is_unknown) in cases {
+            let codes = Some(ErrorCodes { status: Some(status), ..ErrorCodes::default() }.into());
+            let failure = Failure { codes, ..Failure::new(FailureKind::Status, "") };
+            assert_eq!(failure.is_outcome_unknown(), is_unknown, "{status}");
+        }
+    }
 }
