@@ -255,7 +255,11 @@ impl Agent {
                 object_schema(fields.iter().map(|field| (field.name.as_str(), field.json_schema(), field.required)))
             }
             None => {
-                let variables = self.memory.session.values().filter(|variable| !variable.read_only);
+                let variables = self
+                    .memory
+                    .session
+                    .values()
+                    .filter(|variable| !variable.read_only && !self.keeps_to_itself(&variable.name));
                 let fields = self.fields().map(|field| (field.name.as_str(), field.json_schema(), false));
                 object_schema(
                     fields
@@ -265,6 +269,14 @@ impl Agent {
         };
         schema["additionalProperties"] = self.accepts.is_none().into();
         schema
+    }
+
+    /// Whether the agent gives the variable its value, as with `verified`, and neither asks for it nor `ACCEPTS` it. An
+    /// outside system may not set such a variable.
+    pub fn keeps_to_itself(&self, name: &str) -> bool {
+        let is_input = self.accepts.is_some() || self.every_field().any(|field| field.name == name);
+        let is_written = || self.writes.iter().any(|write| crate::value::root(&write.name) == name);
+        !is_input && (self.variable(name).is_some_and(|variable| variable.initial.is_some()) || is_written())
     }
 
     /// Checks one entry of a handoff object against `ACCEPTS`, or else against `GATHER` and `MEMORY`.

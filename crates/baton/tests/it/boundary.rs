@@ -371,3 +371,30 @@ async fn a_clients_metadata_cannot_stand_in_for_a_declared_flag() {
     talk.say("let me in").await;
     assert_eq!(talk.agent(), "S");
 }
+
+#[tokio::test]
+async fn an_outside_system_cannot_set_what_an_entry_point_sets_itself() {
+    let abl = r#"
+AGENT: Bank
+GOAL: "Give a balance"
+MEMORY:
+  session:
+    - branch
+    - verified
+      INITIAL: false
+ON_START:
+  SET: limit = 10
+  RESPOND: "{{branch}} {{verified}} {{limit}}"
+---
+entry_points = ["Bank"]"#;
+    let server = Server::with(&project(abl), None).await;
+    for key in ["verified", "limit", "limit.daily"] {
+        let body = json!({"project": "test", "agent": "Bank", "handoff": {key: true}});
+        let refused = server.post("/v1/conversations", body).await;
+        assert_eq!((refused.status, &refused.body["errors"][0]["field"]), (422, &json!(key)));
+    }
+    let schema = server.get("/v1/projects/test/agents/Bank/schema").await.body;
+    assert_eq!(Vec::from_iter(schema["properties"].as_object().unwrap().keys()), ["branch"]);
+    let chat = server.chat_with(json!({"agent": "Bank", "handoff": {"branch": "Leeds"}})).await;
+    assert!(chat.greeting.starts_with("Leeds false 10"));
+}

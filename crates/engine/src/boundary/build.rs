@@ -230,7 +230,8 @@ pub(crate) fn cross_from_outside(
     let forbidden = |key: &String| match root(key) {
         name if is_runtime_name(name) => Some("is a control key"),
         name if target.is_hidden(name) => Some("is hidden"),
-        name => scope.project.program.writers.is_read_only(name).then_some("is read-only"),
+        name if program.writers.is_read_only(name) => Some("is read-only"),
+        name => target.keeps_to_itself(name).then_some("is set by the agent itself"),
     };
     let mut faults: Vec<(String, String)> =
         object.keys().filter_map(|key| Some((key.clone(), forbidden(key)?.into()))).collect();
