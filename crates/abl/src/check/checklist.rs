@@ -106,25 +106,20 @@ pub(super) fn agent(program: &Program, agent: &Agent, outlines: &Outlines, repor
             )
             .help("add `SENSITIVE: true`");
     }
-    let is_automatic = |variable: &&Variable| {
-        agent
-            .lets_cross(
-                &variable.name,
-                Marks { sensitive: variable.secrecy.is_some(), hidden: variable.hidden, received: false },
-                None,
-            )
-            .is_ok()
-    };
-    for variable in
-        agent.memory.session.values().filter(is_automatic).filter(|_| !outlines[&*agent.name].targets.is_empty())
-    {
-        report
-            .notice(
-                "AUTOMATIC_KEY_CROSSES",
-                variable.span,
-                format!("`{}` reaches the model of every target, though no route names it", variable.name),
-            )
-            .help("use another name, unless that is what you want");
+    for name in AUTOMATIC_KEYS.into_iter().filter(|_| !outlines[&*agent.name].targets.is_empty()) {
+        let marks = Marks { sensitive: agent.is_sensitive(name), hidden: agent.is_hidden(name), received: false };
+        let is_held = |write: &&Named| root(&write.name) == name && agent.memory.persistent_at(&write.name).is_none();
+        let written = || agent.writes.iter().find(is_held).map(|write| write.span);
+        let span = agent.variable(name).map(|variable| variable.span).or_else(written);
+        if let Some(span) = span.filter(|_| agent.lets_cross(name, marks, None).is_ok()) {
+            report
+                .notice(
+                    "AUTOMATIC_KEY_CROSSES",
+                    span,
+                    format!("`{name}` reaches every target, remote ones too, though no route names it"),
+                )
+                .help("use another name, unless that is what you want");
+        }
     }
     if program.is_entry_point(&agent.name) && agent.accepts.is_none() {
         report

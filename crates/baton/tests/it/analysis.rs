@@ -173,6 +173,7 @@ fn each_checklist_item_is_reported_and_its_fix_silences_it() {
         )
     };
     let holds = |name: &str| format!("MEMORY:\n  session:\n    - {name}\nHANDOFF:\n  - TO: Hub");
+    let sets = |name: &str| format!("ON_START:\n  SET: {name} = 1\nHANDOFF:\n  - TO: Hub");
     let secret = asks("pin", "\n    SENSITIVE: true");
     for (code, wrong, right) in [
         ("HANDOFF_HISTORY_FULL", bank("    HISTORY: full", "", ""), bank("    HISTORY: last_3", "", "")),
@@ -202,6 +203,7 @@ fn each_checklist_item_is_reported_and_its_fix_silences_it() {
         ),
         ("HANDOFF_GRANT_NEVER_WRITTEN", bank(NONE, &grants("readwrite"), ""), bank(NONE, &grants("read"), "")),
         ("AUTOMATIC_KEY_CROSSES", bank(NONE, &holds("location"), ""), bank(NONE, &holds("branch"), "")),
+        ("AUTOMATIC_KEY_CROSSES", bank(NONE, &sets("user"), ""), bank(NONE, &sets("profile"), "")),
         ("FIELD_LOOKS_SENSITIVE", bank(NONE, &asks("pin", ""), ""), bank(NONE, &asks("shipping", ""), "")),
         ("PII_DETECTION_OFF", bank(NONE, "", "[pii]\ndetect = false"), bank(NONE, "", "")),
         ("RETENTION_NOT_SET", bank(NONE, &secret, ""), bank(NONE, &secret, "[retention]\nkeep = \"never\"")),
