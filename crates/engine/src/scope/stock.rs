@@ -70,6 +70,7 @@ pub(crate) enum Stock {
     Abilities,
     OfferPerson,
     RemoteWorking,
+    NotPassedOn,
     /// These rotate through three wordings. The number is how often the message has been said.
     WaitingForPerson(u32),
     Hint(u32),
@@ -92,6 +93,7 @@ impl Stock {
             Stock::ModelFailed => "llm_error",
             Stock::Unavailable => "invalid_handoff",
             Stock::RemoteWorking => "remote_working",
+            Stock::NotPassedOn => "remote_not_passed_on",
             Stock::Escalated => "escalation_format",
             Stock::Confirm => "tool_confirmation_request",
             Stock::ConfirmAlso => "tool_confirmation_also",

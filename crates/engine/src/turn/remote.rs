@@ -64,20 +64,33 @@ impl<'a> Turn<'a> {
         let is_working = self.scope.thread.run.wait.callback().is_some();
         // An A2A agent may start a working task over when it gets another message.
         if is_working && route.remote.as_ref().is_some_and(|remote| remote.protocol == RemoteProtocol::A2a) {
-            return Ok(self.say_if_silently_working(self.same_wait()));
+            return Ok(self.say_not_passed_on());
         }
         let started_ms = self.scope.calls.elapsed_ms;
         let mut numbering = Numbering::resume(&self.scope.thread.tokens_sent);
         let next = match self.sender.relay(&mut self.scope, route, permit, &mut numbering).await? {
             Ok(answered) => self.take_remote_reply(route, answered, numbering).await?,
             // The work goes on, and its result is still wanted.
-            Err(_) if is_working => {
+            Err(failure) if is_working => {
                 self.scope.thread.tokens_sent = numbering.into_tokens();
-                self.same_wait()
+                if failure.is_outcome_unknown() {
+                    self.scope.tell_of_unknown_effects();
+                    self.scope.say_stock(Stock::RemoteWorking);
+                    self.same_wait()
+                } else {
+                    self.say_not_passed_on()
+                }
             }
             Err(failure) => self.recall_remote(route, handoff_failure_of(&failure), started_ms).await?,
         };
         Ok(self.say_if_silently_working(next))
+    }
+
+    /// The customer must not think that the agent, which is still at work, has their message.
+    fn say_not_passed_on(&mut self) -> Move {
+        self.scope.say_stock(Stock::NotPassedOn);
+        self.scope.say_stock(Stock::RemoteWorking);
+        self.same_wait()
     }
 
     /// Says that the remote agent is still at work, if the customer has written and it has not replied.

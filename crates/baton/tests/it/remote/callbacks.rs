@@ -173,7 +173,8 @@ async fn an_a2a_agent_must_offer_push_notifications_and_its_task_is_read_when_it
     server.deploy(&front_desk(&format!("{}/pushing", agent.url), "ASYNC: true", "")).await;
     let chat = server.chat().await;
     assert_eq!(chat.say("my parcel").await, WORKING);
-    assert_eq!(chat.say("any news?").await, WORKING);
+    let reply = chat.say("it is the blue one").await;
+    assert!(reply.starts_with("I could not pass that message on.") && reply.ends_with(WORKING), "{reply}");
     let callback =
         Callback::new(&server, &agent.requests()[0].json["params"]["configuration"]["taskPushNotificationConfig"]);
     for status in [json!({"state": "TASK_STATE_WORKING"}), done["status"].clone()] {
