@@ -13,7 +13,7 @@ mod spellings;
 mod text;
 mod vault;
 
-pub use detect::{CONTEXT_WORDS, Detector, Found, KINDS, KeyHint, passes_luhn};
+pub use detect::{CONTEXT_WORDS, Detector, Found, KINDS, KeyHint, asks_for_secret, passes_luhn};
 pub use entry::{Entry, Portable, REDACTED};
 pub use matches::matches;
 pub use reveal::Revealer;

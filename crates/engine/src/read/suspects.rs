@@ -6,9 +6,10 @@ use std::ops::Range;
 use baton_abl::program::{Field, FieldKind};
 use baton_nlu::speech;
 use baton_nlu::values::{Kind, Locale, Message, Wanted, restated, shape};
-use baton_privacy::{Entry, REDACTED, Text};
+use baton_privacy::{Entry, KeyHint, REDACTED, Text, asks_for_secret};
 use serde_json::Value;
 
+use super::Words;
 use super::corrections::last_answered;
 use crate::scope::Scope;
 
@@ -23,13 +24,15 @@ pub(super) fn find_protected(scope: &Scope, text: &str) -> Vec<baton_privacy::Fo
     scope.vault.with_copies(text, detected)
 }
 
-/// After several questions at once, what would be protected as the answer to any of them. This is for protection only,
-/// and plays no part in choosing the field.
+/// What could be a secret that a field has asked for and, after several questions at once, what would be protected as the
+/// answer to any of them. This is for protection only, and plays no part in choosing the field.
 pub(super) fn possible_answers(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
     const MOST_FIELDS: usize = 8;
     let asked = scope.thread.asked();
     let fields = asked.iter().take(if asked.len() > 1 { MOST_FIELDS } else { 0 });
-    fields.flat_map(|field| find_in_answer(scope, text, field)).collect()
+    let declared = asked.iter().take(MOST_FIELDS).filter_map(|name| scope.field_named(name));
+    let secrets = declared.flat_map(|field| secrets_by_name(scope, text, &field));
+    fields.flat_map(|field| find_in_answer(scope, text, field)).chain(secrets).collect()
 }
 
 fn find_in_answer(scope: &Scope, text: &str, field: &str) -> Vec<baton_privacy::Found> {
@@ -42,15 +45,39 @@ fn find_in_answer(scope: &Scope, text: &str, field: &str) -> Vec<baton_privacy::
     }
 }
 
+/// A field named `cvv` protects its value by that name, so the reply's words that could be the value are protected too.
+fn secrets_by_name(scope: &Scope, text: &str, field: &Field) -> Vec<baton_privacy::Found> {
+    if field.kind == FieldKind::Boolean || !field.options.is_empty() || !asks_for_secret(&field.name, "") {
+        return Vec::new();
+    }
+    let is_alone = !text.trim().contains(char::is_whitespace);
+    let start = text.len() - text.trim_start().len();
+    let candidates = match is_alone && !text.contains(char::is_numeric) {
+        true => Vec::from_iter(Some(start..start + text.trim().len())),
+        false => Vec::from_iter(word_ranges(text).filter(|range| text[range.clone()].contains(char::is_numeric))),
+    };
+    let found =
+        |range: Range<usize>| match scope.project.detector.kind_of_key("", &field.name, &text[range.clone()].into()) {
+            KeyHint::Kind(kind) => Some(baton_privacy::Found { kind: kind.into(), range, copy_of: None }),
+            _ => None,
+        };
+    candidates.into_iter().filter_map(found).collect()
+}
+
+/// Each word, without the punctuation around it.
+fn word_ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    text.split_inclusive(char::is_whitespace).map(move |word| {
+        let rest = word.trim_start_matches(|c: char| !c.is_alphanumeric());
+        end += word.len();
+        end - rest.len()..end - rest.len() + rest.trim_end_matches(|c: char| !c.is_alphanumeric()).len()
+    })
+}
+
 /// Words with the shape of an erased code, which may be that code typed again.
 pub(crate) fn lookalikes_of_erased(scope: &Scope, text: &str) -> Vec<baton_privacy::Found> {
     let shapes = &scope.shared.session.erased_shapes;
-    let mut start = 0;
-    let words = text.split_inclusive(char::is_whitespace).take_while(|_| !shapes.is_empty()).map(|word| {
-        let code = word.trim_start_matches(|c: char| !c.is_alphanumeric());
-        start += word.len();
-        start - code.len()..start - code.len() + code.trim_end_matches(|c: char| !c.is_alphanumeric()).len()
-    });
+    let words = word_ranges(text).take_while(|_| !shapes.is_empty());
     let codes = words.filter(|range| shapes.contains(&shape(&text[range.clone()])));
     codes.map(|range| baton_privacy::Found { kind: "value".into(), range, copy_of: None }).collect()
 }
@@ -74,10 +101,21 @@ pub(super) fn lookalikes_of_secrets(scope: &Scope, text: &str, sensitive: &[Cow<
         .collect()
 }
 
-/// Protects what follows "sorry, it's" straight after a sensitive free-text answer, which has no pattern to detect.
+/// Protects what follows "sorry, it's" or "I meant" straight after a sensitive free-text answer, which has no pattern
+/// to detect.
 pub(super) fn restated_secret(scope: &Scope, text: &str) -> Option<baton_privacy::Found> {
     last_answered(scope).filter(|field| field.secrecy.is_some() && scope.takes_free_text(field))?;
-    Some(baton_privacy::Found { kind: "value".into(), range: restated(text)?, copy_of: None })
+    Some(baton_privacy::Found { kind: "value".into(), range: restated(text).or_else(|| amended(text))?, copy_of: None })
+}
+
+/// What follows the cue in "oops, I meant nougat" or "sorry, nougat". "Sorry" also opens ordinary sentences, so only
+/// one word can follow that.
+fn amended(text: &str) -> Option<Range<usize>> {
+    let cue_end = speech::correction_end(text)?;
+    let words = Vec::from_iter(word_ranges(text).filter(|word| word.start >= cue_end && !word.is_empty()));
+    let range = words.first()?.start..words.last()?.end;
+    let is_one_value = || words.len() == 1 && !Words::new(text).is_non_answer() && !text.trim_end().ends_with('?');
+    (speech::amends(text) || is_one_value()).then_some(range)
 }
 
 /// After a question for a phone number, anything shaped like one is protected, valid or not.
@@ -120,4 +158,24 @@ pub(super) fn without_values(scope: &Scope, text: &str, field: &Field, protected
         start += word.len();
     }
     safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_amended_answer_is_what_follows_the_cue() {
+        let cases = [
+            ("oops I meant nougat", Some("nougat")),
+            ("Sorry, that should be blue nougat.", Some("blue nougat")),
+            ("no, nougat", Some("nougat")),
+            ("sorry, what?", None),
+            ("actually I need a new card as well", None),
+            ("nougat", None),
+        ];
+        for (text, value) in cases {
+            assert_eq!(amended(text).map(|range| &text[range]), value, "{text}");
+        }
+    }
 }

@@ -18,8 +18,18 @@ pub enum KeyHint {
 
 /// How much of a key or a question is read.
 const MOST_BYTES: usize = 400;
-const SECRETS: [&str; 9] =
-    ["password", "passcode", "secret", "apikey", "accesstoken", "refreshtoken", "privatekey", "cvv", "cvc"];
+const SECRETS: [&str; 10] = [
+    "password",
+    "passcode",
+    "passphrase",
+    "secret",
+    "apikey",
+    "accesstoken",
+    "refreshtoken",
+    "privatekey",
+    "cvv",
+    "cvc",
+];
 
 fn ending(text: &str) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(MOST_BYTES))..]
@@ -67,6 +77,19 @@ pub(super) fn of_field(field: &str, question: &str) -> Cues {
     Words::new(sentence).all().without(Cue::Thing).without(Cue::Place)
 }
 
+fn letters_of(key: &str) -> String {
+    key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+fn is_credential(letters: &str) -> bool {
+    letters == "pin" || SECRETS.iter().any(|ending| letters.ends_with(ending))
+}
+
+/// Whether a field's name or its question asks for a password, a PIN or a one-time code.
+pub fn asks_for_secret(field: &str, question: &str) -> bool {
+    is_credential(&letters_of(field)) || of_field(field, question).has(Cue::Code)
+}
+
 pub(super) fn hint(parent_key: &str, key: &str, value: &Value) -> KeyHint {
     let number;
     let text = match value {
@@ -78,9 +101,9 @@ pub(super) fn hint(parent_key: &str, key: &str, value: &Value) -> KeyHint {
         _ => return KeyHint::Unknown,
     };
     let digits = text.matches(char::is_numeric).count();
-    let letters: String = key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
+    let letters = letters_of(key);
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| letters.ends_with(ending));
-    if ends_in(&SECRETS) || letters == "pin" {
+    if is_credential(&letters) {
         return KeyHint::Kind("credential");
     }
     let cues = of_key(parent_key, key);
@@ -125,5 +148,25 @@ pub(super) fn is_not_personal(cues: Cues, value: &str) -> bool {
         Some(Cue::Thing) => words.count() <= 8,
         Some(Cue::Record) => words.count() == 0,
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_known_by_its_fields_name_or_its_question() {
+        let cases = [
+            ("cvv", "The three digits on the back?", true),
+            ("otp", "", true),
+            ("code", "What is the verification code?", true),
+            ("code", "Which product code?", false),
+            ("zip_code", "What is your code?", false),
+            ("shipping", "How shall we send it?", false),
+        ];
+        for (field, question, is_secret) in cases {
+            assert_eq!(asks_for_secret(field, question), is_secret, "{field}: {question}");
+        }
     }
 }

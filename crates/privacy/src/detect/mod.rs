@@ -23,7 +23,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use self::cues::{Cue, Cues, OF_NUMBERS};
-pub use self::keys::KeyHint;
+pub use self::keys::{KeyHint, asks_for_secret};
 pub use self::numbers::passes_luhn;
 
 /// The kinds that a project may leave plain. Credentials are always protected.
