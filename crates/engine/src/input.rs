@@ -76,6 +76,9 @@ pub struct Start {
     pub handoff: Option<(String, Map<String, Value>)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub referral: Box<Referral>,
+    /// The user has already written, and their message comes next. It cannot answer a question that they have not seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub precedes_message: bool,
 }
 
 /// The `agent` of a reply that was given elsewhere, and brought along in a [`Referral`]. No ABL name has this form.

@@ -218,6 +218,14 @@ impl Agent {
         self.tools.values().any(|tool| !tool.read_only) || self.targets().next().is_some()
     }
 
+    /// The variables that it works out from themselves alone, as in `SET: tries = tries + 1`.
+    pub fn counters(&self) -> impl Iterator<Item = &str> {
+        self.code.iter().filter_map(|instruction| match &instruction.op {
+            Op::Set(set) if set.value.paths() == [set.target.as_str()] => Some(set.target.as_str()),
+            _ => None,
+        })
+    }
+
     /// The instructions of a step, a hook or a handler.
     pub fn ops_of(&self, block: Block) -> impl Iterator<Item = &Op> {
         self.code[block..].iter().map(|instruction| &instruction.op).take_while(|op| !matches!(op, Op::End))

@@ -43,9 +43,34 @@ impl Route {
         }
     }
 
+    /// Whether it passes the variable, or something worked out from it.
+    pub fn carries(&self, name: &str) -> bool {
+        let computed = self.set.iter().flat_map(|set| set.value.paths());
+        let printed = self.summary.iter().flat_map(|(summary, _)| summary.paths()).map(|(path, _)| path);
+        self.pass.iter().map(|named| named.name.as_str()).chain(computed).chain(printed).any(|path| root(path) == name)
+    }
+
     /// The most that the route can send.
     pub fn widest_history(&self, caller: &Agent, target: Option<&Agent>) -> History {
         self.resolved_history(target, caller.short_circuits())
+    }
+}
+
+impl crate::Program {
+    /// Whether the route can lead to a side effect whose values the user is not shown first. A remote agent's are
+    /// unknown.
+    pub fn may_act_unseen(&self, route: &Route) -> bool {
+        let shows_values = |tool: &Tool| tool.confirm && tool.confirm_prompt.is_none();
+        let (mut pending, mut seen) = (vec![route.to.name.as_str()], HashSet::new());
+        while let Some(name) = pending.pop() {
+            let Some(agent) = self.agents.get(name) else { return true };
+            if agent.tools.values().any(|tool| !tool.read_only && !shows_values(tool)) {
+                return true;
+            }
+            // The entry agent takes the conversation back for a new request, and confirms that one's values itself.
+            pending.extend(agent.targets().filter(|target| *target != self.entry && seen.insert(*target)));
+        }
+        route.remote.is_some()
     }
 }
 

@@ -9,6 +9,7 @@ mod lookup_table;
 mod lookups;
 mod memory;
 mod openings;
+mod results;
 mod route;
 mod rule;
 mod schema;

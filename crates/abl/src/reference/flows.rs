@@ -30,7 +30,7 @@ tables! {
         key("BEHAVIOR", "a template, or a list", "How it should go about that."),
         key("AVAILABLE_TOOLS", TOOLS, "What it may call.").or("all"),
         key("EXIT_WHEN", WHEN, "The step ends when this holds.").or("its first reply that asks nothing"),
-        key("MAX_TURNS", "1 to 1,000", "The step also ends after this many turns.").or("10"),
+        key("MAX_TURNS", "1 to 1,000", "After this many turns without its exit or its fields, `ON_EXHAUSTED` runs, or else the request ends.").or("10"),
         key("GATHER", "a list of fields", "What the model should find out."),
     ];
 

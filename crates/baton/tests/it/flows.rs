@@ -193,15 +193,20 @@ COMPLETE:
 
 #[tokio::test]
 async fn a_loop_ends_the_turn_and_not_the_conversation() {
-    let mut talk = agent("FLOW:\n  wait:\n    STEP\n    ON_INPUT:\n      - IF: input == \"spin\"\n        THEN: spin\n      - ELSE:\n        RESPOND: \"Here.\"\n        THEN: wait\n  spin:\n    STEP\n    SET: big = [big, big]\n    ON_RESULT:\n      - IF: input == \"spin\"\n        THEN: spin\n    THEN: wait").await;
+    let mut talk = agent("FLOW:\n  wait:\n    STEP\n    ON_INPUT:\n      - IF: input == \"spin\"\n        THEN: spin\n      - ELSE:\n        RESPOND: \"Here.\"\n        THEN: wait\n  spin:\n    STEP\n    SET: has_spun = true\n    ON_RESULT:\n      - IF: input == \"spin\"\n        THEN: spin\n    THEN: wait").await;
     for _ in 0..120 {
         talk.expect(&[("hi", "Here.")]).await;
     }
     talk.expect(&[("spin", "went wrong"), ("hi", "tell me a little more"), ("hi", "Here.")]).await;
-    assert_eq!(
-        (&talk.event("error")["subtype"], &talk.events("memory_error")[0]["reason"]),
-        (&json!("iteration_limit"), &json!("value_too_large"))
-    );
+    assert_eq!(talk.event("error")["subtype"], "iteration_limit");
+}
+
+#[tokio::test]
+async fn a_value_that_grows_too_large_stops_the_flow() {
+    let talk = agent("FLOW:\n  spin:\n    STEP\n    SET: big = [big, big]\n    THEN: spin").await;
+    assert!(talk.greeting.contains("went wrong"));
+    assert_eq!(talk.event("error")["subtype"], "evaluation");
+    assert_eq!(talk.event("memory_error")["reason"], "value_too_large");
 }
 
 #[tokio::test]

@@ -240,3 +240,64 @@ async fn a_secret_stays_from_the_model_when_it_is_corrected_or_repeated_in_anoth
     assert!(["those were actually", " right?", "I typed"].iter().all(|words| seen.contains(words)), "{seen}");
     assert!(["4242", "9876", "bluewhale", "739104"].iter().all(|secret| !seen.contains(secret)), "{seen}");
 }
+
+const MEMORABLE: &str = r#"
+AGENT: A
+GOAL: "Take a comment"
+MEMORY:
+  persistent:
+    - user.note
+    - project.note
+  remember:
+    - WHEN: note IS SET
+      STORE: note -> user.note
+    - WHEN: note IS SET
+      STORE: note -> project.note
+ON_START:
+  RESPOND: "{{user.note}}|{{project.note}}"
+FLOW:
+  comment:
+    REASONING: false
+    GATHER:
+      - note:
+          PROMPT: "Any comment?"
+          TYPE: text
+    THEN: word
+  word:
+    REASONING: false
+    GATHER:
+      - word:
+          PROMPT: "What is your memorable word?"
+          SENSITIVE: true
+    THEN: card
+  card:
+    REASONING: false
+    GATHER:
+      - cvv:
+          PROMPT: "Which three digits are on the back?"
+    RESPOND: "Thank you."
+"#;
+
+#[tokio::test]
+async fn a_late_secret_is_concealed_in_the_memory_that_its_conversation_wrote() {
+    let server = Server::with(&project(MEMORABLE), None).await;
+    let chat = server.chat_with(json!({"user_id": "ada"})).await;
+    chat.say("I love marzipan cake").await;
+    chat.say("marzipan").await;
+    let next = server.chat_with(json!({"user_id": "ada"})).await;
+    assert!(next.greeting.starts_with("I love [REDACTED] cake|I love [REDACTED] cake"), "{}", next.greeting);
+}
+
+#[tokio::test]
+async fn an_amended_secret_and_the_answer_to_a_field_named_as_one_are_stored_as_tokens() {
+    for cvv in ["737", "it's 737."] {
+        let mut talk = Talk::new(&project(MEMORABLE), None).await;
+        talk.expect(&[("The queue was long", "memorable word"), ("marzipan", "three digits")]).await;
+        talk.expect(&[(cvv, "Thank you.")]).await;
+        assert!(talk.messages().iter().all(|message| !message.text.as_stored().contains("737")), "{cvv}");
+    }
+    let mut talk = Talk::new(&project(MEMORABLE), None).await;
+    talk.expect(&[("The queue was long", "memorable word"), ("marzipan", "three digits")]).await;
+    talk.say("oops I meant nougat").await;
+    assert!(talk.messages().iter().all(|message| !message.text.as_stored().contains("nougat")));
+}

@@ -355,3 +355,29 @@ async fn the_twilio_bridge_holds_a_conversation_over_sms_and_whatsapp() {
         ]
     );
 }
+
+#[tokio::test]
+async fn a_first_message_answers_no_question_that_the_customer_has_not_seen() {
+    let abl = r#"
+AGENT: Claims
+GOAL: "Take a claim"
+FLOW:
+  ask:
+    REASONING: false
+    RESPOND: "Welcome."
+    GATHER:
+      - reason:
+          PROMPT: "Why are you returning it?"
+    THEN: file
+  file:
+    REASONING: false
+    RESPOND: "Filed: {{reason}}"
+    THEN: COMPLETE"#;
+    let server = Server::with(&project(abl), None).await;
+    for first in ["I want to return my shoes", "hello", "can I return these?", "yes"] {
+        let said = texts(&post(&server, first).await["messages"]);
+        assert!(said.starts_with("Welcome.") && said.ends_with("Why are you returning it?"), "{first}: {said}");
+        assert_eq!(said.matches("Why").count(), 1, "{first}: {said}");
+        assert_eq!(texts(&post(&server, "They are too small").await["messages"]), "Filed: They are too small");
+    }
+}

@@ -55,6 +55,7 @@ impl Stack {
         let mut thread = Thread { values: caller.values, recalled: caller.recalled, ..Thread::of(&agent.name) };
         thread.requests.acted_on = caller.requests.acted_on;
         thread.requests.acted_on.retain(|name, _| thread.values.contains_key(name));
+        thread.requests.left_over = caller.requests.left_over;
         thread.remembered = caller.remembered;
         thread.run.exemptions = caller.run.exemptions;
         self.dormant = Some(thread.into());

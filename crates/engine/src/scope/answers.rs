@@ -1,9 +1,10 @@
 //! Storing answers, and changing them. The user, the desk, the caller's backend and a child all change one here.
 
-use baton_abl::program::{Checkpoint, Field, Op};
+use baton_abl::program::{Checkpoint, Field, FieldKind};
 use baton_abl::settings::Repair;
 use baton_abl::value::{equal, is_blank};
-use serde_json::{Value, json};
+use baton_privacy::{asks_for_secret, is_sensitive};
+use serde_json::{Map, Value, json};
 
 use super::{Scope, Stock};
 use crate::thread::{Access, Slot, Source, Variables, Wait, count_up};
@@ -21,6 +22,13 @@ impl Variables for Scope<'_> {
             Some(_) => _ = self.thread.values.shift_remove(key),
         }
     }
+}
+
+/// Whether each answer to the field is a try at a secret: it is marked sensitive, or it asks for a code or a password.
+pub(crate) fn is_guessable(field: &Field) -> bool {
+    let is_open = field.kind != FieldKind::Boolean && field.options.is_empty();
+    let question = field.prompt.as_ref().map_or("", |prompt| &prompt.source);
+    field.secrecy.is_some() || (is_open && asks_for_secret(&field.name, question))
 }
 
 impl<'a> Scope<'a> {
@@ -127,8 +135,8 @@ impl<'a> Scope<'a> {
 
     /// An answer has been cleared, by the author or by its form.
     pub(super) fn note_withdrawn(&mut self, name: &str) {
-        let (agent, is_secret) = (self.agent(), self.agent().is_sensitive(name));
-        self.thread.requests.acted_on.remove(name);
+        let (agent, is_secret) = (self.agent(), self.is_secret(name));
+        self.thread.requests.note_current(name);
         let run = &mut self.thread.run;
         run.trail.unfreeze(name);
         // Asking for one field keeps a person's decision on other fields, while no side effect has used them.
@@ -171,7 +179,7 @@ impl<'a> Scope<'a> {
         self.retire_offers();
         self.out.stood_at = None;
         self.thread.run.early.remove(&field.name);
-        self.thread.requests.acted_on.remove(&field.name);
+        self.thread.requests.note_current(&field.name);
         self.thread.counts.invalid.remove(&field.name);
         self.thread.counts.unanswered.remove(&field.name);
         self.thread.run.wait.note_answered(&field.name);
@@ -194,13 +202,9 @@ impl<'a> Scope<'a> {
 
     /// Whether the agent's own count of tries, such as `SET: tries = tries + 1`, has begun. Leaving must not reset it.
     pub fn is_counting(&self) -> bool {
-        self.agent().code.iter().any(|instruction| {
-            let Op::Set(set) = &instruction.op else { return false };
-            let has_begun = || {
-                self.thread.get(&set.target).is_some_and(|slot| slot.value.as_f64().is_some_and(|count| count != 0.0))
-            };
-            set.value.paths() == [set.target.as_str()] && self.agent().tests(&set.target) && has_begun()
-        })
+        let has_begun =
+            |name| self.thread.get(name).is_some_and(|slot| slot.value.as_f64().is_some_and(|count| count != 0.0));
+        self.agent().counters().any(|name| self.agent().tests(name) && has_begun(name))
     }
 
     /// Whether the user has given any of the agent's fields.
@@ -238,7 +242,23 @@ impl<'a> Scope<'a> {
 
     /// Whether the current instruction has read a sensitive answer.
     pub fn has_read_secret(&self) -> bool {
-        self.touched.read.iter().any(|name| self.agent().is_sensitive(name))
+        // `UPPER(code)` is still the code. What a call gave for the code is not.
+        let is_reworked = |name: &str| {
+            let sources = || self.thread.run.trail.sources_of(name);
+            sources().all(|source| self.is_answer(source)) && sources().any(|source| self.is_secret(source))
+        };
+        self.touched.read.iter().any(|name| self.is_secret(name) || is_reworked(name))
+    }
+
+    fn is_secret(&self, name: &str) -> bool {
+        self.agent().is_sensitive(name) || self.field_declared(name).is_some_and(is_guessable)
+    }
+
+    /// Whether a call's arguments hold a secret, whoever wrote them.
+    pub fn holds_secret(&self, arguments: &Map<String, Value>) -> bool {
+        let answers = self.agent().fields().filter_map(|field| Some((field, self.thread.values.get(&field.name)?)));
+        let mut passed = answers.filter(|(_, slot)| arguments.values().any(|argument| *argument == slot.value));
+        arguments.values().any(is_sensitive) || passed.any(|(field, _)| is_guessable(field))
     }
 
     pub fn note_collected(&mut self, fields: &[&str]) {
@@ -261,7 +281,7 @@ impl<'a> Scope<'a> {
     pub fn answers_to_reopen(&self, paths: &[&str]) -> Vec<&'a Field> {
         let mut fields = self.answers_behind(paths);
         let access = |field: &Field| self.thread.run.trail.access(&field.name);
-        let is_about_a_guess = fields.iter().any(|field| field.secrecy.is_some() && access(field) == Access::AsGuess);
+        let is_about_a_guess = fields.iter().any(|field| is_guessable(field) && access(field) == Access::AsGuess);
         fields.retain(|field| access(field) == Access::Free || (access(field) == Access::AsGuess && is_about_a_guess));
         fields
     }

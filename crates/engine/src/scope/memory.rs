@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use baton_abl::program::{Append, MemoryScope, Reset};
 use baton_abl::value::{below, is_blank};
-use baton_privacy::Portable;
+use baton_privacy::{Entry, LateSecrets, Portable, REDACTED};
 use serde_json::{Value, json};
 
 use super::{Result, Scope};
 use crate::MemoryKey;
+use crate::conceal::Conceal;
 use crate::thread::{Arrival, Slot, Source, put};
 
 /// Persistent memory in one turn.
@@ -24,11 +25,20 @@ pub(crate) struct Memory {
 #[derive(Clone, Debug)]
 pub struct MemoryWrite {
     pub key: MemoryKey,
-    /// The path inside the stored value, or empty for all of it.
-    inner: String,
-    value: Portable,
-    append: Option<Append>,
+    change: Change,
     pub ttl_seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+enum Change {
+    Put {
+        /// The path inside the stored value, or empty for all of it.
+        inner: String,
+        value: Portable,
+        append: Option<Append>,
+    },
+    /// Puts tokens in place of these words, which have proved secret since they were stored.
+    Conceal(Vec<Entry>),
 }
 
 /// Persistent values are stored as `[value, hidden]`, so that a hidden value is still hidden when it is read back.
@@ -65,9 +75,22 @@ impl MemoryWrite {
     /// What is stored after this write. `None` when nothing is.
     pub fn apply(&self, current: Option<&Portable>) -> Option<Portable> {
         let vault = baton_privacy::Vault::default();
-        let current = current.map(|current| unpack(vault.import(current))).unwrap_or_default();
-        let slot = updated(current, &self.inner, unpack(vault.import(&self.value)), self.append);
-        (!slot.value.is_null()).then(|| vault.export(&pack(slot.value, slot.hidden)))
+        let mut slot = current.map(|current| unpack(vault.import(current))).unwrap_or_default();
+        match &self.change {
+            Change::Put { inner, value, append } => slot = updated(slot, inner, unpack(vault.import(value)), *append),
+            Change::Conceal(secrets) => {
+                secrets.iter().for_each(|secret| _ = vault.keep(secret.clone()));
+                slot.conceal(&LateSecrets::of(&vault));
+            }
+        }
+        let mut stored = (!slot.value.is_null()).then(|| vault.export(&pack(slot.value, slot.hidden)))?;
+        for entry in stored.entries.values_mut().filter(|entry| entry.late) {
+            // A transient value is never stored. A project's value must stay writable, so it is hidden but not sensitive.
+            let value = if entry.transient { REDACTED.into() } else { entry.value.take() };
+            let sensitive = !entry.transient && self.key.scope != MemoryScope::Project;
+            *entry = Entry { value, sensitive, transient: false, late: false, ..entry.clone() };
+        }
+        Some(stored)
     }
 }
 
@@ -146,15 +169,36 @@ impl Scope<'_> {
             return;
         };
         let value = self.vault.export(&pack(slot.value.clone(), slot.hidden));
-        let refused =
-            |entry: &baton_privacy::Entry| entry.transient || (entry.sensitive && scope == MemoryScope::Project);
+        let refused = |entry: &Entry| entry.transient || (entry.sensitive && scope == MemoryScope::Project);
         if value.entries.values().any(refused) {
             return self.note("memory_error", json!({"path": path, "reason": "sensitive_value_not_storable"}));
         }
         let current = self.memory.recalled.remove(&key).flatten().unwrap_or_default();
         self.memory.recalled.insert(key.clone(), Some(updated(current, inner, slot, append)));
         self.note("memory_write", json!({"path": path, "scope": scope}));
-        self.memory.writes.push(MemoryWrite { key, inner: inner.into(), value, append, ttl_seconds });
+        self.memory.writes.push(MemoryWrite {
+            key,
+            change: Change::Put { inner: inner.into(), value, append },
+            ttl_seconds,
+        });
+    }
+
+    /// Records which paths of persistent memory this turn has written, and for how long.
+    pub(crate) fn note_memory_written(&mut self) {
+        for MemoryWrite { key, ttl_seconds, .. } in &self.memory.writes {
+            self.shared.memory_written.retain(|(written, _)| written != key);
+            self.shared.memory_written.push((key.clone(), *ttl_seconds));
+        }
+    }
+
+    /// Conceals late secrets wherever this conversation has written to persistent memory.
+    pub(crate) fn conceal_in_memory(&mut self, secrets: &LateSecrets) {
+        self.memory.recalled.conceal(secrets);
+        self.note_memory_written();
+        let late = Vec::from_iter(self.vault.entries().into_iter().map(|(_, entry)| entry).filter(|entry| entry.late));
+        for (key, ttl_seconds) in self.shared.memory_written.clone() {
+            self.memory.writes.push(MemoryWrite { key, change: Change::Conceal(late.clone()), ttl_seconds });
+        }
     }
 
     /// Runs the active agent's `remember` entries, each only when its value has changed.

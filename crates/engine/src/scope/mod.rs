@@ -33,6 +33,7 @@ use baton_privacy::{Text, Vault};
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 
+pub(crate) use self::answers::is_guessable;
 pub(crate) use self::budget::{Budget, Calls, STEP};
 pub(crate) use self::code::Touched;
 pub(crate) use self::heard::{Answer, Heard};
@@ -95,6 +96,8 @@ sparse! {
         pub ledger: Ledger,
         /// By agent, the `MAX_ATTEMPTS` counts of a thread that was left unfinished.
         pub guesses: BTreeMap<String, BTreeMap<String, u32>>,
+        /// Each path of persistent memory that the conversation has written, and the seconds that it is kept for.
+        pub memory_written: Vec<(crate::MemoryKey, Option<u64>)>,
     }
 }
 

@@ -36,6 +36,8 @@ pub(crate) struct Output {
     /// The question that was open when the message came. Cleared by any progress, so if it is still set at the end of
     /// the turn, the message may count as not understood.
     pub stood_at: Option<Standing>,
+    /// This is a start that [precedes a message](crate::Start::precedes_message), so a question waits for the next turn.
+    pub defers_questions: bool,
     /// No question was open, and the message was not understood.
     pub is_miss: bool,
     /// Words in earlier messages that this turn has shown to be secret, such as a PIN typed before it was asked for.

@@ -43,6 +43,6 @@ impl Scope<'_> {
             items = keyed.into_iter().map(|(_, item)| item).collect();
         }
         items.truncate(transform.limit.unwrap_or(usize::MAX));
-        self.write(&transform.into, Slot { hidden, ..Slot::new(items.into(), source.source) });
+        self.write_or_fail(&transform.into, Slot { hidden, ..Slot::new(items.into(), source.source) });
     }
 }

@@ -149,6 +149,24 @@ impl Scope<'_> {
         }
     }
 
+    /// A refusal fails the current instruction, since the next ones would use the old value.
+    pub fn write_or_fail(&mut self, path: &str, slot: Slot) -> bool {
+        let is_written = self.write(path, slot);
+        if !is_written {
+            self.touched.fault = Some(format!("`{path}` cannot take this value"));
+        }
+        is_written
+    }
+
+    /// Stores what a call gave. A refusal empties the variable, or an earlier call's result would pass for this one's.
+    pub fn write_result(&mut self, path: &str, slot: Slot) -> bool {
+        let is_written = self.write(path, slot);
+        if !is_written {
+            self.clear(path);
+        }
+        is_written
+    }
+
     pub fn assign(&mut self, assignment: &Assignment) {
         let Ok(slot) = self.compute(&assignment.value).map_err(|error| self.note_fault(error)) else { return };
         // A hook's counter, such as `turns = turns + 1`, does not void what a person has approved.
@@ -157,7 +175,7 @@ impl Scope<'_> {
         }
         let is_dimension = root(&assignment.target) == "_meta" && !slot.hidden;
         let value = is_dimension.then(|| slot.value.clone());
-        if self.write(&assignment.target, slot) {
+        if self.write_or_fail(&assignment.target, slot) {
             let source = if self.out.first_message == 0 && self.heard.is_none() && self.thread.run.step().is_none() {
                 "on_start"
             } else {

@@ -1,6 +1,6 @@
 //! What the user has asked an agent for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_abl::program::Agent;
 use baton_privacy::Text;
@@ -21,10 +21,24 @@ sparse! {
         /// Each answer that a child agent has used in a side effect, such as a refunded order's number, with the index
         /// of the route that passed it.
         pub acted_on: BTreeMap<String, usize>,
+        /// The answers that were given for an earlier request, and that the user has not given or agreed to since.
+        pub left_over: BTreeSet<String>,
         /// Each `DELEGATE` entry that has run, with a fingerprint of its inputs. The newest are last.
         pub delegated: Vec<(usize, String)>,
         /// The user has left the thread for another subject.
         pub was_interrupted: bool,
+    }
+}
+
+impl Requests {
+    pub fn is_from_earlier(&self, name: &str) -> bool {
+        self.left_over.contains(name) || self.acted_on.contains_key(name)
+    }
+
+    /// The answer has been given again, confirmed or cleared.
+    pub fn note_current(&mut self, name: &str) {
+        self.left_over.remove(name);
+        self.acted_on.remove(name);
     }
 }
 

@@ -214,7 +214,12 @@ impl Trail {
                 .filter(|key| !self.sources.contains_key(*key) && self.owner(key).is_none() && !self.is_asking_for(key))
                 .cloned(),
         );
-        self.segments.iter_mut().for_each(|segment| segment.undo.retain(|(key, _)| !counts.contains(key)));
+        counts.iter().for_each(|count| self.never_undo(count));
+    }
+
+    /// Takes the variable's writes so far off the trail.
+    pub fn never_undo(&mut self, name: &str) {
+        self.segments.iter_mut().for_each(|segment| segment.undo.retain(|(key, _)| key != name));
     }
 
     /// Called when the flow comes straight back to the secret's form at `at` after a wrong guess. What that guess read
@@ -268,7 +273,7 @@ impl Trail {
     /// Like `note_changed_answer`, for a variable that the user is not asked for. The rewind never goes back past a
     /// guess, so changing the variable does not allow another one.
     pub fn note_changed_variable(&mut self, name: &str) {
-        self.segments.iter_mut().for_each(|segment| segment.undo.retain(|(key, _)| key != name));
+        self.never_undo(name);
         self.note_change(name, self.segments.iter().rposition(|segment| segment.start == Start::Guess).unwrap_or(0));
     }
 

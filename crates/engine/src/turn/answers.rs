@@ -161,7 +161,7 @@ impl Turn<'_> {
     /// Takes the reply to `confirm_values`. `None` when the message is no yes or no, and is to be read like any other.
     pub(super) fn answer_values(&mut self, values: Map<String, Value>, stance: Stance) -> Option<Move> {
         let scope = &mut self.scope;
-        let are_left_over = values.keys().all(|name| scope.thread.requests.acted_on.contains_key(name));
+        let are_left_over = values.keys().all(|name| scope.thread.requests.is_from_earlier(name));
         if stance == Stance::Neither {
             let gives_values = scope.heard.iter().flat_map(|heard| &heard.answers).any(|answer| answer.value.is_ok());
             scope.heard.iter_mut().for_each(|heard| heard.plain_answer |= gives_values);
@@ -169,7 +169,7 @@ impl Turn<'_> {
         }
         for (name, value) in values {
             match (stance == Stance::Yes, scope.field_named(&name)) {
-                (true, _) if are_left_over => _ = scope.thread.requests.acted_on.remove(&name),
+                (true, _) if are_left_over => scope.thread.requests.note_current(&name),
                 (false, _) if are_left_over => scope.withdraw(&name),
                 (true, Some(field)) if field.infer.is_some() => scope.fill(&field, value, Source::System),
                 (true, Some(field)) => scope.fill(&field, value, Source::User),

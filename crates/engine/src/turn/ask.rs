@@ -30,6 +30,9 @@ impl Turn<'_> {
 
     /// Asks for the fields, one to a line, each with the reason why its last answer was refused.
     pub(super) async fn ask(&mut self, fields: &[&Field], instead: Option<&Reply>) -> Result<Move> {
+        if self.scope.out.defers_questions {
+            return Ok(Move::Wait(Wait::Request));
+        }
         // A secret is asked for alone, since among other answers it could be stored as one of them. A step's own prompt
         // may ask for several fields at once, until the user fails to give the secret.
         let has_failed = |field: &&Field| field.secrecy.is_some() && self.scope.thread.unanswered(&field.name) > 0;

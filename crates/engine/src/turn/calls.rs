@@ -1,8 +1,7 @@
 //! A tool's call: its arguments, what becomes of its result, and where the step goes when it fails.
 
-use baton_abl::program::{Call, Field, Tool};
+use baton_abl::program::{Call, Computed, Field, Tool};
 use baton_abl::value::is_blank;
-use baton_privacy::is_sensitive;
 use serde_json::json;
 
 use super::errors::{Raised, retries, tool_error_details};
@@ -12,7 +11,7 @@ use crate::effects::Reply;
 use crate::gate::{self, Objection, Permit, Reason, ToolCall};
 use crate::ledger::Delivery;
 use crate::scope::{Result, Scope, Stock};
-use crate::thread::{Arguments, AskedArgument, FrameKind, Proposal, Slot, Source};
+use crate::thread::{Access, Arguments, AskedArgument, FrameKind, Proposal, Slot, Source, Wait};
 use crate::{Failure, FailureKind};
 
 /// Failures of one read-only call in one turn.
@@ -24,17 +23,32 @@ pub(super) struct Sent {
     pub next: Option<Move>,
 }
 
+/// What the call's source gives for each parameter.
+fn bindings<'c>(tool: &'c Tool, call: &'c Call) -> impl Iterator<Item = (&'c String, &'c Computed)> {
+    call.arguments.iter().enumerate().filter_map(|(position, (name, value))| {
+        Some((name.as_ref().or(tool.parameters.get(position).map(|parameter| &parameter.name))?, value))
+    })
+}
+
+fn reads_result(scope: &Scope, paths: &[&str]) -> bool {
+    scope.here().and_then(|at| scope.index_of(at)).is_some_and(|at| scope.agent().reads_result(paths, at))
+}
+
+/// Whether the call takes this parameter from a result. Nothing that the user says can stand in for that.
+fn is_bound_to_result(scope: &Scope, tool: &Tool, call: &Call, parameter: &str) -> bool {
+    bindings(tool, call).any(|(name, value)| name == parameter && reads_result(scope, &value.paths()))
+}
+
 fn arguments_of(scope: &mut Scope, tool: &Tool, call: &Call) -> Arguments {
     let mut arguments = Arguments::default();
-    for (position, (name, value)) in call.arguments.iter().enumerate() {
-        if let Some(name) = name.as_ref().or(tool.parameters.get(position).map(|parameter| &parameter.name)) {
-            scope.add_argument(&mut arguments, name, value);
-        }
+    for (name, value) in bindings(tool, call) {
+        scope.add_argument(&mut arguments, name, value);
     }
     // A parameter that the call leaves empty takes the variable of its name.
     for parameter in tool.parameters.iter().filter(|own| !own.hidden && (own.required || call.arguments.is_empty())) {
         if !arguments.values.contains_key(&parameter.name)
             && let Some(slot) = scope.read(&parameter.name).filter(|slot| !is_blank(&slot.value))
+            && !is_bound_to_result(scope, tool, call, &parameter.name)
         {
             arguments.set(&parameter.name, slot);
         }
@@ -42,10 +56,21 @@ fn arguments_of(scope: &mut Scope, tool: &Tool, call: &Call) -> Arguments {
     arguments
 }
 
+fn missing_arguments<'t>(tool: &'t Tool, arguments: &Arguments) -> impl Iterator<Item = &'t str> {
+    let needed = tool.parameters.iter().filter(|own| own.required && !own.hidden && own.default.is_none());
+    needed.map(|parameter| parameter.name.as_str()).filter(|name| !arguments.values.contains_key(*name))
+}
+
+/// Fails the call if a result should have given a required argument, as a failed look-up should have given an amount.
+fn missing_result(scope: &Scope, tool: &Tool, call: &Call, arguments: &Arguments) -> Option<Failure> {
+    let name = missing_arguments(tool, arguments)
+        .find(|name| is_bound_to_result(scope, tool, call, name) || reads_result(scope, &[name]))?;
+    Some(Failure::unsent(FailureKind::InvalidInput, format!("no result has given `{name}`")))
+}
+
 /// The field through which to ask for the first required argument that is missing.
 fn first_missing_argument(scope: &Scope, tool: &Tool, arguments: &Arguments) -> Option<Field> {
-    let mut needed = tool.parameters.iter().filter(|own| own.required && !own.hidden && own.default.is_none());
-    let name = &needed.find(|parameter| !arguments.values.contains_key(&parameter.name))?.name;
+    let name = missing_arguments(tool, arguments).next()?;
     let can_ask = scope.thread.run.step().is_some() && !scope.thread.run.is_in_hook() && !scope.is_delegate();
     scope.agent().field(name).cloned().or_else(|| scope.argument_field(name)).filter(|_| can_ask)
 }
@@ -92,6 +117,9 @@ impl<'a> Turn<'a> {
         let arguments = arguments_of(scope, tool, call);
         let fault = scope.touched.fault.take().map(|detail| Failure::unsent(FailureKind::InvalidInput, detail));
         let bad_argument = scope.missing_entry(call).or(fault);
+        if let Some(failure) = missing_result(scope, tool, call, &arguments).filter(|_| bad_argument.is_none()) {
+            return Box::pin(self.fail_for_result(call, failure)).await;
+        }
         if let Some(field) = first_missing_argument(scope, tool, &arguments).filter(|_| bad_argument.is_none()) {
             let run = &mut scope.thread.run;
             run.arguments.retain(|asked| asked.name != field.name);
@@ -142,7 +170,7 @@ impl<'a> Turn<'a> {
     pub(super) async fn send(&mut self, permit: Permit<ToolCall<'a>>, call: Option<&'a Call>) -> Result<Sent> {
         let (scope, tool) = (&mut self.scope, permit.effect().tool);
         let at = scope.here().cloned();
-        let takes_secret = is_sensitive(&permit.proposal().prepared.values.clone().into()) || scope.has_read_secret();
+        let takes_secret = scope.holds_secret(&permit.proposal().prepared.values) || scope.has_read_secret();
         let retries = retries(scope, tool, call.is_none_or(|call| call.on_failure.is_none()));
         let (delivery, result) = self.sender.tool(scope, permit, retries).await?;
         let is_in_hook = scope.thread.run.is_in_hook();
@@ -198,6 +226,21 @@ impl<'a> Turn<'a> {
     pub(super) async fn call_declined(&mut self, call: &'a Call, proposal: Proposal) -> Result<Next> {
         let failure = Failure::new(FailureKind::Declined, "the user declined");
         self.call_not_made(call, failure, Some(proposal), 0, false).await
+    }
+
+    /// If the flow waits here, it goes back over the answers behind the call at the next message, so that "try again"
+    /// makes the look-up again.
+    async fn fail_for_result(&mut self, call: &'a Call, failure: Failure) -> Result<Next> {
+        let next = self.call_not_made(call, failure, None, self.scope.out.events.len(), false).await?;
+        if matches!(next, Next::Leave(Move::Wait(Wait::Held { .. }))) {
+            for field in self.scope.answers_behind(&self.scope.current_inputs()) {
+                let trail = &mut self.scope.thread.run.trail;
+                if trail.access(&field.name) == Access::Free {
+                    trail.note_changed_answer(&field.name);
+                }
+            }
+        }
+        Ok(next)
     }
 
     /// To the author's handlers, a call that was never made has failed like any other.
@@ -286,9 +329,11 @@ fn store_result(scope: &mut Scope, tool: &Tool, result: &Slot, call: Option<&Cal
     }
     scope.set_own("_error", None);
     for name in &tool.provides {
-        result.narrowed(name).into_iter().for_each(|provided| _ = scope.write(name, provided));
+        result.narrowed(name).into_iter().for_each(|provided| _ = scope.write_result(name, provided));
     }
-    call.and_then(|call| call.result_name.as_ref()).into_iter().for_each(|name| _ = scope.write(name, result.clone()));
+    call.and_then(|call| call.result_name.as_ref())
+        .into_iter()
+        .for_each(|name| _ = scope.write_result(name, result.clone()));
     scope.recall_on(&format!("tool:{}:after", tool.name));
 }
 
@@ -300,7 +345,14 @@ fn store_failure(scope: &mut Scope, tool: &Tool, failure: &Failure, call: Option
     scope.thread.counts.tool_failures = scope.thread.counts.tool_failures.saturating_add(1);
     let mut error = tool_error_details(tool, failure);
     error["code"] = json!(failure.kind);
+    // What an earlier call of the tool gave must not pass for this one's.
     scope.set_own("_result", None);
+    scope.set_own(&format!("_last_{}_result", tool.name), None);
+    for name in &tool.provides {
+        if scope.lookup(name).is_some_and(|slot| slot.source == Source::Tool) {
+            scope.clear(name);
+        }
+    }
     scope.set_own("_error", Some(Slot::new(error, Source::System)));
     call.and_then(|call| call.result_name.as_ref()).into_iter().for_each(|name| scope.clear(name));
 }

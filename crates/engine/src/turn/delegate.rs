@@ -281,7 +281,7 @@ impl<'a> Turn<'a> {
         envelope["returns"] = shown.map(|(name, slot)| (name.clone(), slot.value.clone())).collect();
         for (name, slot) in values {
             let outcome = if scope.lookup(&name).is_some() { "overwrite" } else { "set" };
-            let outcome = if scope.write(&name, slot) { outcome } else { "blocked" };
+            let outcome = if scope.write_result(&name, slot) { outcome } else { "blocked" };
             scope.decision("delegate_return_mapping", json!({"field": name, "action": outcome}));
         }
         if let Some(name) = result_name {

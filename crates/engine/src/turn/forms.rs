@@ -2,13 +2,13 @@
 
 use baton_abl::program::{Activation, Field, Form, Reasoning};
 
-use serde_json::Map;
+use serde_json::{Map, json};
 
 use super::converse::ModelOutcome;
 use super::interpreter::Next;
 use super::{Move, Turn};
 use crate::prompt::Task;
-use crate::scope::{Result, Stock};
+use crate::scope::{Result, Stock, is_guessable};
 use crate::thread::{Check, Wait};
 use crate::{Message, gate, read};
 
@@ -76,9 +76,9 @@ impl<'a> Turn<'a> {
                 |field: &&Field| exemptions.iter().any(|own| own.is_for_remedy() && own.reads(&field.name));
             form.fields.iter().filter(broke_a_rule).for_each(|field| scope.withdraw(&field.name));
         }
-        let asks_for_secret = form.fields.iter().any(|field| field.secrecy.is_some() && !scope.has_value(field));
+        let asks_for_secret = || form.fields.iter().any(|field| is_guessable(field) && !scope.has_value(field));
         // If the flow counts tries itself, earlier answers stay fixed: a rewind would reset that count.
-        if is_in_step && is_again && asks_for_secret && !scope.is_counting() {
+        if is_in_step && is_again && asks_for_secret() && !scope.is_counting() {
             scope.thread.run.trail.retry_guess(&at);
         }
         if is_in_step {
@@ -191,14 +191,23 @@ impl<'a> Turn<'a> {
         let is_spent = self.scope.thread.counts.reasoning_turns >= reasoning.max_turns;
         let is_owed = self.scope.thread.counts.is_effect_owed;
         Ok(match self.scope.missing(&reasoning.form.fields).first() {
-            _ if self.has_reached_exit(reasoning) || (is_spent && !is_owed) => self.end_reasoning(),
-            // The step is out of turns with its side effect undone. The next steps would assume that it was done, so
-            // the request ends.
-            _ if is_spent => Next::Leave(Move::Drop),
+            _ if self.has_reached_exit(reasoning) => self.end_reasoning(),
+            None if reasoning.exit_when.is_none() && !is_owed && (is_spent || !has_asked) => self.end_reasoning(),
+            _ if is_spent => Next::Leave(Box::pin(self.run_out_of_turns(reasoning)).await?),
             Some(field) => Next::Leave(self.ask(&[field], None).await?),
-            None if reasoning.exit_when.is_none() && !has_asked && !is_owed => self.end_reasoning(),
             None => Next::Leave(Move::Wait(Wait::Request)),
         })
+    }
+
+    /// The step has not reached its exit, got its fields or made its side effect. The next steps would assume that it
+    /// had, so its `ON_EXHAUSTED` runs, or else the request ends.
+    async fn run_out_of_turns(&mut self, reasoning: &Reasoning) -> Result<Move> {
+        if let Some((step, (_, then))) = self.scope.current_step().and_then(|step| Some((step, step.attempts?))) {
+            return self.give_up_step(&step.name, reasoning.max_turns, then).await;
+        }
+        self.scope.note("step_exhausted", json!({"step": self.scope.thread.run.step(), "limit": reasoning.max_turns}));
+        self.scope.say_stock(Stock::Blocked);
+        Ok(Move::Drop)
     }
 
     fn begin_reasoning(&mut self, reasoning: &Reasoning) {

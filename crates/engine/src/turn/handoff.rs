@@ -87,6 +87,7 @@ impl Turn<'_> {
                 transfer.route.filter(|_| self.scope.agent().routes.iter().any(|own| own.on_return.is_some()))
             {
                 self.note_acted_on(index, &route);
+                self.note_left_over();
             }
         }
         self.stack.hand_over(&mut self.scope, permit, Some(awaiting).filter(|_| returns));

@@ -96,6 +96,7 @@ impl Turn<'_> {
         self.scope.thread.conceal(&secrets);
         self.scope.shared.conceal(&secrets);
         self.stack.conceal(&secrets);
+        self.scope.conceal_in_memory(&secrets);
         self.scope.out.late_secrets = Some(secrets.into());
         Ok(())
     }

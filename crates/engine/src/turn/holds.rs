@@ -6,7 +6,7 @@ use baton_privacy::Text;
 use super::{Move, Turn};
 use crate::gate::{Breach, Objection, Reason};
 use crate::guardrails::report;
-use crate::scope::{Escalation, Result, Stock};
+use crate::scope::{Escalation, Result, Stock, is_guessable};
 use crate::thread::{Check, Exemption, FrameKind, Grant, Proposal, Wait, count_up};
 
 /// How often rules may send the flow to one step before a person is called.
@@ -36,6 +36,7 @@ impl<'a> Turn<'a> {
     /// What the agent does about the gate's objection.
     pub(super) async fn object(&mut self, objection: Objection) -> Result<Move> {
         match objection {
+            Objection::Ask(_) if self.scope.out.defers_questions => return Ok(Move::Wait(Wait::Request)),
             Objection::Ask(proposal) => return Ok(self.propose(vec![*proposal])),
             Objection::Broke(breach) => return Box::pin(self.remedy(breach)).await,
             Objection::Escalate(escalation) => return Ok(Move::Escalate(escalation)),
@@ -104,7 +105,7 @@ impl<'a> Turn<'a> {
     /// Stops at a check that `paths` have failed. The answers behind them stay open, so the user can put them right.
     pub(super) fn hold(&mut self, paths: &[&str]) -> Move {
         let fields = self.scope.answers_to_reopen(paths);
-        for secret in fields.iter().filter(|field| field.secrecy.is_some()) {
+        for secret in fields.iter().filter(|field| is_guessable(field)) {
             self.scope.thread.run.trail.keep_counts_since(&secret.name);
         }
         self.hold_open(fields, None)

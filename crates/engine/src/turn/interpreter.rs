@@ -1,8 +1,10 @@
 //! Runs scripted instructions: a flow's steps, and the hooks and handlers around them.
 
+use std::collections::HashSet;
+
 use baton_abl::program::{Block, HookPoint, Op, Priority};
 use baton_abl::template::Template;
-use baton_abl::value::to_text;
+use baton_abl::value::{root, to_text};
 use futures::future::BoxFuture;
 use serde_json::json;
 
@@ -185,8 +187,8 @@ impl<'a> Turn<'a> {
         }))
     }
 
-    /// Goes on, unless an expression has failed to evaluate. That is an error, since later steps would use a wrong
-    /// value.
+    /// Goes on, unless a value could not be worked out or stored. That is an error, since later steps would use a wrong
+    /// one.
     async fn continue_unless_failed(&mut self) -> Result<Next> {
         let Some(detail) = self.scope.touched.fault.take() else { return Ok(Next::On) };
         Ok(Box::pin(self.fail_step("evaluation", &detail)).await?.map_or(Next::On, Next::Leave))
@@ -260,11 +262,25 @@ impl<'a> Turn<'a> {
         if !self.scope.has_spoken() {
             self.scope.say_stock(Stock::Blocked);
         }
+        self.keep_count_of_tries(check);
         self.scope.jump(check);
         self.scope.shared.ledger.note_setback();
         match &self.scope.agent().code[check].op {
             Op::JumpUnless(condition, _) => self.hold(&condition.expr.paths()),
             _ => self.hold(&[]),
+        }
+    }
+
+    /// A counter that the failed check's `ON_FAIL` tests is a count of tries, which a correction must not reset.
+    fn keep_count_of_tries(&mut self, check: Block) {
+        let (agent, end) = (self.scope.agent(), self.scope.here().and_then(|at| self.scope.index_of(at)));
+        let on_fail = agent.code.get(check + 1..end.unwrap_or(check)).unwrap_or_default();
+        let tested = HashSet::<&str>::from_iter(on_fail.iter().flat_map(|instruction| match &instruction.op {
+            Op::JumpUnless(condition, _) => condition.expr.paths(),
+            _ => Vec::new(),
+        }));
+        for count in agent.counters().filter(|name| tested.contains(name)) {
+            self.scope.thread.run.trail.never_undo(root(count));
         }
     }
 

@@ -234,6 +234,7 @@ impl<'a> Turn<'a> {
             self.hook(HookPoint::AfterTurn).await?;
         }
         self.scope.remember();
+        self.scope.note_memory_written();
         gate::bind_exemptions(&mut self.scope);
         if self.scope.thread.run.trail.held().map(weight).sum::<usize>() > limits::TRAIL_BYTES {
             self.scope.thread.run.freeze();

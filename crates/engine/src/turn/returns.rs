@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use baton_abl::program::{OnReturn, ResumeWith, Route};
 use baton_abl::settings::Repair;
+use baton_privacy::is_sensitive;
 use serde_json::json;
 
 use super::interpreter::Next;
@@ -100,6 +101,11 @@ impl Turn<'_> {
         if let Some((index, route)) = awaiting.route.zip(route).filter(|_| is_spent && parent.is_router()) {
             self.note_acted_on(index, route);
         }
+        // An identity check, or a child whose request is replayed, is only one part of a request.
+        let goes_on = ending == Ending::Finished && (on_return.resumes_intent || route.is_some_and(Route::is_gate));
+        if !goes_on && !awaiting.is_scripted {
+            self.note_left_over();
+        }
         let scope = &mut self.scope;
         if let Some((source, mut heard)) = source.zip(replayed).filter(|_| is_applied) {
             let messages = heard.number.map(|number| Ranges::between(number, number + 1));
@@ -128,6 +134,20 @@ impl Turn<'_> {
             self.scope.thread.run.leave_handlers();
         }
         Ok(if is_idle { Move::Wait(Wait::Request) } else { Move::Resume })
+    }
+
+    /// Marks the user's answers as an earlier request's. Those of an identity check or a like route hold for the whole
+    /// conversation, and a secret cannot be shown.
+    pub(super) fn note_left_over(&mut self) {
+        let (agent, thread) = (self.scope.agent(), &mut self.scope.thread);
+        let gates = || agent.routes.iter().filter(|route| route.is_gate());
+        let returned = gates().flat_map(|gate| &gate.on_return).flat_map(|on_return| &on_return.map);
+        let of_gates = Vec::from_iter(gates().flat_map(Route::named_keys).chain(returned.map(|mapping| &*mapping.to)));
+        let answers = thread.values.iter().filter(|(name, slot)| {
+            let can_show = !slot.hidden && !is_sensitive(&slot.value);
+            slot.source == Source::User && can_show && agent.field(name).is_some() && !of_gates.contains(&name.as_str())
+        });
+        thread.requests.left_over.extend(answers.map(|(name, _)| name.clone()));
     }
 
     /// Records the answers that this request has used, such as an order number, so that the next request confirms them.

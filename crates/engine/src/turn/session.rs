@@ -33,6 +33,7 @@ impl Turn<'_> {
 
     async fn start(&mut self, start: &Start) -> Result<Move> {
         self.scope.shared.session.channel.clone_from(&start.channel);
+        self.scope.out.defers_questions = start.precedes_message;
         match &start.handoff {
             Some((agent, object)) => Box::pin(self.arrive_at(agent, object, &start.referral)).await?,
             None => open_thread(&mut self.scope),

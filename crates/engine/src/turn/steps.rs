@@ -1,6 +1,6 @@
 //! Entering a step, going over it again after a change, and reaching the end of a flow.
 
-use baton_abl::program::{Op, Reset};
+use baton_abl::program::{Block, Op, Reset};
 use serde_json::json;
 
 use super::errors::Raised;
@@ -89,6 +89,11 @@ impl Turn<'_> {
         let limit = self.scope.agent().flow.as_ref().and_then(|flow| flow.steps.get(step)?.attempts);
         let attempts = self.scope.thread.counts.attempts.get(step).copied().unwrap_or(0);
         let Some((most, then)) = limit.filter(|(most, _)| attempts > *most) else { return Ok(None) };
+        self.give_up_step(step, most, then).await.map(Some)
+    }
+
+    /// Runs `then`, which is the step's `ON_EXHAUSTED`.
+    pub(super) async fn give_up_step(&mut self, step: &str, most: u32, then: Block) -> Result<Move> {
         self.scope.note("step_exhausted", json!({"step": step, "limit": most}));
         // An answer given past the limit must not rewind the flow, so the trail is frozen, and the step is put back to
         // its start.
@@ -100,7 +105,7 @@ impl Turn<'_> {
             self.start_step(step);
         }
         self.scope.visit.corrected_step = None;
-        Ok(Some(self.run_block(FrameKind::Outcome, then).await?.unwrap_or(Move::Wait(Wait::held()))))
+        Ok(self.run_block(FrameKind::Outcome, then).await?.unwrap_or(Move::Wait(Wait::held())))
     }
 
     /// When the flow enters a step or comes back to one: its attempts, the unscoped rules, and delegates that are due.

@@ -9,7 +9,7 @@ use crate::prompt::{Task, model_words_replies};
 use crate::read::{answers_from_articles, take_clear_intent, understood_locally};
 use crate::routing::{Choice, Transfer, choose_route};
 use crate::scope::{Escalation, Result, Stock};
-use crate::thread::Wait;
+use crate::thread::{Queued, Wait};
 use crate::{FailureKind, gate};
 
 impl Turn<'_> {
@@ -64,13 +64,19 @@ impl Turn<'_> {
         }
     }
 
-    /// Takes a route. If its last request used the same answers, the user confirms them first: a second refund may be
-    /// for another order.
+    /// Takes a route. The user first confirms the answers that its last request acted on, since a second refund may be
+    /// for another order. So they do any answers from an earlier request, if the target could act on those unseen.
     pub(super) fn route(&mut self, transfer: Transfer) -> Move {
         let thread = &self.scope.thread;
         let acted_on = thread.requests.acted_on.iter().filter(|(_, route)| Some(**route) == transfer.route);
-        let values: Map<_, _> =
-            acted_on.filter_map(|(name, _)| Some((name.clone(), thread.get(name)?.value))).collect();
+        let route = transfer.route.and_then(|index| self.scope.agent().routes.get(index));
+        let goes_back = thread.requests.intent.as_ref().is_some_and(|intent| intent.queued == Queued::Interrupted);
+        let left_over = thread.requests.left_over.iter().filter(|name| {
+            let program = &self.scope.project.program;
+            route.is_some_and(|route| !goes_back && route.carries(name) && program.may_act_unseen(route))
+        });
+        let names = acted_on.map(|(name, _)| name).chain(left_over);
+        let values: Map<_, _> = names.filter_map(|name| Some((name.clone(), thread.get(name)?.value))).collect();
         if values.is_empty() { transfer.into() } else { self.confirm_values(values) }
     }
 

@@ -39,6 +39,7 @@ impl<'a> Turn<'a> {
         self.scope.keep_guesses(false);
         self.leave(!diversion.pauses, &[]).await?;
         let served = self.stack.divert(&mut self.scope, gate::withdrawal(), diversion);
+        self.note_left_over();
         self.scope.load_memory().await?;
         // A flow is back at its `HANDOFF`, which this message has not asked for, so a side effect needs a yes.
         self.scope.is_in_doubt |= self.scope.agent().flow.is_some();

@@ -140,7 +140,7 @@ impl Router {
             project: thread.project.clone(),
             user_id: thread.user_id.clone(),
             name: Some(blake3::keyed_hash(&next.hash, &next.number.to_le_bytes()).into()),
-            start: thread.start.clone(),
+            start: Start { precedes_message: true, ..thread.start.clone() },
             parent: submission.parent,
         };
         let start = match Box::pin(self.create_in(tenant, request, Some(next))).await {

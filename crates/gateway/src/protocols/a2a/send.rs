@@ -90,6 +90,7 @@ impl Sent {
         let key = hash(&json!(["a2a", dialogue.project(), fields.get("user_id"), context, incoming.id]).to_string());
         let mut create_request = dialogue.create_request(fields, "a2a", Some(key))?;
         *create_request.start.referral = referral;
+        create_request.start.precedes_message = text.is_some();
         let start = dialogue.start(create_request).await?;
         let name = TaskName::new(start.conversation(), context.as_deref());
         let Some(text) = text else { return Ok(Sent { dialogue, name, turn: start, greeting: Vec::new() }) };

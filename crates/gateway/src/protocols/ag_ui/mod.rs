@@ -123,8 +123,8 @@ pub(crate) async fn run_thread(
     let (conversation, greeting) = match app.router.store().tenant(caller.tenant.id).named(&thread).await? {
         Some(known) => (known, None),
         None => {
-            let create_request =
-                CreateRequest { project, user_id, name: Some(thread), start: Start::default(), parent: headers.parent };
+            let start = Start { precedes_message: newest.is_some(), ..Start::default() };
+            let create_request = CreateRequest { project, user_id, name: Some(thread), start, parent: headers.parent };
             let started = unless_refused(app.router.create(&caller.tenant, create_request).await?.outcome().await?)?;
             (started.conversation, Some(started))
         }

@@ -94,6 +94,7 @@ impl Server {
             dialogue.create_request(Map::from_iter(fields.map(|(name, value)| (name.into(), value))), "mcp", name)?;
         // Words that come with a handoff are the request, and no answer to the agent's first question.
         create_request.start.referral.history.extend(message.take_if(|_| agent.is_some()).map(Said::ByUser));
+        create_request.start.precedes_message = message.is_some();
 
         let mut turn = unless_refused(dialogue.start(create_request).await?.outcome().await?)?;
         let mut messages = dialogue.reply(&turn);
