@@ -47,7 +47,7 @@ FLOW:
         THEN: wait
   spin:
     REASONING: false
-    SET: big = [big, big]
+    SET: has_spun = true
     ON_RESULT:
       - IF: input == "spin"
         THEN: spin
@@ -58,10 +58,24 @@ FLOW:
         talk.expect(&[("hi", "Here.")]).await;
     }
     talk.expect(&[("spin", "went wrong"), ("hi", "tell me a little more"), ("hi", "Here.")]).await;
-    assert_eq!(
-        (&talk.event("error")["subtype"], &talk.events("memory_error")[0]["reason"]),
-        (&json!("iteration_limit"), &json!("value_too_large"))
-    );
+    assert_eq!(talk.event("error")["subtype"], "iteration_limit");
+}
+
+#[tokio::test]
+async fn a_value_that_grows_too_large_stops_the_flow() {
+    let abl = r#"
+AGENT: A
+GOAL: "Double a list for ever"
+FLOW:
+  spin:
+    REASONING: false
+    SET: big = [big, big]
+    THEN: spin
+"#;
+    let talk = Talk::new(&project(abl), None).await;
+    assert!(talk.greeting.contains("went wrong"));
+    assert_eq!(talk.event("error")["subtype"], "evaluation");
+    assert_eq!(talk.event("memory_error")["reason"], "value_too_large");
 }
 
 #[tokio::test]
