@@ -2,6 +2,7 @@
 //!
 //! `BENCH_SECONDS` sets the length of a measurement. `soak` runs only when it is named.
 
+mod channels;
 mod client;
 mod compiler;
 #[path = "../../tests/it/support/link.rs"]
@@ -49,6 +50,11 @@ async fn main() {
         turns::slow_model,
         turns::long,
         turns::idle_sockets,
+        channels::a2a,
+        channels::mcp,
+        channels::threads,
+        channels::webhooks,
+        channels::remote,
         network::distance,
         network::round_trips,
         network::first_word,
@@ -57,6 +63,7 @@ async fn main() {
         neighbours::heavy,
         neighbours::takeover,
         queries::queries,
+        queries::desk,
         search::knowledge,
         search::indexer,
         compiler::compiler,

@@ -5,10 +5,11 @@ use std::process::{Command, Stdio};
 use chrono::Utc;
 use serde_json::json;
 
+use crate::channels::{Channel, Chat};
 use crate::client::Client;
 use crate::load::*;
 use crate::report;
-use crate::site::Site;
+use crate::site::{Site, deploy};
 
 async fn p95(client: &mut Client, path: &str) -> f64 {
     let timings = Timings::default();
@@ -106,5 +107,31 @@ pub async fn queries() {
     }
     for (group, ms) in results {
         report(&group, format!("p95 {:.1} ms at 100,000 turns, {:.1} ms at 1,000,000", ms[0], ms[1]));
+    }
+}
+
+/// What the desk's page reads, as the queue grows.
+pub async fn desk() {
+    let site = Site::new().await;
+    let server = site.serve(&[]).await;
+    deploy(&mut server.client().await, "help", include_str!("projects/help.agent.abl")).await;
+    let escalate = async |client: &mut Client, timings: &Timings| {
+        timings.time(Chat::new(Channel::Rest, "help").say(client, "My parcel has not come", "person")).await
+    };
+    let mut open = 0;
+    for size in [100, 10_000] {
+        open +=
+            closed_loop(&mut server.clients().await, |timings| open + timings.count() < size, escalate).await.count();
+        let mut client = server.client().await;
+        let mut times = Vec::new();
+        for (name, query) in [
+            ("the most urgent", "?status=open&sort=priority"),
+            ("the oldest", "?status=open"),
+            ("those of a project with none", "?status=open&sort=priority&project=claims"),
+            ("the counts", "/counts"),
+        ] {
+            times.push(format!("{:.1} ms for {name}", p95(&mut client, &format!("/v1/escalations{query}")).await));
+        }
+        report(&format!("The desk's queue, {open} waiting"), format!("p95 {}", times.join(", ")));
     }
 }

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use crate::client::Client;
 
 pub const CLAIMS: &str = include_str!("projects/claims.agent.abl");
+pub const PARROT: &str = include_str!("projects/parrot.agent.abl");
 const PROJECTS: [(&str, &str); 4] = [
     ("claims", CLAIMS),
     ("diary", include_str!("projects/diary.agent.abl")),
-    ("parrot", include_str!("projects/parrot.agent.abl")),
+    ("parrot", PARROT),
     ("talk", "AGENT: Talker\nGOAL: \"Talk\""),
 ];
 
@@ -76,7 +77,12 @@ impl Site {
 }
 
 pub async fn deploy(client: &mut Client, name: &str, source: &str) {
-    client.json("POST", &format!("/v1/projects/{name}/versions"), json!({"files": {"all.agent.abl": source}})).await;
+    deploy_with(client, name, source, "").await;
+}
+
+pub async fn deploy_with(client: &mut Client, name: &str, source: &str, settings: &str) {
+    let files = json!({"all.agent.abl": source, "baton.toml": settings});
+    client.json("POST", &format!("/v1/projects/{name}/versions"), json!({"files": files})).await;
 }
 
 impl Replica {

@@ -1,4 +1,4 @@
-//! A model and a collector that do as little as they can.
+//! A model, a remote agent and receivers that do as little as they can.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -62,6 +62,16 @@ pub fn streaming_model(pause: Duration) -> String {
     let (word, rest) = MODEL_REPLY.split_once(' ').unwrap();
     let first = format!(r#"{{"choices":[{{"index":0,"delta":{{"content":"{word} "}}}}]}}"#);
     serve("text/event-stream", (&format!("data: {first}\n\n"), &last_chunk(rest)), pause, |_| {})
+}
+
+/// Keeps the conversation, and says what the model does.
+pub fn remote_agent() -> String {
+    let answer = format!(r#"{{"status":"continue","text":"{MODEL_REPLY}"}}"#);
+    serve("application/json", ("", &answer), Duration::ZERO, |_| {})
+}
+
+pub fn receiver(on_request: impl Fn(&[u8]) + Clone + Send + 'static) -> String {
+    serve("text/plain", ("", ""), Duration::ZERO, on_request)
 }
 
 /// Also gives the count of the handoff spans that it has received.

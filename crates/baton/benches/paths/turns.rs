@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use serde_json::json;
 
+use crate::channels::{Channel, Chat};
 use crate::client::Client;
 use crate::load::*;
 use crate::site::{Replica, Site};
@@ -18,7 +19,7 @@ pub async fn plain_rate(site: &Site) -> f64 {
     measure(&mut server.clients().await, claim).await.rate()
 }
 
-fn against(timings: &Timings, plain: f64) -> String {
+pub fn against(timings: &Timings, plain: f64) -> String {
     format!("{timings}; {:.2} of REST's {plain:.0}", timings.rate() / plain)
 }
 
@@ -168,10 +169,14 @@ pub async fn slow_model() {
 
 pub async fn long() {
     let site = Site::new().await;
-    let (server, [early, late]) = (site.serve(&[]).await, [Timings::default(), Timings::default()]);
+    report("Turn 1,000 against turn 10", late_against_early(&site.serve(&[]).await, Channel::Rest).await);
+}
+
+pub async fn late_against_early(server: &Replica, channel: Channel) -> String {
+    let (early, late) = (Timings::default(), Timings::default());
     let mut client = server.client().await;
     for _ in 0..5 {
-        let conversation = client.start(json!({"project": "parrot"})).await;
+        let mut chat = Chat::new(channel, "parrot");
         for turn in 1..=1_000 {
             let (text, other) = (format!("This is line {turn}"), Timings::default());
             let timings = if (2..=10).contains(&turn) {
@@ -181,13 +186,10 @@ pub async fn long() {
             } else {
                 &other
             };
-            timings.time(client.say(&conversation, &text, &text)).await;
+            timings.time(chat.say(&mut client, &text, &text)).await;
         }
     }
-    report(
-        "Turn 1,000 against turn 10",
-        format!("{:.2} ms against {:.2} ms; {:.2}", late.ms(0.5), early.ms(0.5), late.ms(0.5) / early.ms(0.5)),
-    );
+    format!("{:.2} ms against {:.2} ms; {:.2}", late.ms(0.5), early.ms(0.5), late.ms(0.5) / early.ms(0.5))
 }
 
 pub async fn idle_sockets() {
