@@ -134,6 +134,7 @@ CREATE FUNCTION commit_turns(
     state_format smallint, lease interval, own_era int, heads bigint[], spent bigint[], notifying_places int[],
     memory_places int[], memory_owners text[], memory_projects text[], memory_paths text[],
     memory_expected bytea[], memory_keys bytea[], memory_sealed bytea[], memory_ttls interval[],
+    thread_places int[], thread_hashes bytea[], thread_numbers int[], thread_names bytea[],
     OUT committed int[], OUT base bigint
 ) LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
@@ -211,6 +212,8 @@ BEGIN
             FROM generate_series(1, size) n
             WHERE new_versions[n] IS NOT NULL AND new_versions[n] = (SELECT version_id FROM projects WHERE tenant = tenants[n] AND name = new_projects[n])
                 AND n <> ALL (conflicts) AND substr(new_keys[n], 1, 4) = ANY (ARRAY(SELECT fingerprint FROM master_keys))
+            -- Two batches that race for the same names then cannot deadlock.
+            ORDER BY tenants[n], new_names[n]
             ON CONFLICT (tenant, name) WHERE name IS NOT NULL DO NOTHING
             RETURNING array_position(ids, id)
         )
@@ -264,6 +267,13 @@ BEGIN
         INSERT INTO memory (tenant, owner, project, path, wrapped_key, sealed, expires_at)
         SELECT tenants[memory_places[m]], memory_owners[m], memory_projects[m], memory_paths[m], memory_keys[m], memory_sealed[m], now() + memory_ttls[m]
         FROM swaps WHERE location IS NULL AND memory_sealed[m] IS NOT NULL;
+    END IF;
+
+    IF cardinality(thread_places) > 0 THEN
+        INSERT INTO thread_conversations (tenant, conversation, thread, number, sealed_name)
+        SELECT tenants[t.place], ids[t.place], t.hash, t.number, t.name
+        FROM unnest(thread_places, thread_hashes, thread_numbers, thread_names) t (place, hash, number, name)
+        WHERE t.place = ANY (committed);
     END IF;
 
     IF cardinality(notifying_places) > 0 THEN

@@ -73,6 +73,16 @@ impl<Request: Batched> Batches<Request> {
     }
 }
 
+impl<Request: Batched<Answer = Option<T>>, T> Batches<Request> {
+    /// `None` if the request must go alone: its batch passed it over, or failed, perhaps on another request.
+    pub async fn try_ask(&self, request: Request) -> Result<Option<T>> {
+        match self.ask(request).await {
+            Err(StoreError::Failed(_)) => Ok(None),
+            answer => answer,
+        }
+    }
+}
+
 /// The right to have a batch in flight, and where to send it.
 struct Slot {
     pool: Pool,
@@ -119,6 +129,11 @@ impl Pacer {
     }
 }
 
+/// Ends a locking clause. A batch never waits for one request's row.
+pub(crate) const SKIP_LOCKED: &str = "SKIP LOCKED";
+/// Takes its place for a request that goes alone.
+pub(crate) const WAIT: &str = "";
+
 pub(crate) fn column<'r, Request, T>(requests: &'r [Request], value: impl Fn(&'r Request) -> T) -> Vec<T> {
     requests.iter().map(value).collect()
 }
@@ -132,4 +147,13 @@ pub(crate) fn by_place<T>(
     let mut answers: Vec<Vec<T>> = std::iter::repeat_with(Vec::new).take(count).collect();
     rows.iter().for_each(|row| answers[sqlx::Row::get::<i64, _>(row, "place") as usize - 1].push(read(row)));
     answers
+}
+
+/// As [`by_place`], where a request has one row at most.
+pub(crate) fn one_by_place<T>(
+    count: usize,
+    rows: &[sqlx::postgres::PgRow],
+    read: impl Fn(&sqlx::postgres::PgRow) -> T,
+) -> Vec<Option<T>> {
+    by_place(count, rows, read).into_iter().map(|mut found| found.pop()).collect()
 }

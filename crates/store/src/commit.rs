@@ -70,10 +70,7 @@ pub struct TurnCommit {
 
 impl TurnCommit {
     fn needs_transaction(&self) -> bool {
-        !(self.erased.is_empty() && self.escalations.is_empty())
-            || self.rewrite.is_some()
-            || self.deadline.is_some()
-            || self.thread().is_some()
+        !(self.erased.is_empty() && self.escalations.is_empty()) || self.rewrite.is_some() || self.deadline.is_some()
     }
 
     fn thread(&self) -> Option<&crate::ThreadPlace> {
@@ -224,9 +221,6 @@ impl Committer {
         if let Some(rewrite) = &turn.rewrite {
             crate::rewrite::apply(&mut transaction, turn, &**rewrite).await?;
         }
-        if let Some(place) = turn.thread() {
-            crate::threads::add_to_thread(&mut transaction, turn, place).await?;
-        }
         for change in &turn.escalations {
             crate::escalations::apply(&mut transaction, turn, change).await?;
         }
@@ -299,7 +293,9 @@ async fn write(connection: impl PgExecutor<'_>, era: Era, batch: &[&Prepared]) -
         (1..).zip(batch).flat_map(|(place, prepared)| prepared.memory.iter().map(move |swap| (place, swap))).collect();
     let (owners, projects, paths) = memory::columns(swaps.iter().map(|swap| &swap.place));
     let notifying: Vec<i32> = (1..).zip(turns).filter(|(_, turn)| turn.notifies).map(|(place, _)| place).collect();
-    let statement = "SELECT * FROM commit_turns($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36, $37, $38, $39, $40, $41)";
+    let (thread_places, threads): (Vec<i32>, Vec<_>) =
+        (1..).zip(turns).filter_map(|(place, turn)| Some((place, turn.thread()?))).collect();
+    let statement = "SELECT * FROM commit_turns($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35, $36, $37, $38, $39, $40, $41, $42, $43, $44, $45)";
     let query = sqlx::query_as(statement)
         .bind(column(turns, |turn| turn.tenant.0))
         .bind(column(turns, |turn| turn.conversation))
@@ -341,7 +337,11 @@ async fn write(connection: impl PgExecutor<'_>, era: Era, batch: &[&Prepared]) -
         .bind(column(&swaps, |swap| swap.expected.as_deref()))
         .bind(column(&swaps, |swap| swap.value.as_ref().map(|sealed| sealed.wrapped_key.as_slice())))
         .bind(column(&swaps, |swap| swap.value.as_ref().map(|sealed| sealed.bytes.as_slice())))
-        .bind(column(&swaps, |swap| swap.ttl));
+        .bind(column(&swaps, |swap| swap.ttl))
+        .bind(thread_places)
+        .bind(column(&threads, |place| place.thread))
+        .bind(column(&threads, |place| place.number))
+        .bind(column(&threads, |place| place.sealed_name.as_slice()));
     let (places, base): (Option<Vec<i32>>, Option<i64>) = query.fetch_one(connection).await?;
     Ok(places.zip(base).map(|(places, base)| Written { places, base }))
 }

@@ -12,13 +12,14 @@ pub struct PendingTurnWebhook {
     pub conversation: Uuid,
     pub turn: i32,
     pub attempts: i32,
+    pub sealed_thread_name: Option<Vec<u8>>,
 }
 
 impl Store {
     /// Takes the oldest owed turn of each conversation that is due, unless its thread's last conversation still owes
     /// one. A turn that is never settled comes due again in a minute.
     pub async fn claim_turn_webhooks(&self, most: usize, except: &[TenantId]) -> Result<Vec<PendingTurnWebhook>> {
-        let statement = "UPDATE event_webhooks SET attempts = attempts + 1, due_at = now() + interval '1 minute'
+        let statement = "UPDATE event_webhooks claimed SET attempts = attempts + 1, due_at = now() + interval '1 minute'
             WHERE ctid = ANY (ARRAY(
                 SELECT ctid FROM event_webhooks w WHERE due_at <= now() AND tenant <> ALL ($2) AND NOT EXISTS (
                     SELECT FROM thread_conversations own
@@ -27,14 +28,16 @@ impl Store {
                     WHERE (own.tenant, own.conversation) = (w.tenant, w.conversation) OFFSET 0
                 ) ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
             ))
-            RETURNING tenant, conversation, next_turn, attempts";
+            RETURNING tenant, conversation, next_turn, attempts,
+                (SELECT sealed_name FROM thread_conversations WHERE (tenant, conversation) = (claimed.tenant, claimed.conversation))";
         let except = Vec::from_iter(except.iter().map(|tenant| tenant.0));
         let rows = sqlx::query_as(statement).bind(most as i64).bind(except).fetch_all(&self.pool).await?;
-        let pending = |(tenant, conversation, turn, attempts)| PendingTurnWebhook {
+        let pending = |(tenant, conversation, turn, attempts, sealed_thread_name)| PendingTurnWebhook {
             tenant: TenantId(tenant),
             conversation,
             turn,
             attempts,
+            sealed_thread_name,
         };
         Ok(rows.into_iter().map(pending).collect())
     }

@@ -7,7 +7,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgExecutor, Row};
 use uuid::Uuid;
 
-use crate::batch::{Batched, by_place, column};
+use crate::batch::{Batched, LARGEST_SHARED, SKIP_LOCKED, WAIT, column, one_by_place};
 use crate::pool::{Pool, with_timeout};
 
 use crate::{FORMAT, NewConversation, Result, Store, TenantId, TenantStore, dynamic_query};
@@ -96,7 +96,7 @@ async fn accept(connection: impl PgExecutor<'_>, arrivals: &[Arc<InboxInsert>]) 
         (Some(turn), Some(digest)) => Accepted::Known { turn, digest },
         (Some(turn), None) => Accepted::New { turn, epoch: row.get("epoch"), head: row.get("head") },
     };
-    Ok(by_place(arrivals.len(), &rows, accepted).into_iter().map(|mut found| found.pop()).collect())
+    Ok(one_by_place(arrivals.len(), &rows, accepted))
 }
 
 impl Batched for Arc<InboxInsert> {
@@ -104,6 +104,47 @@ impl Batched for Arc<InboxInsert> {
 
     async fn run(pool: &Pool, arrivals: &[Self]) -> Result<Vec<Option<Accepted>>> {
         accept(pool, arrivals).await
+    }
+}
+
+pub(crate) struct JournalWrite {
+    lease: Lease,
+    turn: i32,
+    entries: Vec<(String, Vec<u8>)>,
+}
+
+/// `None` for a turn whose conversation is not held under its lease, or was skipped.
+async fn write_journals(pool: &Pool, writes: &[Arc<JournalWrite>], if_locked: &str) -> Result<Vec<Option<()>>> {
+    let query = dynamic_query(format!(
+        "WITH held AS MATERIALIZED (
+            SELECT wanted.* FROM unnest((SELECT $1), (SELECT $2), (SELECT $3), (SELECT $4)) WITH ORDINALITY wanted (tenant, id, epoch, turn, place), LATERAL (
+                SELECT FROM conversations WHERE (tenant, id, lease_epoch, done) = (wanted.tenant, wanted.id, wanted.epoch, wanted.turn) FOR SHARE {if_locked}
+            ) locked
+        ), written AS (
+            INSERT INTO journal (tenant, conversation, turn, call, sealed)
+            SELECT tenant, id, turn, call, sealed FROM held JOIN unnest((SELECT $5), (SELECT $6), (SELECT $7)) entry (place, call, sealed) USING (place)
+            ON CONFLICT (tenant, conversation, turn, call) DO UPDATE SET sealed = excluded.sealed
+        )
+        SELECT place FROM held"
+    ));
+    let (places, calls, sealed): (Vec<i64>, Vec<_>, Vec<_>) = (1..)
+        .zip(writes)
+        .flat_map(|(place, write)| write.entries.iter().map(move |(call, sealed)| (place, &**call, &**sealed)))
+        .collect();
+    let query = query
+        .bind(column(writes, |write| write.lease.tenant.0))
+        .bind(column(writes, |write| write.lease.conversation))
+        .bind(column(writes, |write| write.lease.epoch))
+        .bind(column(writes, |write| write.turn));
+    let rows = query.bind(places).bind(calls).bind(sealed).fetch_all(pool).await?;
+    Ok(one_by_place(writes.len(), &rows, |_| ()))
+}
+
+impl Batched for Arc<JournalWrite> {
+    type Answer = Option<()>;
+
+    async fn run(pool: &Pool, writes: &[Self]) -> Result<Vec<Option<()>>> {
+        write_journals(pool, writes, SKIP_LOCKED).await
     }
 }
 
@@ -221,18 +262,12 @@ impl TenantStore {
 
     /// False when another router has taken the conversation, and nothing was written.
     pub async fn write_journal(&self, lease: Lease, turn: i32, entries: Vec<(String, Vec<u8>)>) -> Result<bool> {
-        let (calls, sealed): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-        let statement = "WITH held AS (SELECT FROM conversations WHERE (tenant, id, lease_epoch, done) = ($1, $2, $3, $4) FOR SHARE)
-            INSERT INTO journal (tenant, conversation, turn, call, sealed) SELECT $1, $2, $4, call, sealed FROM held, unnest($5, $6) entry (call, sealed)
-            ON CONFLICT (tenant, conversation, turn, call) DO UPDATE SET sealed = excluded.sealed";
-        let query = sqlx::query(statement)
-            .bind(self.tenant)
-            .bind(lease.conversation)
-            .bind(lease.epoch)
-            .bind(turn)
-            .bind(calls)
-            .bind(sealed);
-        Ok(query.execute(&self.pool).await?.rows_affected() > 0)
+        let is_small = entries.iter().map(|(_, sealed)| sealed.len()).sum::<usize>() <= LARGEST_SHARED;
+        let write = Arc::new(JournalWrite { lease, turn, entries });
+        if is_small && self.batches.journal.try_ask(write.clone()).await?.is_some() {
+            return Ok(true);
+        }
+        Ok(write_journals(&self.pool, &[write], WAIT).await?[0].is_some())
     }
 }
 

@@ -50,7 +50,7 @@ pub use self::queue::{QueueCounts, QueueFilter, QueuePlace};
 pub use self::search::{SEARCHED_WORD_BYTES, SEARCHED_WORDS, SearchTerm, WordsOf};
 pub use self::spans::LIVE_SPANS;
 pub use self::texts::{TurnRange, TurnText};
-pub use self::threads::{ThreadConversation, ThreadPlace};
+pub use self::threads::{ThreadConversation, ThreadPlace, ThreadState};
 pub use self::{
     access::*, audit::*, backlog::*, commit::*, conversations::*, era::*, escalations::*, inbox::*, master_keys::*,
     memory::*, notify::*, part::*, projects::*, retention::*, rewrite::Rewrite, sealed::*, tenants::*, traces::*,
@@ -131,6 +131,11 @@ struct SharedBatches {
     arrivals: Batches<Arc<inbox::InboxInsert>>,
     rows: Batches<conversations::RowRead>,
     turns: Batches<turns::TurnsRead>,
+    memory: Batches<memory::MemoryRead>,
+    versions: Batches<projects::CurrentVersionRead>,
+    threads: Batches<threads::ThreadRead>,
+    assignments: Batches<threads::Assignment>,
+    journal: Batches<Arc<inbox::JournalWrite>>,
 }
 
 #[derive(Clone)]
@@ -184,6 +189,11 @@ impl Store {
             arrivals: Batches::start(pool.clone()),
             rows: Batches::start(pool.clone()),
             turns: Batches::start(pool.clone()),
+            memory: Batches::start(pool.clone()),
+            versions: Batches::start(pool.clone()),
+            threads: Batches::start(pool.clone()),
+            assignments: Batches::start(pool.clone()),
+            journal: Batches::start(pool.clone()),
         };
         Ok(Store { pool, batches: batches.into() })
     }

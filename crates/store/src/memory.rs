@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use sqlx::{PgConnection, Row};
 
+use crate::batch::{Batched, LARGEST_SHARED, by_place};
+use crate::pool::Pool;
 use crate::{Result, Sealed, StoreError, TenantId, TenantStore};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,19 +60,55 @@ pub(crate) fn columns<'p>(
     places.into_iter().map(|place| (&*place.owner, &*place.project, &*place.path)).collect()
 }
 
+/// A read of more places than this goes alone, so that others do not wait for it.
+const MOST_SHARED_PLACES: usize = 256;
+
+pub(crate) struct MemoryRead {
+    tenant: i32,
+    places: Vec<MemoryPlace>,
+}
+
+/// A value for each place of a read, or `None` if together they are too large.
+type Recalled = Option<Vec<Option<Sealed>>>;
+
+async fn recall(pool: &Pool, reads: &[MemoryRead], most_bytes: i64) -> Result<Vec<Recalled>> {
+    // The subqueries hide the arrays' sizes, or Postgres would plan the statement afresh each time.
+    let statement = "SELECT place, wrapped_key, sealed FROM (
+            SELECT place, nth, wrapped_key, sealed, sum(octet_length(sealed)) OVER (PARTITION BY place) AS bytes
+            FROM unnest((SELECT $1), (SELECT $2), (SELECT $3), (SELECT $4), (SELECT $5))
+                WITH ORDINALITY wanted (place, tenant, owner, project, path, nth)
+            LEFT JOIN LATERAL (
+                SELECT wrapped_key, sealed FROM memory
+                WHERE (tenant, owner, project, path) = (wanted.tenant, wanted.owner, wanted.project, wanted.path)
+                    AND (expires_at IS NULL OR expires_at >= now()) LIMIT 1
+            ) stored ON true
+        ) found WHERE coalesce(bytes, 0) <= $6 ORDER BY nth";
+    let (askers, tenants): (Vec<i64>, Vec<i32>) =
+        (1..).zip(reads).flat_map(|(place, read)| read.places.iter().map(move |_| (place, read.tenant))).unzip();
+    let (owners, projects, paths) = columns(reads.iter().flat_map(|read| &read.places));
+    let query = sqlx::query(statement).bind(askers).bind(tenants).bind(owners).bind(projects).bind(paths);
+    let found = by_place(reads.len(), &query.bind(most_bytes).fetch_all(pool).await?, stored_value);
+    Ok(found.into_iter().zip(reads).map(|(found, read)| (found.len() == read.places.len()).then_some(found)).collect())
+}
+
+impl Batched for MemoryRead {
+    type Answer = Recalled;
+
+    async fn run(pool: &Pool, reads: &[Self]) -> Result<Vec<Recalled>> {
+        recall(pool, reads, LARGEST_SHARED as i64).await
+    }
+}
+
 impl TenantStore {
-    /// One result for each place, in order. `None` if together they are over `most_bytes`.
-    pub async fn memory(&self, places: &[MemoryPlace], most_bytes: i64) -> Result<Option<Vec<Option<Sealed>>>> {
-        let statement = "SELECT wrapped_key, sealed FROM (
-                SELECT place, wrapped_key, sealed, sum(octet_length(sealed)) OVER () AS bytes
-                FROM unnest($2, $3, $4) WITH ORDINALITY wanted (owner, project, path, place)
-                LEFT JOIN memory m ON (m.tenant, m.owner, m.project, m.path) = ($1, wanted.owner, wanted.project, wanted.path)
-                    AND (expires_at IS NULL OR expires_at >= now())
-            ) found WHERE coalesce(bytes, 0) <= $5 ORDER BY place";
-        let (owners, projects, paths) = columns(places);
-        let query = sqlx::query(statement).bind(self.tenant).bind(owners).bind(projects).bind(paths).bind(most_bytes);
-        let rows = query.fetch_all(&self.pool).await?;
-        Ok((rows.len() == places.len()).then(|| rows.iter().map(stored_value).collect()))
+    /// One result for each place, in order. `None` if together they are over `most_bytes`, which must be more than a batch reads.
+    pub async fn memory(&self, places: &[MemoryPlace], most_bytes: i64) -> Result<Recalled> {
+        let read = || MemoryRead { tenant: self.tenant, places: places.into() };
+        if places.len() <= MOST_SHARED_PLACES
+            && let Some(values) = self.batches.memory.try_ask(read()).await?
+        {
+            return Ok(Some(values));
+        }
+        Ok(recall(&self.pool, &[read()], most_bytes).await?.pop().flatten())
     }
 
     /// All that is stored about one user.

@@ -7,6 +7,8 @@ use serde_json::json;
 use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
 
+use crate::batch::{Batched, column, one_by_place};
+use crate::pool::Pool;
 use crate::{Actor, AtRisk, Page, Result, TenantStore, dynamic_query};
 
 #[derive(Clone, Debug)]
@@ -49,6 +51,24 @@ fn version(row: &PgRow) -> VersionRow {
         created_at: row.get("created_at"),
         is_current: row.get("current"),
         is_retired: row.get("retired"),
+    }
+}
+
+pub(crate) struct CurrentVersionRead {
+    tenant: i32,
+    project: String,
+}
+
+impl Batched for CurrentVersionRead {
+    type Answer = Option<i32>;
+
+    async fn run(pool: &Pool, reads: &[Self]) -> Result<Vec<Option<i32>>> {
+        let statement = "SELECT place, version_id FROM unnest((SELECT $1), (SELECT $2)) WITH ORDINALITY wanted (tenant, name, place), LATERAL (
+                SELECT version_id FROM projects WHERE (tenant, name) = (wanted.tenant, wanted.name) AND version_id IS NOT NULL LIMIT 1
+            ) found";
+        let query = sqlx::query(statement).bind(column(reads, |read| read.tenant));
+        let rows = query.bind(column(reads, |read| &*read.project)).fetch_all(pool).await?;
+        Ok(one_by_place(reads.len(), &rows, |row| row.get("version_id")))
     }
 }
 
@@ -101,12 +121,14 @@ impl TenantStore {
         Ok(AddVersionResult::New(added))
     }
 
-    /// The current version of one project, or of each in name order.
-    pub async fn current_versions(&self, project: Option<&str>) -> Result<Vec<VersionRow>> {
-        let query = dynamic_query(format!(
-            "SELECT {VERSIONS} AND v.id = p.version_id AND ($2::text IS NULL OR p.name = $2) ORDER BY p.name COLLATE \"C\""
-        ));
-        Ok(query.bind(self.tenant).bind(project).fetch_all(&self.pool).await?.iter().map(version).collect())
+    pub async fn current_version_id(&self, project: &str) -> Result<Option<i32>> {
+        self.batches.versions.ask(CurrentVersionRead { tenant: self.tenant, project: project.into() }).await
+    }
+
+    /// The current version of each project, in name order.
+    pub async fn current_versions(&self) -> Result<Vec<VersionRow>> {
+        let query = dynamic_query(format!("SELECT {VERSIONS} AND v.id = p.version_id ORDER BY p.name COLLATE \"C\""));
+        Ok(query.bind(self.tenant).fetch_all(&self.pool).await?.iter().map(version).collect())
     }
 
     pub async fn versions(&self, project: &str, page: Page<i32>) -> Result<Vec<VersionRow>> {

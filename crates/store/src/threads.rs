@@ -1,9 +1,12 @@
 //! Named threads: the conversations that each has had, and which of them has each message.
 
-use sqlx::{PgConnection, Row};
+use sqlx::Row;
+use sqlx::postgres::PgRow;
 use uuid::Uuid;
 
-use crate::{Result, TenantStore, TurnCommit};
+use crate::batch::{Batched, SKIP_LOCKED, WAIT, column, one_by_place};
+use crate::pool::Pool;
+use crate::{Result, TenantStore, dynamic_query};
 
 /// A new conversation's place in its thread.
 #[derive(Clone, Debug)]
@@ -23,11 +26,85 @@ pub struct ThreadConversation {
     pub done: i32,
 }
 
-pub(crate) async fn add_to_thread(connection: &mut PgConnection, turn: &TurnCommit, place: &ThreadPlace) -> Result<()> {
-    let query = sqlx::query("INSERT INTO thread_conversations VALUES ($1, $2, $3, $4, $5)");
-    let query = query.bind(turn.tenant.0).bind(turn.conversation);
-    query.bind(place.thread).bind(place.number).bind(&place.sealed_name).execute(connection).await?;
-    Ok(())
+/// Both parts are of one moment, so a repeat of the message that ended a conversation does not start another.
+#[derive(Debug)]
+pub struct ThreadState {
+    pub latest: Option<ThreadConversation>,
+    /// The conversation that has the message.
+    pub assigned: Option<Uuid>,
+}
+
+pub(crate) struct ThreadRead {
+    tenant: i32,
+    thread: [u8; 32],
+    message: Option<[u8; 32]>,
+}
+
+impl Batched for ThreadRead {
+    type Answer = ThreadState;
+
+    async fn run(pool: &Pool, reads: &[Self]) -> Result<Vec<ThreadState>> {
+        let statement = "SELECT id, number, user_id, status = 'completed', done,
+                (SELECT conversation FROM thread_messages WHERE (tenant, key) = (wanted.tenant, wanted.message))
+            FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY wanted (tenant, thread, message, place)
+            LEFT JOIN LATERAL (
+                SELECT conversation, number FROM thread_conversations WHERE (tenant, thread) = (wanted.tenant, wanted.thread) ORDER BY number DESC LIMIT 1
+            ) latest ON true
+            LEFT JOIN LATERAL (SELECT * FROM conversations WHERE (tenant, id) = (wanted.tenant, conversation) LIMIT 1) c ON true
+            ORDER BY place";
+        let query = sqlx::query(statement).bind(column(reads, |read| read.tenant));
+        let query = query.bind(column(reads, |read| read.thread)).bind(column(reads, |read| read.message));
+        let state = |row: &PgRow| ThreadState {
+            latest: row.get::<Option<Uuid>, _>(0).map(|id| ThreadConversation {
+                id,
+                number: row.get(1),
+                user_id: row.get(2),
+                is_completed: row.get(3),
+                done: row.get(4),
+            }),
+            assigned: row.get(5),
+        };
+        Ok(query.fetch_all(pool).await?.iter().map(state).collect())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Assignment {
+    tenant: i32,
+    message: [u8; 32],
+    conversation: Uuid,
+}
+
+/// Takes the messages in key order, so that two batches cannot deadlock.
+async fn assign(
+    pool: &Pool,
+    wanted: &[Assignment],
+    refused_by: Option<Uuid>,
+    if_locked: &str,
+) -> Result<Vec<Option<Uuid>>> {
+    let query = dynamic_query(format!(
+        "WITH wanted AS (
+            SELECT * FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY wanted (tenant, key, id, place)
+        ), assigned AS (
+            INSERT INTO thread_messages AS known SELECT DISTINCT ON (tenant, key) tenant, key, id FROM wanted, LATERAL (
+                SELECT FROM conversations WHERE (tenant, id) = (wanted.tenant, wanted.id) FOR KEY SHARE {if_locked}
+            ) locked ORDER BY tenant, key
+            ON CONFLICT (tenant, key) DO UPDATE SET conversation = CASE WHEN known.conversation = $4 THEN excluded.conversation ELSE known.conversation END
+            RETURNING *
+        )
+        SELECT place, conversation FROM wanted JOIN assigned USING (tenant, key)"
+    ));
+    let query = query.bind(column(wanted, |own| own.tenant)).bind(column(wanted, |own| own.message));
+    let rows = query.bind(column(wanted, |own| own.conversation)).bind(refused_by).fetch_all(pool).await?;
+    Ok(one_by_place(wanted.len(), &rows, |row| row.get("conversation")))
+}
+
+impl Batched for Assignment {
+    type Answer = Option<Uuid>;
+
+    async fn run(pool: &Pool, wanted: &[Self]) -> Result<Vec<Option<Uuid>>> {
+        assign(pool, wanted, None, SKIP_LOCKED).await
+    }
 }
 
 impl TenantStore {
@@ -38,18 +115,8 @@ impl TenantStore {
         Ok(sqlx::query_scalar(statement).bind(self.tenant).bind(first).fetch_one(&self.pool).await?)
     }
 
-    pub async fn latest_in_thread(&self, thread: &[u8]) -> Result<Option<ThreadConversation>> {
-        let statement = "SELECT id, number, user_id, status = 'completed', done FROM (
-                SELECT conversation, number FROM thread_conversations WHERE (tenant, thread) = ($1, $2) ORDER BY number DESC LIMIT 1
-            ) latest, LATERAL (SELECT * FROM conversations WHERE (tenant, id) = ($1, conversation) LIMIT 1) c";
-        let row = sqlx::query(statement).bind(self.tenant).bind(thread).fetch_optional(&self.pool).await?;
-        Ok(row.map(|row| ThreadConversation {
-            id: row.get(0),
-            number: row.get(1),
-            user_id: row.get(2),
-            is_completed: row.get(3),
-            done: row.get(4),
-        }))
+    pub async fn thread(&self, thread: [u8; 32], message: Option<[u8; 32]>) -> Result<ThreadState> {
+        self.batches.threads.ask(ThreadRead { tenant: self.tenant, thread, message }).await
     }
 
     pub async fn sealed_thread_name(&self, conversation: Uuid) -> Result<Option<Vec<u8>>> {
@@ -57,23 +124,20 @@ impl TenantStore {
         Ok(sqlx::query_scalar(statement).bind(self.tenant).bind(conversation).fetch_optional(&self.pool).await?)
     }
 
-    pub async fn conversation_of_message(&self, key: &[u8]) -> Result<Option<Uuid>> {
-        let statement = "SELECT conversation FROM thread_messages WHERE (tenant, key) = ($1, $2)";
-        Ok(sqlx::query_scalar(statement).bind(self.tenant).bind(key).fetch_optional(&self.pool).await?)
-    }
-
     /// Gives the message to `conversation`, unless one other than `refused_by` has it. Says which has it then, or
     /// `None` if `conversation` has been erased.
     pub async fn assign_message(
         &self,
-        key: &[u8],
+        message: [u8; 32],
         conversation: Uuid,
         refused_by: Option<Uuid>,
     ) -> Result<Option<Uuid>> {
-        let statement = "INSERT INTO thread_messages AS known SELECT tenant, $2, id FROM conversations WHERE (tenant, id) = ($1, $3) FOR KEY SHARE
-            ON CONFLICT (tenant, key) DO UPDATE SET conversation = CASE WHEN known.conversation = $4 THEN $3 ELSE known.conversation END
-            RETURNING conversation";
-        let query = sqlx::query_scalar(statement).bind(self.tenant).bind(key).bind(conversation).bind(refused_by);
-        Ok(query.fetch_optional(&self.pool).await?)
+        let assignment = Assignment { tenant: self.tenant, message, conversation };
+        if refused_by.is_none()
+            && let Some(assigned) = self.batches.assignments.try_ask(assignment).await?
+        {
+            return Ok(Some(assigned));
+        }
+        Ok(assign(&self.pool, &[assignment], refused_by, WAIT).await?[0])
     }
 }

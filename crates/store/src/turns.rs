@@ -51,6 +51,7 @@ pub(crate) struct TurnsRead {
     tenant: i32,
     conversation: Uuid,
     first: i32,
+    most: usize,
 }
 
 impl Batched for TurnsRead {
@@ -59,13 +60,14 @@ impl Batched for TurnsRead {
 
     async fn run(pool: &Pool, reads: &[Self]) -> Result<Vec<Self::Answer>> {
         let query = dynamic_query(format!(
-            "SELECT found.*, place, (SELECT current_era()) AS era FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY wanted (own, id, first, place), LATERAL (
+            "SELECT found.*, place, (SELECT current_era()) AS era FROM unnest((SELECT $1), (SELECT $2), (SELECT $3), (SELECT $4)) WITH ORDINALITY wanted (own, id, first, most, place), LATERAL (
                 SELECT {COLUMNS}, CASE WHEN sum(octet_length(events)) OVER (ORDER BY turn ROWS UNBOUNDED PRECEDING) <= {LARGEST_SHARED} THEN events END AS payload
-                FROM turns WHERE (tenant, conversation) = (own, id) AND turn >= first ORDER BY turn LIMIT {FOLLOWED_TURNS}
+                FROM turns WHERE (tenant, conversation) = (own, id) AND turn >= first ORDER BY turn LIMIT most
             ) found ORDER BY place, turn"
         ));
         let query = query.bind(column(reads, |read| read.tenant)).bind(column(reads, |read| read.conversation));
-        let rows = query.bind(column(reads, |read| read.first)).fetch_all(pool).await?;
+        let query = query.bind(column(reads, |read| read.first)).bind(column(reads, |read| read.most as i64));
+        let rows = query.fetch_all(pool).await?;
         if let Some(row) = rows.first() {
             pool.confirm_era(row.get("era")).await?;
         }
@@ -76,15 +78,17 @@ impl Batched for TurnsRead {
 impl TenantStore {
     /// The next few turns, for a follower.
     pub async fn turns_from(&self, conversation: Uuid, first: i32) -> Result<Part<TurnRow>> {
-        let shared = self.batches.turns.ask(TurnsRead { tenant: self.tenant, conversation, first }).await?;
+        self.few_turns(conversation, first, FOLLOWED_TURNS).await
+    }
+
+    /// Shares its statement with other reads, unless the turns are large.
+    pub async fn few_turns(&self, conversation: Uuid, first: i32, most: usize) -> Result<Part<TurnRow>> {
+        let shared = self.batches.turns.ask(TurnsRead { tenant: self.tenant, conversation, first, most }).await?;
         let read = match shared.into_iter().collect() {
             Some(items) => Part { items, is_cut: false },
-            None => {
-                self.turns(conversation, Page { after: Some(first - 1), limit: FOLLOWED_TURNS, descending: false })
-                    .await?
-            }
+            None => self.turns(conversation, Page { after: Some(first - 1), limit: most, descending: false }).await?,
         };
-        Ok(Part { is_cut: read.is_cut || read.items.len() == FOLLOWED_TURNS, ..read })
+        Ok(Part { is_cut: read.is_cut || read.items.len() == most, ..read })
     }
 
     pub async fn turns(&self, conversation: Uuid, page: Page<i32>) -> Result<Part<TurnRow>> {

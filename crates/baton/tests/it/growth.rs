@@ -141,6 +141,28 @@ async fn the_inbox_poll_reads_no_dead_rows_while_a_dump_holds_its_snapshot() {
 }
 
 #[tokio::test]
+async fn reading_a_users_memory_scans_no_others() {
+    let server = Server::prepared().await;
+    server.execute("ALTER TABLE memory SET (autovacuum_enabled = off)").await;
+    let store = baton_store::Store::connect(&server.database, 1).await.unwrap().tenant(baton_store::TenantId(1));
+    let place =
+        |path: &str| baton_store::MemoryPlace { owner: "kim".into(), project: "test".into(), path: path.into() };
+    let read = async || {
+        for _ in 0..READS {
+            store.memory(&[place("name"), place("town")], 1 << 20).await.unwrap();
+        }
+    };
+    read().await;
+    server.execute("INSERT INTO memory (tenant, owner, project, path) SELECT 1, n, 'test', 'name' FROM generate_series(1, 5000) n").await;
+    read().await;
+    blocks_read(&server).await;
+    assert_eq!(
+        server.count("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'memory'").await,
+        0
+    );
+}
+
+#[tokio::test]
 async fn a_turn_does_not_read_a_large_vault_again() {
     let chat = Server::with(&project(COUNTER), None).await.chat().await;
     for turn in 0..12 {

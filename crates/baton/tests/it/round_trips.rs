@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use baton_router::Role;
 use futures::future::join_all;
+use reqwest::Method;
 
 use crate::support::cluster::Pooler;
 use crate::support::link::Link;
+use crate::support::server::texts;
 use crate::support::*;
 
 const TALKER: &str = "AGENT: A\nGOAL: \"Talk\"";
@@ -35,6 +37,26 @@ FLOW:
       - ELSE:
         SET: line = input
         RESPOND: "Noted."
+"#;
+
+const PAYER: &str = r#"
+AGENT: Payer
+GOAL: "Pay when asked"
+TOOLS:
+  pay() -> object
+    side_effects: true
+    confirm: never
+FLOW:
+  listen:
+    REASONING: false
+    ON_INPUT:
+      - ELSE:
+        THEN: pay
+  pay:
+    REASONING: false
+    CALL: pay()
+    RESPOND: "Paid."
+    THEN: COMPLETE
 "#;
 
 /// A migrated database, reached through a link.
@@ -140,6 +162,76 @@ async fn conversations_that_write_the_same_memory_at_once_lose_no_write() {
 }
 
 #[tokio::test]
+async fn turns_that_read_memory_together_each_get_their_own_however_large() {
+    let server = Server::with(&project(DIARY), None).await;
+    let chats = join_all((0..8).map(|user| server.chat_with(json!({"user_id": format!("u{user}")})))).await;
+    // From the third line on, a user's memory is too large for a batch.
+    let write = async |(lines, chat): (usize, &Chat)| {
+        for line in 0..lines {
+            chat.say(&format!("line {line}{}", " of text".repeat(3_500))).await;
+        }
+    };
+    join_all(chats.iter().enumerate().map(write)).await;
+    assert_eq!(join_all(chats.iter().map(|chat| chat.say("count"))).await, ["0", "1", "2", "3", "4", "5", "6", "7"]);
+}
+
+async fn until_one_waits_for_a_lock(server: &Server) {
+    let waiting =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    eventually("a wait for a lock", async || (server.count(waiting).await == 1).then_some(())).await;
+}
+
+/// The text is also the idempotency key.
+fn post_to_thread(server: &Server, thread: &str, text: &str) -> impl Future<Output = String> + use<> {
+    let request = server.request(Method::POST, &format!("/v1/projects/test/threads/{thread}/messages"));
+    let answer = Server::send(request.header("idempotency-key", text).json(&json!({"text": text})));
+    async { texts(&answer.await.body["messages"]) }
+}
+
+#[tokio::test]
+async fn a_threads_message_takes_three_round_trips_and_three_more_to_start_a_conversation() {
+    let (link, base) = linked(Duration::ZERO).await;
+    let server = base.replica(Role::All, None).await;
+    server.deploy(&project(COUNTER)).await;
+    let mut fewest = [usize::MAX; 2];
+    for thread in 0..30 {
+        for (fewest, text) in fewest.iter_mut().zip(["first", "second"]) {
+            *fewest = link.round_trips_in(post_to_thread(&server, &format!("t{thread}"), text)).await.min(*fewest);
+        }
+    }
+    assert_eq!(fewest, [6, 3]);
+}
+
+#[tokio::test]
+async fn a_locked_conversation_holds_up_no_other_threads_message() {
+    let server = Server::with(&project(COUNTER), None).await;
+    post_to_thread(&server, "kim", "one").await;
+    let lock = server.open_transaction("SELECT FROM conversations FOR UPDATE").await;
+    let held_up = tokio::spawn(post_to_thread(&server, "kim", "two"));
+    until_one_waits_for_a_lock(&server).await;
+
+    let others = join_all(["lee", "max", "lee"].map(|thread| post_to_thread(&server, thread, thread))).await;
+    assert_eq!(others, ["1:lee", "1:max", "1:lee"]);
+    drop(lock);
+    assert_eq!(held_up.await.unwrap(), "2:two");
+}
+
+#[tokio::test]
+async fn a_locked_conversation_holds_up_no_other_side_effect() {
+    let tool = Mock::in_turn([Reply::json(json!({})).held(), Reply::json(json!({}))]).await;
+    let server = Server::with(&project(&format!("{PAYER}\n---\n[tools.pay]\nurl = \"{}\"", tool.url)), None).await;
+    let held_up = tokio::spawn(Server::send(server.chat().await.message("pay")));
+    tool.received(1).await;
+    let lock = server.open_transaction("SELECT FROM conversations FOR UPDATE").await;
+    tool.release();
+    until_one_waits_for_a_lock(&server).await;
+
+    assert_eq!(server.chat().await.say("pay").await, "Paid.");
+    drop(lock);
+    assert_eq!(texts(&held_up.await.unwrap().body["messages"]), "Paid.");
+}
+
+#[tokio::test]
 async fn a_locked_row_of_memory_holds_up_no_other_users_turn() {
     let server = Server::with(&project(DIARY), None).await;
     let [kim, lee] =
@@ -147,9 +239,7 @@ async fn a_locked_row_of_memory_holds_up_no_other_users_turn() {
     kim.say("one").await;
     let lock = server.open_transaction("SELECT FROM memory FOR UPDATE").await;
     let held_up = tokio::spawn(Server::send(kim.message("two")));
-    let waiting =
-        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-    eventually("the turn to wait", async || (server.count(waiting).await == 1).then_some(())).await;
+    until_one_waits_for_a_lock(&server).await;
 
     assert_eq!(lee.say("one").await, "Noted.");
     drop(lock);

@@ -6,7 +6,6 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use baton_engine::Input;
 use baton_router::{CreateRequest, Thread};
-use baton_store::Page;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -102,8 +101,7 @@ pub(crate) async fn send(
         return Ok((StatusCode::ACCEPTED, [("preference-applied", "respond-async")], accepted).into_response());
     }
 
-    let start = Page { after: None, limit: 1, descending: false };
-    let greeting = if turn == 1 { app.router.turns(caller.tenant.id, id, start).await?.items.pop() } else { None };
+    let greeting = if turn == 1 { Some(app.router.turn(caller.tenant.id, id, 0).await?) } else { None };
     let header = [("conversation-id", conversation_id.clone())];
     if headers.streams {
         return Ok((header, one_turn(greeting, submitted, for_user)).into_response());

@@ -95,7 +95,7 @@ pub(crate) async fn list(
     key: AdminKey,
     Query(query): Query<Paging>,
 ) -> ApiResult<Json<List<Version>>> {
-    let versions = app.router.store().tenant(key.0.tenant.id).current_versions(None).await?;
+    let versions = app.router.store().tenant(key.0.tenant.id).current_versions().await?;
     Ok(List::within(
         versions.into_iter().map(Version::from).collect(),
         &query.page(|name| Some(name.to_owned()))?,

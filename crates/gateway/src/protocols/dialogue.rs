@@ -121,12 +121,13 @@ impl Dialogue {
     /// sends and waits would otherwise never hear it.
     pub async fn said_before(&self, turn: &TurnView) -> ApiResult<Vec<Message>> {
         let is_unprompted = |earlier: &TurnView| earlier.turn() > 0 && !has_users_message(earlier);
-        let earlier = |limit| self.turns(turn.conversation, Some(turn.turn()), limit);
+        let (tenant, id, number) = (&self.caller.tenant, turn.conversation, turn.turn());
         // Most often the turn before was the caller's own, and one row shows that.
-        if turn.turn() < 2 || !earlier(1).await?.iter().any(is_unprompted) {
+        if number < 2 || !is_unprompted(&tenant.quota.run(self.app.router.turn(tenant.id, id, number - 1)).await?) {
             return Ok(Vec::new());
         }
-        let unprompted = Vec::from_iter(earlier(RECENT_TURNS).await?.into_iter().take_while(is_unprompted));
+        let earlier = self.turns(id, Some(number), RECENT_TURNS).await?;
+        let unprompted = Vec::from_iter(earlier.into_iter().take_while(is_unprompted));
         Ok(self.stored_replies(&unprompted))
     }
 

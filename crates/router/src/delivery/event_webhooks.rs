@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use baton_store::{Page, PendingTurnWebhook};
+use baton_store::PendingTurnWebhook;
 use chrono::{TimeDelta, Utc};
 use serde_json::Value;
 
 use crate::delivery::webhooks::{AT_ONCE, Receiver, pause_after};
+use crate::intake::threads::thread_name;
 use crate::queries::conversations::conversation_name;
-use crate::{CONVERSATION_COMPLETED, Error, Result, Router, TurnView};
+use crate::{CONVERSATION_COMPLETED, Result, Router, TurnView};
 
 /// A turn that is older than this is not tried again, so that those behind it have their chance.
 const TRIED_FOR: TimeDelta = TimeDelta::days(1);
@@ -41,9 +42,7 @@ impl Router {
 
     async fn attempt_turn(&self, pending: &PendingTurnWebhook, body: WebhookBody) -> Result<()> {
         let account = self.account(pending.tenant).await?;
-        let page = Page { after: Some(pending.turn - 1), limit: 1, descending: false };
-        let mut turns = account.quota.run(self.turns(pending.tenant, pending.conversation, page)).await?;
-        let turn = turns.items.pop().ok_or(Error::NotFound("turn"))?;
+        let turn = account.quota.run(self.turn(pending.tenant, pending.conversation, pending.turn)).await?;
         let is_last_try = Utc::now() - turn.at() > TRIED_FOR;
         let mut retry_in = None;
         if let Err(error) = self.deliver_turn(pending, turn, body).await {
@@ -70,7 +69,8 @@ impl Router {
         let Some(events) = &current.project.program.settings.events else { return Ok(()) };
         // Unlike its number, a turn's position is never given out again after a failover.
         let webhook_id = format!("msg_{}_{}", id.simple(), turn.record.position);
-        let thread = self.thread_of(tenant, id).await?;
+        let open = |sealed: &Vec<u8>| thread_name(&*self.key_of(tenant, &row)?, sealed);
+        let thread = pending.sealed_thread_name.as_ref().map(open).transpose()?;
         let body = body(WebhookTurn { turn, project: row.project, user_id: row.user_id, thread });
         self.post_signed(tenant, &events.webhook, &events.secret, webhook_id, body.to_string()).await
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use baton_engine::{Input, NUMBER_ACTION, Refusal, Start, Status};
 use baton_privacy::DataKey;
-use baton_store::{Actor, KeyedTable, MOST_WAITING, TenantId, ThreadConversation, ThreadPlace};
+use baton_store::{Actor, KeyedTable, MOST_WAITING, TenantId, ThreadConversation, ThreadPlace, ThreadState};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -60,6 +60,10 @@ fn thread_hash(key: &DataKey, project: &str, name: &str) -> [u8; 32] {
     key.digest(json!(["thread", project, name]).to_string().as_bytes())
 }
 
+pub(crate) fn thread_name(key: &DataKey, sealed: &[u8]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&key.open(SEALED_NAME, sealed)?).into())
+}
+
 impl Router {
     async fn thread_key(&self, account: &Account) -> Result<Arc<DataKey>> {
         let load = || async {
@@ -84,18 +88,14 @@ impl Router {
         let mut refused_by = None;
         // A round is lost only to another message, which has then ended a conversation or started one.
         for _ in 0..2 * MOST_WAITING {
-            // In this order, so that a repeat of the message that ended a conversation does not start another.
-            let latest = store.latest_in_thread(&hash).await?;
-            let assigned = match &message {
-                Some(message) => store.conversation_of_message(message).await?.filter(|id| Some(*id) != refused_by),
-                None => None,
-            };
+            let ThreadState { latest, assigned } = store.thread(hash, message).await?;
+            let assigned = assigned.filter(|id| Some(*id) != refused_by);
             let open = latest.as_ref().filter(|latest| !latest.is_completed);
             let id = match (assigned, open) {
                 (Some(id), _) => Some(id),
                 (None, Some(open)) => {
                     thread.check_user(open)?;
-                    match &message {
+                    match message {
                         Some(message) => store.assign_message(message, open.id, refused_by).await?,
                         None => Some(open.id),
                     }
@@ -176,13 +176,13 @@ impl Router {
     /// The name of the thread that the conversation belongs to.
     pub async fn thread_of(&self, tenant: TenantId, id: Uuid) -> Result<Option<String>> {
         let Some(sealed) = self.store.tenant(tenant).sealed_thread_name(id).await? else { return Ok(None) };
-        Ok(Some(String::from_utf8_lossy(&self.key(tenant, id).await?.open(SEALED_NAME, &sealed)?).into()))
+        thread_name(&*self.key(tenant, id).await?, &sealed).map(Some)
     }
 
     pub async fn erase_thread(&self, tenant: &Account, actor: Actor<'_>, project: &str, name: &str) -> Result<()> {
         let hash = thread_hash(&*self.thread_key(tenant).await?, project, name);
         let store = self.store.tenant(tenant.id);
-        store.latest_in_thread(&hash).await?.ok_or(Error::NotFound("thread"))?;
+        store.thread(hash, None).await?.latest.ok_or(Error::NotFound("thread"))?;
         store.erase_thread(actor, project, &hex::encode(hash)).await?;
         self.announce(tenant.id).await
     }

@@ -230,9 +230,8 @@ impl Router {
 
     /// The project's current version, as the database has it now.
     pub async fn current_version(&self, tenant: TenantId, name: &str) -> Result<Arc<Deployed>> {
-        let version =
-            self.store.tenant(tenant).current_versions(Some(name)).await?.pop().ok_or(Error::NotFound("project"))?;
-        self.current_versions.insert((tenant, name.into()), version.id);
-        self.version(tenant, version.id).await
+        let id = self.store.tenant(tenant).current_version_id(name).await?.ok_or(Error::NotFound("project"))?;
+        self.current_versions.insert((tenant, name.into()), id);
+        self.version(tenant, id).await
     }
 }

@@ -164,6 +164,11 @@ impl Router {
         self.views(tenant, id, self.store.tenant(tenant).turns(id, page).await?).await
     }
 
+    pub async fn turn(&self, tenant: TenantId, id: Uuid, number: i32) -> Result<TurnView> {
+        let rows = self.store.tenant(tenant).few_turns(id, number, 1).await?;
+        self.views(tenant, id, rows).await?.items.pop().ok_or(Error::NotFound("turn"))
+    }
+
     pub(crate) async fn views(&self, tenant: TenantId, id: Uuid, rows: Part<TurnRow>) -> Result<Part<TurnView>> {
         let has_tokens = rows.items.iter().any(|row| matches!(baton_privacy::show_tokens(&row.events), Cow::Owned(_)));
         let vault = if has_tokens { Some(self.vault(tenant, id).await?) } else { None };
