@@ -30,3 +30,9 @@ steps:
     expect: {reply: "can't change that here", values: {grounds: null}}
   - say: sorry, the fine is unfair
     expect: {reply: is filed}
+---
+name: nor is one that names only the old amount
+steps:
+  - say: I want to appeal a fine of $15, member M-5521
+  - say: sorry it's 50 not 15
+    expect: {reply: "can't change that here", values: {grounds: null}}

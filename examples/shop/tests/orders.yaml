@@ -68,3 +68,20 @@ steps:
   - say: the jacket
   - say: "yes"
     expect: {called: {start_return: {items: [Rain jacket]}}}
+---
+name: a request that the customer had to pick is kept while they are checked
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2041, title: Two-person tent, status: packed}, {number: B-2050, title: Gas stove, status: packed}]
+steps:
+  - say: cancel my tent
+    expect: {reply: Is it about this}
+  - say: "yes"
+  - say: kim@exmaple.org
+  - say: oh typo, it's kim@example.org
+    expect: {reply: ["can't change that", start over]}
+  - say: "482913"
+    expect: {agent: Cancellations}
+  - say: tent first then
+    expect: {reply_lacks: Source}

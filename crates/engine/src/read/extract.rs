@@ -190,8 +190,8 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
             Shape::Single if reader.kind == Kind::FreeText && field.pattern.is_none() => return,
             Shape::Single => {
                 // What the user calls a secret never answers an ordinary question.
-                let secrets =
-                    self.protected.iter().filter(|found| found.kind == "credential" && field.secrecy.is_none());
+                let is_ordinary = || field.secrecy.is_none() && !baton_privacy::asks_for_secret(&field.name, "");
+                let secrets = self.protected.iter().filter(|found| found.kind == "credential" && is_ordinary());
                 self.message.answer(
                     &wanted,
                     &self.locale,
