@@ -131,7 +131,7 @@ impl Pacer {
 
 /// Ends a locking clause. A batch never waits for one request's row.
 pub(crate) const SKIP_LOCKED: &str = "SKIP LOCKED";
-/// Takes its place for a request that goes alone.
+/// Ends a locking clause for a request that goes alone, and so may wait.
 pub(crate) const WAIT: &str = "";
 
 pub(crate) fn column<'r, Request, T>(requests: &'r [Request], value: impl Fn(&'r Request) -> T) -> Vec<T> {

@@ -100,7 +100,8 @@ impl Batched for MemoryRead {
 }
 
 impl TenantStore {
-    /// One result for each place, in order. `None` if together they are over `most_bytes`, which must be more than a batch reads.
+    /// One result for each place, in order. `None` if together they are over `most_bytes`, which must be at least
+    /// `LARGEST_SHARED`.
     pub async fn memory(&self, places: &[MemoryPlace], most_bytes: i64) -> Result<Recalled> {
         let read = || MemoryRead { tenant: self.tenant, places: places.into() };
         if places.len() <= MOST_SHARED_PLACES

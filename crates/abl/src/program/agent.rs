@@ -218,6 +218,14 @@ impl Agent {
         self.tools.values().any(|tool| !tool.read_only) || self.targets().next().is_some()
     }
 
+    /// The variables that go to an identity check or a like route, or come back from one. They hold for the whole
+    /// conversation.
+    pub fn names_in_gates(&self) -> Vec<&str> {
+        let gates = || self.routes.iter().filter(|route| route.is_gate());
+        let returned = gates().flat_map(|gate| &gate.on_return).flat_map(|on_return| &on_return.map);
+        gates().flat_map(Route::named_keys).chain(returned.map(|mapping| &*mapping.to)).collect()
+    }
+
     /// The variables that it works out from themselves alone, as in `SET: tries = tries + 1`.
     pub fn counters(&self) -> impl Iterator<Item = &str> {
         self.code.iter().filter_map(|instruction| match &instruction.op {

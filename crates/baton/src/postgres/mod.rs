@@ -93,9 +93,11 @@ impl Embedded {
             // Made aside and then renamed, so that an interrupted first start leaves nothing half made.
             let fresh = home.join("data.new");
             _ = fs::remove_dir_all(&fresh);
+            // SCRAM takes a debug build a large part of a second for each connection, and only tests discard their data.
+            let auth = if discard { "password" } else { "scram-sha-256" };
             let mut initdb = command_as(user, programs.join("initdb"));
             initdb
-                .args(["--username=baton", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--pwfile"])
+                .args(["--username=baton", "--auth", auth, "--encoding=UTF8", "--no-locale", "--pwfile"])
                 .arg(&password_file)
                 .arg("--pgdata")
                 .arg(&fresh);

@@ -109,7 +109,7 @@ impl<'f> Pass<'_, 'f, '_> {
             field.kind == FieldKind::Date && field.shape == Shape::Single && !scope.has_value(field)
         };
         let dates = Vec::from_iter(fields.iter().filter(is_open_date));
-        for pair in dates.windows(2) {
+        for pair in dates.windows(2).filter(|_| !self.words.is_question()) {
             let [start, end] = [pair[0], pair[1]].map(|field| scope.project.reader(field));
             if start.cues.starts_what_ends_at(&end.cues) {
                 let period = self.message.period(&start.wanted(pair[0]), &self.locale);

@@ -64,8 +64,7 @@ fn drop_last_request(scope: &mut Scope, text: &str, reads: &[Read]) {
     let given = scope.thread.values.iter().filter(|(_, slot)| slot.source == Source::User);
     let answers = Vec::from_iter(given.filter_map(|(name, _)| agent.field(name)));
     let first = answers.iter().position(|field| scope.project.reader(field).cues.are_named_in(text));
-    let gates = agent.routes.iter().filter(|route| route.is_gate());
-    let of_gates = Vec::from_iter(gates.flat_map(|route| route.named_keys()));
+    let of_gates = agent.names_in_gates();
     for (place, field) in answers.iter().enumerate().skip(first.unwrap_or(0)) {
         let is_restated = reads.iter().any(|read| read.field.name == field.name && read.found.is_ok());
         if !is_restated && (Some(place) == first || !of_gates.contains(&field.name.as_str())) {
@@ -197,7 +196,7 @@ impl<'f> Pass<'_, 'f, '_> {
         let Some(rest) = speech::correction_end(self.text).filter(|_| self.reads.is_empty()) else { return };
         let street_in = |text: &str| personal::find(text).into_iter().find(|(kind, _)| *kind == Personal::Address);
         let Some((_, street)) = street_in(self.text).filter(|(_, street)| street.start >= rest) else { return };
-        // With what the old address has after its street, such as the town.
+        // A field that holds an address, and what follows the street there, such as the town.
         let with_street = |field: &&'f Field| {
             let is_address = scope.takes_free_text(field) && !scope.takes_prose(field) && field.secrecy.is_none();
             let held = scope.held_text(&field.name).filter(|_| is_address)?;
@@ -213,7 +212,8 @@ impl<'f> Pass<'_, 'f, '_> {
             Some(Tagged::Words(words)) => street.end.max(street.start + words.end),
             _ => street.end,
         };
-        let town = if end == street.end { old_town.as_str() } else { "" };
+        let other_words = speech::without_taking_back(&[&self.text[..street.start], &self.text[street.end..]].concat());
+        let town = if baton_nlu::content_stems(&other_words).is_empty() { old_town.as_str() } else { "" };
         let value = format!("{}{town}", &self.text[street.start..end]).into();
         self.add(field, self.words_at(street.start..end).map(|found| Found { value, ..found }), false);
     }

@@ -146,29 +146,34 @@ fn last_amended(scope: &Scope, text: &str, answers: &[Answer]) -> Option<String>
     last.map(|field| field.name.clone())
 }
 
-/// Finds the answer whose value the message rejects, as "sorry, Ramipril, not Naproxen" does. "Number 15, not 5" rejects
-/// only a part of an address, and what it gives is only a part too.
+/// Finds the answer whose value the message rejects, as "sorry, Ramipril, not Naproxen" does.
 fn by_value(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> {
     let text = words.text;
     if !text.contains(' ') || !speech::has_negation(text) {
         return None;
     }
-    // A reason may well say "it was 30, not 42".
     let corrects = words.count() <= SHORT_CORRECTION_WORDS && speech::correction_end(text).is_some();
+    // In answer to "Why?", "it was 30, not 42" is the reason, and no correction.
     if !corrects && !asks_for_a_detail(scope) {
         return None;
     }
-    let is_disowned = |field: &&Field| {
-        let Some(held) = scope.held_text(&field.name).filter(|_| field.secrecy.is_none()) else { return false };
-        let new =
-            answers.iter().filter(|answer| answer.field == field.name).find_map(|answer| answer.value.as_ref().ok());
-        if speech::rejects(text, &held) {
-            // "4, not 2" may be all about the open question.
-            return new.is_none() && (held.len() > 2 || answers.iter().all(|answer| answer.value.is_err()));
-        }
-        let length = |value: &str| value.split_whitespace().count();
-        let is_whole = new.is_some_and(|new| length(&to_text(&scope.vault.open(new))) >= length(&held));
-        corrects && !is_whole && held.split_whitespace().any(|word| speech::rejects(text, word))
+    let details = changeable_answers(scope).filter(|field| field.secrecy.is_none() && !scope.takes_prose(field));
+    let held = Vec::from_iter(details.filter_map(|field| Some((&field.name, scope.held_text(&field.name)?))));
+    let new_value = |name: &String| {
+        let value =
+            answers.iter().filter(|answer| answer.field == *name).find_map(|answer| answer.value.as_ref().ok())?;
+        Some(to_text(&scope.vault.open(value)).into_owned())
     };
-    changeable_answers(scope).find(is_disowned).map(|field| field.name.clone())
+    if let Some((name, held)) = held.iter().find(|(_, held)| speech::rejects(text, held)) {
+        // "4, not 2" may be all about the open question.
+        let is_telling = held.len() > 2 || answers.iter().all(|answer| answer.value.is_err());
+        return (is_telling && new_value(name).is_none()).then(|| (*name).clone());
+    }
+    // "Sorry, number 15, not 5" corrects one word of an address. "Number 15" must not replace the whole of it.
+    let is_partly_rejected = |(name, held): &&(&String, String)| {
+        let length = |value: &str| value.split_whitespace().count();
+        let mut parts = held.split_whitespace().filter(|word| !content_stems(word).is_empty());
+        parts.any(|word| speech::rejects(text, word)) && new_value(name).is_none_or(|new| length(&new) < length(held))
+    };
+    held.iter().filter(|_| corrects).find(is_partly_rejected).map(|(name, _)| (*name).clone())
 }

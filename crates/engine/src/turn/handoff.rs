@@ -65,7 +65,8 @@ impl Turn<'_> {
         scope.hops.fired.extend(fired);
         scope.thread.requests.at_gate = None;
         let earlier = read::request_among(scope, request.as_ref(), permit.effect().messages(), &transfer.to).await?;
-        // When a gate returns, the request's words are read again. An intent that they would not give is queued instead.
+        // When a gate returns, the request is classified again from its words. That would lose an intent that the user
+        // picked with a button, so it is queued.
         let comes_first = route.is_gate() || route.on_return.as_ref().is_some_and(|own| own.resumes_intent);
         let is_beyond_words = |own: &mut HeldIntent| comes_first && (own.was_picked || own.request.is_blank());
         let queued = scope.thread.requests.intent.take_if(is_beyond_words);

@@ -140,9 +140,7 @@ impl Turn<'_> {
     /// conversation, and a secret cannot be shown.
     pub(super) fn note_left_over(&mut self) {
         let (agent, thread) = (self.scope.agent(), &mut self.scope.thread);
-        let gates = || agent.routes.iter().filter(|route| route.is_gate());
-        let returned = gates().flat_map(|gate| &gate.on_return).flat_map(|on_return| &on_return.map);
-        let of_gates = Vec::from_iter(gates().flat_map(Route::named_keys).chain(returned.map(|mapping| &*mapping.to)));
+        let of_gates = agent.names_in_gates();
         let answers = thread.values.iter().filter(|(name, slot)| {
             let can_show = !slot.hidden && !is_sensitive(&slot.value);
             slot.source == Source::User && can_show && agent.field(name).is_some() && !of_gates.contains(&name.as_str())
@@ -154,7 +152,7 @@ impl Turn<'_> {
     /// Those that went to an identity check or a like route are left out.
     pub(super) fn note_acted_on(&mut self, index: usize, route: &Route) {
         let (agent, thread) = (self.scope.agent(), &mut self.scope.thread);
-        let of_gates = Vec::from_iter(agent.routes.iter().filter(|own| own.is_gate()).flat_map(Route::named_keys));
+        let of_gates = agent.names_in_gates();
         for name in route.named_keys().filter(|name| agent.field(name).is_some() && !of_gates.contains(name)) {
             if thread.values.get(name).is_some_and(|slot| slot.source == Source::User) {
                 thread.requests.acted_on.insert(name.into(), index);

@@ -65,7 +65,8 @@ impl Turn<'_> {
     }
 
     /// Takes a route. The user first confirms the answers that its last request acted on, since a second refund may be
-    /// for another order. So they do any answers from an earlier request, if the target could act on those unseen.
+    /// for another order. They also confirm any other earlier request's answers, if the target could act on them without
+    /// showing them.
     pub(super) fn route(&mut self, transfer: Transfer) -> Move {
         let thread = &self.scope.thread;
         let acted_on = thread.requests.acted_on.iter().filter(|(_, route)| Some(**route) == transfer.route);

@@ -77,7 +77,7 @@ mod tests {
         let cases = [
             ("my balnce, pls", "my balance, pls"),
             ("Cancle my walet", "cancel my wallet"),
-            ("wher is it", "where is it"),
+            ("wherre is it", "where is it"),
             ("the ballit", "the ballit"),
             ("a mallet", "a mallet"),
             ("it wont load, and doesn't open", "it wont load, and doesn't open"),

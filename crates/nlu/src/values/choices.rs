@@ -1,5 +1,6 @@
 //! One of a set of options: by name, by a word of its name, or by its place in the list.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -19,6 +20,9 @@ static MODIFIER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)\b(?:extra|x
 
 /// Shorter words are too often one letter away from another word.
 const SHORTEST_WITH_A_TYPO: usize = 6;
+
+/// Each word is compared with each name, so a long message chooses nothing from a long list.
+const MOST_COMPARISONS: usize = 100_000;
 
 /// A word of a message or of an option's name. A number is in digits, however it was written.
 struct Term {
@@ -86,7 +90,9 @@ struct Matcher<'m> {
     text: &'m str,
     tokens: &'m Tokens,
     said: Vec<Term>,
-    names: Vec<Name<'m>>,
+    names: &'m [Name<'m>],
+    /// Every word of every name.
+    own_words: HashSet<&'m str>,
 }
 
 pub(super) fn find(text: &str, tokens: &Tokens, options: &Options, locale: &Locale) -> Vec<Found> {
@@ -98,7 +104,12 @@ pub(super) fn find(text: &str, tokens: &Tokens, options: &Options, locale: &Loca
     {
         return vec![Found { value: value.as_str().into(), range: 0..text.len(), evident: true }];
     }
-    let matcher = Matcher { text, tokens, said: terms(tokens), names: names(options, tokens.vocabulary) };
+    let (said, names) = (terms(tokens), names(options, tokens.vocabulary));
+    if said.len() * names.len() > MOST_COMPARISONS {
+        return Vec::new();
+    }
+    let own_words = names.iter().flat_map(|name| &name.terms).map(|term| term.word.as_str()).collect();
+    let matcher = Matcher { text, tokens, said, names: &names, own_words };
     let mut found = matcher.whole_names();
     found.extend(matcher.single_words(&found));
     found.sort_by_key(|found| found.range.start);
@@ -136,7 +147,7 @@ impl Matcher<'_> {
             (is_long && !is_known && strsim::osa_distance(&said.word, &own.word) == 1).then_some(Likeness::Typo)?
         };
         // A word that is spelled as one option's is no slip for another's.
-        let is_anothers = self.names.iter().flat_map(|name| &name.terms).any(|term| term.word == said.word);
+        let is_anothers = self.own_words.contains(said.word.as_str());
         (!is_anothers && !is_stop_word(&said.word)).then_some(likeness)
     }
 

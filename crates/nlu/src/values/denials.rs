@@ -25,23 +25,24 @@ pub(super) fn apply(found: &mut Vec<Found>, text: &str, tokens: &Tokens, kind: K
             || (!is_english && tokens[lead].is(Role::Without))
             || (!is_other_no && words::is_negated(text, found.range.start));
         let is_a_choice = kind == Kind::Choice || kind.is_on_the_calendar();
-        let is_ruled_out = || words::is_rejected(text, found.range.end) || is_in_a_reason(tokens, &span);
-        if (is_negated && !found.value.is_null()) || (is_a_choice && is_ruled_out()) {
+        if (is_negated && !found.value.is_null()) || (is_a_choice && words::is_rejected(text, found.range.end)) {
             return false;
         }
         // English has its own patterns for options and numbers, so that "I never got my card" can pick "card".
-        if (kind.is_on_the_calendar() || !is_english) && tokens.is_in_denial(&span) {
+        let may_be_denied = (kind.is_on_the_calendar() || !is_english) && tokens.is_in_denial(&span);
+        if may_be_denied || (is_a_choice && is_in_a_reason(tokens, &span)) {
             found.value = Value::Null;
         }
         true
     });
 }
 
-/// In "I work mornings, so after 6" the answer is what follows. "Mornings, so that I am home" gives its answer first.
+/// In "I work mornings, so after 6" the answer is what follows. "I need the morning, so I can go out" gives its answer
+/// first, and then a purpose.
 fn is_in_a_reason(tokens: &Tokens, value: &Range<usize>) -> bool {
-    let next = tokens.skip(value.end, &[Role::Comma]);
-    let is_wish = |at: usize| tokens[at].is_any(&[Role::Wish, Role::LeadIn]) && !tokens[at].is(Role::Me);
-    let is_statement = tokens.clause_before(value.start).any(|at| tokens[at].is(Role::Me))
-        && !tokens.clause_before(value.start).any(is_wish);
-    tokens[next].is(Role::Therefore) && is_statement
+    let so = tokens.skip(value.end, &[Role::Comma]);
+    let gives_purpose = tokens[so + 1].is(Role::Pointer) || tokens.words(so + 1).take(1).any(|(word, _)| word == "i");
+    tokens[so].is(Role::Therefore)
+        && tokens.clause_before(value.start).any(|at| tokens[at].is(Role::Me))
+        && !gives_purpose
 }

@@ -21,6 +21,7 @@ mod vocabulary;
 mod words;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -195,6 +196,13 @@ impl<'a> Message<'a> {
             }
             kind => denials::apply(&mut found, text, &tokens(), kind),
         }
+        // A period that ends before it starts has a date that was not meant, such as one in the wrong year.
+        if let (Kind::Date, [start, end]) = (wanted.kind, &mut found[..])
+            && start.value.as_str().zip(end.value.as_str()).is_some_and(|(start, end)| start > end)
+            && events::are_ends_of_period(start, end, &tokens())
+        {
+            (start.value, end.value) = (Value::Null, Value::Null);
+        }
         found
     }
 
@@ -293,7 +301,11 @@ impl<'a> Message<'a> {
             lists::all_but(&named, &tokens, wanted).or_else(|| {
                 let mut chosen = named.clone();
                 denials::apply(&mut chosen, &self.plain, &tokens, wanted.kind);
-                let is_understood = named.len() >= self.item_count() && lists::is_one_list(&named, &chosen, &tokens);
+                let is_understood = named.len() >= self.item_count()
+                    && !lists::has_exceptions(&tokens)
+                    && lists::is_one_list(&named, &chosen, &tokens);
+                let mut seen = HashSet::new();
+                chosen.retain(|found| seen.insert(found.value.clone()));
                 is_understood.then(|| values(chosen))
             })
         } else {
@@ -313,8 +325,8 @@ impl<'a> Message<'a> {
     /// The two dates of a stay or a trip, as in "from 3 May to 7 May".
     pub fn period(&self, wanted: &Wanted, locale: &Locale) -> Option<[Found; 2]> {
         let [start, end] = <[Found; 2]>::try_from(self.candidates(wanted, locale, &[])).ok()?;
-        let is_in_order = start.value.as_str()? <= end.value.as_str()?;
-        let is_period = is_in_order && events::are_ends_of_period(&start, &end, &self.tokens(locale));
+        let are_read = start.value.is_string() && end.value.is_string();
+        let is_period = are_read && events::are_ends_of_period(&start, &end, &self.tokens(locale));
         is_period.then(|| [self.located(start), self.located(end)])
     }
 

@@ -90,13 +90,17 @@ pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
             && !is_stop_word(&fold(word))
             && !LINKS.contains(&&*fold(word))
     };
-    // The "CDE" of "AB12 CDE", but not the "TV" of "order 4471 TV".
+    // The "NX" of "1012 NX", but not the "TV" of "order 4471 TV". Three letters may be a courier's name, unless the
+    // author's pattern takes them.
     let is_suffix = |word: &str| {
         let has_role = |folded: &str| {
             let entry = Vocabulary::english().entry(folded);
             entry.is_some_and(|entry| entry.roles.iter().any(|role| *role != Role::Measure))
         };
-        word.len() <= 3 && is_prefix(word) && !is_everyday_word(&fold(word)) && !has_role(&fold(word))
+        word.len() <= 2 + usize::from(pattern.is_some())
+            && is_prefix(word)
+            && !is_everyday_word(&fold(word))
+            && !has_role(&fold(word))
     };
     let tokens: Vec<regex::Match> =
         WORD.find_iter(text).filter(|word| !UNIT_AFTER.is_match(&text[word.end()..])).collect();

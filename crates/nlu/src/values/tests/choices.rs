@@ -37,7 +37,8 @@ fn options_by_their_words() {
     );
     choose("slot", &["morning", "evening"]).reads(
         "I work mornings so after 6 => -
-        I work mornings, so evening => evening
+        I need the morning so I'm free in the evening => -
+        I need the morning so I'm free later => morning
         morning, so that I am home => morning
         I want the morning so I can go out => morning",
     );
@@ -85,7 +86,18 @@ fn several_options_are_read_whole_or_not_at_all() {
         the jacket and the boots are torn => jacket, boots
         the jacket, not the boots => jacket
         not the jacket, the boots => boots
+        not the jacket but the boots => boots
+        the jacket and also the boots => jacket, boots
+        jacket and jacket => jacket
         not the jacket and the boots => -
+        not the jacket or the boots => -
+        not the jacket, boots and hat => -
+        the jacket, no, the boots => -
+        the jacket is fine, the boots => -
+        return all except the jacket, the boots => -
+        all? => -
+        I like all of them => -
+        I'd like all of them => jacket, boots, hat
         the jacket, the boots are fine => -
         the jacket and I'm keeping the boots => -
         the jacket or the boots => -

@@ -210,4 +210,5 @@ fn a_period_is_two_dates_in_order() {
         move it from 3 May to 7 May => -
         3 May, I go to work on 7 May => -",
     );
+    ask("check_in", Kind::Date).reads("from 8 March to 15 March => -");
 }

@@ -36,7 +36,7 @@ fn a_string_field_asks_for_a_time_of_day_or_for_something_else() {
 #[test]
 fn a_code_keeps_the_letters_at_its_end() {
     ask("reference", Kind::Identifier).reads(
-        "it is AB12 CDE => AB12 CDE
+        "A-1001 DHL has lost it => A-1001
         RT 4829 10 GB => RT 4829 10 GB
         A100 PLS => A100
         4471 TV => 4471
