@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     for kind in [FreeText, Identifier, Boolean, Date, DateTime, Email, Phone, Choice].into_iter().chain(figures).chain(times) {
         let (in_the_past, needs_year) = (false, false);
         let wanted =
-            Wanted { kind, cues: &CUES, options: &options, unit: None, in_the_past, needs_year, pattern: None };
+            Wanted { kind, cues: &CUES, options: &options, unit: None, period_start: None, in_the_past, needs_year, pattern: None };
         if let Reading::Value(answer) = message.answer(&wanted, &locale, &[]) {
             found.push(answer);
         }

@@ -30,7 +30,7 @@ patterns! {
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
     CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
-    QUESTION_ORDER = r"^\W*(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)(?-u:\b)";
+    QUESTION_ORDER = r"^\W*(?:(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)|(?:where|when|why|how)(?:'s| is| are| was))(?-u:\b)";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
 }
 

@@ -44,6 +44,7 @@ pub fn iso_date(text: &str) -> Option<String> {
         cues: &cues,
         options: &[],
         unit: None,
+        period_start: None,
         in_the_past: true,
         needs_year: true,
         pattern: None,

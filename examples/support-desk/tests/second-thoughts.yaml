@@ -70,3 +70,17 @@ steps:
   - say: I want a refund
   - say: no i want an actual person
     expect: {status: escalated}
+---
+name: an order that is named after a yes is not the one to refund
+tools:
+  check_code: {valid: true, customer_id: C-77, fraud_score: 12}
+  find_order: {found: true, status: delivered, total: 40, days_since_delivery: 3}
+steps:
+  - say: I want a refund
+  - say: kim@example.org
+  - say: "482913"
+  - say: A-1001
+  - say: yes, and can you also tell me where A-1002 is
+    expect: {reply_lacks: for order A-1002, not_called: issue_refund}
+  - say: where is A-1002
+    expect: {reply_lacks: for order A-1002, not_called: issue_refund}

@@ -120,6 +120,8 @@ async fn a_rare_trace_filter_costs_the_same_with_many_versions() {
 #[tokio::test]
 async fn the_inbox_poll_reads_no_dead_rows_while_a_dump_holds_its_snapshot() {
     let server = Server::prepared().await;
+    // Its reads would be counted too.
+    server.execute("ALTER TABLE inbox SET (autovacuum_enabled = off)").await;
     let _dump = server.open_transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT FROM turns").await;
     let pass_through = "INSERT INTO inbox (tenant, turn, conversation, sealed)
         SELECT 1, 1, gen_random_uuid(), '' FROM generate_series(1, 50000); DELETE FROM inbox";

@@ -18,7 +18,8 @@ use baton_nlu::{Classifier, Embedder, IntentText, Verdict};
 use baton_privacy::Detector;
 
 pub(crate) use self::positions::{Layout, Position};
-use self::readers::{Reader, readers};
+pub(crate) use self::readers::Reader;
+use self::readers::readers;
 
 pub struct Project {
     pub program: Program,

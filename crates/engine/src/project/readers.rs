@@ -23,6 +23,8 @@ pub(crate) struct Reader {
     /// Free text that is not among `options` is still an answer.
     pub open_ended: bool,
     pub is_birth_date: bool,
+    /// For a date that ends a period, the field that starts it.
+    pub start_field: Option<String>,
     /// A code that is called a number, as an order number is, and has no pattern to say more.
     pub is_number_in_name: bool,
     /// For a field that takes just a name, a place or a title from its answer.
@@ -36,7 +38,8 @@ pub(crate) struct Reader {
 }
 
 pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
-    let base: Vec<(&Field, Reader)> = agent.fields().map(|field| (field, Reader::of(field))).collect();
+    let mut base: Vec<(&Field, Reader)> = agent.fields().map(|field| (field, Reader::of(field))).collect();
+    pair_dates(&mut base);
     // A cue that names two fields tells nothing: "account" in `source_account` and `target_account`.
     let mut owners: HashMap<&str, Option<&str>> = HashMap::new();
     for (field, reader) in &base {
@@ -60,6 +63,19 @@ pub(crate) fn readers(agent: &Agent) -> Vec<(Span, Reader)> {
         (field.span, reader)
     };
     base.iter().map(refine).collect()
+}
+
+/// Finds the dates that start and end a period.
+fn pair_dates(readers: &mut [(&Field, Reader)]) {
+    let mut dates =
+        readers.iter_mut().filter(|(field, _)| field.kind == FieldKind::Date && field.shape == Shape::Single);
+    let Some(mut previous) = dates.next() else { return };
+    for date in dates {
+        if previous.1.cues.pair_with(&mut date.1.cues) {
+            date.1.start_field = Some(previous.0.name.clone());
+        }
+        previous = date;
+    }
 }
 
 /// The words that each path is compared with, and whether every route does so. Then whether any route tests with `!=`.
@@ -118,6 +134,7 @@ impl Reader {
             },
             options: field.options.iter().map(names).collect(),
             open_ended: false,
+            start_field: None,
             is_number_in_name: kind == Kind::Identifier && field.pattern.is_none() && name.ends_with("number"),
             sought: (is_plain_text && holds.is_none()).then(|| Sought::by(&field.name, prompt)).flatten(),
             holds,
@@ -135,6 +152,7 @@ impl Reader {
             cues: &self.cues,
             options: &self.options,
             unit: field.unit.as_deref(),
+            period_start: None,
             in_the_past: self.is_birth_date || field.temporal == Some(Temporal::Past),
             needs_year: self.is_birth_date,
             pattern: field.pattern.as_ref(),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use baton_abl::program::{Field, FieldKind, Shape};
+use baton_abl::program::{Field, FieldKind};
 use baton_nlu::acts::Act;
 use baton_nlu::speech;
 use baton_nlu::values::{Found, Kind};
@@ -105,19 +105,15 @@ impl<'f> Pass<'_, 'f, '_> {
     /// "From 3 May to 7 May" fills two dates that are the ends of one period.
     fn by_period(&mut self, fields: &'f [Cow<Field>]) {
         let scope = self.scope;
-        let is_open_date = |field: &&Cow<Field>| {
-            field.kind == FieldKind::Date && field.shape == Shape::Single && !scope.has_value(field)
+        let open = || fields.iter().filter(|field| !scope.has_value(field));
+        let with_start = |end: &'f Cow<Field>| {
+            let name = scope.project.reader(end).start_field.clone()?;
+            Some([open().find(|field| field.name == name)?, end])
         };
-        let dates = Vec::from_iter(fields.iter().filter(is_open_date));
-        for pair in dates.windows(2).filter(|_| !self.words.is_question()) {
-            let [start, end] = [pair[0], pair[1]].map(|field| scope.project.reader(field));
-            if start.cues.starts_what_ends_at(&end.cues) {
-                let period = self.message.period(&start.wanted(pair[0]), &self.locale);
-                for (field, found) in pair.iter().zip(period.into_iter().flatten()) {
-                    self.add(field, Some(found), scope.thread.asked().contains(&field.name));
-                }
-                return;
-            }
+        let Some(pair) = open().find_map(with_start).filter(|_| !self.words.is_question()) else { return };
+        let period = self.message.period(&scope.project.reader(pair[0]).wanted(pair[0]), &self.locale);
+        for (field, found) in pair.into_iter().zip(period.into_iter().flatten()) {
+            self.add(field, Some(found), scope.thread.asked().contains(&field.name));
         }
     }
 

@@ -154,6 +154,7 @@ fn pick(scope: &Scope, words: &Words, options: impl Iterator<Item = Vec<String>>
         cues: &Cues::default(),
         options: &options,
         unit: None,
+        period_start: None,
         in_the_past: false,
         needs_year: false,
         pattern: None,

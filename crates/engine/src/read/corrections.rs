@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use baton_abl::program::{Field, FieldKind};
-use baton_nlu::acts::{Assent, assent};
+use baton_nlu::acts::{Act, Assent, assent};
 use baton_nlu::speech;
 use baton_nlu::tagger::personal::{self, Personal};
 use baton_nlu::tagger::{Sought, Tagged};
 use baton_nlu::values::{Found, Kind, codes, overlap, shape};
 
+use super::Words;
 use super::assign::is_alike;
 use super::extract::{Pass, Read, unread_words};
 use super::in_play::awaits_a_yes;
@@ -16,6 +17,7 @@ use crate::scope::{Scope, Stock};
 use crate::thread::Source;
 
 pub(super) const SHORT_CORRECTION_WORDS: usize = 8;
+const FEWEST_WORDS_IN_STREET: usize = 3;
 
 fn is_near((digits, letters): (usize, usize), other: (usize, usize)) -> bool {
     digits.abs_diff(other.0) <= 2 && (letters > 0) == (other.1 > 0)
@@ -162,15 +164,27 @@ impl<'f> Pass<'_, 'f, '_> {
             }
         }
         self.reads.retain(|read| read.found.as_ref().is_ok_and(|found| scope.differs(&read.field.name, &found.value)));
-        // "Yes, but on Friday" gives a date. "See you tomorrow" only holds one.
-        let is_all = || unread_words(self.text, &self.reads).iter().all(|word| assent(word, "") == Assent::PlainYes);
+        // "Yes, but on Friday" gives a date. "See you tomorrow" and "where is A-2" only hold a value.
+        let asks =
+            |clause: &str| Words::new(clause).sounds_like(Act::Question) || speech::opens_like_a_question(clause);
+        let is_all = || {
+            unread_words(self.text, &self.reads).iter().all(|word| assent(word, "") == Assent::PlainYes)
+                && !speech::clauses(self.text).into_iter().any(|clause| asks(&self.text[clause]))
+        };
         // "I misspelled my email, its kim@example.org" says which answer it gives.
         let is_named = |read: &Read| !awaits_yes && scope.project.reader(read.field).cues.are_named_in(self.text);
         let corrects = || speech::names_a_mistake(self.text) || assent(self.text, "") == Assent::Change;
         let is_meant = || is_all() || corrects() || self.reads.iter().all(is_named);
-        if self.reads.is_empty() || !is_meant() {
+        if self.reads.is_empty() || !is_meant() || self.agrees_and_adds() {
             self.reads = as_answers;
         }
+    }
+
+    /// In "yes, and where is A-2?" the value belongs to a further request, and changes nothing.
+    fn agrees_and_adds(&self) -> bool {
+        let [first, second, ..] = &speech::clauses(self.text)[..] else { return false };
+        let is_joined_by_and = self.text[first.end..second.start].contains(char::is_alphabetic);
+        is_joined_by_and && assent(&self.text[first.clone()], "").is_yes() && !speech::takes_back(self.text)
     }
 
     /// "I meant 5 March" is about the last answer, though it would fit the question too.
@@ -190,12 +204,20 @@ impl<'f> Pass<'_, 'f, '_> {
     }
 
     /// "No wait, 14 Elm Street" replaces the street in the one answer that is an address, unless another is being
-    /// asked for.
+    /// asked for. Where a yes is awaited, the address alone is enough.
     pub fn amend_address(&mut self, changeable: &[&'f Field], asked: &[&'f Field]) {
         let scope = self.scope;
-        let Some(rest) = speech::correction_end(self.text).filter(|_| self.reads.is_empty()) else { return };
+        let cue_end = speech::correction_end(self.text);
+        if !self.reads.is_empty() || (cue_end.is_none() && !awaits_a_yes(scope)) {
+            return;
+        }
         let street_in = |text: &str| personal::find(text).into_iter().find(|(kind, _)| *kind == Personal::Address);
-        let Some((_, street)) = street_in(self.text).filter(|(_, street)| street.start >= rest) else { return };
+        let Some((_, street)) = street_in(self.text) else { return };
+        // "Apt 5" is only a part of an address.
+        let is_whole = self.text[street.clone()].split_whitespace().count() >= FEWEST_WORDS_IN_STREET;
+        if !is_whole || cue_end.map_or(street.start > 0, |cue_end| street.start < cue_end) {
+            return;
+        }
         // A field that holds an address, and what follows the street there, such as the town.
         let with_street = |field: &&'f Field| {
             let is_address = scope.takes_free_text(field) && !scope.takes_prose(field) && field.secrecy.is_none();

@@ -7,12 +7,13 @@ use baton_abl::value::{as_number, number};
 use baton_nlu::acts::{Assent, assent};
 use baton_nlu::speech;
 
-use baton_nlu::values::{Found, Kind, Locale, Message, Reading};
+use baton_nlu::values::{Found, Kind, Locale, Message, Reading, Wanted};
 use chrono::Datelike;
 use serde_json::{Value, json};
 
 use super::Words;
 
+use crate::project::Reader;
 use crate::scope::{Scope, Stock};
 
 /// Longer messages skip authors' extraction patterns.
@@ -40,6 +41,11 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
     pub fn new(scope: &'p Scope<'a>, words: &'p Words<'p>, protected: &'p [baton_privacy::Found]) -> Self {
         let (text, locale) = (words.text, scope.locale());
         Pass { scope, words, text, message: Message::new(text), locale, protected, reads: Vec::new() }
+    }
+
+    fn wanted<'w>(&self, reader: &'w Reader, field: &'w Field) -> Wanted<'w> {
+        let start = reader.start_field.as_ref().and_then(|name| self.scope.held_text(name));
+        Wanted { period_start: start.and_then(|date| date.parse().ok()), ..reader.wanted(field) }
     }
 
     pub fn taken(&self) -> Vec<Range<usize>> {
@@ -107,7 +113,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
                 None
             }
             Some(sought) => sought.volunteered(self.text).and_then(|range| self.words_at(range)),
-            None => self.message.cued(&reader.wanted(field), &self.locale, &self.closed_to(field)),
+            None => self.message.cued(&self.wanted(&reader, field), &self.locale, &self.closed_to(field)),
         };
         let found = extracted.or_else(|| {
             let has_room = super::words::has_room_for_a_cue(self.text);
@@ -120,7 +126,8 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
 
     pub fn evident(&mut self, field: &'f Field, any_number: bool) {
         let reader = self.scope.project.reader(field);
-        let found = self.message.evident(&reader.wanted(field), &self.locale, &self.closed_to(field), any_number);
+        let found =
+            self.message.evident(&self.wanted(&reader, field), &self.locale, &self.closed_to(field), any_number);
         // "Are you open on Saturday?" holds a date, and nobody's date of birth.
         let is_long_ago = |found: &Found| {
             let year = found.value.as_str().and_then(|date| date.get(..4)?.parse::<i32>().ok());
@@ -170,7 +177,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
     /// As the answer to the field's own question. Free text is left to [`Pass::free_text`].
     pub fn answer(&mut self, field: &'f Field) {
         let reader = self.scope.project.reader(field);
-        let wanted = reader.wanted(field);
+        let wanted = self.wanted(&reader, field);
         let whole = |value: Value| Found { value, range: 0..self.text.len(), evident: true };
         let entry = self.as_table_entry(field);
         let reading = match field.shape {

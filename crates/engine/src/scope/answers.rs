@@ -116,6 +116,10 @@ impl<'a> Scope<'a> {
             return self.refuse_change();
         }
         trail.note_read_at_form(name);
+        // After "add parking too", the user would otherwise name only that.
+        if self.field_declared(name).is_some_and(|field| field.shape == baton_abl::program::Shape::List) {
+            self.say_stock(Stock::WholeList);
+        }
         self.withdraw(name);
         self.note_changed(name);
         self.forget_findings_about(name);

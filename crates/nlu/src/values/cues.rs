@@ -34,6 +34,8 @@ pub struct Cues {
     /// "From" or "to", for one end of a journey or a transfer.
     direction: Option<&'static str>,
     pub(super) event: Option<Event>,
+    /// [`Event::Start`] or [`Event::End`], for one of a period's two dates.
+    pub(super) end_of_period: Option<Event>,
 }
 
 fn direction_of(word: &str) -> Option<&'static str> {
@@ -57,6 +59,7 @@ impl Cues {
         let has_small_word = phrase.len() > 1 && telling.iter().any(|word| is_stop_word(word));
         Cues {
             event: events::named_by(&stems),
+            end_of_period: None,
             stems,
             phrase: if has_small_word { phrase } else { Vec::new() },
             direction: words(&name).find_map(direction_of),
@@ -89,12 +92,15 @@ impl Cues {
         self.direction
     }
 
-    /// Whether this field and one that is asked for after it are the two ends of something, as `check_in` and
-    /// `check_out` are. Only their order tells a hotel's arrival and departure from a flight's.
-    pub fn starts_what_ends_at(&self, later: &Cues) -> bool {
-        self.event
-            .zip(later.event)
-            .is_some_and(|(own, later)| own != later && own != Event::End && later != Event::Start)
+    /// Marks this date and the next as the two ends of a period, if their names say so, as `check_in` and `check_out`
+    /// do. Only their order tells a hotel's arrival and departure from a flight's.
+    pub fn pair_with(&mut self, next: &mut Cues) -> bool {
+        let (Some(own), Some(other)) = (self.event, next.event) else { return false };
+        let is_pair = self.end_of_period.is_none() && own != other && own != Event::End && other != Event::Start;
+        if is_pair {
+            (self.end_of_period, next.end_of_period) = (Some(Event::Start), Some(Event::End));
+        }
+        is_pair
     }
 
     /// A direction tells only when the agent has a field for the other end too.

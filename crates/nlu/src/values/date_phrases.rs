@@ -398,7 +398,8 @@ impl Grammar<'_> {
         let tokens = self.tokens;
         let (token, next) = (&tokens[at], &tokens[at + 1]);
         let is_long = |at: usize| matches!(tokens[at].unit(), Some(Unit::Week | Unit::Month | Unit::Year));
-        if is_long(at) {
+        // "The day before" moves a date elsewhere in the message.
+        if is_long(at) || (token.unit() == Some(Unit::Day) && next.is(Role::Bound)) {
             // "The 5th of the month" says no more than "the 5th".
             let is_idle = token.unit() == Some(Unit::Month) && so_far.is_some_and(|parts| parts.day.is_some());
             let has_stray_unit =

@@ -110,6 +110,10 @@ impl Calendar<'_> {
 
     /// `None` for a day that does not exist, has two readings, or whose parts disagree.
     fn day(&self, parts: &Parts) -> Option<NaiveDate> {
+        let is_bare = Parts { day: parts.day, weekday: parts.weekday, ..Parts::default() } == *parts;
+        if let Some(start) = self.wanted.period_start.filter(|start| is_bare && *start > self.today) {
+            return Calendar { today: start, ..*self }.day(parts);
+        }
         let mut parts = *parts;
         if let Some(pair) = parts.pair {
             let (month, day) = self.month_and_day(pair).filter(|_| parts.month.is_none() && parts.day.is_none())?;

@@ -41,7 +41,7 @@ pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
     if let [only] = &mut found[..] {
         // "Until the 7th" is no start date, even when it is the only date.
         let lead = &tokens[lead(only)];
-        let is_other_end = match own {
+        let is_other_end = match cues.end_of_period.or(own) {
             Some(Event::Start) => lead.is(Role::Until) && !lead.is(Role::At),
             Some(Event::End) => lead.is(Role::From) && !lead.is(Role::Of),
             _ => false,
@@ -68,6 +68,7 @@ pub(super) fn narrow(found: &mut Vec<Found>, tokens: &Tokens, cues: &Cues) {
         let by_verb = earlier().find_map(|at| tokens[at].event());
         let is_cue = |at: usize| cues.stems().any(|cue| !GENERAL.contains(&cue) && cue == stem(tokens.word(at)));
         is_own.push(match own {
+            _ if by_preposition.is_some() && by_preposition == cues.end_of_period => true,
             Some(_) => by_preposition.or(by_verb) == own || (by_verb == own && by_preposition == Some(Event::Start)),
             None => by_preposition.is_none() && earlier().any(is_cue),
         });

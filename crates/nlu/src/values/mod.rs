@@ -25,7 +25,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 pub use cues::{Cues, act_invited_by, asks_for_a_day, asks_to_confirm};
 use serde_json::Value;
 pub use words::{codes, free_text, restated, shape};
@@ -78,6 +78,8 @@ pub struct Wanted<'a> {
     pub unit: Option<&'a str>,
     /// A date with no year, or a bare weekday, is the last such day rather than the next.
     pub in_the_past: bool,
+    /// The start of the period that this date ends. "The 13th" and "Sunday" are counted from it.
+    pub period_start: Option<NaiveDate>,
     /// A date of birth, whose year cannot be guessed.
     pub needs_year: bool,
     /// The author's own test, which makes a value recognisable by its form.

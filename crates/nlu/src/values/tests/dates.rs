@@ -212,3 +212,14 @@ fn a_period_is_two_dates_in_order() {
     );
     ask("check_in", Kind::Date).reads("from 8 March to 15 March => -");
 }
+
+#[test]
+fn a_bare_day_ends_a_period_after_its_start() {
+    let question = Question { period_start: "2027-06-10".parse().ok(), ..ask("check_out", Kind::Date) };
+    question.reads("the 13th => 2027-06-13\nthe 2nd => 2027-07-02\nSunday => 2027-06-13\n14 June => 2027-06-14");
+}
+
+#[test]
+fn a_date_that_is_only_a_landmark_is_not_read() {
+    ask("day", Kind::Date).reads("the wedding is on 20 March so we come the day before => -");
+}

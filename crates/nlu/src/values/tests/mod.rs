@@ -18,10 +18,18 @@ struct Question {
     options: Vec<(String, Vec<String>)>,
     language: Option<&'static str>,
     in_the_past: bool,
+    period_start: Option<NaiveDate>,
 }
 
 fn ask(field: &str, kind: Kind) -> Question {
-    Question { kind, cues: Cues::of(field), options: Vec::new(), language: None, in_the_past: false }
+    Question {
+        kind,
+        cues: Cues::of(field),
+        options: Vec::new(),
+        language: None,
+        in_the_past: false,
+        period_start: None,
+    }
 }
 
 fn choose(field: &str, options: &[&str]) -> Question {
@@ -41,7 +49,16 @@ impl Question {
 
     fn wanted(&self) -> Wanted<'_> {
         let Question { kind, ref cues, ref options, in_the_past, .. } = *self;
-        Wanted { kind, cues, options, unit: None, in_the_past, needs_year: false, pattern: None }
+        Wanted {
+            kind,
+            cues,
+            options,
+            unit: None,
+            period_start: self.period_start,
+            in_the_past,
+            needs_year: false,
+            pattern: None,
+        }
     }
 
     fn locale(&self) -> Locale<'_> {
