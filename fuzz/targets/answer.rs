@@ -22,16 +22,18 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let figures = [Figure { money: true }, Figure { money: false }, Integer, Number, Currency];
     let times = [Time { as_typed: true }, Time { as_typed: false }];
     for kind in [FreeText, Identifier, Boolean, Date, DateTime, Email, Phone, Choice].into_iter().chain(figures).chain(times) {
-        let (in_the_past, needs_year) = (false, false);
-        let wanted =
-            Wanted { kind, cues: &CUES, options: &options, unit: None, period_start: None, in_the_past, needs_year, pattern: None };
+        let (in_the_past, needs_year, unit, pattern) = (false, false, None, None);
+        let period_start = chrono::NaiveDate::from_ymd_opt(1970, 1, 31).filter(|_| input.len() % 2 == 0);
+        let wanted = Wanted { kind, cues: &CUES, options: &options, unit, period_start, in_the_past, needs_year, pattern };
         if let Reading::Value(answer) = message.answer(&wanted, &locale, &[]) {
             found.push(answer);
         }
         found.extend(message.cued(&wanted, &locale, &[]));
         found.extend(message.evident(&wanted, &locale, &[], true));
         message.all(&wanted, &locale);
+        message.list(&wanted, &locale);
         message.range(&wanted, &locale);
+        found.extend(message.period(&wanted, &locale).into_iter().flatten());
     }
     let taken: Vec<_> = found.iter().take(1).map(|first| first.range.clone()).collect();
     found.extend([&*CUES, &*ADDRESS].into_iter().filter_map(|cues| free_text(text, cues, &taken)));
@@ -42,5 +44,5 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         assert!(text.get(range).is_some());
     }
     assert!(CITY.volunteered(text).is_none_or(|range| text.get(range).is_some()));
-    (acts::act(text), acts::assent(text, "Cancel order A100"), message.item_count());
+    (acts::act(text), acts::assent(text, "Cancel order A100"));
 });
