@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use nix::time::{ClockId, clock_gettime};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{Mutex, OwnedSemaphorePermit};
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use super::Quota;
 
@@ -131,10 +131,15 @@ impl Task {
         self.leave_shared_thread();
     }
 
-    /// Tokio offers this thread's other tasks to a new one. Once an empty task has run, some thread is serving them.
+    /// `block_in_place` queues a blocking job that takes over this thread's other tasks, and takes them back if that job
+    /// has not started by the time it returns. So this waits for a later blocking job, and then for an ordinary task.
     fn leave_shared_thread(&self) {
         if can_move() && !self.is_moved.swap(true, Relaxed) {
-            _ = block_in_place(|| Handle::current().block_on(tokio::spawn(async {})));
+            let takeover = async {
+                _ = spawn_blocking(|| {}).await;
+                _ = tokio::spawn(async {}).await;
+            };
+            block_in_place(|| Handle::current().block_on(takeover));
         }
     }
 }
