@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use baton_abl::program::{Field, FieldKind};
-use baton_nlu::acts::{Act, Assent, assent};
+use baton_nlu::acts::{Assent, assent};
 use baton_nlu::speech;
 use baton_nlu::tagger::personal::{self, Personal};
 use baton_nlu::tagger::{Sought, Tagged};
@@ -165,8 +165,7 @@ impl<'f> Pass<'_, 'f, '_> {
         }
         self.reads.retain(|read| read.found.as_ref().is_ok_and(|found| scope.differs(&read.field.name, &found.value)));
         // "Yes, but on Friday" gives a date. "See you tomorrow" and "where is A-2" only hold a value.
-        let asks =
-            |clause: &str| Words::new(clause).sounds_like(Act::Question) || speech::opens_like_a_question(clause);
+        let asks = |clause: &str| Words::new(clause).is_worded_as_question();
         let is_all = || {
             unread_words(self.text, &self.reads).iter().all(|word| assent(word, "") == Assent::PlainYes)
                 && !speech::clauses(self.text).into_iter().any(|clause| asks(&self.text[clause]))

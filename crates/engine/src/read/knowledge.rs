@@ -1,9 +1,8 @@
 //! Looks the user's message up in the project's articles.
 
 use baton_abl::settings::Repair;
-use baton_nlu::acts::Act;
+use baton_nlu::content_stems;
 use baton_nlu::knowledge::{Match, Query};
-use baton_nlu::{content_stems, speech};
 
 use super::command::gives_values;
 use super::words::request_words;
@@ -66,7 +65,7 @@ fn names_an_option(scope: &Scope, words: &Words) -> bool {
 
 /// Customers often leave out the question mark, as in "do you take cards".
 pub(crate) fn asks(words: &Words) -> bool {
-    words.text.contains(['?', '？']) || words.sounds_like(Act::Question) || speech::opens_like_a_question(words.text)
+    words.text.contains(['?', '？']) || words.is_worded_as_question()
 }
 
 pub(crate) fn sounds_like_a_question(scope: &Scope) -> bool {

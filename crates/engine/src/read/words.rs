@@ -50,6 +50,11 @@ impl<'t> Words<'t> {
         self.act().map_or_else(has_mark, |act| act == Act::Question)
     }
 
+    /// Whether it asks something, with or without a question mark.
+    pub(super) fn is_worded_as_question(&self) -> bool {
+        self.sounds_like(Act::Question) || baton_nlu::speech::opens_like_a_question(self.text)
+    }
+
     pub(super) fn is_non_answer(&self) -> bool {
         self.is_question() || self.is_about_conversation()
     }
