@@ -8,6 +8,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -131,16 +132,27 @@ impl Task {
         self.leave_shared_thread();
     }
 
-    /// `block_in_place` queues a blocking job that takes over this thread's other tasks, and takes them back if that job
-    /// has not started by the time it returns. So this waits for a later blocking job, and then for an ordinary task.
     fn leave_shared_thread(&self) {
         if can_move() && !self.is_moved.swap(true, Relaxed) {
-            let takeover = async {
-                _ = spawn_blocking(|| {}).await;
-                _ = tokio::spawn(async {}).await;
-            };
-            block_in_place(|| Handle::current().block_on(takeover));
+            hand_over_worker();
         }
+    }
+}
+
+/// Has another thread take this one's place as a Tokio worker, so that the rest of the step holds up no other task.
+///
+/// `block_in_place` offers the place, but takes it back if nobody has come by the time it returns. A task that a worker
+/// wakes waits for that worker, so the place is known to be gone only once a task that is spawned here has run.
+fn hand_over_worker() {
+    let mut patience = LONG_STEP;
+    loop {
+        _ = block_in_place(|| Handle::current().block_on(spawn_blocking(|| {})));
+        let (sender, has_run) = mpsc::channel();
+        tokio::spawn(async move { sender.send(()) });
+        if has_run.recv_timeout(patience) != Err(RecvTimeoutError::Timeout) {
+            return;
+        }
+        patience *= 2;
     }
 }
 
@@ -212,19 +224,22 @@ mod tests {
         assert!(quota.run(async {}).now_or_never().is_some());
     }
 
-    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-    async fn other_tasks_run_during_a_step_that_turns_out_to_be_long() {
-        let (quota, task) = (Quota::new(1, 0), Task::default());
-        let long = async move {
-            task.wait_for_slot(&quota).await;
-            let step = async {
-                task.expect_long_step();
-                let (sender, receiver) = std::sync::mpsc::channel();
-                tokio::spawn(async move { sender.send(()) });
-                receiver.recv_timeout(Duration::from_secs(30)).is_ok()
+    #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+    async fn a_task_that_is_woken_in_a_long_step_runs_before_the_step_ends() {
+        // The handover races with the step, so one round would prove little.
+        for round in 0..500 {
+            let (quota, task) = (Quota::new(1, 0), Task::default());
+            let long = async move {
+                task.wait_for_slot(&quota).await;
+                let step = async {
+                    task.expect_long_step();
+                    let (sender, receiver) = mpsc::channel();
+                    tokio::spawn(async move { sender.send(()) });
+                    receiver.recv_timeout(Duration::from_secs(30)).is_ok()
+                };
+                (task.run(pin!(step)).await, quota.is_heavy())
             };
-            (task.run(pin!(step)).await, quota.is_heavy())
-        };
-        assert_eq!(tokio::spawn(long).await.unwrap(), (true, true));
+            assert_eq!(tokio::spawn(long).await.unwrap(), (true, true), "round {round}");
+        }
     }
 }
