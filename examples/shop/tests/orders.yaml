@@ -85,3 +85,22 @@ steps:
     expect: {agent: Cancellations}
   - say: tent first then
     expect: {reply_lacks: Source}
+---
+name: a request that comes with an answer is offered once the first is done
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2041, title: Two-person tent, status: packed}, {number: B-2050, title: Gas stove, status: packed}]
+  cancel_order: {total: 55}
+steps:
+  - say: cancel my order
+  - say: kim@example.org
+  - say: "482913"
+  - say: the gas stove. Also, can you tell me where my other parcel is?
+    expect: {agent: Cancellations, reply: [your other request, Shall I cancel]}
+  - say: ok never mind, yes
+    expect: {agent: Cancellations, not_called: cancel_order, reply: Shall I cancel}
+  - say: yes that one
+    expect: {called: {cancel_order: {order: B-2050}}, reply: "your other request (order status)"}
+  - say: "yes"
+    expect: {reply: "Two-person tent (B-2041): packed", never_saw: {Front_Desk: my other parcel}}

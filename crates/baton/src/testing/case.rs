@@ -160,7 +160,7 @@ const MOST_OPEN_BRACKETS: usize = 1_000;
 
 /// The documents of a YAML file, which has `---` between them. Empty ones are left out.
 pub fn yaml_documents<T: de::DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
-    let text = baton_abl::typed::lines(text);
+    let text = with_plain_indentation(&baton_abl::typed::lines(text));
     // The parser refuses deep nesting too, but only after a scan that is quadratic in it.
     let mut open_brackets = text.bytes().scan(0_usize, |open, byte| {
         *open = (*open + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
@@ -182,10 +182,30 @@ pub fn yaml_documents<T: de::DeserializeOwned>(text: &str) -> Result<Vec<T>, Str
     Ok(documents.into_iter().flatten().collect())
 }
 
+/// Text pasted from a web page is often indented with no-break spaces, which YAML would take for part of a key.
+fn with_plain_indentation(text: &str) -> String {
+    let plain = |line: &str| {
+        let content = line.trim_start_matches([' ', '\u{a0}']);
+        line[..line.len() - content.len()].replace('\u{a0}', " ") + content
+    };
+    text.split_inclusive('\n').map(plain).collect()
+}
+
 impl Case {
     /// A file holds one test or several.
     pub fn parse(text: &str) -> Result<Vec<Case>, String> {
         let cases = yaml_documents(text)?;
         if cases.is_empty() { Err("this file holds no test".into()) } else { Ok(cases) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_break_spaces_indent_and_stay_in_a_value() {
+        let documents: Vec<Value> = yaml_documents("order:\n\u{a0} total: 5\u{a0}€\n").unwrap();
+        assert_eq!(documents, [serde_json::json!({"order": {"total": "5\u{a0}€"}})]);
     }
 }

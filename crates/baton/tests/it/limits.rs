@@ -79,7 +79,7 @@ async fn a_huge_conversation_is_read_whole_in_bounded_parts() {
     }
     let view = server.get(&chat.path("/agents/Parrot/view")).await.body;
     assert_eq!((&view["first_turn"], &view["messages"][0]["turn"]), (&json!(16), &json!(16)));
-    assert!(chat.say("still here").await.contains("still here"));
+    assert!(chat.say("a blue door").await.contains("a blue door"));
 }
 
 #[tokio::test]

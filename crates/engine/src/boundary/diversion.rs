@@ -120,14 +120,27 @@ impl Stack {
     /// Handles a new request during a route that must come first, such as an identity check. The router is told only
     /// the intent, and serves it in place of the first request once that route has returned.
     pub fn replace_request(&mut self, scope: &mut Scope, to: &str, intent: HeldIntent) {
-        let Some(parent) = self.parents.iter_mut().rfind(|parent| parent.agent == to) else { return };
-        let mut receipt = receipt(scope, to, Some(&intent), Ranges::default());
-        receipt.other.insert("staysActive".into(), true.into());
-        scope.record("thread_return", receipt.into());
+        let Some(parent) = self.tell_intent(scope, to, &intent) else { return };
         if let Wait::Child(awaiting) = &mut parent.run.wait {
             awaiting.request = None;
         }
         parent.requests.queue.retain(|own| own.queued != Queued::Next);
         parent.requests.queue.insert(0, HeldIntent { queued: Queued::Next, ..intent });
+    }
+
+    /// Handles a request that came with an answer. The router is told only the intent, and offers it afterwards.
+    pub fn add_request(&mut self, scope: &mut Scope, to: &str, intent: HeldIntent) {
+        let Some(parent) = self.tell_intent(scope, to, &intent) else { return };
+        parent.requests.queue.retain(|own| own.queued != Queued::Later || own.route != intent.route);
+        parent.requests.queue.push(HeldIntent { queued: Queued::Later, ..intent });
+    }
+
+    /// The waiting thread of `to`, after a receipt for an intent that crosses while the active agent stays active.
+    fn tell_intent(&mut self, scope: &mut Scope, to: &str, intent: &HeldIntent) -> Option<&mut Thread> {
+        let parent = self.parents.iter_mut().rfind(|parent| parent.agent == to)?;
+        let mut receipt = receipt(scope, to, Some(intent), Ranges::default());
+        receipt.other.insert("staysActive".into(), true.into());
+        scope.record("thread_return", receipt.into());
+        Some(parent)
     }
 }

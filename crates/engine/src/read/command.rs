@@ -117,6 +117,10 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     let calls_off = || words.opening().act().filter(|act| *act == Act::Cancel && has_stopped_at_call(scope));
     let act = words.is_question().then_some(Act::Question).or(words.act()).or_else(calls_off);
     let command = act.and_then(Command::of).filter(is_on)?;
+    // "Never mind, yes" takes back a doubt, and not the request.
+    if command == Command::Cancel && has_stopped_at_call(scope) && words.ending().act() == Some(Act::Agree) {
+        return None;
+    }
     // To an agent that cancels orders, "just cancel it" asks for its work.
     let echoes_goal = || {
         let goal = scope.project.goal_stems(&scope.thread.agent);
@@ -155,15 +159,19 @@ pub(super) fn changes_a_value(scope: &Scope) -> bool {
 /// Whether the user seems to have changed the pending call, though no new value could be read from the message.
 pub(crate) fn is_unread_change(scope: &Scope, words: &Words, command: Command) -> bool {
     let has_reason = || scope.heard.iter().flat_map(|heard| &heard.answers).any(|answer| answer.value.is_err());
-    let tells = || words.act() == Some(Act::Inform) || assent(words.text, "") == Assent::Change;
-    let corrects = || words.act() != Some(Act::Request) && speech::takes_back(words.text);
+    let reply = || assent(words.text, "");
+    let tells = || words.act() == Some(Act::Inform) || reply() == Assent::Change;
+    let corrects = || command == Command::Other && words.act() != Some(Act::Request) && speech::takes_back(words.text);
     // As in "yes but to my new card".
-    let agrees_on_terms = || words.text.split_whitespace().next().is_some_and(|first| assent(first, "").is_yes());
+    let agrees_on_terms = || {
+        let opens_with_yes = words.text.split_whitespace().next().is_some_and(|first| assent(first, "").is_yes());
+        opens_with_yes && (command == Command::Other || reply() == Assent::Unclear)
+    };
     has_stopped_at_call(scope)
         && matches!(command, Command::Other | Command::Unclear)
         && !gives_values(scope)
         && !has_reason()
-        && (tells() || (command == Command::Other && (corrects() || agrees_on_terms())))
+        && (tells() || corrects() || agrees_on_terms())
 }
 
 fn changes_nothing_at_approval(scope: &Scope) -> bool {

@@ -187,6 +187,7 @@ impl<'p, 'f, 'a> Pass<'p, 'f, 'a> {
                 Reading::Value(whole(field.options[0].value.clone().into()))
             }
             Shape::List if self.takes_only_option(field) => Reading::Value(whole(json!([field.options[0].value]))),
+            Shape::List if !field.required && self.message.is_none(&self.locale) => Reading::Value(whole(json!([]))),
             _ if field.kind == FieldKind::Password && self.words.count() > 1 && self.words.is_non_answer() => {
                 Reading::Nothing
             }

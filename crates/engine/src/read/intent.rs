@@ -46,7 +46,7 @@ pub(crate) async fn classify(scope: &mut Scope<'_>) -> Result<()> {
     if verdict.sure || (verdict.clear && !has_model && !is_serving) {
         let (requests, request) = (&mut scope.thread.requests, heard.text.clone());
         let old = requests.intent.take().filter(|old| is_serving && old.category.is_some() && old.category != category);
-        requests.queue.retain(|own| own.queued != Queued::Interrupted || own.category != category);
+        requests.queue.retain(|own| !own.queued.lapses() || own.category != category);
         if scope.project.has_repair(Repair::ChangeOfSubject) && agent.is_router() {
             requests.queue.splice(..0, old.map(|old| HeldIntent { queued: Queued::Interrupted, ..old }));
         }

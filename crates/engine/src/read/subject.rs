@@ -110,17 +110,25 @@ pub(crate) async fn route_of(
     words: &Words<'_>,
     min_confidence: MinConfidence,
 ) -> Result<Option<HeldIntent>> {
-    let plain = words.text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_numeric() || c == '@'));
-    let text = request_words(scope).unwrap_or_else(|| Vec::from_iter(plain).join(" "));
+    let text = request_words(scope).unwrap_or_else(|| words.without_codes());
+    route_of_text(scope, router, &text, min_confidence).await
+}
+
+pub(super) async fn route_of_text(
+    scope: &mut Scope<'_>,
+    router: &Agent,
+    text: &str,
+    min_confidence: MinConfidence,
+) -> Result<Option<HeldIntent>> {
     let passes = |verdict: &Verdict| verdict.sure || (verdict.clear && min_confidence == MinConfidence::Clear);
     let mut found = None;
     if let Some(classifier) = scope.project.intent_classifier(&router.name) {
-        let verdict = scope.classify(classifier, &text).await?;
+        let verdict = scope.classify(classifier, text).await?;
         let category = router.intents.get_index(verdict.best).filter(|_| passes(&verdict));
         found = category.and_then(|(name, _)| router.route_for_intent(name)).map(|route| (route, category, verdict));
     }
     if let Some((phrases, classifier)) = scope.project.phrases(&router.name).filter(|_| found.is_none()) {
-        let verdict = scope.classify(classifier, &text).await?;
+        let verdict = scope.classify(classifier, text).await?;
         let says_it = |when: &When| passes(&verdict) && when.phrase.as_ref() == phrases.get(verdict.best);
         let route = router.routes.iter().position(|route| route.when.as_ref().is_some_and(says_it));
         found = route.map(|route| (route, None, verdict));

@@ -64,6 +64,17 @@ impl<'t> Words<'t> {
         Words::new(baton_nlu::speech::clauses(self.text).first().map_or("", |clause| &self.text[clause.clone()]))
     }
 
+    /// Its last clause.
+    pub(super) fn ending(&self) -> Words<'t> {
+        Words::new(baton_nlu::speech::clauses(self.text).last().map_or("", |clause| &self.text[clause.clone()]))
+    }
+
+    /// Numbers and addresses say nothing of what is wanted.
+    pub(super) fn without_codes(&self) -> String {
+        let plain = self.text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_numeric() || c == '@'));
+        Vec::from_iter(plain).join(" ")
+    }
+
     pub(super) fn count(&self) -> usize {
         self.text.split_whitespace().count()
     }

@@ -84,6 +84,15 @@ pub(crate) enum Queued {
     Interrupted,
     /// It is served as soon as a route that must come first, such as an identity check, has returned.
     Next,
+    /// The user added it to an answer for another agent, and is offered it when that agent is done.
+    Later,
+}
+
+impl Queued {
+    /// Whether it is dropped once the user has moved on to something else.
+    pub fn lapses(self) -> bool {
+        matches!(self, Queued::Interrupted | Queued::Later)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -133,8 +133,14 @@ impl Turn<'_> {
         let action = action.or(loose.as_deref());
         let mut command = read::command(&mut self.scope, words, action).await?;
         let wait = self.scope.thread.run.wait.clone();
-        let is_unprompted =
+        let mut is_unprompted =
             matches!(command, Command::Other | Command::Question | Command::Unclear) && action.is_none();
+        if is_unprompted
+            && self.scope.thread.caller.is_some()
+            && let Some(rest) = Box::pin(self.keep_for_later(words)).await?
+        {
+            (command, is_unprompted) = (rest, false);
+        }
         let is_for_articles = is_unprompted
             && read::answers_from_articles(&self.scope)
             && Box::pin(read::is_for_articles(&mut self.scope, words)).await?;

@@ -126,9 +126,10 @@ impl Turn<'_> {
             (Queued::Next, _) => return Some(self.take_queued(0)),
             (Queued::FromMessage, _) if runs_all => return Some(self.take_queued(0)),
             (Queued::FromMessage, _) => self.scope.stock(Stock::OfferQueued, &[("request", next.request.into())]),
-            (Queued::Interrupted, category) => {
+            (queued @ (Queued::Interrupted | Queued::Later), category) => {
                 let label = category.as_ref().map(|name| self.scope.label("intent_label", name));
-                self.scope.stock(Stock::GoBack, &[("request", label.unwrap_or_default().into())])
+                let line = if queued == Queued::Later { Stock::OfferLater } else { Stock::GoBack };
+                self.scope.stock(line, &[("request", label.unwrap_or_default().into())])
             }
         };
         self.scope.note("multi_intent_queue_surfaced", json!({"category": next.category}));
@@ -140,7 +141,7 @@ impl Turn<'_> {
     /// `None` when the user has moved on to something else.
     pub(super) fn answer_offer(&mut self, stance: Stance) -> Option<Move> {
         if stance == Stance::Neither {
-            self.scope.thread.requests.queue.retain(|intent| intent.queued != Queued::Interrupted);
+            self.scope.thread.requests.queue.retain(|intent| !intent.queued.lapses());
             return None;
         }
         let next = if stance == Stance::Yes {

@@ -1,13 +1,13 @@
 //! Repairs that leave the request: to a person, to another subject, by cancelling, or by starting over.
 
-use baton_abl::program::{Agent, Opening};
+use baton_abl::program::{Agent, Opening, Route};
 use baton_abl::settings::Repair;
 use baton_privacy::Text;
 
 use super::{Move, Turn};
 use crate::boundary::Diversion;
 use crate::gate;
-use crate::read::{self, MinConfidence, Words};
+use crate::read::{self, Command, FurtherRequest, MinConfidence, Words};
 use crate::routing::{Fit, fit, open_routes, take_route};
 use crate::scope::{Escalation, Result, Stock};
 use crate::thread::{Decider, HeldIntent, Queued, Wait};
@@ -184,8 +184,7 @@ impl<'a> Turn<'a> {
                 if is_in_gate { read::confidence_in_gate(&self.scope, words, min_confidence) } else { min_confidence };
             let Some(intent) = read::route_of(&mut self.scope, router, words, min_confidence).await? else { continue };
             let route = intent.route.unwrap_or_default();
-            let to = &router.routes[route].to.name;
-            if *to == own.name || self.scope.thread.caller.as_ref() == Some(to) || self.stack.is_waiting(to) {
+            if self.is_being_served(&router.routes[route]) {
                 return Ok(None);
             }
             self.note_repair(Repair::ChangeOfSubject);
@@ -202,6 +201,32 @@ impl<'a> Turn<'a> {
             self.queue_interrupted(served.filter(|_| !was_declined));
             read::read_routed(&mut self.scope);
             return Ok(Some(Move::Resume));
+        }
+        Ok(None)
+    }
+
+    fn is_being_served(&self, route: &Route) -> bool {
+        let (to, thread) = (&route.to.name, &self.scope.thread);
+        *to == thread.agent || thread.caller.as_ref() == Some(to) || self.stack.is_waiting(to)
+    }
+
+    /// Leaves a request that came with an answer with the nearest waiting router that has a route for it. Gives what the
+    /// rest of the message does, or `None` if it has no request for another agent.
+    pub(super) async fn keep_for_later(&mut self, words: &Words<'_>) -> Result<Option<Command>> {
+        let Some(request) = FurtherRequest::of(&mut self.scope, words) else { return Ok(None) };
+        let (project, own) = (self.scope.project, self.scope.agent());
+        let mut routers = Vec::from_iter(self.stack.waiting().map(|(name, _)| project.agent(name)));
+        routers
+            .retain(|router| router.flow.is_none() && project.program.openings.reaches_router(&own.name, &router.name));
+        for router in routers {
+            let Some(intent) = request.route(&mut self.scope, router).await? else { continue };
+            if self.is_being_served(&router.routes[intent.route.unwrap_or_default()]) {
+                break;
+            }
+            self.note_repair(Repair::ChangeOfSubject);
+            self.stack.add_request(&mut self.scope, &router.name, intent);
+            self.scope.say_stock(Stock::Later);
+            return Ok(Some(request.set_aside(&mut self.scope)));
         }
         Ok(None)
     }

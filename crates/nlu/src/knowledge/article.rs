@@ -39,6 +39,8 @@ impl Article {
     /// The title is the one in the front matter, or else the heading at the top, or else the file's name.
     pub fn parse(path: &str, text: &str) -> Article {
         let is_plain = path.to_lowercase().ends_with(".txt");
+        // On a Mac, the key that types `#` often leaves a no-break space after it, and Markdown then sees no heading.
+        let text = &text.replace('\u{a0}', " ");
         let mut blocks = if is_plain { plain_blocks(text) } else { markdown_blocks(text) }.into_iter().peekable();
         let front_matter = blocks.next_if(|block| matches!(block, Block::FrontMatter(_)));
         let top_heading = match blocks.next_if(|block| matches!(block, Block::Heading(1, _))) {
@@ -159,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_passage_carries_the_headings_above_it() {
-        let text = "# Pool\n\nIndoors.\n\n## Fees\n\n### Children\n\nFree.\n\n## Rules\n\n**Can I dive?**\n\nNo.";
+        let text = "# Pool\n\nIndoors.\n\n##\u{a0}Fees\n\n### Children\n\nFree.\n\n## Rules\n\n**Can I dive?**\n\nNo.";
         assert_eq!(
             passages("a.md", text),
             ["Pool = Indoors.", "Pool Fees Children = Free.", "Pool Rules Can I dive? = No."]

@@ -22,6 +22,12 @@ pub(super) fn has_exceptions(tokens: &Tokens) -> bool {
     (0..tokens.len()).skip_while(|&at| !tokens[at].is(Role::All)).any(|at| tokens[at].is(Role::Except))
 }
 
+pub(super) fn is_none(tokens: &Tokens) -> bool {
+    let declines = |at: usize| tokens[at].is_any(&[Role::Nothing, Role::Without]);
+    let is_filler = |at: usize| tokens[at].is_any(&AROUND_ALL) && tokens.word(at) != "?";
+    (0..tokens.len()).any(declines) && (0..tokens.len()).all(|at| declines(at) || is_filler(at))
+}
+
 /// Every option, less the `named` ones that follow an "except".
 pub(super) fn all_but(named: &[Found], tokens: &Tokens, wanted: &Wanted) -> Option<Vec<Value>> {
     let count = wanted.options.len() as u64;

@@ -316,6 +316,11 @@ impl<'a> Message<'a> {
         items.filter(|items| !items.is_empty() && !items.contains(&Value::Null))
     }
 
+    /// Whether it turns down every item of a list, as "none, thanks" does.
+    pub fn is_none(&self, locale: &Locale) -> bool {
+        lists::is_none(&self.tokens(locale))
+    }
+
     fn item_count(&self) -> usize {
         let is_filler = |item: &str| {
             matches!(act(item), Some(Act::Greet | Act::Thank | Act::Goodbye | Act::Agree | Act::Refuse))

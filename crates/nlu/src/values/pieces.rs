@@ -50,6 +50,34 @@ impl Pieces {
         pieces
     }
 
+    /// Beside a month's name, as in "3-7 May", a dash between two days stands for "to".
+    pub fn split_day_ranges(&mut self, text: &str, is_month: impl Fn(&str) -> bool) {
+        let has_month_at = |at: usize| at < self.list.len() && is_month(self.folded(at..at + 1));
+        let dash_in = |at: usize| {
+            let typed = Some(&self.list[at]).filter(|piece| piece.shape == Shape::Digits)?.range.clone();
+            let (first, last) = text[typed].split_once('-')?;
+            let is_range = first.parse::<u8>().ok()? < last.parse().ok().filter(|day| *day <= 31)?;
+            // In "3 May 6-8" the month has its day, and the range is of hours.
+            let has_day = self.list.get(at.wrapping_sub(2)).is_some_and(|piece| piece.shape == Shape::Digits);
+            (is_range && (has_month_at(at + 1) || (has_month_at(at.wrapping_sub(1)) && !has_day)))
+                .then_some(first.len())
+        };
+        if !(0..self.list.len()).any(|at| dash_in(at).is_some()) {
+            return;
+        }
+        let mut split = Pieces { list: Vec::new(), folded: String::new() };
+        for (at, Piece { shape, range, .. }) in self.list.iter().enumerate() {
+            let Some(dash) = dash_in(at).map(|dash| range.start + dash) else {
+                split.push(*shape, &text[range.clone()], range.start);
+                continue;
+            };
+            split.push(Shape::Digits, &text[range.start..dash], range.start);
+            split.push(Shape::Sign, "-", dash);
+            split.push(Shape::Digits, &text[dash + 1..range.end], dash + 1);
+        }
+        *self = split;
+    }
+
     fn push(&mut self, shape: Shape, typed: &str, at: usize) {
         let start = self.folded.len();
         if typed == "\n" {

@@ -120,7 +120,10 @@ pub(super) fn before(at: usize) -> usize {
 
 impl Tokens {
     pub fn new(text: &str, vocabulary: &'static Vocabulary) -> Tokens {
-        let pieces = Pieces::of(text);
+        let mut pieces = Pieces::of(text);
+        pieces.split_day_ranges(text, |word| {
+            vocabulary.entry(word).is_some_and(|entry| entry.roles.iter().any(|role| matches!(role, Role::Month(_))))
+        });
         let mut tokens = Tokens { list: Vec::with_capacity(pieces.list.len()), pieces, vocabulary };
         let mut scratch = DigitString::new();
         let mut start = 0;

@@ -90,15 +90,17 @@ pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
             && !is_stop_word(&fold(word))
             && !LINKS.contains(&&*fold(word))
     };
-    // The "NX" of "1012 NX", but not the "TV" of "order 4471 TV". Three letters may be a courier's name, unless the
-    // author's pattern takes them.
-    let is_suffix = |word: &str| {
+    // The "NX" of "1012 NX", but not the "TV" of "order 4471 TV". Three letters after a number may be a courier's name,
+    // unless the author's pattern takes them. After a code with letters of its own, as in "AB12 CDE", they are its rest.
+    let is_suffix = |code: &str, word: &str| {
         let has_role = |folded: &str| {
             let entry = Vocabulary::english().entry(folded);
             entry.is_some_and(|entry| entry.roles.iter().any(|role| *role != Role::Measure))
         };
-        word.len() <= 2 + usize::from(pattern.is_some())
-            && is_prefix(word)
+        let has_letters = shape(code).1 > 1 && code.chars().all(char::is_alphanumeric);
+        let is_in_same_case = has_letters && !code.contains(char::is_uppercase) && is_prefix(&word.to_uppercase());
+        word.len() <= 2 + usize::from(pattern.is_some() || has_letters)
+            && (is_prefix(word) || is_in_same_case)
             && !is_everyday_word(&fold(word))
             && !has_role(&fold(word))
     };
@@ -108,7 +110,7 @@ pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
         // The "M" of "M 5521". "A" is a word too, so the number must be long.
         let is_initial = matches!(a.as_str().as_bytes(), [b'A'..=b'H' | b'J'..=b'Z']) && b.len() >= 3;
         let leads = is_code(a.as_str()) || is_prefix(a.as_str()) || is_initial;
-        let goes_on = is_code(b.as_str()) || (is_code(a.as_str()) && is_suffix(b.as_str()));
+        let goes_on = is_code(b.as_str()) || (is_code(a.as_str()) && is_suffix(a.as_str(), b.as_str()));
         &text[a.end()..b.start()] == " " && leads && goes_on
     };
     let runs = tokens

@@ -205,6 +205,9 @@ fn a_period_is_two_dates_in_order() {
     ask("check_in", Kind::Date).reads_period(
         "a room from the 3rd to the 7th of May => 2027-05-03, 2027-05-07
         May 3 until May 7 => 2027-05-03, 2027-05-07
+        3-7 May, 2 adults => 2027-05-03, 2027-05-07
+        May 3-7 => 2027-05-03, 2027-05-07
+        3 May 6-8 => -
         7 May 2027 to 3 May 2027 => -
         3 May or 7 May => -
         move it from 3 May to 7 May => -

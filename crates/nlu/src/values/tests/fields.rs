@@ -40,6 +40,10 @@ fn a_code_keeps_the_letters_at_its_end() {
         RT 4829 10 GB => RT 4829 10 GB
         A100 PLS => A100
         4471 TV => 4471
+        AB12 CDE => AB12 CDE
+        my plate is ab12 cde => ab12 cde
+        AB12 and nothing else => AB12
+        ab12 pls => ab12
         1012 NX => 1012 NX",
     );
 }

@@ -131,6 +131,7 @@ pub(in crate::values) enum Role {
     LastItem,
     All,
     Both,
+    Nothing,
     /// The "but" of "everything but the boots".
     Except,
 }
@@ -243,6 +244,7 @@ impl Role {
                 | Item
                 | All
                 | Both
+                | Nothing
         )
     }
 }
