@@ -1,4 +1,4 @@
-//! Rebuilds every file in `crates/nlu/weights`: `cargo run --release --example train -- DATA`.
+//! Trains the weights in `crates/nlu/weights`, except the adapters: `cargo run --release --example train -- DATA`.
 //!
 //! The action and object probes learn from the embedding models, so their files can differ between machines.
 

@@ -79,6 +79,8 @@ async fn a_neighbouring_request_is_offered_and_not_routed() {
         ("I want to place an order", Offered("cancel_order")),
         ("my order arrived damaged", Offered("cancel_order")),
         ("cancel my newsletter", Offered("cancel_order")),
+        ("is it too late to stop the thing I bought this morning", Routed("cancel_order")),
+        ("can I spread what I owe over a few months", Routed("payment_plan")),
         ("please cancel it", Routed("cancel_order")),
         ("set up a payment plan", Routed("payment_plan")),
         ("cancel my payment plan", Offered("payment_plan")),

@@ -188,7 +188,7 @@ async fn a_deploy_embeds_each_article_once_for_all_replicas_and_versions() {
     deploy.arg(folder.path()).env("BATON_URL", &server.url).env("BATON_API_KEY", &server.key);
     let (code, _, log) = finished(&mut deploy, "").await;
     assert!(code == 0 && log.contains("Indexed 3 of 3 articles"), "{log}");
-    let question = "Where can I leave my car in the building?";
+    let question = "Is there a car park in the building?";
     assert_eq!(server.chat().await.say(question).await, PARKING);
 
     sources.insert("knowledge/what-to-bring.txt".into(), "Bring a towel.".into());

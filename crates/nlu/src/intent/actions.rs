@@ -76,7 +76,7 @@ pub(super) fn train(embed: impl Fn(&str) -> DVector<f32>) -> Vec<u8> {
 pub(super) struct Purpose {
     covered: Strengths,
     /// False for an intent such as "Questions about deliveries", which takes any action on its topic.
-    is_for_an_action: bool,
+    pub is_for_an_action: bool,
 }
 
 impl Purpose {

@@ -2,14 +2,16 @@
 
 use std::error::Error;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, DVector};
 use rten::{Model, ModelOptions, NodeId};
 use rten_tensor::NdTensor;
+use sha2::{Digest, Sha256};
 use tokenizers::{Encoding, Tokenizer};
 
-use super::onnx::make_weights_signed;
-use super::{actions, objects};
+use super::onnx::{make_weights_signed, weights_of};
+use super::{actions, adapter, objects};
 use crate::language::primary_subtag;
 
 type Failure = Box<dyn Error + Send + Sync>;
@@ -32,6 +34,12 @@ impl EmbeddingModel {
     pub fn for_languages<'a>(tags: impl IntoIterator<Item = &'a str>) -> EmbeddingModel {
         let is_english = |tag| primary_subtag(tag).eq_ignore_ascii_case("en");
         if tags.into_iter().all(is_english) { EmbeddingModel::English } else { EmbeddingModel::Multilingual }
+    }
+
+    /// Differs whenever the model's vectors do, so that stored ones are not compared with new ones.
+    pub(crate) fn fingerprint(self) -> &'static [u8] {
+        static DIGESTS: [OnceLock<[u8; 32]>; 2] = [const { OnceLock::new() }; 2];
+        DIGESTS[self as usize].get_or_init(|| Sha256::digest(adapter::bytes(self)).into())
     }
 
     /// The name of [`States::middle`] in the ONNX graph, which cannot change because the file is pinned.
@@ -75,6 +83,9 @@ impl Embedder {
     /// From the model's ONNX file and its `tokenizer.json`, whose truncation bounds the input.
     pub fn new(kind: EmbeddingModel, mut onnx: Vec<u8>, tokenizer: &[u8]) -> Result<Embedder, Failure> {
         make_weights_signed(&mut onnx).ok_or("the ONNX file's weights are not in a known form")?;
+        for change in adapter::changes(adapter::bytes(kind)) {
+            change.apply(weights_of(&mut onnx, change.name).ok_or("the ONNX file is not the one that Baton pins")?);
+        }
         let model = ModelOptions::with_all_ops().prepack_weights(true).load(onnx)?;
         let mut tokenizer = Tokenizer::from_bytes(tokenizer)?;
         tokenizer.with_padding(None);

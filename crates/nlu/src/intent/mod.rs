@@ -1,6 +1,7 @@
 //! Which of an agent's intents a message expresses: by its words where they are sure, and else by its meaning.
 
 mod actions;
+mod adapter;
 mod embedder;
 mod lexical;
 mod objects;

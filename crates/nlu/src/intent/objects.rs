@@ -23,7 +23,7 @@ const WEIGHTS: usize = DIMENSIONS + 1;
 /// From this mark on one of its tokens, a message names an object. "Cancel it" names none.
 const NAMED: f32 = 0.5;
 /// From this strength of an action that they share, a message may owe its likeness to an intent to the action alone.
-const SHARED_ACTION: f32 = 0.35;
+const SHARED_ACTION: f32 = 0.5;
 /// A token's state takes on some of the verb beside it, so objects look more alike the more the actions agree.
 const LIKENESS_PER_SHARED_ACTION: f32 = 0.4;
 
@@ -140,7 +140,7 @@ mod tests {
             (0.1, false, 0.8, false),
             (0.1, true, 0.1, false),
             (0.3, true, 0.9, true),
-            (0.3, true, 0.4, false),
+            (0.3, true, 0.55, false),
             (0.8, true, 0.9, false),
         ];
         for (likeness, is_named, shared_action, is_excluded) in cases {

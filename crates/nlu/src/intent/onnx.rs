@@ -1,6 +1,4 @@
-//! Rewrites an ONNX model's unsigned 8-bit weights as signed ones, which gives the same products.
-//!
-//! rten packs signed weights once, but converts and packs unsigned ones again for every message.
+//! Changes an ONNX model's 8-bit weights in place, before the model is loaded.
 
 use std::ops::Range;
 
@@ -18,6 +16,9 @@ const INT8: u8 = 3;
 const VARINT_128: [u8; 2] = [0x80, 0x01];
 const VARINT_0: [u8; 2] = [0x80, 0x00];
 
+/// Rewrites unsigned weights as signed ones, which gives the same products. rten packs signed weights once, but converts
+/// and packs unsigned ones again for every message.
+///
 /// None if the file is malformed, or has an unsigned zero point other than 128.
 pub(super) fn make_weights_signed(model: &mut [u8]) -> Option<()> {
     let graph = fields(model, MODEL_GRAPH)?.pop()?;
@@ -43,6 +44,17 @@ pub(super) fn make_weights_signed(model: &mut [u8]) -> Option<()> {
         }
     }
     Some(())
+}
+
+/// The weights of the tensor with this name.
+pub(super) fn weights_of<'m>(model: &'m mut [u8], name: &[u8]) -> Option<&'m mut [u8]> {
+    let graph = fields(model, MODEL_GRAPH)?.pop()?;
+    let graph = &mut model[graph];
+    let is_named = |tensor: &[u8]| fields(tensor, TENSOR_NAME).into_iter().flatten().any(|own| tensor[own] == *name);
+    let tensor = fields(graph, GRAPH_INITIALIZER)?.into_iter().find(|tensor| is_named(&graph[tensor.clone()]))?;
+    let tensor = &mut graph[tensor];
+    let weights = fields(tensor, TENSOR_RAW_DATA)?.pop()?;
+    Some(&mut tensor[weights])
 }
 
 /// Where the values of a protobuf message's fields with this number are.
@@ -84,6 +96,13 @@ mod tests {
         let data_type = vec![(TENSOR_DATA_TYPE << 3) as u8, data_type];
         let tensor = [data_type, nested(TENSOR_NAME, name.as_bytes()), nested(field, data)].concat();
         nested(MODEL_GRAPH, &nested(GRAPH_INITIALIZER, &tensor))
+    }
+
+    #[test]
+    fn a_tensors_weights_are_found_by_its_whole_name() {
+        let mut model = model("matrix_12", INT8, TENSOR_RAW_DATA, &[4, 5]);
+        assert_eq!(weights_of(&mut model, b"matrix_12"), Some(&mut [4, 5][..]));
+        assert_eq!(weights_of(&mut model, b"matrix_1"), None);
     }
 
     #[test]

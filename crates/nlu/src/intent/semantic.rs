@@ -10,7 +10,7 @@ use super::embedder::DIMENSIONS;
 use super::objects::{Object, Objects};
 use super::spelling::Spellings;
 use super::wording::{headings, wordings};
-use super::{Embedder, EmbeddingModel, IntentText, Verdict, likeliest};
+use super::{Embedder, IntentText, Verdict, likeliest};
 
 /// A text is compared by its embedding, followed by its actions' strengths at this weight.
 const ACTION_WEIGHT: f32 = 0.7;
@@ -29,6 +29,12 @@ const MOST_EMBEDDED_TEXTS: usize = 30_000;
 /// The lead over the nearest rival from which no model is asked.
 const SURE_LEAD: f32 = 0.3;
 const CLEAR_SCORE: f32 = 0.2;
+const CLEAR_MARGIN: f32 = 0.06;
+/// Being the nearest intent is not enough. The adapter holds other requests under about this cosine with its centroid.
+const CLEAR_LIKENESS: f32 = 0.42;
+/// An intent for a whole topic, such as "Billing", is further from each of its requests.
+const CLEAR_LIKENESS_TO_TOPIC: f32 = 0.28;
+const SURE_LIKENESS: f32 = 0.5;
 const LIKELY_SCORE: f32 = 0.14;
 /// Small talk resembles any short sentence, so a clear match may trail it by this much, or twice if its words agree.
 const BACKGROUND_HANDICAP: f32 = 0.11;
@@ -137,31 +143,30 @@ impl Meanings {
         let Embedded { actions, features, .. } = Embedded::new(text, &vector, &self.embedder);
         let by_centroid = self.centroids.tr_mul(&features);
         let by_kernel = self.weights.tr_mul(&self.kernel(text, &whiten(self.whitening.as_ref(), features)));
-        let all = (by_kernel + by_centroid) / 2.0;
+        let all = (by_kernel + &by_centroid) / 2.0;
         let (scores, background) = (all.rows(0, self.purposes.len()), all[self.purposes.len()]);
         let (best, score) = scores.argmax();
         let rivals = scores.iter().enumerate().filter(|(intent, _)| *intent != best);
         let rival = rivals.map(|(_, score)| *score).fold(0.0, f32::max);
 
-        // Examples in one language rank messages in another less sharply.
-        let clear_margin = match self.embedder.kind {
-            EmbeddingModel::English => 0.06,
-            EmbeddingModel::Multilingual => 0.1,
-        };
         let lead = (score - 0.7 * rival).min(score - background + SURE_LEAD - 0.1).max(0.0);
-        let sure = lead >= SURE_LEAD;
+        let sure = lead >= SURE_LEAD && by_centroid[best] >= SURE_LIKENESS;
         let words_agree = by_words.clear && by_words.best == best && score >= LIKELY_SCORE;
-        let stands_out = score >= CLEAR_SCORE && score - rival >= clear_margin;
+        let stands_out = score >= CLEAR_SCORE && score - rival >= CLEAR_MARGIN;
         let trails_by = (background - score) / BACKGROUND_HANDICAP;
-        let clear = sure || (stands_out && trails_by < 1.0) || (words_agree && trails_by < 2.0);
+        let is_ahead = (stands_out && trails_by < 1.0) || (words_agree && trails_by < 2.0);
+        let least_likeness =
+            if self.purposes[best].is_for_an_action { CLEAR_LIKENESS } else { CLEAR_LIKENESS_TO_TOPIC };
+        let clear = sure || (is_ahead && by_centroid[best] >= least_likeness);
         // As in the lexical stage, 0.85 is where sure begins.
         let confidence = match (sure, clear) {
             (true, _) => 0.85 + 0.14 * (2.0 * (lead - SURE_LEAD)).tanh(),
-            (_, true) => 0.7 + 0.14 * lead / SURE_LEAD,
-            _ => 0.69 * lead / SURE_LEAD,
+            (_, true) => 0.7 + 0.14 * (lead / SURE_LEAD).min(1.0),
+            _ => 0.69 * (lead / SURE_LEAD).min(1.0),
         };
         let least = LIKELY_SCORE.max(score / 2.0).max(background - LIKELY_HANDICAP);
-        let also_offered = if clear { Some(best) } else { self.on_the_same_topic(&vector) };
+        let on_its_topic = || self.on_the_same_topic(&vector).or(by_words.likely[0].map(usize::from));
+        let also_offered = if clear { Some(best) } else { on_its_topic() };
         let raised =
             |(intent, score): (usize, &f32)| if Some(intent) == also_offered { least.max(*score) } else { *score };
         let likely = likeliest(scores.iter().enumerate().map(raised), least);

@@ -23,7 +23,7 @@ fn quantised(embedder: &Embedder, text: &str) -> Vec<u8> {
 impl Article {
     /// Names what [`Article::embed`] gives, so that it can be stored and used again while the text stays the same.
     pub fn embedding_key(&self, model: EmbeddingModel) -> Vec<u8> {
-        let mut digest = Sha256::new_with_prefix(format!("{model:?} {STEPS}"));
+        let mut digest = Sha256::new_with_prefix(model.fingerprint()).chain_update(STEPS.to_le_bytes());
         for sentence in self.sentences_in_context() {
             digest.update([0]);
             digest.update(sentence);
