@@ -29,6 +29,8 @@ patterns! {
     AMENDS = r"^\W*(?:(?:sorry|oops|no|wait)\W+)*(?:i meant|(?:it|that) should (?:be|have been)|correction|scratch that)(?-u:\b)";
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
+    ADDITION = r"(?-u:\b)(?:also|and|plus|too|as well|by the way|btw|auch|au(?:ß|ss)erdem|und|tambi[eé]n|adem[aá]s|aussi|et|anche|inoltre|tamb[eé]m|ook)(?-u:\b)";
+    UNWANTED_ACTION = r"^\W*(?:(?:no|wait|sorry|actually|but)\W+)*i (?:don't|do not) (?:want|wish|need) to (\w+)";
     CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
     QUESTION_ORDER = r"^\W*(?:(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)|(?:where|when|why|how)(?:'s| is| are| was))(?-u:\b)";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
@@ -67,6 +69,16 @@ pub fn without_taking_back(text: &str) -> String {
 /// Whether the message is about something other than what was last spoken of.
 pub fn points_elsewhere(text: &str) -> bool {
     ELSEWHERE.is_match(text)
+}
+
+/// Whether it has a word such as "also", which adds to what was said.
+pub fn adds(text: &str) -> bool {
+    ADDITION.is_match(text)
+}
+
+/// The "appeal" of a message that opens with "I don't want to appeal".
+pub fn unwanted_action(text: &str) -> Option<&str> {
+    Some(UNWANTED_ACTION.captures(text)?.get(1)?.as_str())
 }
 
 /// Whether a prompt can be answered with a yes or a no, as "Any allergies?" can.

@@ -96,11 +96,38 @@ steps:
   - say: cancel my order
   - say: kim@example.org
   - say: "482913"
-  - say: the gas stove. Also, can you tell me where my other parcel is?
-    expect: {agent: Cancellations, reply: [your other request, Shall I cancel]}
+  - say: the gas stove
+  - say: yes, and I also want to track my other parcel
+    expect: {agent: Cancellations, not_called: cancel_order, reply: [your other request, Shall I cancel]}
   - say: ok never mind, yes
     expect: {agent: Cancellations, not_called: cancel_order, reply: Shall I cancel}
   - say: yes that one
     expect: {called: {cancel_order: {order: B-2050}}, reply: "your other request (order status)"}
   - say: "yes"
     expect: {reply: "Two-person tent (B-2041): packed", never_saw: {Front_Desk: my other parcel}}
+---
+name: a request in place of the first is taken up at once
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2041, title: Two-person tent, status: packed}, {number: B-2050, title: Gas stove, status: packed}]
+steps:
+  - say: cancel my order
+  - say: kim@example.org
+  - say: "482913"
+  - say: the gas stove. Actually, I want to change the delivery address instead
+    expect: {agent: Addresses, not_called: cancel_order, reply_lacks: your other request}
+---
+name: the second request of a first message is offered too
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2041, title: Two-person tent, status: packed}]
+  cancel_order: {total: 55}
+steps:
+  - say: cancel my order and tell me where my parcel is
+  - say: kim@example.org
+  - say: "482913"
+  - say: the tent
+  - say: "yes"
+    expect: {reply: 'You also said: "tell me where my parcel is"'}

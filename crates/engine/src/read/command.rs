@@ -10,6 +10,7 @@ use baton_nlu::speech;
 use super::controls::{PERSON_BUTTON, chosen_option};
 use super::in_play::has_stopped_at_call;
 use super::precedence::defers_to_agent;
+use super::words::declines_goal;
 use super::{Words, approval};
 use crate::scope::{Result, Scope};
 use crate::thread::{Choice, Wait};
@@ -116,6 +117,7 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     // error.
     let calls_off = || words.opening().act().filter(|act| *act == Act::Cancel && has_stopped_at_call(scope));
     let act = words.is_question().then_some(Act::Question).or(words.act()).or_else(calls_off);
+    let act = if declines_goal(scope, words) { Some(Act::Cancel) } else { act };
     let command = act.and_then(Command::of).filter(is_on)?;
     // "Never mind, yes" takes back a doubt, and not the request.
     if command == Command::Cancel && has_stopped_at_call(scope) && words.ending().act() == Some(Act::Agree) {
@@ -221,7 +223,8 @@ pub(crate) fn yes_or_no(scope: &Scope, words: &Words) -> Option<Command> {
     }
 }
 
-/// Whether the message holds an answer without plainly meaning it, as "is it 500 a month then?" does.
+/// Whether the message holds an answer without plainly meaning it, as "is it 500 a month then?" and "A-7. Actually,
+/// cancel it instead" do.
 pub(crate) fn is_misleading(scope: &Scope, words: &Words) -> bool {
     let is_misread = |field: &Field| {
         let names_another = || {
@@ -230,7 +233,9 @@ pub(crate) fn is_misleading(scope: &Scope, words: &Words) -> bool {
             !is_named(field) && answered.any(is_named)
         };
         let is_qualified = || speech::has_negation(words.text) || words.is_question() || names_another();
-        field.kind.is_numeric() && words.count() > 3 && is_qualified()
+        let turns_away = || speech::takes_back(words.text) && words.ending().act() == Some(Act::Request);
+        words.count() > 3
+            && ((field.kind.is_numeric() && is_qualified()) || (!scope.takes_prose(field) && turns_away()))
     };
     let answers = scope.heard.iter().flat_map(|heard| &heard.answers);
     let mut asked = answers.filter(|answer| answer.value.is_ok() && scope.thread.asked().contains(&answer.field));

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::Words;
 use super::extract::{Pass, Read};
+use super::words::declines_goal;
 use crate::scope::Scope;
 
 impl<'f> Pass<'_, 'f, '_> {
@@ -53,7 +54,7 @@ impl<'f> Pass<'_, 'f, '_> {
                     _ => whole().filter(|_| is_plain && kind == Kind::Date),
                 }
             }
-            _ if self.words.is_question() => None,
+            _ if self.words.is_question() || declines_goal(self.scope, self.words) => None,
             // A short message that may be a repair is not taken the first time. If the user says it again, it is their
             // answer.
             _ if self.words.may_be_about_conversation()

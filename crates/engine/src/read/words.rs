@@ -117,6 +117,13 @@ pub(crate) fn agrees(decision: &str) -> bool {
     acts::assent(decision, "").is_yes()
 }
 
+/// "I don't want to appeal", said to an agent that takes appeals, is no answer to its question.
+pub(super) fn declines_goal(scope: &Scope, words: &Words) -> bool {
+    let action = baton_nlu::speech::unwanted_action(words.text).and_then(|verb| baton_nlu::content_stems(verb).pop());
+    let is_at_work = !scope.thread.asked().is_empty() && !scope.agent().is_router();
+    is_at_work && action.is_some_and(|action| scope.project.goal_stems(&scope.thread.agent).contains(&action))
+}
+
 /// A lone value names no field, so looking for one's name can be skipped.
 pub(super) fn has_room_for_a_cue(text: &str) -> bool {
     text.trim().contains(|c: char| c.is_whitespace() || matches!(c, ':' | '=' | '#'))

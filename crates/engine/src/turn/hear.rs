@@ -133,26 +133,21 @@ impl Turn<'_> {
         let action = action.or(loose.as_deref());
         let mut command = read::command(&mut self.scope, words, action).await?;
         let wait = self.scope.thread.run.wait.clone();
-        let mut is_unprompted =
+        let is_unprompted =
             matches!(command, Command::Other | Command::Question | Command::Unclear) && action.is_none();
-        if is_unprompted
-            && self.scope.thread.caller.is_some()
-            && let Some(rest) = Box::pin(self.keep_for_later(words)).await?
-        {
-            (command, is_unprompted) = (rest, false);
-        }
         let is_for_articles = is_unprompted
             && read::answers_from_articles(&self.scope)
             && Box::pin(read::is_for_articles(&mut self.scope, words)).await?;
-        let may_turn_away =
-            || self.scope.thread.caller.is_some() && read::confidence_for_new_subject(&self.scope, words).is_some();
         // "Are returns free?" is close to a request for a return, and is no new subject.
-        if is_unprompted
-            && !(is_for_articles && read::asks(words))
-            && may_turn_away()
-            && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await?
-        {
-            return Ok(next);
+        if is_unprompted && self.scope.thread.caller.is_some() && !(is_for_articles && read::asks(words)) {
+            if Box::pin(self.keep_for_later()).await? {
+                // The request may change the call, so the yes before it is asked for again.
+                command = if matches!(wait, Wait::Approval(_)) { Command::Unclear } else { command };
+            } else if read::confidence_for_new_subject(&self.scope, words).is_some()
+                && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await?
+            {
+                return Ok(next);
+            }
         }
         // A router that is asking for a field must still hear a new request.
         let may_be_a_request = || self.scope.agent().is_router() && !read::asks(words);

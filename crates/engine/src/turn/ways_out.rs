@@ -7,7 +7,7 @@ use baton_privacy::Text;
 use super::{Move, Turn};
 use crate::boundary::Diversion;
 use crate::gate;
-use crate::read::{self, Command, FurtherRequest, MinConfidence, Words};
+use crate::read::{self, FurtherRequest, MinConfidence, Words};
 use crate::routing::{Fit, fit, open_routes, take_route};
 use crate::scope::{Escalation, Result, Stock};
 use crate::thread::{Decider, HeldIntent, Queued, Wait};
@@ -210,10 +210,10 @@ impl<'a> Turn<'a> {
         *to == thread.agent || thread.caller.as_ref() == Some(to) || self.stack.is_waiting(to)
     }
 
-    /// Leaves a request that came with an answer with the nearest waiting router that has a route for it. Gives what the
-    /// rest of the message does, or `None` if it has no request for another agent.
-    pub(super) async fn keep_for_later(&mut self, words: &Words<'_>) -> Result<Option<Command>> {
-        let Some(request) = FurtherRequest::of(&mut self.scope, words) else { return Ok(None) };
+    /// Leaves a request that came with an answer with the nearest waiting router that has a route for it. False if the
+    /// message has none for another agent.
+    pub(super) async fn keep_for_later(&mut self) -> Result<bool> {
+        let Some(request) = FurtherRequest::of(&mut self.scope) else { return Ok(false) };
         let (project, own) = (self.scope.project, self.scope.agent());
         let mut routers = Vec::from_iter(self.stack.waiting().map(|(name, _)| project.agent(name)));
         routers
@@ -226,9 +226,11 @@ impl<'a> Turn<'a> {
             self.note_repair(Repair::ChangeOfSubject);
             self.stack.add_request(&mut self.scope, &router.name, intent);
             self.scope.say_stock(Stock::Later);
-            return Ok(Some(request.set_aside(&mut self.scope)));
+            // The user may have meant it in place of this one, so a side effect needs a yes.
+            self.scope.is_in_doubt = true;
+            return Ok(true);
         }
-        Ok(None)
+        Ok(false)
     }
 
     /// The router will offer to go back to this request, once the new one is done.

@@ -57,9 +57,10 @@ impl Pieces {
             let typed = Some(&self.list[at]).filter(|piece| piece.shape == Shape::Digits)?.range.clone();
             let (first, last) = text[typed].split_once('-')?;
             let is_range = first.parse::<u8>().ok()? < last.parse().ok().filter(|day| *day <= 31)?;
-            // In "3 May 6-8" the month has its day, and the range is of hours.
-            let has_day = self.list.get(at.wrapping_sub(2)).is_some_and(|piece| piece.shape == Shape::Digits);
-            (is_range && (has_month_at(at + 1) || (has_month_at(at.wrapping_sub(1)) && !has_day)))
+            // The range is of hours in "3 May 6-8", and of nights in "in May 2-3 nights".
+            let is_shape = |at: usize, shape| self.list.get(at).is_some_and(|piece| piece.shape == shape);
+            let ends_a_date = !is_shape(at.wrapping_sub(2), Shape::Digits) && !is_shape(at + 1, Shape::Word);
+            (is_range && (has_month_at(at + 1) || (has_month_at(at.wrapping_sub(1)) && ends_a_date)))
                 .then_some(first.len())
         };
         if !(0..self.list.len()).any(|at| dash_in(at).is_some()) {

@@ -91,15 +91,15 @@ pub(super) fn identifiers(text: &str, pattern: Option<&Regex>) -> Vec<Found> {
             && !LINKS.contains(&&*fold(word))
     };
     // The "NX" of "1012 NX", but not the "TV" of "order 4471 TV". Three letters after a number may be a courier's name,
-    // unless the author's pattern takes them. After a code with letters of its own, as in "AB12 CDE", they are its rest.
+    // unless the author's pattern takes them. After two letters and two digits, as in "AB12 CDE", they end a plate.
     let is_suffix = |code: &str, word: &str| {
         let has_role = |folded: &str| {
             let entry = Vocabulary::english().entry(folded);
             entry.is_some_and(|entry| entry.roles.iter().any(|role| *role != Role::Measure))
         };
-        let has_letters = shape(code).1 > 1 && code.chars().all(char::is_alphanumeric);
-        let is_in_same_case = has_letters && !code.contains(char::is_uppercase) && is_prefix(&word.to_uppercase());
-        word.len() <= 2 + usize::from(pattern.is_some() || has_letters)
+        let opens_a_plate = code.len() == 4 && shape(code) == (2, 2);
+        let is_in_same_case = opens_a_plate && !code.contains(char::is_uppercase) && is_prefix(&word.to_uppercase());
+        word.len() <= 2 + usize::from(pattern.is_some() || opens_a_plate)
             && (is_prefix(word) || is_in_same_case)
             && !is_everyday_word(&fold(word))
             && !has_role(&fold(word))

@@ -208,6 +208,7 @@ fn a_period_is_two_dates_in_order() {
         3-7 May, 2 adults => 2027-05-03, 2027-05-07
         May 3-7 => 2027-05-03, 2027-05-07
         3 May 6-8 => -
+        in May 2-3 nights => -
         7 May 2027 to 3 May 2027 => -
         3 May or 7 May => -
         move it from 3 May to 7 May => -

@@ -43,6 +43,8 @@ fn a_code_keeps_the_letters_at_its_end() {
         AB12 CDE => AB12 CDE
         my plate is ab12 cde => ab12 cde
         AB12 and nothing else => AB12
+        AB1234 DHL => AB1234
+        ab1234 btw => ab1234
         ab12 pls => ab12
         1012 NX => 1012 NX",
     );
