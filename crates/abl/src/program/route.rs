@@ -33,12 +33,6 @@ impl Route {
     pub fn is_gate(&self) -> bool {
         self.when.as_ref().is_some_and(|when| when.phrase.is_none() && !when.tests_intent && !when.is_fallback())
     }
-
-    /// Whether it is only one part of a request, which the caller goes on to serve when the route returns.
-    pub fn comes_first(&self) -> bool {
-        self.is_gate() || self.on_return.as_ref().is_some_and(|own| own.resumes_intent)
-    }
-
     /// The names that the route itself puts into the handoff object.
     pub fn named_keys(&self) -> impl Iterator<Item = &str> {
         self.pass.iter().map(|named| named.name.as_str()).chain(self.set.iter().map(|set| set.target.as_str()))

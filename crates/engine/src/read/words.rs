@@ -119,9 +119,11 @@ pub(crate) fn agrees(decision: &str) -> bool {
 
 /// "I don't want to appeal", said to an agent that takes appeals, is no answer to its question.
 pub(super) fn declines_goal(scope: &Scope, words: &Words) -> bool {
+    if scope.thread.asked().is_empty() || scope.agent().is_router() {
+        return false;
+    }
     let action = baton_nlu::speech::unwanted_action(words.text).and_then(|verb| baton_nlu::content_stems(verb).pop());
-    let is_at_work = !scope.thread.asked().is_empty() && !scope.agent().is_router();
-    is_at_work && action.is_some_and(|action| scope.project.goal_stems(&scope.thread.agent).contains(&action))
+    action.is_some_and(|action| scope.project.goal_stems(&scope.thread.agent).contains(&action))
 }
 
 /// A lone value names no field, so looking for one's name can be skipped.

@@ -67,7 +67,8 @@ impl Turn<'_> {
         let earlier = read::request_among(scope, request.as_ref(), permit.effect().messages(), &transfer.to).await?;
         // When a gate returns, the request is classified again from its words. That would lose an intent that the user
         // picked with a button, so it is queued.
-        let is_beyond_words = |own: &mut HeldIntent| route.comes_first() && (own.was_picked || own.request.is_blank());
+        let comes_first = route.is_gate() || route.on_return.as_ref().is_some_and(|own| own.resumes_intent);
+        let is_beyond_words = |own: &mut HeldIntent| comes_first && (own.was_picked || own.request.is_blank());
         let queued = scope.thread.requests.intent.take_if(is_beyond_words);
         let request = request.filter(|_| !queued.as_ref().is_some_and(|own| own.was_picked));
         scope.thread.requests.queue.splice(..0, queued.map(|own| HeldIntent { queued: Queued::Next, ..own }));

@@ -101,7 +101,8 @@ impl Turn<'_> {
         if let Some((index, route)) = awaiting.route.zip(route).filter(|_| is_spent && parent.is_router()) {
             self.note_acted_on(index, route);
         }
-        let goes_on = ending == Ending::Finished && route.is_some_and(Route::comes_first);
+        // An identity check, or a child whose request is replayed, is only one part of a request.
+        let goes_on = ending == Ending::Finished && (on_return.resumes_intent || route.is_some_and(Route::is_gate));
         if !goes_on && !awaiting.is_scripted {
             self.note_left_over();
         }
