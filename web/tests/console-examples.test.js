@@ -13,7 +13,7 @@ const refill = (medicine) => ["I need to refill my prescription", medicine, "3 A
 
 /** Between them, these reach every agent. */
 const CONVERSATIONS = {
-  clinic: [refill("Naproxen"), ["when are you open"], ["this is an emergency"]],
+  clinic: [refill("Naproxen"), ["when are you open"], ["this is an emergency"], ["I need to see a doctor"]],
   "existing-agents": [
     ["I need to change my flight", "QX7P2L"],
     ["my suitcase is lost", "kim@example.org"],

@@ -30,6 +30,7 @@ patterns! {
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
     ADDITION = r"(?-u:\b)(?:also|and|plus|too|as well|by the way|btw|auch|au(?:ß|ss)erdem|und|tambi[eé]n|adem[aá]s|aussi|et|anche|inoltre|tamb[eé]m|ook)(?-u:\b)";
+    PRONOUN = r"(?-u:\b)(?:it|that|they|them|those)(?-u:\b)";
     UNWANTED_ACTION = r"^\W*(?:(?:no|wait|sorry|actually|but)\W+)*i (?:don't|do not) (?:want|wish|need) to (\w+)";
     CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
     QUESTION_ORDER = r"^\W*(?:(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)|(?:where|when|why|how)(?:'s| is| are| was))(?-u:\b)";
@@ -74,6 +75,11 @@ pub fn points_elsewhere(text: &str) -> bool {
 /// Whether it has a word such as "also", which adds to what was said.
 pub fn adds(text: &str) -> bool {
     ADDITION.is_match(text)
+}
+
+/// Whether it has a word such as "it" or "that", which stands for something said earlier.
+pub fn refers_back(text: &str) -> bool {
+    PRONOUN.is_match(text)
 }
 
 /// The "appeal" of a message that opens with "I don't want to appeal".

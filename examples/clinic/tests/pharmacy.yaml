@@ -28,3 +28,20 @@ steps:
   - say: I need a repeat prescription
   - say: the blood pressure ones, ramipril 5mg
     expect: {values: {medicine: null}}
+---
+name: a patient can try again without saying it all again
+tools:
+  Pharmacy: {$fail: unreachable}
+steps:
+  - say: I need to refill my prescription
+  - say: Naproxen
+  - say: 3 April 1980
+  - say: can you try again?
+    tools:
+      Pharmacy: {say: It will be ready on Friday.}
+    expect: {reply: ready on Friday, called: {Pharmacy: {medicine: Naproxen}}}
+---
+name: asking after a prescription does not order another
+steps:
+  - say: has my prescription been sent yet
+    expect: {reply: telephone your branch, not_called: Pharmacy}

@@ -24,3 +24,13 @@ steps:
   - say: M-5521
   - say: wait, my member number is M-5512
     expect: {reply: "can't change that here", values: {title: null}}
+---
+name: a second request is offered even though its route has no RETURN
+steps:
+  - say: I want to renew my book and also appeal a fine
+  - say: M-5521
+  - say: The Overstory
+  - say: "4711"
+    expect: {reply: "your other request (appealing a fine)", status: active}
+  - say: "yes"
+    expect: {reply: How much is the fine, never_saw: {Front_Desk: The Overstory}}

@@ -15,3 +15,11 @@ tools:
 steps:
   - say: Why has my delivery not arrived?
     expect: {agent: Identity}
+---
+name: a follow-up is read with the question before it
+steps:
+  - say: do you ship to Canada?
+  - say: and how long does that take?
+    expect: {reply: seven to twelve days, agent: Front_Desk}
+  - say: is it free to return things?
+    expect: {reply: Returns are free}

@@ -19,6 +19,8 @@ pub struct Agent {
     pub intents: IndexMap<String, Intent>,
     pub keyword_use: KeywordUse,
     pub multi_intent: Option<MultiIntent>,
+    /// `MULTI_INTENT` has `enabled: false`.
+    pub takes_one_request: bool,
     pub gather: Vec<Field>,
     pub accepts: Option<Vec<Field>>,
     pub lookup_tables: IndexMap<String, LookupTable>,

@@ -129,6 +129,8 @@ impl Reader<'_> {
             confidence_threshold: threshold.map_or(0.6, |(threshold, _)| threshold as f32),
             queue_max_age_ms: self.count(entries.get("queue_max_age_ms"), 0..=3_600_000).unwrap_or(600_000).into(),
         };
-        self.agent.multi_intent = self.flag_or(entries.get("enabled"), true).then_some(settings);
+        let is_enabled = self.flag_or(entries.get("enabled"), true);
+        self.agent.multi_intent = is_enabled.then_some(settings);
+        self.agent.takes_one_request = !is_enabled;
     }
 }

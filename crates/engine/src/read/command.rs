@@ -1,7 +1,7 @@
 //! What a message does apart from giving values, such as approving or cancelling. That depends on what the thread waits
 //! for.
 
-use baton_abl::program::Field;
+use baton_abl::program::{Field, Shape};
 use baton_abl::settings::Repair;
 use baton_abl::value::to_text;
 use baton_nlu::acts::{Act, Assent, assent};
@@ -247,8 +247,24 @@ pub(crate) fn is_only_an_answer(scope: &Scope) -> bool {
     let is_free_text = |name: &String| scope.field_named(name).is_some_and(|field| scope.takes_free_text(&field));
     scope.heard.as_ref().is_some_and(|heard| {
         let is_valid = heard.plain_answer && heard.answers.iter().all(|answer| answer.value.is_ok());
+        // While a secret is asked for, "wrong e-mail address" may be meant for one of the author's digressions.
+        if heard.sensitive && !heard.answers.iter().any(|answer| scope.thread.asked().contains(&answer.field)) {
+            return is_valid && heard.disowned.is_none() && heard.answers.is_empty();
+        }
         is_valid && (heard.sensitive || !scope.thread.asked().iter().any(is_free_text))
     })
+}
+
+/// Whether the user says "try again" after a handoff has failed.
+pub(crate) fn asks_to_retry(scope: &Scope, words: &Words) -> bool {
+    scope.thread.requests.failed.is_some() && words.act() == Some(Act::Retry)
+}
+
+/// Whether a reply to an approval adds a second option to a field that holds only one, as "yes, and the stove too" does.
+pub(crate) fn adds_an_option(scope: &Scope, words: &Words) -> bool {
+    let reopened = scope.heard.as_ref().and_then(|heard| scope.field_declared(heard.disowned.as_ref()?));
+    let adds = || speech::adds(words.text) && !speech::takes_back(words.text);
+    matches!(scope.thread.run.wait, Wait::Approval(_)) && reopened.is_some_and(|own| own.shape != Shape::List) && adds()
 }
 
 /// Whether the message only thanks or takes leave.

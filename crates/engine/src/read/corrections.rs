@@ -12,7 +12,7 @@ use baton_nlu::values::{Found, Kind, codes, overlap, shape};
 use super::Words;
 use super::assign::is_alike;
 use super::extract::{Pass, Read, unread_words};
-use super::in_play::awaits_a_yes;
+use super::in_play::{awaits_a_yes, has_stopped_at_call};
 use crate::scope::{Scope, Stock};
 use crate::thread::Source;
 
@@ -203,11 +203,11 @@ impl<'f> Pass<'_, 'f, '_> {
     }
 
     /// "No wait, 14 Elm Street" replaces the street in the one answer that is an address, unless another is being
-    /// asked for. Where a yes is awaited, the address alone is enough.
+    /// asked for. Where a yes is awaited or a call has stopped, the address alone is enough.
     pub fn amend_address(&mut self, changeable: &[&'f Field], asked: &[&'f Field]) {
         let scope = self.scope;
         let cue_end = speech::correction_end(self.text);
-        if !self.reads.is_empty() || (cue_end.is_none() && !awaits_a_yes(scope)) {
+        if !self.reads.is_empty() || (cue_end.is_none() && !awaits_a_yes(scope) && !has_stopped_at_call(scope)) {
             return;
         }
         let street_in = |text: &str| personal::find(text).into_iter().find(|(kind, _)| *kind == Personal::Address);

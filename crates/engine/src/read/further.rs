@@ -1,56 +1,94 @@
-//! A request that follows an answer or a yes in the same message: "it came torn. Also, where is my other parcel?"
-//!
-//! Finding one changes nothing in how the answer is read, since any of the later words may bear on it.
+//! A request that follows an answer, a yes or another request in the same message: "it came torn. Also, where is my
+//! other parcel?"
 
 use baton_abl::program::Agent;
 use baton_nlu::acts::Act;
 use baton_nlu::speech;
+use baton_privacy::Text;
 
 use super::assign::read_fields;
 use super::command::gives_values;
 use super::in_play::fields_in_play;
 use super::subject::{MinConfidence, route_of_text};
 use super::words::{Words, agrees};
-use crate::scope::{Result, Scope};
+use crate::scope::{Answer, Result, Scope};
 use crate::thread::{HeldIntent, Wait};
 
 /// The request is looked for in this many clauses at the end of the message.
 const MOST_CLAUSES: usize = 4;
 
-pub(crate) struct FurtherRequest(String);
+pub(crate) struct FurtherRequest {
+    words: String,
+    /// The option that the words before it pick. Any other answer is read from the whole message, since the later words
+    /// may bear on it.
+    pub option: Option<Answer>,
+}
 
 impl FurtherRequest {
     pub fn of(scope: &mut Scope) -> Option<FurtherRequest> {
         let is_approving = matches!(scope.thread.run.wait, Wait::Approval(_));
+        let has_options = scope.thread.offers.iter().any(|offer| !offer.options.is_empty());
         let stored = scope.heard.as_ref().filter(|heard| !heard.sensitive)?.text.as_stored();
-        if !stored.contains(' ') || !(is_approving || gives_values(scope)) {
+        if !stored.contains(' ') || !(is_approving || has_options || gives_values(scope)) {
             return None;
         }
         let text = baton_privacy::rewrite(stored, |_, _| {}).into_owned();
-        let clauses = speech::clauses(&text);
-        let after_opening = &text[clauses.first()?.end..];
-        // "Actually, cancel it instead" replaces what came before, and so may a request that has no "also".
-        let is_further = |rest: &str| match Words::new(rest).act() {
-            Some(Act::Question) => true,
-            Some(Act::Request) => speech::adds(after_opening),
-            _ => false,
-        };
-        let mut splits = clauses[1..].iter().rev().take(MOST_CLAUSES).map(|clause| text.split_at(clause.start));
-        let (reply, request) = splits.find(|(_, rest)| is_further(rest))?;
-        let is_a_reply = if is_approving { agrees(&text[clauses[0].clone()]) } else { answers(scope, reply) };
-        (is_a_reply && !speech::takes_back(after_opening)).then(|| FurtherRequest(Words::new(request).without_codes()))
+        let (reply, request) = split_off_request(&text)?;
+        let mut further = FurtherRequest { words: Words::new(request).without_codes(), option: None };
+        if is_approving {
+            return agrees(Words::new(reply).opening().text).then_some(further);
+        }
+        let (answer, is_option) = answer_in(scope, reply)?;
+        if !gives_values(scope) {
+            further.option = Some(is_option.then_some(answer)?);
+        }
+        Some(further)
     }
 
     /// The request is only offered, so a clear match is enough.
     pub async fn route(&self, scope: &mut Scope<'_>, router: &Agent) -> Result<Option<HeldIntent>> {
-        route_of_text(scope, router, &self.0, MinConfidence::Clear).await
+        route_of_text(scope, router, &self.words, MinConfidence::Clear).await
     }
 }
 
-/// Whether these words answer the open question by themselves. "Actually," only turns away from it.
-fn answers(scope: &mut Scope, text: &str) -> bool {
+/// The two parts of a message that asks for something and then adds more, which may be another request. This needs no
+/// embedding model, so other messages cost nothing extra.
+pub(crate) fn request_and_addition(stored: &Text) -> Option<Vec<Text>> {
+    let asks = |part: &str| matches!(Words::new(part).act(), Some(Act::Request | Act::Question));
+    let text = Some(stored.as_stored()).filter(|text| speech::adds(text))?;
+    let (first, rest) = splits(text).find(|(first, _)| speech::adds(&text[first.len()..]) && asks(first))?;
+    Some(vec![Text::from_stored(first), Text::from_stored(rest)])
+}
+
+/// What comes before the request that ends the text, and that request.
+fn split_off_request(text: &str) -> Option<(&str, &str)> {
+    let after_opening = &text[speech::clauses(text).first()?.end..];
+    // A request that has no "also" may replace what came before.
+    splits(text).find(|(_, rest)| match Words::new(rest).act() {
+        Some(Act::Question) => true,
+        Some(Act::Request) => speech::adds(after_opening),
+        _ => false,
+    })
+}
+
+/// The ways to cut the text in two between its clauses, from the end. There are none if it takes something back, as
+/// "actually, cancel it instead" does.
+fn splits(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let clauses = speech::clauses(text);
+    let takes_back = clauses.first().is_none_or(|opening| speech::takes_back(&text[opening.end..]));
+    let cuts = (1..clauses.len()).rev().take(if takes_back { 0 } else { MOST_CLAUSES });
+    cuts.map(move |cut| (&text[..clauses[cut - 1].end], &text[clauses[cut].start..]))
+}
+
+/// How these words answer the open question by themselves, and whether that is with one of its options. "Actually,"
+/// only turns away from it.
+fn answer_in(scope: &mut Scope, text: &str) -> Option<(Answer, bool)> {
+    if baton_nlu::content_stems(&speech::without_taking_back(text)).is_empty() {
+        return None;
+    }
     let (fields, asked) = fields_in_play(scope, text);
     let reads = read_fields(scope, &Words::new(text), &fields, &asked, &[]);
-    let says_something = !baton_nlu::content_stems(&speech::without_taking_back(text)).is_empty();
-    says_something && reads.iter().any(|read| asked.contains(&read.field.name) && read.found.is_ok())
+    let read = reads.into_iter().find(|read| asked.contains(&read.field.name) && read.found.is_ok())?;
+    let is_option = !read.field.options.is_empty();
+    Some((super::answer_from(scope, read, text, &[]), is_option))
 }

@@ -77,17 +77,15 @@ pub(crate) fn understood_locally(scope: &Scope) -> bool {
 
 /// Whether the message clearly says what the phrase does. Never true of a negated phrase, or one about the user's state.
 pub(crate) async fn says(scope: &mut Scope<'_>, phrase: &str) -> Result<bool> {
-    Ok(verdict_for(scope, phrase).await?.is_some_and(|verdict| verdict.clear))
+    let Some(words) = request_words(scope) else { return Ok(false) };
+    Ok(verdict_for(scope, phrase, &words).await?.is_some_and(|verdict| verdict.clear))
 }
 
-/// The verdict over the agent's phrases, if this one is the best.
-pub(super) async fn verdict_for(scope: &mut Scope<'_>, phrase: &str) -> Result<Option<Verdict>> {
-    let Some(((phrases, classifier), words)) = scope.project.phrases(&scope.thread.agent).zip(request_words(scope))
-    else {
-        return Ok(None);
-    };
+/// The verdict on the message's `words` over the agent's phrases, if this one is the best.
+pub(super) async fn verdict_for(scope: &mut Scope<'_>, phrase: &str, words: &str) -> Result<Option<Verdict>> {
+    let Some((phrases, classifier)) = scope.project.phrases(&scope.thread.agent) else { return Ok(None) };
     if scope.heard.as_ref().is_some_and(|heard| heard.phrase.is_none()) {
-        let verdict = scope.classify(classifier, &words).await?;
+        let verdict = scope.classify(classifier, words).await?;
         scope.heard.iter_mut().for_each(|heard| heard.phrase = Some(verdict));
     }
     let verdict = scope.heard.as_ref().and_then(|heard| heard.phrase);

@@ -32,8 +32,8 @@ use baton_privacy::{Entry, REDACTED, Text};
 
 use self::assign::read_fields;
 pub(crate) use self::command::{
-    Aside, Command, command, echoes_question, is_closing, is_misleading, is_only_an_answer, is_unread_change, repair,
-    yes_or_no,
+    Aside, Command, adds_an_option, asks_to_retry, command, echoes_question, is_closing, is_misleading,
+    is_only_an_answer, is_unread_change, repair, yes_or_no,
 };
 pub(crate) use self::controls::{NO_BUTTON, PERSON_BUTTON, YES_BUTTON, press_loosely, tapped, typed_exactly};
 use self::corrections::{drop_values_in_doubt, last_answered};
@@ -42,12 +42,13 @@ use self::early::early_answers;
 pub(crate) use self::early::request_among;
 use self::extract::Read;
 use self::free_text::guess;
-pub(crate) use self::further::FurtherRequest;
+pub(crate) use self::further::{FurtherRequest, request_and_addition};
 use self::in_play::fields_in_play;
 pub(crate) use self::in_play::open_to_change;
 pub(crate) use self::intent::*;
 pub(crate) use self::knowledge::{
-    answers_from_articles, asks, is_for_articles, look_up, look_up_unless_request, sounds_like_a_question,
+    answers_from_articles, asks, follows_up, is_for_articles, look_up, look_up_follow_up, look_up_unless_request,
+    sounds_like_a_question,
 };
 pub(crate) use self::passed_on::{read_forwarded, read_passed_on, read_request, read_routed};
 pub(crate) use self::subject::{

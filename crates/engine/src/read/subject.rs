@@ -33,6 +33,14 @@ pub(crate) fn open_unless_only_an_answer(scope: &mut Scope) -> bool {
 }
 
 async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Option<usize>> {
+    if scope.open_digressions().next().is_none() {
+        return Ok(None);
+    }
+    // A reply to a sensitive question is stored as one token. Its words are read in process, unless they may be a
+    // try at the secret.
+    let is_sealed = scope.heard.as_ref().is_some_and(|heard| heard.sensitive && !heard.plain_answer);
+    let may_be_a_try = words.count() == 1 || words.text.contains(char::is_numeric);
+    let text = request_words(scope).or_else(|| (is_sealed && !may_be_a_try).then(|| words.without_codes()));
     for (place, digression) in scope.open_digressions().enumerate() {
         let is_named = if digression.keywords.is_empty() {
             let is_short = scope.open_request().is_some() && words.count() <= 4;
@@ -49,8 +57,11 @@ async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Opt
         // For a question, a likely match is enough if the digression only replies and changes nothing.
         let only_speaks = scope.agent().ops_of(digression.body).all(|op| matches!(op, Op::Say(_) | Op::End));
         let is_enough = |own: Verdict| own.clear || (only_speaks && own.likely[0].is_some() && words.is_question());
-        let is_asked_for =
-            is_named || is_same_act() || verdict_for(scope, &digression.intent).await?.is_some_and(is_enough);
+        let is_asked_for = match &text {
+            _ if is_named || is_same_act() => true,
+            Some(text) => verdict_for(scope, &digression.intent, text).await?.is_some_and(is_enough),
+            None => false,
+        };
         if is_asked_for && scope.allows(digression.condition.as_ref()) {
             return Ok(Some(place));
         }

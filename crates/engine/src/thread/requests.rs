@@ -14,6 +14,8 @@ sparse! {
     pub(crate) struct Requests {
         /// The one being served.
         pub intent: Option<HeldIntent>,
+        /// The last one, if its handoff failed. "Try again" takes it up.
+        pub failed: Option<HeldIntent>,
         /// The user's request, saved while a route that tests no intent, such as an identity check, asks for a field.
         pub at_gate: Option<Text>,
         /// Requests from the same message that wait their turn.
@@ -84,7 +86,7 @@ pub(crate) enum Queued {
     Interrupted,
     /// It is served as soon as a route that must come first, such as an identity check, has returned.
     Next,
-    /// The user added it to an answer for another agent, and is offered it when that agent is done.
+    /// The user added it to an answer or to another request, and is offered it when that one is done.
     Later,
 }
 
@@ -106,5 +108,5 @@ pub(crate) enum Decider {
     Author,
 }
 
-conceals!(Requests: intent, at_gate, queue);
+conceals!(Requests: intent, failed, at_gate, queue);
 conceals!(HeldIntent: request, supplied);

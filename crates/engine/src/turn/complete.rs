@@ -86,6 +86,7 @@ impl Turn<'_> {
         self.scope.thread.run.exemptions = exemptions;
         self.scope.thread.run.exemptions.keep_only_refusals();
         self.scope.thread.requests.at_gate = None;
+        self.scope.thread.requests.failed = None;
         self.scope.thread.requests.queue.clear();
     }
 

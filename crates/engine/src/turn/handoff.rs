@@ -64,6 +64,7 @@ impl Turn<'_> {
         };
         scope.hops.fired.extend(fired);
         scope.thread.requests.at_gate = None;
+        scope.thread.requests.failed = None;
         let earlier = read::request_among(scope, request.as_ref(), permit.effect().messages(), &transfer.to).await?;
         // When a gate returns, the request is classified again from its words. That would lose an intent that the user
         // picked with a button, so it is queued.
@@ -146,7 +147,7 @@ impl Turn<'_> {
     /// The caller stays active, and the route's `ON_FAILURE` runs.
     pub(super) fn fail_handoff(&mut self, route: &Route, handoff_failure: HandoffFailure, started_ms: u64) -> Move {
         note_completed(&mut self.scope, &route.to.name, Some(handoff_failure), started_ms);
-        self.scope.thread.requests.intent = None;
+        self.scope.thread.requests.failed = self.scope.thread.requests.intent.take();
         let action = match route.on_failure {
             None | Some(OnFailure::Continue) => "continue",
             Some(OnFailure::Escalate) => "escalate",

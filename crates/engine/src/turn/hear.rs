@@ -140,9 +140,9 @@ impl Turn<'_> {
             && Box::pin(read::is_for_articles(&mut self.scope, words)).await?;
         // "Are returns free?" is close to a request for a return, and is no new subject.
         if is_unprompted && self.scope.thread.caller.is_some() && !(is_for_articles && read::asks(words)) {
-            if Box::pin(self.keep_for_later()).await? {
+            if Box::pin(self.keep_for_later(words)).await? {
                 // The request may change the call, so the yes before it is asked for again.
-                command = if matches!(wait, Wait::Approval(_)) { Command::Unclear } else { command };
+                command = if matches!(wait, Wait::Approval(_)) { Command::Unclear } else { Command::Other };
             } else if read::confidence_for_new_subject(&self.scope, words).is_some()
                 && let Some(next) = Box::pin(self.leave_for_new_subject(words)).await?
             {
@@ -167,6 +167,9 @@ impl Turn<'_> {
         let (was_stopped, is_in_step) =
             (matches!(wait, Wait::Held { .. } | Wait::Approval(_)), self.scope.thread.run.step().is_some());
         let is_unread_change = read::is_unread_change(&self.scope, words, command);
+        if read::adds_an_option(&self.scope, words) {
+            self.scope.say_stock(Stock::OnlyOne);
+        }
         let next = match (wait, command) {
             (Wait::Child(_) | Wait::Remote { .. } | Wait::Person(_), _) => Some(self.same_wait()),
             (Wait::Approval(proposals), Command::Cancel) => Some(Box::pin(self.cancel_at_approval(proposals)).await?),
@@ -183,6 +186,11 @@ impl Turn<'_> {
             (Wait::Held { retry, .. }, command) => {
                 self.answer_hold(retry.map(|proposal| *proposal), command.into());
                 None
+            }
+            (Wait::Request, _) if read::asks_to_retry(&self.scope, words) => Some(self.retry_request()),
+            (Wait::Choice(Choice::Intent { request, .. }), Command::Other) if read::follows_up(&self.scope, words) => {
+                self.close_choice();
+                Box::pin(self.answer_follow_up(request)).await?
             }
             (Wait::Choice(choice), command) => self.answer_choice(choice, command),
             // The caller's backend has answered the question meanwhile, so the message may be about anything.
@@ -258,10 +266,14 @@ impl Turn<'_> {
         }
     }
 
-    /// `None` when the message is about something else.
-    fn answer_choice(&mut self, choice: Choice, command: Command) -> Option<Move> {
+    fn close_choice(&mut self) {
         self.scope.thread.run.wait = Wait::Request;
         self.scope.thread.offers.clear();
+    }
+
+    /// `None` when the message is about something else.
+    fn answer_choice(&mut self, choice: Choice, command: Command) -> Option<Move> {
+        self.close_choice();
         match (choice, command) {
             (Choice::Values(values), command) => self.answer_values(values, command.into()),
             (Choice::NextRequest, command) => self.answer_offer(command.into()),

@@ -32,18 +32,28 @@ impl Turn<'_> {
         if !is_sure_of_intent && scope.may_ask_model() {
             return Ok(None);
         }
-        self.say_passage(&passage);
+        let question = self.unrouted_request();
+        Ok(Some(self.answer_and_offer(&passage, question)))
+    }
+
+    /// Answers "and how long does that take?", which means little without the `earlier` question.
+    pub(super) async fn answer_follow_up(&mut self, earlier: Text) -> Result<Option<Move>> {
+        let Some(passage) = read::look_up_follow_up(&mut self.scope, &earlier).await? else { return Ok(None) };
+        read::classify(&mut self.scope).await?;
+        Ok(Some(self.answer_and_offer(&passage, earlier)))
+    }
+
+    /// Says the passage, with the likely intents as buttons. The question is kept for a button or a follow-up.
+    fn answer_and_offer(&mut self, passage: &Match, question: Text) -> Move {
+        self.say_passage(passage);
         self.scope.thread.requests.intent = None;
         let names = self.likely_intents();
-        if names.is_empty() {
-            return Ok(Some(Move::Wait(Wait::Request)));
-        }
         let buttons = self.intent_buttons(&names);
         self.scope.thread.offers.clone_from(&buttons);
         if let Some(reply) = self.last_reply() {
             reply.actions = buttons;
         }
-        Ok(Some(Move::Wait(Wait::Choice(Choice::Intent { names, request: self.unrouted_request() }))))
+        Move::Wait(Wait::Choice(Choice::Intent { names, request: question }))
     }
 
     fn say_passage(&mut self, passage: &Match) {

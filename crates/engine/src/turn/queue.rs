@@ -1,6 +1,7 @@
 //! A message that holds several requests: queue them, offer a menu, or fan out.
 
-use baton_abl::program::Strategy;
+use baton_abl::program::{MultiIntent, Strategy};
+use baton_abl::settings::Repair;
 use baton_privacy::Text;
 use serde_json::json;
 
@@ -23,27 +24,19 @@ impl Turn<'_> {
         route.map(|(index, _)| index)
     }
 
-    /// Classifies each clause by itself, and acts when they ask for different things.
-    pub(super) async fn several_intents(&mut self) -> Result<Option<Move>> {
-        const MOST_CLAUSES: usize = 12;
+    /// The requests in these parts of a message, each with its route, if there are several.
+    async fn requests_in(
+        &mut self,
+        parts: Vec<Text>,
+        least_confidence: f32,
+    ) -> Result<Option<Vec<(usize, HeldIntent)>>> {
+        const MOST_PARTS: usize = 12;
         let agent = self.scope.agent();
-        let reports = agent.execution.pipeline.as_ref().is_none_or(|pipeline| pipeline.reports_several_intents);
-        let (Some(settings), Some(classifier)) =
-            (agent.multi_intent.as_ref().filter(|_| reports), self.scope.project.intent_classifier(&agent.name))
-        else {
+        let Some(classifier) = self.scope.project.intent_classifier(&agent.name).filter(|_| parts.len() > 1) else {
             return Ok(None);
         };
-        let Some(stored) = self
-            .scope
-            .open_request()
-            .filter(|heard| heard.verdict.is_none() && !heard.sensitive)
-            .map(|heard| heard.text.clone())
-        else {
-            return Ok(None);
-        };
-        let clauses = read::clauses(&stored);
         let mut plan: Vec<(usize, HeldIntent)> = Vec::new();
-        for request in clauses.iter().take(MOST_CLAUSES).filter(|_| clauses.len() > 1).cloned() {
+        for request in parts.into_iter().take(MOST_PARTS) {
             let verdict = read::classify_clause(&mut self.scope, classifier, &request).await?;
             let category = agent.intents.get_index(verdict.best).map(|(name, _)| name.clone());
             let intent = HeldIntent {
@@ -53,16 +46,45 @@ impl Turn<'_> {
                 queued_at: self.scope.now().timestamp_millis(),
                 ..HeldIntent::default()
             };
-            let route = self
-                .route_for(&intent)
-                .filter(|_| verdict.clear && verdict.confidence >= settings.confidence_threshold);
-            plan.extend(
-                route.filter(|route| plan.iter().all(|(other, _)| other != route)).map(|route| (route, intent)),
-            );
+            let route = self.route_for(&intent).filter(|_| verdict.clear && verdict.confidence >= least_confidence);
+            let new_route = route.filter(|route| plan.iter().all(|(other, _)| other != route));
+            plan.extend(new_route.map(|route| (route, intent)));
         }
-        if plan.len() < 2 {
+        Ok((plan.len() > 1).then_some(plan))
+    }
+
+    /// Acts on a message that asks for several things.
+    pub(super) async fn several_intents(&mut self) -> Result<Option<Move>> {
+        let agent = self.scope.agent();
+        let reports = agent.execution.pipeline.as_ref().is_none_or(|pipeline| pipeline.reports_several_intents);
+        let unread = self.scope.open_request().filter(|heard| reports && heard.verdict.is_none() && !heard.sensitive);
+        let Some(message) = unread.map(|heard| &heard.text) else { return Ok(None) };
+        if let Some(settings) = &agent.multi_intent {
+            let clauses = read::clauses(message);
+            return Box::pin(self.follow_strategy(clauses, settings)).await;
+        }
+        // A model reads the whole message, and chooses for itself.
+        let is_on = self.scope.project.has_repair(Repair::ChangeOfSubject) && !self.scope.has_model();
+        if !is_on || !agent.is_router() || agent.takes_one_request || agent.intents.len() < 2 {
             return Ok(None);
         }
+        let Some(parts) = read::request_and_addition(message) else { return Ok(None) };
+        Box::pin(self.serve_first_request(parts)).await
+    }
+
+    /// What a router does without `MULTI_INTENT`: the second request is offered when the first is done.
+    async fn serve_first_request(&mut self, parts: Vec<Text>) -> Result<Option<Move>> {
+        let Some(plan) = self.requests_in(parts, 0.0).await? else { return Ok(None) };
+        self.scope.settle_message();
+        let requests = plan.into_iter().map(|(route, intent)| HeldIntent { route: Some(route), ..intent });
+        let requests = requests.map(|intent| HeldIntent { queued: Queued::Later, ..intent });
+        self.scope.thread.requests.queue = requests.collect();
+        Ok(Some(self.take_queued(0)))
+    }
+
+    async fn follow_strategy(&mut self, clauses: Vec<Text>, settings: &MultiIntent) -> Result<Option<Move>> {
+        let agent = self.scope.agent();
+        let Some(mut plan) = self.requests_in(clauses, settings.confidence_threshold).await? else { return Ok(None) };
         // A branch cannot warn the user of a repeat, or ask for a yes.
         let is_plain = !self.scope.is_in_doubt && !self.scope.shared.ledger.has_failure_since_effect();
         let may_fan_out = agent.is_supervisor

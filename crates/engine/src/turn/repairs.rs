@@ -192,6 +192,13 @@ impl Turn<'_> {
         Move::Resume
     }
 
+    /// Routes the request whose handoff failed once more.
+    pub(super) fn retry_request(&mut self) -> Move {
+        self.set_message_aside();
+        self.scope.thread.requests.intent = self.scope.thread.requests.failed.take();
+        Move::Resume
+    }
+
     /// Adds a button for a person to the last reply, if one can be had from here.
     fn offer_person(&mut self) -> bool {
         let is_on = self.scope.project.has_repair(Repair::Person);

@@ -211,9 +211,12 @@ impl<'a> Turn<'a> {
     }
 
     /// Leaves a request that came with an answer with the nearest waiting router that has a route for it. False if the
-    /// message has none for another agent.
-    pub(super) async fn keep_for_later(&mut self) -> Result<bool> {
+    /// message has none for another agent, or if one of the author's digressions takes it.
+    pub(super) async fn keep_for_later(&mut self, words: &Words<'_>) -> Result<bool> {
         let Some(request) = FurtherRequest::of(&mut self.scope) else { return Ok(false) };
+        if read::digression(&mut self.scope, words).await?.is_some() {
+            return Ok(false);
+        }
         let (project, own) = (self.scope.project, self.scope.agent());
         let mut routers = Vec::from_iter(self.stack.waiting().map(|(name, _)| project.agent(name)));
         routers
@@ -226,6 +229,10 @@ impl<'a> Turn<'a> {
             self.note_repair(Repair::ChangeOfSubject);
             self.stack.add_request(&mut self.scope, &router.name, intent);
             self.scope.say_stock(Stock::Later);
+            if let Some((heard, option)) = self.scope.heard.as_mut().zip(request.option) {
+                heard.answers = vec![option];
+                heard.plain_answer = true;
+            }
             // The user may have meant it in place of this one, so a side effect needs a yes.
             self.scope.is_in_doubt = true;
             return Ok(true);

@@ -1,0 +1,60 @@
+name: a mistyped e-mail address can be given again after its code has gone
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2207, title: Dome tent, status: packed}, {number: B-2215, title: Camping stove, status: packed}]
+steps:
+  - say: cancel my order
+  - say: kim@exmple.org
+  - say: the code is 4829
+    expect: {reply: "doesn't look right"}
+  - say: nothing has arrived in my inbox, I never got the code
+    expect: {reply: spam folder}
+  - say: oops I typed my email wrong
+    expect: {reply: Which e-mail address}
+  - say: kim@example.org
+    expect: {called: {send_code: {email: kim@example.org}}}
+---
+name: an address that is typed again after a no replaces the old one
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2207, title: Dome tent, status: packed}, {number: B-2215, title: Camping stove, status: packed}]
+  change_address: {}
+steps:
+  - say: change my address
+  - say: kim@example.org
+  - say: "482913"
+  - say: the tent
+  - say: 12 High Street, Leeds
+  - say: "no"
+  - say: Flat 3, 12 High Street, Leeds
+    expect: {reply: "to Flat 3, 12 High Street, Leeds?", not_called: change_address}
+---
+name: a customer who adds a second order hears that neither is cancelled yet
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2207, title: Dome tent, status: packed}, {number: B-2215, title: Camping stove, status: packed}]
+steps:
+  - say: cancel my order
+  - say: kim@example.org
+  - say: "482913"
+  - say: the tent
+  - say: yes and the stove too
+    expect: {reply: [only one at a time, Which one], not_called: cancel_order}
+---
+name: an option is taken though another request follows it
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2207, title: Dome tent, status: packed}, {number: B-2215, title: Camping stove, status: packed}]
+  cancel_order: {total: 55}
+steps:
+  - say: cancel my order
+  - say: kim@example.org
+  - say: "482913"
+  - say: the stove. also I want to return my boots
+    expect: {reply: [your other request, "cancel order B-2215?"]}
+  - say: "yes"
+    expect: {reply: "your other request (return items)"}
