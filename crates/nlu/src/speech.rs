@@ -29,9 +29,10 @@ patterns! {
     AMENDS = r"^\W*(?:(?:sorry|oops|no|wait)\W+)*(?:i meant|(?:it|that) should (?:be|have been)|correction|scratch that)(?-u:\b)";
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
-    ADDITION = r"(?-u:\b)(?:also|and|plus|too|as well|by the way|btw|auch|au(?:ß|ss)erdem|und|tambi[eé]n|adem[aá]s|aussi|et|anche|inoltre|tamb[eé]m|ook)(?-u:\b)";
+    ALSO = r"(?-u:\b)(?:also|plus|too|as well|by the way|btw|auch|au(?:ß|ss)erdem|tambi[eé]n|adem[aá]s|aussi|anche|inoltre|tamb[eé]m|ook)(?-u:\b)";
+    AND = r"(?-u:\b)(?:and|und|et)(?-u:\b)";
     PRONOUN = r"(?-u:\b)(?:it|that|they|them|those)(?-u:\b)";
-    UNWANTED_ACTION = r"^\W*(?:(?:no|wait|sorry|actually|but)\W+)*i (?:don't|do not) (?:want|wish|need) to (\w+)";
+    UNWANTED_ACTION = r"^\W*(?:(?:no|wait|sorry|actually|but)\W+)*(?:i (?:don't|do not) (?:want|wish|need) to|(?:please )?(?:don't|do not)) (\w+)";
     CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
     QUESTION_ORDER = r"^\W*(?:(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)|(?:where|when|why|how)(?:'s| is| are| was))(?-u:\b)";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
@@ -72,9 +73,14 @@ pub fn points_elsewhere(text: &str) -> bool {
     ELSEWHERE.is_match(text)
 }
 
-/// Whether it has a word such as "also", which adds to what was said.
+/// Whether it has a word such as "and" or "also", which adds to what was said.
 pub fn adds(text: &str) -> bool {
-    ADDITION.is_match(text)
+    AND.is_match(text) || adds_another(text)
+}
+
+/// Whether it has a word such as "also". An "and" may only go on with the same matter.
+pub fn adds_another(text: &str) -> bool {
+    ALSO.is_match(text)
 }
 
 /// Whether it has a word such as "it" or "that", which stands for something said earlier.
@@ -82,7 +88,7 @@ pub fn refers_back(text: &str) -> bool {
     PRONOUN.is_match(text)
 }
 
-/// The "appeal" of a message that opens with "I don't want to appeal".
+/// The "appeal" of a message that opens with "I don't want to appeal" or "don't appeal".
 pub fn unwanted_action(text: &str) -> Option<&str> {
     Some(UNWANTED_ACTION.captures(text)?.get(1)?.as_str())
 }

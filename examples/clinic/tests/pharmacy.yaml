@@ -45,3 +45,10 @@ name: asking after a prescription does not order another
 steps:
   - say: has my prescription been sent yet
     expect: {reply: telephone your branch, not_called: Pharmacy}
+---
+name: what a medicine is for is not taken for its name
+steps:
+  - say: i need to refill my prescription
+  - say: cant remember the name, the little white ones for blood pressure
+  - say: its for my blood pressure
+    expect: {values: {medicine: null}}

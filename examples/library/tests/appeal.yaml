@@ -36,3 +36,10 @@ steps:
   - say: I want to appeal a fine of $15, member M-5521
   - say: sorry it's 50 not 15
     expect: {reply: "can't change that here", values: {grounds: null}}
+---
+name: the pence of an amount are no house number
+steps:
+  - say: I want to appeal a fine
+  - say: M-5521
+  - say: £4.50 i think
+    expect: {receipt: {context: {member_number: M-5521, fine_amount: 4.5}}}

@@ -34,3 +34,10 @@ steps:
     expect: {reply: "your other request (appealing a fine)", status: active}
   - say: "yes"
     expect: {reply: How much is the fine, never_saw: {Front_Desk: The Overstory}}
+---
+name: words that name no book are not taken for a title
+steps:
+  - say: renew my books
+  - say: M-5521
+  - say: all of them
+    expect: {values: {title: null}}

@@ -80,7 +80,8 @@ steps:
   - say: "yes"
   - say: kim@exmaple.org
   - say: oh typo, it's kim@example.org
-    expect: {reply: ["can't change that", start over]}
+    expect: {reply: Which e-mail address}
+  - say: kim@example.org
   - say: "482913"
     expect: {agent: Cancellations}
   - say: tent first then

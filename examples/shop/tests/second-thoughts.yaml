@@ -58,3 +58,38 @@ steps:
     expect: {reply: [your other request, "cancel order B-2215?"]}
   - say: "yes"
     expect: {reply: "your other request (return items)"}
+---
+name: a corrected house number is never the whole address
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2207, title: Dome tent, status: packed}, {number: B-2215, title: Camping stove, status: packed}]
+steps:
+  - say: change my address
+  - say: kim@example.org
+  - say: "482913"
+  - say: the tent
+  - say: sorry its 41 not 14
+    expect: {values: {address: null}, reply_lacks: "41"}
+  - say: 14 Birch Road, Leeds
+  - say: wait its 41 not 14
+    expect: {reply: What is the full new address, not_called: change_address}
+---
+name: a customer who wants none of the options can say so in their own words
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2207, title: Dome tent, status: packed}, {number: B-2215, title: Camping stove, status: packed}]
+steps:
+  - say: cancel my order
+  - say: kim@example.org
+  - say: "482913"
+  - say: neither of those, dont cancel anything
+    expect: {reply: stopped that request, agent: Front_Desk}
+  - say: cancel my order
+  - say: NONE of them. leave it
+    expect: {reply: stopped that request, agent: Front_Desk}
+  - say: ok so not shipped yet. thats all thx
+    expect: {reply: Goodbye}
+  - say: so you cant tell me when youre open? is there a person
+    expect: {status: escalated}

@@ -288,7 +288,9 @@ impl<'p> Graph<'p> {
         }
         if let Some(purpose) = &entry.purpose {
             self.print(caller, purpose, Given.named(child, SUMMARY_KEY), Via::Summary, span);
-            caller.runs_on_model().then(|| self.print(caller, purpose, Model.of(caller), Via::Prompt, span));
+            if caller.runs_on_model() {
+                self.print(caller, purpose, Model.of(caller), Via::Prompt, span);
+            }
         }
         self.add_common(caller, Far::Agent(child), &entry.grants, span);
         self.add_failure(caller, entry.on_failure.as_ref(), span);

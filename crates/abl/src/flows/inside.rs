@@ -382,7 +382,9 @@ impl<'p> Graph<'p> {
                 if self.is_cut_short() {
                     return;
                 }
-                is_judged.then(|| self.link(checked, Requests.of(agent), (Via::Judged, Hidden::Stays, agent.span)));
+                if is_judged {
+                    self.link(checked, Requests.of(agent), (Via::Judged, Hidden::Stays, agent.span));
+                }
                 fix.iter()
                     .for_each(|path| self.read(agent, path, checked, (Via::Computed, Hidden::Blocked, agent.span)));
             }

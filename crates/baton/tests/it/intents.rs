@@ -103,7 +103,7 @@ async fn english_intents_route_messages_in_the_projects_other_languages() {
         ("商店8点开门吗", Routed("opening_hours")),
         ("a qué hora abre la tienda", Routed("opening_hours")),
         ("please call off my order", Routed("cancel_order")),
-        ("je voudrais modifier ma commande", Offered("cancel_order")),
+        ("je veux changer ma commande", Offered("cancel_order")),
         ("quiero cancelar mi clase de yoga", Offered("cancel_order")),
         ("no quiero cancelar mi pedido", Nothing),
         ("cancel order bitte nicht", Nothing),

@@ -117,10 +117,16 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     // error.
     let calls_off = || words.opening().act().filter(|act| *act == Act::Cancel && has_stopped_at_call(scope));
     let act = words.is_question().then_some(Act::Question).or(words.act()).or_else(calls_off);
+    // The last clause decides in "none of them, leave it" and in "that is no help. Is there a person?".
+    let act = match (act, words.last_act()) {
+        (None | Some(Act::Question | Act::Inform), last @ Some(Act::Person)) => last,
+        (None, last @ Some(Act::Cancel | Act::Goodbye)) => last,
+        _ => act,
+    };
     let act = if declines_goal(scope, words) { Some(Act::Cancel) } else { act };
     let command = act.and_then(Command::of).filter(is_on)?;
     // "Never mind, yes" takes back a doubt, and not the request.
-    if command == Command::Cancel && has_stopped_at_call(scope) && words.ending().act() == Some(Act::Agree) {
+    if command == Command::Cancel && has_stopped_at_call(scope) && words.last_act() == Some(Act::Agree) {
         return None;
     }
     // To an agent that cancels orders, "just cancel it" asks for its work.
@@ -233,7 +239,7 @@ pub(crate) fn is_misleading(scope: &Scope, words: &Words) -> bool {
             !is_named(field) && answered.any(is_named)
         };
         let is_qualified = || speech::has_negation(words.text) || words.is_question() || names_another();
-        let turns_away = || speech::takes_back(words.text) && words.ending().act() == Some(Act::Request);
+        let turns_away = || speech::takes_back(words.text) && words.last_act() == Some(Act::Request);
         words.count() > 3
             && ((field.kind.is_numeric() && is_qualified()) || (!scope.takes_prose(field) && turns_away()))
     };

@@ -152,7 +152,8 @@ fn by_value(scope: &Scope, words: &Words, answers: &[Answer]) -> Option<String> 
     if !text.contains(' ') || !speech::has_negation(text) {
         return None;
     }
-    let corrects = words.count() <= SHORT_CORRECTION_WORDS && speech::correction_end(text).is_some();
+    let has_cue = speech::correction_end(text).is_some() || has_stopped_at_call(scope);
+    let corrects = words.count() <= SHORT_CORRECTION_WORDS && has_cue;
     // In answer to "Why?", "it was 30, not 42" is the reason, and no correction.
     if !corrects && !asks_for_a_detail(scope) {
         return None;

@@ -36,7 +36,8 @@ impl<'f> Pass<'_, 'f, '_> {
             _ if self.words.is_about_conversation() => None,
             (Some(_), _) if self.is_only_a_date(field) => None,
             (Some(sought), _) => match sought.in_answer(self.text) {
-                Tagged::Words(range) if sought.is_anything() && self.has_rare_word_elsewhere(&range) => None,
+                Tagged::Words(range) if !sought.could_be(&self.text[range.clone()]) => None,
+                Tagged::Words(range) if sought.is_anything() && self.is_doubtful(field, &range) => None,
                 // "Thanks, it is Ada" gives a name whatever else it does.
                 Tagged::Words(range) if self.is_name_within(&range) => loosely(range),
                 _ if self.words.may_be_about_conversation() && field.secrecy.is_none() => None,
@@ -76,7 +77,19 @@ impl<'f> Pass<'_, 'f, '_> {
             && dates().iter().any(|date| date.range.len() + 2 >= self.text.trim().len())
     }
 
-    /// Whether another clause may hold the real answer, as in "the white ones, ramipril". The user is then asked.
+    /// Where any words could be the answer, these are checked with the user first: "all of them" for a title, or a few
+    /// words picked from a sentence when the user has already failed to name the thing.
+    fn is_doubtful(&self, field: &Field, answer: &Range<usize>) -> bool {
+        let said = &self.text[answer.clone()];
+        let names_nothing = said.contains(' ') && baton_nlu::content_stems(said).is_empty();
+        let is_picked_out = answer.start > 0 && !self.is_name_within(answer);
+        let has_failed_before = self.scope.thread.unanswered(&field.name) > 0;
+        let is_shown_back = field.secrecy.is_none() && field.lookup.is_none();
+        (is_shown_back && (names_nothing || (is_picked_out && has_failed_before)))
+            || self.has_rare_word_elsewhere(answer)
+    }
+
+    /// Whether another clause may hold the real answer, as in "the white ones, ramipril".
     fn has_rare_word_elsewhere(&self, answer: &Range<usize>) -> bool {
         let is_rare = |word: &str| {
             word.len() > 4 && word.chars().all(|c| c.is_ascii_lowercase()) && !personal::is_everyday_word(word)
@@ -135,7 +148,7 @@ pub(super) fn guess<'f>(scope: &Scope, words: &Words, fields: &'f [Cow<Field>], 
         }
         _ => return None,
     };
-    let value = Value::from(text.get(range.clone()).filter(|said| !said.is_empty())?);
+    let value = Value::from(text.get(range.clone()).filter(|said| sought.could_be(said))?);
     scope.validate(field, &value).ok()?;
     Some(Read { field, found: Ok(Found { value, range, evident: false }) })
 }

@@ -54,9 +54,13 @@ impl FurtherRequest {
 /// The two parts of a message that asks for something and then adds more, which may be another request. This needs no
 /// embedding model, so other messages cost nothing extra.
 pub(crate) fn request_and_addition(stored: &Text) -> Option<Vec<Text>> {
-    let asks = |part: &str| matches!(Words::new(part).act(), Some(Act::Request | Act::Question));
     let text = Some(stored.as_stored()).filter(|text| speech::adds(text))?;
-    let (first, rest) = splits(text).find(|(first, _)| speech::adds(&text[first.len()..]) && asks(first))?;
+    let asks = |part: &Words| part.sounds_like(Act::Request) || part.sounds_like(Act::Question);
+    let (first, rest) = splits(text).find(|(first, _)| {
+        let after = &text[first.len()..];
+        // "It came late and I want a refund" is one request, with its reason.
+        speech::adds_another(after) || (speech::adds(after) && asks(&Words::new(first)))
+    })?;
     Some(vec![Text::from_stored(first), Text::from_stored(rest)])
 }
 
@@ -91,4 +95,42 @@ fn answer_in(scope: &mut Scope, text: &str) -> Option<(Answer, bool)> {
     let read = reads.into_iter().find(|read| asked.contains(&read.field.name) && read.found.is_ok())?;
     let is_option = !read.field.options.is_empty();
     Some((super::answer_from(scope, read, text, &[]), is_option))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_is_split_from_what_is_added_to_it() {
+        let cases = [
+            (
+                "I need a repair. Also I want to report a theft",
+                Some(["I need a repair", "Also I want to report a theft"]),
+            ),
+            ("cancel my order and tell me where the tent is", Some(["cancel my order", "tell me where the tent is"])),
+            ("my parcel is late and I want my money back", None),
+            ("cancel my order and actually also the newsletter", None),
+            ("cancel my order, it is taking ages", None),
+            ("fish and chips", None),
+        ];
+        for (text, expected) in cases {
+            let parts = request_and_addition(&Text::literal(text));
+            assert_eq!(parts, expected.map(|parts| Vec::from(parts.map(Text::literal))), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_request_is_split_from_the_answer_before_it() {
+        let cases = [
+            ("A-1001. Where is my other parcel?", Some(("A-1001", "Where is my other parcel?"))),
+            ("the stove and also I want my money back", Some(("the stove", "I want my money back"))),
+            ("the stove. I want my money back", None),
+            ("the stove. Actually, can I keep it?", None),
+            ("the stove", None),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(split_off_request(text), expected, "{text}");
+        }
+    }
 }

@@ -3,7 +3,6 @@
 use baton_abl::settings::Repair;
 use baton_nlu::knowledge::{Match, Query};
 use baton_nlu::{content_stems, speech};
-use baton_privacy::Text;
 
 use super::command::gives_values;
 use super::words::request_words;
@@ -39,22 +38,10 @@ pub(crate) async fn look_up_unless_request(scope: &mut Scope<'_>) -> Result<Opti
     Ok(passage.filter(|_| found.is_some_and(|found| !found.is_request)))
 }
 
-/// Whether the message is a question about what was last spoken of. Where there is a model, it sees both.
+/// Whether the message is only a question about what was last spoken of. Where there is a model, it sees both.
 pub(crate) fn follows_up(scope: &Scope, words: &Words) -> bool {
-    answers_from_articles(scope) && !scope.has_model() && speech::refers_back(words.text) && words.is_question()
-}
-
-/// The passage that answers the message by itself, or else together with the `earlier` question.
-pub(crate) async fn look_up_follow_up(scope: &mut Scope<'_>, earlier: &Text) -> Result<Option<Match>> {
-    let Some(words) = request_words(scope) else { return Ok(None) };
-    let both = format!("{} {words}", baton_privacy::rewrite(earlier.as_stored(), |_, _| {}));
-    for question in [words, both] {
-        let found = Box::pin(scope.search(&Query { limit: PASSAGES, ..Query::new(&question) })).await?;
-        if found.sure && !found.is_request {
-            return Ok(found.results.into_iter().next());
-        }
-    }
-    Ok(None)
+    let refers_back = || speech::refers_back(words.text) && speech::clauses(words.text).len() == 1;
+    answers_from_articles(scope) && !scope.has_model() && refers_back() && words.is_question()
 }
 
 /// Whether the message, which does not answer the open question, is one that an article surely answers. The author's

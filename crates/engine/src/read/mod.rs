@@ -47,13 +47,12 @@ use self::in_play::fields_in_play;
 pub(crate) use self::in_play::open_to_change;
 pub(crate) use self::intent::*;
 pub(crate) use self::knowledge::{
-    answers_from_articles, asks, follows_up, is_for_articles, look_up, look_up_follow_up, look_up_unless_request,
-    sounds_like_a_question,
+    answers_from_articles, asks, follows_up, is_for_articles, look_up, look_up_unless_request, sounds_like_a_question,
 };
 pub(crate) use self::passed_on::{read_forwarded, read_passed_on, read_request, read_routed};
 pub(crate) use self::subject::{
-    MinConfidence, confidence_for_new_subject, confidence_in_gate, digression, open_unless_only_an_answer,
-    parents_verdict, route_of,
+    MinConfidence, confidence_for_new_subject, confidence_in_gate, digression, may_be_a_remark,
+    open_unless_only_an_answer, parents_verdict, route_of,
 };
 use self::suspects::{
     find_protected, lookalikes_of_erased, lookalikes_of_secrets, phones_given, possible_answers, restated_secret,

@@ -54,7 +54,10 @@ async fn takes_as_request(scope: &mut Scope<'_>, repair: Command) -> Result<bool
     }
     let opens = matches!(repair, Command::Question | Command::Aside(Aside::Greeting | Aside::Help | Aside::Skip));
     let catches_all = agent.routes.iter().flat_map(|route| &route.when).any(|when| when.is_fallback());
-    if opens || catches_all || (scope.has_model() && agent.runs_on_model()) {
+    // A router's model can only choose a route, so it has nothing to say to "thanks" or "goodbye".
+    let is_closing = matches!(repair, Command::Aside(Aside::Thanks | Aside::Goodbye));
+    let is_beyond_model = is_closing && scope.only_routes() && !has_phrase_routes(scope);
+    if opens || catches_all || (scope.has_model() && agent.runs_on_model() && !is_beyond_model) {
         return Ok(true);
     }
     classify(scope).await?;
@@ -74,6 +77,10 @@ async fn answers_questions(scope: &mut Scope<'_>) -> Result<bool> {
 
 async fn may_have_route(scope: &mut Scope<'_>) -> Result<bool> {
     classify(scope).await?;
-    let has_phrases = scope.agent().routes.iter().flat_map(|route| &route.when).any(|when| when.phrase.is_some());
-    Ok(has_phrases || scope.heard.as_ref().and_then(|heard| heard.verdict).is_some_and(|verdict| verdict.sure))
+    Ok(has_phrase_routes(scope)
+        || scope.heard.as_ref().and_then(|heard| heard.verdict).is_some_and(|verdict| verdict.sure))
+}
+
+fn has_phrase_routes(scope: &Scope) -> bool {
+    scope.agent().routes.iter().flat_map(|route| &route.when).any(|when| when.phrase.is_some())
 }

@@ -32,15 +32,18 @@ pub(crate) fn open_unless_only_an_answer(scope: &mut Scope) -> bool {
     scope.heard.as_mut().is_some_and(|heard| std::mem::replace(&mut heard.plain_answer, is_only_an_answer))
 }
 
+/// Whether a reply to a sensitive question may be something else than a try at the secret, as "I forgot my password" is.
+pub(crate) fn may_be_a_remark(words: &Words) -> bool {
+    words.count() > 1 && !words.text.contains(char::is_numeric)
+}
+
 async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Option<usize>> {
     if scope.open_digressions().next().is_none() {
         return Ok(None);
     }
-    // A reply to a sensitive question is stored as one token. Its words are read in process, unless they may be a
-    // try at the secret.
-    let is_sealed = scope.heard.as_ref().is_some_and(|heard| heard.sensitive && !heard.plain_answer);
-    let may_be_a_try = words.count() == 1 || words.text.contains(char::is_numeric);
-    let text = request_words(scope).or_else(|| (is_sealed && !may_be_a_try).then(|| words.without_codes()));
+    // A reply to a sensitive question is stored as one token, so its words are taken from the message itself.
+    let is_sealed = scope.heard.as_ref().is_some_and(|heard| heard.sensitive);
+    let text = request_words(scope).or_else(|| (is_sealed && may_be_a_remark(words)).then(|| words.without_codes()));
     for (place, digression) in scope.open_digressions().enumerate() {
         let is_named = if digression.keywords.is_empty() {
             let is_short = scope.open_request().is_some() && words.count() <= 4;

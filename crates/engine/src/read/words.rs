@@ -69,6 +69,12 @@ impl<'t> Words<'t> {
         Words::new(baton_nlu::speech::clauses(self.text).last().map_or("", |clause| &self.text[clause.clone()]))
     }
 
+    /// What kind of message its last clause is, if the classifier is sure.
+    pub(super) fn last_act(&self) -> Option<Act> {
+        let ending = self.ending();
+        if ending.text.len() == self.text.len() { self.act() } else { ending.act() }
+    }
+
     /// Numbers and addresses say nothing of what is wanted.
     pub(super) fn without_codes(&self) -> String {
         let plain = self.text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_numeric() || c == '@'));
@@ -122,7 +128,8 @@ pub(super) fn declines_goal(scope: &Scope, words: &Words) -> bool {
     if scope.thread.asked().is_empty() || scope.agent().is_router() {
         return false;
     }
-    let action = baton_nlu::speech::unwanted_action(words.text).and_then(|verb| baton_nlu::content_stems(verb).pop());
+    let verb = [words.text, words.ending().text].into_iter().find_map(baton_nlu::speech::unwanted_action);
+    let action = verb.and_then(|verb| baton_nlu::content_stems(verb).pop());
     action.is_some_and(|action| scope.project.goal_stems(&scope.thread.agent).contains(&action))
 }
 

@@ -188,9 +188,9 @@ impl Turn<'_> {
                 None
             }
             (Wait::Request, _) if read::asks_to_retry(&self.scope, words) => Some(self.retry_request()),
-            (Wait::Choice(Choice::Intent { request, .. }), Command::Other) if read::follows_up(&self.scope, words) => {
+            (Wait::Choice(Choice::Intent { .. }), Command::Other) if read::follows_up(&self.scope, words) => {
                 self.close_choice();
-                Box::pin(self.answer_follow_up(request)).await?
+                Some(Box::pin(self.answer_follow_up()).await?)
             }
             (Wait::Choice(choice), command) => self.answer_choice(choice, command),
             // The caller's backend has answered the question meanwhile, so the message may be about anything.
@@ -328,8 +328,8 @@ impl Turn<'_> {
         if self.wants_parent().await? {
             return Ok(Some(Move::GiveBack));
         }
-        let is_secret =
-            self.scope.heard.as_ref().is_none_or(|heard| heard.sensitive && read::is_only_an_answer(&self.scope));
+        let is_a_try = || read::is_only_an_answer(&self.scope) && !read::may_be_a_remark(words);
+        let is_secret = self.scope.heard.as_ref().is_none_or(|heard| heard.sensitive && is_a_try());
         if is_secret || self.scope.agent().flow.is_none() {
             return Ok(None);
         }

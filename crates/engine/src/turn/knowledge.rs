@@ -32,20 +32,7 @@ impl Turn<'_> {
         if !is_sure_of_intent && scope.may_ask_model() {
             return Ok(None);
         }
-        let question = self.unrouted_request();
-        Ok(Some(self.answer_and_offer(&passage, question)))
-    }
-
-    /// Answers "and how long does that take?", which means little without the `earlier` question.
-    pub(super) async fn answer_follow_up(&mut self, earlier: Text) -> Result<Option<Move>> {
-        let Some(passage) = read::look_up_follow_up(&mut self.scope, &earlier).await? else { return Ok(None) };
-        read::classify(&mut self.scope).await?;
-        Ok(Some(self.answer_and_offer(&passage, earlier)))
-    }
-
-    /// Says the passage, with the likely intents as buttons. The question is kept for a button or a follow-up.
-    fn answer_and_offer(&mut self, passage: &Match, question: Text) -> Move {
-        self.say_passage(passage);
+        self.say_passage(&passage);
         self.scope.thread.requests.intent = None;
         let names = self.likely_intents();
         let buttons = self.intent_buttons(&names);
@@ -53,7 +40,18 @@ impl Turn<'_> {
         if let Some(reply) = self.last_reply() {
             reply.actions = buttons;
         }
-        Move::Wait(Wait::Choice(Choice::Intent { names, request: question }))
+        Ok(Some(Move::Wait(Wait::Choice(Choice::Intent { names, request: self.unrouted_request() }))))
+    }
+
+    /// After an article, "and how long does that take?" is probably about that, however much it sounds like tracking an
+    /// order. So its intent is offered, and not routed.
+    pub(super) async fn answer_follow_up(&mut self) -> Result<Move> {
+        if let Some(next) = self.answer_before_routing().await? {
+            return Ok(next);
+        }
+        read::classify(&mut self.scope).await?;
+        self.scope.thread.requests.intent = None;
+        Ok(self.not_understood())
     }
 
     fn say_passage(&mut self, passage: &Match) {

@@ -63,8 +63,7 @@ impl Turn<'_> {
             let clauses = read::clauses(message);
             return Box::pin(self.follow_strategy(clauses, settings)).await;
         }
-        // A model reads the whole message, and chooses for itself.
-        let is_on = self.scope.project.has_repair(Repair::ChangeOfSubject) && !self.scope.has_model();
+        let is_on = self.scope.project.has_repair(Repair::ChangeOfSubject);
         if !is_on || !agent.is_router() || agent.takes_one_request || agent.intents.len() < 2 {
             return Ok(None);
         }
@@ -72,9 +71,18 @@ impl Turn<'_> {
         Box::pin(self.serve_first_request(parts)).await
     }
 
-    /// What a router does without `MULTI_INTENT`: the second request is offered when the first is done.
+    /// What a router does without `MULTI_INTENT`. It takes the route that is written first, as an emergency's would be,
+    /// and offers the other request when that is done.
     async fn serve_first_request(&mut self, parts: Vec<Text>) -> Result<Option<Move>> {
-        let Some(plan) = self.requests_in(parts, 0.0).await? else { return Ok(None) };
+        let Some(mut plan) = self.requests_in(parts, 0.0).await? else { return Ok(None) };
+        if self.scope.has_model() {
+            // A model that is going to be asked reads the whole message, and chooses for itself.
+            read::classify(&mut self.scope).await?;
+            if !read::understood_locally(&self.scope) {
+                return Ok(None);
+            }
+        }
+        plan.sort_by_key(|(route, _)| *route);
         self.scope.settle_message();
         let requests = plan.into_iter().map(|(route, intent)| HeldIntent { route: Some(route), ..intent });
         let requests = requests.map(|intent| HeldIntent { queued: Queued::Later, ..intent });

@@ -193,7 +193,9 @@ impl Turn<'_> {
     /// `CLEAR`, the mapping, `set` and `RESPOND`, all or nothing.
     pub(super) async fn apply_on_return(&mut self, on_return: &OnReturn, mapped: Vec<(String, Slot)>) -> Result<bool> {
         let scope = &mut self.scope;
-        let before = (scope.thread.clone(), scope.shared.tree.clone(), scope.memory.clone());
+        let thread_before = scope.thread.clone();
+        let tree_before = scope.shared.tree.clone();
+        let memory_before = scope.memory.clone();
         let mapped_fields = Vec::from_iter(mapped.iter().map(|(name, _)| name.clone()));
         let is_correction = |(name, slot): &(String, Slot)| {
             let is_held = scope.agent().flow.is_some() && scope.is_answer(name) && !on_return.clear.contains(name);
@@ -214,7 +216,9 @@ impl Turn<'_> {
                 scope.write(&set.target, slot)
             });
         if !is_applied {
-            (scope.thread, scope.shared.tree, scope.memory) = before;
+            scope.thread = thread_before;
+            scope.shared.tree = tree_before;
+            scope.memory = memory_before;
             return Ok(false);
         }
         let targets = on_return.map.iter().map(|mapping| &mapping.to);

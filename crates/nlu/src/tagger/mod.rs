@@ -75,6 +75,11 @@ impl Sought {
         matches!(self.kind, Kind::Address)
     }
 
+    /// A house number alone is no address.
+    pub fn could_be(&self, value: &str) -> bool {
+        !value.is_empty() && (!self.is_address() || value.contains(char::is_alphabetic))
+    }
+
     /// The message is the reply to this field's question.
     pub fn in_answer(&self, text: &str) -> Tagged {
         let guess = self.guess(text, ASKED);

@@ -98,7 +98,8 @@ impl Cues {
         let (Some(own), Some(other)) = (self.event, next.event) else { return false };
         let is_pair = self.end_of_period.is_none() && own != other && own != Event::End && other != Event::Start;
         if is_pair {
-            (self.end_of_period, next.end_of_period) = (Some(Event::Start), Some(Event::End));
+            self.end_of_period = Some(Event::Start);
+            next.end_of_period = Some(Event::End);
         }
         is_pair
     }

@@ -86,8 +86,16 @@ impl<'a> Message<'a> {
             }
             (Personal::Name, _) => true,
             (Personal::Address, Sort::Ordinary) if !is_capital && self.sort(at + 1) != Sort::Street => false,
+            (Personal::Address, Sort::Digits) if self.is_in_amount(at) => false,
             (Personal::Address, _) => self.shortest_address(at).is_some(),
         }
+    }
+
+    /// Whether the digits follow a currency sign or a decimal point, as both numbers in "£4.50" do.
+    fn is_in_amount(&self, at: usize) -> bool {
+        let before = &self.text[..self.words[at].range.start];
+        let is_fraction = before.strip_suffix('.').is_some_and(|whole| whole.ends_with(|c: char| c.is_ascii_digit()));
+        is_fraction || before.ends_with(['$', '£', '€'])
     }
 
     /// A word that is a name in one place is the same name in the next, which "Will" and "Rose" need not be.
