@@ -31,8 +31,10 @@ patterns! {
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
     ALSO = r"(?-u:\b)(?:also|plus|too|as well|by the way|btw|auch|au(?:ß|ss)erdem|tambi[eé]n|adem[aá]s|aussi|anche|inoltre|tamb[eé]m|ook)(?-u:\b)";
     AND = r"(?-u:\b)(?:and|und|et)(?-u:\b)";
+    DENIAL = r"^\W*(?:none|neither)(?: of \w+| one)?\W*$";
     PRONOUN = r"(?-u:\b)(?:it|that|they|them|those)(?-u:\b)";
-    UNWANTED_ACTION = r"^\W*(?:(?:no|wait|sorry|actually|but)\W+)*(?:i (?:don't|do not) (?:want|wish|need) to|(?:please )?(?:don't|do not)) (\w+)";
+    UNWANTED_ACTION = r"^\W*(?:(?:no|wait|sorry|actually|but)\W+)*i (?:don't|do not) (?:want|wish|need) to (\w+)";
+    FORBIDDEN_ACTION = r"(?:^|[,.!] )(?:please )?(?:don't|do not) (\w+) anything\W*$";
     CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
     QUESTION_ORDER = r"^\W*(?:(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)|(?:where|when|why|how)(?:'s| is| are| was))(?-u:\b)";
     CLAUSE_BREAK = r"[.?!;]\s+|,? (?:and also|and then|and|also|plus|as well as) |, ";
@@ -83,14 +85,19 @@ pub fn adds_another(text: &str) -> bool {
     ALSO.is_match(text)
 }
 
+/// Whether it turns down every option and says nothing else, as "none of them" does.
+pub fn is_only_a_denial(text: &str) -> bool {
+    DENIAL.is_match(text)
+}
+
 /// Whether it has a word such as "it" or "that", which stands for something said earlier.
 pub fn refers_back(text: &str) -> bool {
     PRONOUN.is_match(text)
 }
 
-/// The "appeal" of a message that opens with "I don't want to appeal" or "don't appeal".
+/// The "appeal" of a message that opens with "I don't want to appeal", or ends with "don't appeal anything".
 pub fn unwanted_action(text: &str) -> Option<&str> {
-    Some(UNWANTED_ACTION.captures(text)?.get(1)?.as_str())
+    Some(UNWANTED_ACTION.captures(text).or_else(|| FORBIDDEN_ACTION.captures(text))?.get(1)?.as_str())
 }
 
 /// Whether a prompt can be answered with a yes or a no, as "Any allergies?" can.

@@ -7,3 +7,8 @@ name: an emergency does not wait behind the request that came before it
 steps:
   - say: I need a repeat prescription and also my chest hurts badly
     expect: {reply: emergency number, reply_lacks: Which medicine}
+---
+name: nor behind one that follows it
+steps:
+  - say: my chest hurts badly, I need a repeat prescription
+    expect: {reply: emergency number}

@@ -43,3 +43,9 @@ steps:
   - say: M-5521
   - say: £4.50 i think
     expect: {receipt: {context: {member_number: M-5521, fine_amount: 4.5}}}
+---
+name: a plea is part of the grounds
+steps:
+  - say: I want to appeal a fine of $15, member M-5521
+  - say: I was in hospital. Please don't fine me
+    expect: {reply: is filed}

@@ -93,3 +93,22 @@ steps:
     expect: {reply: Goodbye}
   - say: so you cant tell me when youre open? is there a person
     expect: {status: escalated}
+---
+name: words that follow an answer or a yes do not end the request
+tools:
+  send_code: {}
+  check_code: {customer_id: C-77}
+  list_orders: [{number: B-2207, title: Dome tent, status: packed}, {number: B-2215, title: Camping stove, status: packed}]
+steps:
+  - say: cancel my order
+  - say: kim@example.org
+  - say: I mistyped the code
+    expect: {reply: six-digit code}
+  - say: "482913"
+  - say: the tent, don't cancel the stove
+    expect: {agent: Cancellations}
+  - say: the tent, please cancel it
+    expect: {agent: Cancellations}
+  - say: the tent
+  - say: yes thanks, bye
+    expect: {reply_lacks: "haven't finished"}

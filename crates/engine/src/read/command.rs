@@ -117,12 +117,7 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
     // error.
     let calls_off = || words.opening().act().filter(|act| *act == Act::Cancel && has_stopped_at_call(scope));
     let act = words.is_question().then_some(Act::Question).or(words.act()).or_else(calls_off);
-    // The last clause decides in "none of them, leave it" and in "that is no help. Is there a person?".
-    let act = match (act, words.last_act()) {
-        (None | Some(Act::Question | Act::Inform), last @ Some(Act::Person)) => last,
-        (None, last @ Some(Act::Cancel | Act::Goodbye)) => last,
-        _ => act,
-    };
+    let act = closing_way_out(scope, words, act).or(act);
     let act = if declines_goal(scope, words) { Some(Act::Cancel) } else { act };
     let command = act.and_then(Command::of).filter(is_on)?;
     // "Never mind, yes" takes back a doubt, and not the request.
@@ -136,6 +131,28 @@ pub(crate) fn repair(scope: &Scope, words: &Words) -> Option<Command> {
         says_more && verb_of(words).is_some_and(|verb| goal.contains(&verb))
     };
     (command != Command::Cancel || !echoes_goal()).then_some(command)
+}
+
+/// A way out that the last clause asks for, when the message as a `whole` is not clearly anything else. It never
+/// overrides an answer or a request, as it would in "the tent, please cancel it" and "yes thanks, bye".
+fn closing_way_out(scope: &Scope, words: &Words, whole: Option<Act>) -> Option<Act> {
+    let (last, ending) = (words.last_act()?, words.ending());
+    let is_meant = match (whole, last) {
+        // "That is no help. Is there a person?"
+        (None | Some(Act::Question | Act::Inform), Act::Person) => ending.is_worded_as_question(),
+        // "OK, so it has not shipped. That's all, thanks"
+        (None, Act::Goodbye) => {
+            let is_idle = matches!(scope.thread.run.wait, Wait::Request | Wait::Choice(Choice::Intent { .. }));
+            is_idle && words.sounds_like(Act::Goodbye)
+        }
+        // "None of them, leave it"
+        (None, Act::Cancel) => {
+            let earlier = words.text.strip_suffix(ending.text).unwrap_or(words.text);
+            speech::is_only_a_denial(earlier)
+        }
+        _ => false,
+    };
+    is_meant.then_some(last)
 }
 
 fn verb_of(words: &Words) -> Option<String> {

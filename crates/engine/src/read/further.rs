@@ -56,10 +56,12 @@ impl FurtherRequest {
 pub(crate) fn request_and_addition(stored: &Text) -> Option<Vec<Text>> {
     let text = Some(stored.as_stored()).filter(|text| speech::adds(text))?;
     let asks = |part: &Words| part.sounds_like(Act::Request) || part.sounds_like(Act::Question);
-    let (first, rest) = splits(text).find(|(first, _)| {
-        let after = &text[first.len()..];
+    let (first, rest) = splits(text).find(|(first, rest)| {
+        // Only the words that join the two count. A "too" further on may be part of a story.
+        let opening_end = rest.match_indices(' ').nth(1).map_or(rest.len(), |(at, _)| at);
+        let joint = &text[first.len()..text.len() - rest.len() + opening_end];
         // "It came late and I want a refund" is one request, with its reason.
-        speech::adds_another(after) || (speech::adds(after) && asks(&Words::new(first)))
+        speech::adds_another(joint) || (speech::adds(joint) && asks(&Words::new(first)))
     })?;
     Some(vec![Text::from_stored(first), Text::from_stored(rest)])
 }
@@ -112,6 +114,7 @@ mod tests {
             ("my parcel is late and I want my money back", None),
             ("cancel my order and actually also the newsletter", None),
             ("cancel my order, it is taking ages", None),
+            ("I want to appeal a fine, I tried to renew my book too", None),
             ("fish and chips", None),
         ];
         for (text, expected) in cases {

@@ -40,7 +40,10 @@ pub(crate) async fn look_up_unless_request(scope: &mut Scope<'_>) -> Result<Opti
 
 /// Whether the message is only a question about what was last spoken of. Where there is a model, it sees both.
 pub(crate) fn follows_up(scope: &Scope, words: &Words) -> bool {
-    let refers_back = || speech::refers_back(words.text) && speech::clauses(words.text).len() == 1;
+    /// A longer question has room to name what it is about.
+    const MOST_WORDS: usize = 7;
+    let is_bare = || words.count() <= MOST_WORDS && speech::clauses(words.text).len() == 1;
+    let refers_back = || is_bare() && speech::refers_back(words.text);
     answers_from_articles(scope) && !scope.has_model() && refers_back() && words.is_question()
 }
 

@@ -34,7 +34,8 @@ pub(crate) fn open_unless_only_an_answer(scope: &mut Scope) -> bool {
 
 /// Whether a reply to a sensitive question may be something else than a try at the secret, as "I forgot my password" is.
 pub(crate) fn may_be_a_remark(words: &Words) -> bool {
-    words.count() > 1 && !words.text.contains(char::is_numeric)
+    let is_code = |word: &str| word.contains(char::is_numeric) && !word.contains('@');
+    words.count() > 1 && !words.text.split_whitespace().any(is_code)
 }
 
 async fn find_digression(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Option<usize>> {

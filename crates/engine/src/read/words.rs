@@ -128,8 +128,7 @@ pub(super) fn declines_goal(scope: &Scope, words: &Words) -> bool {
     if scope.thread.asked().is_empty() || scope.agent().is_router() {
         return false;
     }
-    let verb = [words.text, words.ending().text].into_iter().find_map(baton_nlu::speech::unwanted_action);
-    let action = verb.and_then(|verb| baton_nlu::content_stems(verb).pop());
+    let action = baton_nlu::speech::unwanted_action(words.text).and_then(|verb| baton_nlu::content_stems(verb).pop());
     action.is_some_and(|action| scope.project.goal_stems(&scope.thread.agent).contains(&action))
 }
 
