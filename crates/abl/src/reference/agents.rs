@@ -181,7 +181,7 @@ tables! {
     ];
 
     MULTI_INTENT in "`MULTI_INTENT`" = [
-        key("enabled", FLAG, "Switches the section on.").or("`true`"),
+        key("enabled", FLAG, "`false` routes each message as one request.").or("`true`"),
         key("strategy", "`primary_queue`, `sequential`, `auto`, `parallel` or `disambiguate`", "`primary_queue` offers each later request in turn, and `sequential` or `auto` takes it up unasked. `parallel` runs them side by side, and `disambiguate` asks which comes first.").or("`primary_queue`"),
         key("unknown_relationship_strategy", "`parallel`, `sequential` or `disambiguate`", "Takes the place of `parallel`, since Baton cannot tell whether one request rests on another."),
         key("max_intents", "1 to 10", "The most requests taken from one message.").or("3"),

@@ -103,7 +103,7 @@ impl Router {
         });
         if self.role == Role::Gateway {
             // It takes no turns, but must show that they wait when no router is left to say so.
-            self.repeat("inbox", each(5 * SECOND), |router| async move { router.poll_inbox().await });
+            self.repeat("inbox", each(SECOND), |router| async move { router.poll_inbox().await });
             return;
         }
         self.repeat("embeddings", each(SECOND), |router| async move {
