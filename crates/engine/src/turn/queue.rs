@@ -152,9 +152,11 @@ impl Turn<'_> {
         self.scope.thread.requests.queue.retain(|intent| intent.queued != Queued::FromMessage || is_fresh(intent));
         let next = self.scope.thread.requests.queue.first()?.clone();
         let runs_all = settings.is_some_and(|own| matches!(own.strategy, Strategy::Sequential | Strategy::Parallel));
+        // After a cancel or a no, the user may have meant to stop everything, so the next request is only offered.
+        let follows_success = self.scope.visit.just_returned && self.scope.thread.last_child.is_some();
         let text = match (next.queued, &next.category) {
             (Queued::Next, _) => return Some(self.take_queued(0)),
-            (Queued::FromMessage, _) if runs_all => return Some(self.take_queued(0)),
+            (Queued::FromMessage, _) if runs_all && follows_success => return Some(self.take_queued(0)),
             (Queued::FromMessage, _) => self.scope.stock(Stock::OfferQueued, &[("request", next.request.into())]),
             (queued @ (Queued::Interrupted | Queued::Later), category) => {
                 let label = category.as_ref().map(|name| self.scope.label("intent_label", name));
