@@ -112,7 +112,7 @@ test("an agent that fetched a transcript can be viewed as", async (t) => {
 test("a receipt shows the classification that chose its route, and not that of a later answer", async (t) => {
   const page = await signedIn(t);
   const id = await converse(
-    ["I need to refill my prescription", "it is the one called Naproxen, I think", "3 April 1980"],
+    ["I need a repeat prescription", "it is the one called Naproxen, I think", "3 April 1980"],
     undefined,
     "clinic",
   );
