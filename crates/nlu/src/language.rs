@@ -17,6 +17,11 @@ pub fn detect_language<'a>(text: &str, among: &[&'a str]) -> Option<&'a str> {
     among.iter().copied().find(|tag| primary_subtag(tag).eq_ignore_ascii_case(found))
 }
 
+/// Whether each text is clearly in a language, and not in the same one.
+pub fn differ_in_language(one: &str, other: &str) -> bool {
+    clear_language(one).zip(clear_language(other)).is_some_and(|(one, other)| one != other)
+}
+
 /// None when the language is not clear.
 pub(crate) fn is_english(text: &str) -> Option<bool> {
     clear_language(text).map(|language| language == Lang::Eng)

@@ -11,5 +11,5 @@ mod text;
 pub mod values;
 
 pub use intent::{Classifier, Embedder, EmbeddingModel, IntentText, Verdict};
-pub use language::detect_language;
+pub use language::{detect_language, differ_in_language};
 pub use text::{UNSPACED, content_stems, fold, has_phrase, is_unspaced, name_as_words};

@@ -153,6 +153,16 @@ async fn a_model_with_no_search_tool_is_shown_the_passages_for_a_question() {
     assert!(request.system().contains("garage under the building") && !request.system().contains("You only route"));
 }
 
+#[tokio::test]
+async fn a_models_reply_is_cited_only_if_it_comes_from_the_passage() {
+    let translated = "Ja, Besucher können kostenlos in der Tiefgarage unter dem Gebäude parken.";
+    for (reply, is_cited) in [("I am sorry, but I cannot help you with that.", false), (translated, true)] {
+        let model = Mock::start(move |_| say(reply)).await;
+        let said = talk(LESSONS, Some(&model)).await.say("Is parking free?").await;
+        assert!(said.starts_with(reply) && said.contains("Source: Parking") == is_cited, "{said}");
+    }
+}
+
 #[test]
 fn a_search_that_cannot_work_as_written_draws_a_warning() {
     let agent = |tool: &str| {

@@ -1,7 +1,7 @@
 //! Searching the project's articles, and naming the one that a reply comes from.
 
-use baton_nlu::content_stems;
 use baton_nlu::knowledge::{Match, Matches, Query};
+use baton_nlu::{content_stems, differ_in_language};
 use baton_privacy::Text;
 use serde_json::json;
 
@@ -40,7 +40,9 @@ impl Scope<'_> {
         // Of equals `max_by_key` gives the last, which reversing makes the better match.
         let closest = self.passages_found().rev().max_by_key(|result| shared(result));
         let sure = self.out.searches.iter().find(|found| found.sure).and_then(|found| found.results.first());
-        if let Some(result) = closest.filter(|result| shared(result) >= LEAST_SHARED_WORDS).or(sure).cloned() {
+        let translated = || sure.filter(|result| differ_in_language(text.as_stored(), &result.text));
+        if let Some(result) = closest.filter(|result| shared(result) >= LEAST_SHARED_WORDS).or_else(translated).cloned()
+        {
             self.cite(text, &result);
         }
     }
