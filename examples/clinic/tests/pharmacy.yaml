@@ -52,3 +52,9 @@ steps:
   - say: cant remember the name, the little white ones for blood pressure
   - say: its for my blood pressure
     expect: {values: {medicine: null}}
+---
+name: a second medicine is not dropped without a word
+steps:
+  - say: repeat prescription please
+  - say: ramipril and also my inhaler
+    expect: {values: {medicine: null}, reply: Did you mean}

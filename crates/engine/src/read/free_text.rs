@@ -87,6 +87,19 @@ impl<'f> Pass<'_, 'f, '_> {
         let is_shown_back = field.secrecy.is_none() && field.lookup.is_none();
         (is_shown_back && (names_nothing || (is_picked_out && has_failed_before)))
             || self.has_rare_word_elsewhere(answer)
+            || self.is_followed_by_another(answer)
+    }
+
+    /// Whether the user adds a second answer, as in "ramipril and also my inhaler". Taking the first would drop the
+    /// second without a word.
+    fn is_followed_by_another(&self, answer: &Range<usize>) -> bool {
+        let Some(next) = speech::clauses(self.text).into_iter().find(|clause| clause.start >= answer.end) else {
+            return false;
+        };
+        let is_free = !self.taken().iter().any(|other| overlap(other, &next));
+        is_free
+            && speech::adds(&self.text[answer.end..next.end])
+            && matches!(Words::new(&self.text[next]).act(), None | Some(Act::Inform))
     }
 
     /// Whether another clause may hold the real answer, as in "the white ones, ramipril".
