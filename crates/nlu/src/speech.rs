@@ -16,8 +16,11 @@ macro_rules! patterns {
 /// A pattern that takes any letter case, and any apostrophe or none.
 fn as_typed(source: &str) -> Regex {
     let any_apostrophe = format!("[{}]?", String::from_iter(APOSTROPHES));
-    pattern(&format!("(?i){}", source.replace('\'', &any_apostrophe)))
+    pattern(&format!("(?i){}", source.replace("{start}", START).replace('\'', &any_apostrophe)))
 }
+
+/// `{start}` in a pattern: the start of a message, with any words by which people lead into it.
+const START: &str = r"^\W*(?:(?:no|wait|sorry|actually|but|oops|oh|please)\W+)*";
 
 patterns! {
     LACKING = r"(?-u:\b)(?:(?:don't|do not) (?:have|know|remember)|(?:can't|cannot|couldn't) (?:find|remember)|lost) (?:it|that|one|(?:the|my) (?:\w+ )?(?:number|id|code|reference))(?-u:\b)";
@@ -25,15 +28,15 @@ patterns! {
     MISTAKE = r"(?-u:\b)(?:wrong|typo|mistake|mistyped|incorrect|correct one|right one|real one)(?-u:\b)";
     NEGATION = r"(?-u:\b)(?:not|no|never|neither|without|don't|didn't|doesn't|isn't|wasn't|won't|can't|cannot|nothing to)(?-u:\b)";
     OTHER_NEGATION = r"(?-u:\b)(?:(?:no|n[aã]o|nunca|pas|jamais|nicht|kein[a-z]*|niet|geen)(?-u:\b)|non(?-u:\b)(?:$|[^-]))";
-    DECLINES = r"(?-u:\b)(?:(?:don't|do not|didn't|no longer|never) (?:want|need|wish|ask)|(?:is|'s|am|'m) not (?:about|an?|here|calling|looking|trying|asking|interested)|no need|nothing to do with)(?-u:\b)|^\W*(?:please )?(?:not|no|don't|do not) ";
-    AMENDS = r"^\W*(?:(?:sorry|oops|no|wait)\W+)*(?:i meant|(?:it|that) should (?:be|have been)|correction|scratch that)(?-u:\b)";
+    DECLINES = r"(?-u:\b)(?:(?:don't|do not|didn't|no longer|never) (?:want|need|wish|ask)|(?:is|'s|am|'m) not (?:about|an?|here|calling|looking|trying|asking|interested)|no need|nothing to do with)(?-u:\b)|^\W*(?:please )?(?:not|no) |{start}(?:don't|do not) ";
+    AMENDS = r"{start}(?:i meant|(?:it|that) should (?:be|have been)|correction|scratch that)(?-u:\b)";
     THANKS_FOR = r"^\W*(?:(?:ok|great|many)\W+)?(?:thanks|thank you|cheers)(?: (?:a lot|so much|very much))? for(?: \w+){1,4}\W*$";
     ELSEWHERE = r"(?-u:\b)(?:another|other|different|separate|second|third|next|new|previous|older|earlier|else|one more)(?-u:\b)";
     ALSO = r"(?-u:\b)(?:also|plus|too|as well|by the way|btw|auch|au(?:ß|ss)erdem|tambi[eé]n|adem[aá]s|aussi|anche|inoltre|tamb[eé]m|ook)(?-u:\b)";
     AND = r"(?-u:\b)(?:and|und|et)(?-u:\b)";
     DENIAL = r"^\W*(?:none|neither)(?: of \w+| one)?\W*$";
     PRONOUN = r"(?-u:\b)(?:it|that|they|them|those)(?-u:\b)";
-    UNWANTED_ACTION = r"^\W*(?:(?:no|wait|sorry|actually|but)\W+)*i (?:don't|do not) (?:want|wish|need) to (\w+)";
+    UNWANTED_ACTION = r"{start}i (?:don't|do not) (?:want|wish|need) to (\w+)";
     FORBIDDEN_ACTION = r"(?:^|[,.!] )(?:please )?(?:don't|do not) (\w+) anything\W*$";
     CLOSED_QUESTION = r"(?:^|[.!?,]\s*)(?:do|does|did|is|are|was|were|have|has|can|could|will|would|shall|should|may|any)(?-u:\b)[^.!?]*\?";
     QUESTION_ORDER = r"^\W*(?:(?:do|does|did|is|are|am|can|could|will|shall|should|may|must) (?:i|we|it|there|my)|(?:where|when|why|how)(?:'s| is| are| was))(?-u:\b)";

@@ -36,6 +36,8 @@ mod tests {
     fn a_refusal_is_told_from_a_complaint() {
         let cases = [
             ("I don't want a refund", true),
+            ("actually dont cancel", true),
+            ("oh wait please do not send it", true),
             ("no quiero un reembolso", true),
             ("nao quero cancelar", true),
             ("je ne veux pas annuler", true),
