@@ -9,7 +9,7 @@ use super::Words;
 use super::command::{Command, changes_a_value, gives_values};
 use super::controls::{NO_BUTTON, YES_BUTTON};
 use super::second_opinion::{Reading, read_reply};
-use crate::scope::{Result, Scope};
+use crate::scope::{Result, Scope, Stock};
 use crate::thread::{Proposal, Wait};
 
 pub(super) fn pressed(id: &str) -> Option<Command> {
@@ -102,19 +102,33 @@ impl<'w> Reply<'w> {
     }
 }
 
-/// Reads the reply after a side effect has failed or been stopped. "Try again" is a yes. No question was asked, so "ok
-/// thanks" is not.
-pub(super) fn reply_to_hold(scope: &Scope, words: &Words, retry: Option<&Proposal>) -> Option<Command> {
+/// Reads the reply after a side effect has failed or been stopped. "Try again" is a yes.
+pub(super) async fn reply_to_hold(scope: &mut Scope<'_>, words: &Words<'_>) -> Result<Option<Command>> {
+    let Wait::Held { retry, .. } = &scope.thread.run.wait else { return Ok(None) };
     if gives_values(scope) {
-        return None;
+        return Ok(None);
     }
     if words.is_non_answer() {
-        return (words.act() == Some(Act::Retry)).then_some(Command::Approve);
+        return Ok((words.act() == Some(Act::Retry)).then_some(Command::Approve));
     }
-    match assent(words.text, &words_of(scope, retry.map_or(&[], std::slice::from_ref))) {
-        own if own.is_yes() => Some(Command::Approve),
+    let proposed = words_of(scope, retry.as_deref().map_or(&[], std::slice::from_ref));
+    Ok(match assent(words.text, &proposed) {
+        own if own.is_yes() => means_go_on(scope, words, &proposed).await?.then_some(Command::Approve),
         // A no here ends the request, so it must be short or plain. "No, I want the refund" asks to go on.
         Assent::No if words.act() == Some(Act::Refuse) || words.count() <= 3 => Some(Command::Decline),
         _ => None,
+    })
+}
+
+/// Whether agreeing words ask to go on. After "Payment failed.", "oh ok" only takes in the news. So the reply must say
+/// yes or name what is `proposed`, unless the agent has asked a question such as "Shall I try again?".
+async fn means_go_on(scope: &mut Scope<'_>, words: &Words<'_>, proposed: &str) -> Result<bool> {
+    let says_yes = baton_nlu::has_phrase(words.text, scope.stock(Stock::Yes, &[]).as_stored());
+    let proposed = baton_nlu::content_stems(proposed);
+    let names_it = baton_nlu::content_stems(words.text).iter().any(|stem| proposed.contains(stem));
+    if says_yes || names_it {
+        return Ok(true);
     }
+    let last_said = scope.standing_question().await?;
+    Ok(last_said.is_some_and(|message| speech::invites_yes_or_no(message.text.as_stored())))
 }

@@ -88,9 +88,10 @@ pub(crate) async fn command(scope: &mut Scope<'_>, words: &Words<'_>, pressed: O
         return Ok(Command::Person);
     }
     let to_approval = pressed.is_none().then(|| approval::Reply::read(scope, words)).flatten();
-    let sure = match &to_approval {
-        Some(reply) => reply.if_sure(scope),
-        None => reply_to_runtime(scope, words, pressed),
+    let sure = match (&to_approval, &scope.thread.run.wait) {
+        (Some(reply), _) => reply.if_sure(scope),
+        (None, Wait::Held { .. }) if pressed.is_none() => Box::pin(approval::reply_to_hold(scope, words)).await?,
+        (None, _) => reply_to_runtime(scope, words, pressed),
     };
     if let Some(reply) = sure {
         return Ok(reply);
@@ -207,7 +208,6 @@ fn changes_nothing_at_approval(scope: &Scope) -> bool {
 fn reply_to_runtime(scope: &Scope, words: &Words, pressed: Option<&str>) -> Option<Command> {
     match &scope.thread.run.wait {
         Wait::Approval(_) => pressed.and_then(approval::pressed),
-        Wait::Held { retry, .. } if pressed.is_none() => approval::reply_to_hold(scope, words, retry.as_deref()),
         // Typing the one value again says that it is right.
         Wait::Choice(Choice::Values(values))
             if values.values().all(|own| to_text(&scope.vault.open(own)).eq_ignore_ascii_case(words.text.trim())) =>
