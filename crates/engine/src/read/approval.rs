@@ -124,9 +124,7 @@ pub(super) async fn reply_to_hold(scope: &mut Scope<'_>, words: &Words<'_>) -> R
 /// yes or name what is `proposed`, unless the agent has asked a question such as "Shall I try again?".
 async fn means_go_on(scope: &mut Scope<'_>, words: &Words<'_>, proposed: &str) -> Result<bool> {
     let says_yes = baton_nlu::has_phrase(words.text, scope.stock(Stock::Yes, &[]).as_stored());
-    let proposed = baton_nlu::content_stems(proposed);
-    let names_it = baton_nlu::content_stems(words.text).iter().any(|stem| proposed.contains(stem));
-    if says_yes || names_it {
+    if says_yes || words.mentions(proposed) {
         return Ok(true);
     }
     let last_said = scope.standing_question().await?;

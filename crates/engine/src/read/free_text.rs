@@ -85,32 +85,31 @@ impl<'f> Pass<'_, 'f, '_> {
         let is_picked_out = answer.start > 0 && !self.is_name_within(answer);
         let has_failed_before = self.scope.thread.unanswered(&field.name) > 0;
         let is_shown_back = field.secrecy.is_none() && field.lookup.is_none();
-        (is_shown_back && (names_nothing || (is_picked_out && has_failed_before)))
-            || self.has_rare_word_elsewhere(answer)
-            || self.is_followed_by_another(answer)
+        if is_shown_back && (names_nothing || (is_picked_out && has_failed_before)) {
+            return true;
+        }
+        let clauses = speech::clauses(self.text);
+        self.has_rare_word_elsewhere(answer, &clauses) || self.is_followed_by_another(answer, &clauses)
     }
 
     /// Whether the user adds a second answer, as in "ramipril and also my inhaler". Taking the first would drop the
     /// second without a word.
-    fn is_followed_by_another(&self, answer: &Range<usize>) -> bool {
-        let Some(next) = speech::clauses(self.text).into_iter().find(|clause| clause.start >= answer.end) else {
-            return false;
-        };
-        let is_free = !self.taken().iter().any(|other| overlap(other, &next));
+    fn is_followed_by_another(&self, answer: &Range<usize>, clauses: &[Range<usize>]) -> bool {
+        let Some(next) = clauses.iter().find(|clause| clause.start >= answer.end) else { return false };
+        let is_free = !self.taken().iter().any(|other| overlap(other, next));
         is_free
             && speech::adds(&self.text[answer.end..next.end])
-            && matches!(Words::new(&self.text[next]).act(), None | Some(Act::Inform))
+            && matches!(Words::new(&self.text[next.clone()]).act(), None | Some(Act::Inform))
     }
 
     /// Whether another clause may hold the real answer, as in "the white ones, ramipril".
-    fn has_rare_word_elsewhere(&self, answer: &Range<usize>) -> bool {
+    fn has_rare_word_elsewhere(&self, answer: &Range<usize>, clauses: &[Range<usize>]) -> bool {
         let is_rare = |word: &str| {
             word.len() > 4 && word.chars().all(|c| c.is_ascii_lowercase()) && !personal::is_everyday_word(word)
         };
         let used = [self.taken(), vec![answer.clone()]].concat();
-        let mut others =
-            speech::clauses(self.text).into_iter().filter(|clause| !used.iter().any(|own| overlap(own, clause)));
-        others.any(|clause| self.text[clause].split_whitespace().any(is_rare))
+        let mut others = clauses.iter().filter(|clause| !used.iter().any(|own| overlap(own, clause)));
+        others.any(|clause| self.text[clause.clone()].split_whitespace().any(is_rare))
     }
 
     fn is_name_within(&self, range: &Range<usize>) -> bool {

@@ -2,7 +2,7 @@
 
 use baton_abl::settings::Repair;
 use baton_nlu::knowledge::{Match, Query};
-use baton_nlu::{content_stems, speech};
+use baton_nlu::speech;
 
 use super::command::gives_values;
 use super::words::request_words;
@@ -67,9 +67,8 @@ pub(crate) async fn is_for_articles(scope: &mut Scope<'_>, words: &Words<'_>) ->
 
 /// "The tent first" is a try at choosing one, however well an article on tents fits it.
 fn names_an_option(scope: &Scope, words: &Words) -> bool {
-    let said = content_stems(words.text);
     let mut labels = scope.thread.offers.iter().flat_map(|offer| &offer.options).map(|(_, label)| label);
-    labels.any(|label| content_stems(&scope.vault.open_text(label.as_stored())).iter().any(|stem| said.contains(stem)))
+    labels.any(|label| words.mentions(&scope.vault.open_text(label.as_stored())))
 }
 
 /// Customers often leave out the question mark, as in "do you take cards".

@@ -166,10 +166,7 @@ pub(crate) async fn parents_verdict(scope: &mut Scope<'_>, parent: &Agent) -> Re
 
 /// "Where do I find the code?" is about the code that was asked for, however much it sounds like "where is my parcel?".
 fn is_about_the_question(scope: &Scope, words: &Words) -> bool {
-    let is_named = |name: &String| {
-        let said = baton_nlu::content_stems(words.text);
-        baton_nlu::content_stems(&baton_nlu::name_as_words(name)).iter().any(|stem| said.contains(stem))
-    };
+    let is_named = |name: &String| words.mentions(&baton_nlu::name_as_words(name));
     words.is_question() && scope.thread.asked().iter().any(is_named)
 }
 

@@ -10,11 +10,12 @@ pub(crate) struct Words<'t> {
     pub(super) text: &'t str,
     /// The likeliest kind of message, and whether the classifier is sure.
     act: OnceLock<Option<(Act, bool)>>,
+    stems: OnceLock<Vec<String>>,
 }
 
 impl<'t> Words<'t> {
     pub fn new(text: &'t str) -> Words<'t> {
-        Words { text, act: OnceLock::new() }
+        Words { text, act: OnceLock::new(), stems: OnceLock::new() }
     }
 
     /// A lone code or amount needs no classifying.
@@ -79,6 +80,12 @@ impl<'t> Words<'t> {
     pub(super) fn without_codes(&self) -> String {
         let plain = self.text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_numeric() || c == '@'));
         Vec::from_iter(plain).join(" ")
+    }
+
+    /// Whether it shares a content word with `other`, in any form: "cancelling" mentions "cancel the order".
+    pub(super) fn mentions(&self, other: &str) -> bool {
+        let said = self.stems.get_or_init(|| baton_nlu::content_stems(self.text));
+        baton_nlu::content_stems(other).iter().any(|stem| said.contains(stem))
     }
 
     pub(super) fn count(&self) -> usize {
